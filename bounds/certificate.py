@@ -1,0 +1,72 @@
+"""The PAC-Bayes-kl certificate: frozen evidence, and the arithmetic over it."""
+
+import math
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Decimal
+
+from bounds.kl import kl_inverse
+
+
+@dataclass(frozen=True, kw_only=True)
+class Certificate:
+    """Evidence about a stochastic classifier. `float(certificate)` bounds its error on new rows.
+
+    The bound is Langford and Seeger's, after Langford and Caruana's Monte Carlo step:
+
+        q = kl_inverse(errors / draws, ln(2 J / delta_mc) / draws)
+        bound = kl_inverse(q, (kl + ln(2 sqrt(n_cert) K / delta)) / n_cert)
+
+    Attributes:
+        errors: Mistakes among the draws.
+        draws: Predictions made on the certification rows, each with weights of its own, in whole passes.
+        n_cert: Certification rows scored. The prior must not depend on any of them.
+        kl: KL(posterior || prior), in nats.
+        delta: The chance allowed for unlucky rows.
+        delta_mc: The chance allowed for unlucky draws.
+        priors_tried: K, the priors that could have been chosen.
+        runs_tried: J, the Monte Carlo estimates that could have been chosen.
+    """
+
+    errors: int
+    draws: int
+    n_cert: int
+    kl: float
+    delta: float = 0.025
+    delta_mc: float = 0.01
+    priors_tried: int = 1
+    runs_tried: int = 1
+
+    def __post_init__(self) -> None:
+        for name in ("errors", "draws", "n_cert", "priors_tried", "runs_tried"):
+            count, least = getattr(self, name), int(name != "errors")
+            if not (least <= count < math.inf and count == int(count)):
+                raise ValueError(f"{name} must be a whole number, at least {least}, not {count}")
+        if self.errors > self.draws:
+            raise ValueError(f"{self.errors} errors cannot come from {self.draws} draws")
+        if self.draws % self.n_cert:
+            raise ValueError(f"{self.draws} draws are not whole passes over {self.n_cert} rows")
+        if not 0 <= self.kl < math.inf:
+            raise ValueError(f"kl must be finite and at least 0, not {self.kl}")
+        if not (self.delta > 0 and self.delta_mc > 0 and self.delta + self.delta_mc < 1):
+            raise ValueError("delta and delta_mc must be above 0, and their sum below 1")
+
+    @property
+    def confidence(self) -> float:
+        """The probability with which the bound holds."""
+        return 1 - (self.delta + self.delta_mc)
+
+    @property
+    def empirical_error(self) -> float:
+        """The error on the certification rows, as sampled."""
+        return self.errors / self.draws
+
+    def __float__(self) -> float:
+        sampling = math.log(2 * self.runs_tried) - math.log(self.delta_mc)
+        confidence = math.log(2 * math.sqrt(self.n_cert) * self.priors_tried) - math.log(self.delta)
+        on_these_rows = kl_inverse(self.empirical_error, sampling / self.draws)
+        return kl_inverse(on_these_rows, (self.kl + confidence) / self.n_cert)
+
+
+def round_up(bound: float, places: int = 4) -> Decimal:
+    """Round an upper bound for print, so that the printed number is still an upper bound."""
+    return Decimal(repr(float(bound))).quantize(Decimal(1).scaleb(-places), ROUND_CEILING)
