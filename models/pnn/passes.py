@@ -1,0 +1,108 @@
+"""Forward and backward passes for a stack of runs that see the same rows.
+
+Weights have shape (runs, size), and logits (runs, classes, rows): with rows last, the softmax over a few
+classes is vectorised.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.func import vmap
+
+from models.pnn.network import Network
+
+Backward = Callable[[Tensor], Tensor]
+"""From the gradient at the logits to the gradient at the weights, which the caller may overwrite."""
+
+Forward = Callable[[Tensor, dict[str, Tensor], Tensor], tuple[Tensor, Backward]]
+"""From stacked weights, stacked buffers and rows to the logits and their backward pass."""
+
+
+def stacked_forward(network: Network) -> Forward:
+    """Return the fastest pass that is right for this network."""
+    return DensePass(network) if is_dense(network.module) else AutogradPass(network)
+
+
+def is_dense(module: nn.Module) -> bool:
+    """Say whether the module is nothing but a chain of Linear, ReLU and Dropout layers, each used once."""
+    if type(module) is not nn.Sequential or type(module[0]) is not nn.Linear:
+        return False
+    parameters = list(module.parameters())
+    return (
+        all(type(layer) in (nn.Linear, nn.ReLU, nn.Dropout) for layer in module)
+        and len(parameters) == 2 * sum(type(layer) is nn.Linear for layer in module)
+        and all(parameter.requires_grad for parameter in parameters)
+        and len(list(module.children())) == len(module)
+        and not any(part._forward_hooks or part._forward_pre_hooks for part in module.modules())
+    )
+
+
+class AutogradPass:
+    """The pass for any module. One that `vmap` cannot take must train in stacks of one."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def __call__(self, weights: Tensor, buffers: dict[str, Tensor], x: Tensor) -> tuple[Tensor, Backward]:
+        network, leaf = self._network, weights.detach().requires_grad_()
+        with torch.enable_grad():
+            if len(leaf) == 1:
+                logits = network(network.named(leaf[0]), {k: v[0] for k, v in buffers.items()}, x)[None]
+            else:  # "same": each run gets the dropout masks that it would get alone
+                logits = vmap(network, (0, 0, None), randomness="same")(network.named(leaf), buffers, x)
+        return logits.detach().mT, lambda gradient: torch.autograd.grad(logits, leaf, gradient.mT)[0]
+
+
+class DensePass:
+    """The pass for a dense chain, by hand: gradients go straight into one flat tensor, with no copies."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._gradient = torch.empty(0)
+
+    def __call__(self, weights: Tensor, buffers: dict[str, Tensor], x: Tensor) -> tuple[Tensor, Backward]:
+        if self._gradient.shape != weights.shape:
+            self._gradient = torch.zeros_like(weights)
+        named = self._network.named(weights)
+        tape: list[tuple[str, nn.Module, Tensor]] = []
+        signal = x.mT.expand(len(weights), -1, -1)
+        for name, layer in self._network.module.named_children():
+            if isinstance(layer, nn.Linear):
+                tape.append((name, layer, signal))
+                signal = _product(named[f"{name}.weight"], signal).add_(named[f"{name}.bias"][..., None])
+            elif isinstance(layer, nn.ReLU):
+                signal = signal.relu_()
+                tape.append((name, layer, signal))
+            elif layer.training and layer.p:
+                mask = layer(x.new_ones(len(x), signal.shape[1])).mT.contiguous()
+                tape.append((name, layer, mask))
+                signal = signal * mask
+
+        def backward(gradient: Tensor) -> Tensor:
+            into = self._network.named(self._gradient)
+            for depth, (name, layer, kept) in reversed(list(enumerate(tape))):
+                if isinstance(layer, nn.Linear):
+                    _product(gradient, kept.mT, into[f"{name}.weight"])
+                    torch.sum(gradient, -1, out=into[f"{name}.bias"])
+                    if depth:
+                        gradient = _product(named[f"{name}.weight"].mT, gradient)
+                elif isinstance(layer, nn.ReLU):
+                    torch.ops.aten.threshold_backward(gradient, kept, 0, grad_input=gradient)
+                else:
+                    gradient.mul_(kept)
+            return self._gradient
+
+        return signal, backward
+
+
+def _product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
+    """Multiply two stacks of matrices."""
+    if out is None:
+        out = left.new_empty(len(left), left.shape[1], right.shape[2])
+    if left.is_cuda:
+        return torch.bmm(left, right, out=out)
+    # On a CPU a batched product is no faster, and its rounding would depend on the size of the stack.
+    for a, b, c in zip(left, right, out, strict=True):
+        torch.mm(a, b, out=c)
+    return out

@@ -1,0 +1,71 @@
+"""Learning posteriors, and certifying them."""
+
+import math
+from collections.abc import Sequence
+
+from bounds import Certificate
+from models.pnn.gaussian import Gaussian
+from models.pnn.network import Network
+from models.pnn.objectives import Quadratic, Rows
+from models.pnn.randomness import generator
+from models.pnn.sampling import Sampler
+from models.pnn.schedule import Descent, Schedule
+from models.pnn.stacks import GaussianStack
+from models.pnn.training import Fit, Judge, train
+
+_VALIDATE_EVERY = 3  # epochs
+
+
+def fit_posteriors(
+    network: Network,
+    rows: Rows,
+    schedule: Schedule,
+    descents: Sequence[Descent],
+    validation: Rows | None = None,
+    *,
+    priors: Sequence[Gaussian],
+    objective: Quadratic,
+) -> list[Fit]:
+    """Learn one posterior from each prior, by f_quad on all training rows.
+
+    With the certification rows as `validation`, each keeps the epoch with the best one-pass certificate.
+    The bound holds for all posteriors at once, so that choice is free. Its draws are not: `certify` takes
+    fresh ones.
+    """
+    noise = generator(schedule.seed, "posterior noise", network.device)
+    stack = GaussianStack(
+        network, priors, descents, anchors=priors, objective=objective, rows=len(rows.y), noise=noise
+    )
+    judge = _judge(network, validation, priors, schedule.seed, objective.delta) if validation else None
+    return train(stack, rows, schedule, "posterior", judge, _VALIDATE_EVERY)
+
+
+def certify(
+    sampler: Sampler,
+    posterior: Gaussian,
+    prior: Gaussian,
+    rows: Rows,
+    *,
+    draws: int,
+    seed: int,
+    delta: float = 0.025,
+    delta_mc: float = 0.01,
+    stream: str = "certificate",
+) -> Certificate:
+    """Gather the evidence, from at least `draws` predictions on rows that the prior has not seen."""
+    kl = posterior.kl(prior)
+    n_cert = len(rows.y)
+    errors, made = sampler.errors(posterior, rows, math.ceil(draws / n_cert), seed, stream)
+    return Certificate(errors=errors, draws=made, n_cert=n_cert, kl=kl, delta=delta, delta_mc=delta_mc)
+
+
+def _judge(network: Network, rows: Rows, priors: Sequence[Gaussian], seed: int, delta: float) -> Judge:
+    sampler = Sampler(network, rows.x[0])
+
+    def bound(run: int, weights: Gaussian) -> float:
+        stream = "posterior validation"
+        return float(
+            certify(sampler, weights, priors[run], rows, draws=1, seed=seed, delta=delta, stream=stream)
+        )
+
+    return bound

@@ -1,0 +1,24 @@
+"""Torch's random numbers, drawn from a run's named streams."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from models.streams import stream_seed
+
+
+def generator(seed: int, name: str, device: torch.device) -> torch.Generator:
+    """Return a generator at the start of a stream."""
+    return torch.Generator(device).manual_seed(stream_seed(seed, name))
+
+
+@contextmanager
+def seeded(seed: int, name: str, device: torch.device) -> Iterator[None]:
+    """Lend a stream to the global generator, which is the only one that a module's own layers know."""
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(stream_seed(seed, name))
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(stream_seed(seed, name))
+        yield

@@ -1,0 +1,121 @@
+"""One step of SGD for many runs at once. `reference` has the same steps for one run, written plainly.
+
+Row i of every tensor belongs to run i, and no operation crosses rows, so one run's NaN stays its own.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad, softplus
+
+from models.pnn.gaussian import Gaussian
+from models.pnn.network import Network
+from models.pnn.objectives import Batch, Objective
+from models.pnn.passes import stacked_forward
+from models.pnn.schedule import Descent
+
+# Rows are padded to whole SIMD registers. A remainder would go through scalar code that rounds differently,
+# and a run's result would then depend on its place in the stack.
+_LANES = 64
+
+
+class PointStack:
+    """Plain networks that learn by cross-entropy."""
+
+    def __init__(self, network: Network, starts: Sequence[Gaussian], descents: Sequence[Descent]) -> None:
+        self.network = network
+        self._forward = stacked_forward(network)
+        self._mean = _padded([start.mean for start in starts], 0)
+        self._velocity = torch.zeros_like(self._mean)
+        self._buffers = {name: torch.stack([s.buffers[name] for s in starts]) for name in starts[0].buffers}
+        self._lr = self._mean.new_tensor([[descent.lr] for descent in descents])
+        self._momentum = self._mean.new_tensor([[descent.momentum] for descent in descents])
+
+    def step(self, batch: Batch) -> dict[str, Tensor]:
+        """Take a step, and return what each run measured before it."""
+        logits, backward = self._forward(self._mean, self._buffers, batch.x)
+        logits = logits.detach().requires_grad_()
+        loss = batch.cross_entropy(logits)
+        self._descend(self._mean, self._velocity, backward(torch.autograd.grad(loss.sum(), logits)[0]))
+        return {"objective": loss.detach()}
+
+    def snapshot(self) -> list[Gaussian]:
+        """Return a copy of each run's weights."""
+        size = self.network.size
+        return [
+            Gaussian(
+                mean[:size].clone(),
+                self._scale(run)[:size],
+                {name: value[run].clone() for name, value in self._buffers.items()},
+            )
+            for run, mean in enumerate(self._mean)
+        ]
+
+    def _scale(self, run: int) -> Tensor:
+        return torch.zeros_like(self._mean[run])
+
+    def _descend(self, value: Tensor, velocity: Tensor, gradient: Tensor) -> None:
+        torch.addcmul(gradient, velocity, self._momentum, out=velocity)
+        value.addcmul_(velocity, self._lr, value=-1)
+
+
+class GaussianStack(PointStack):
+    """Distributions that learn by a pathwise gradient, with scale = softplus(rho).
+
+    Each step draws one noise vector for all runs. The KL's gradient is in closed form.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        starts: Sequence[Gaussian],
+        descents: Sequence[Descent],
+        *,
+        anchors: Sequence[Gaussian],
+        objective: Objective,
+        rows: int,
+        noise: torch.Generator,
+    ) -> None:
+        super().__init__(network, starts, descents)
+        self._objective, self._rows, self._source = objective, rows, noise
+        self._kl_weight = self._mean.new_tensor([descent.kl_weight for descent in descents])
+        self._rho = _padded([start.scale for start in starts], 1).expm1().log()
+        self._rho_velocity = torch.zeros_like(self._rho)
+        self._anchor_mean = _padded([anchor.mean for anchor in anchors], 0)
+        self._anchor_scale = _padded([anchor.scale for anchor in anchors], 1)
+        self._noise = torch.zeros_like(self._mean[0])
+        # Allocating these at each step would cost as much as the arithmetic.
+        self._scratch = [torch.empty_like(self._mean) for _ in range(5)]
+
+    def step(self, batch: Batch) -> dict[str, Tensor]:
+        slope, scale, shift, ratio, weights = self._scratch
+        torch.sigmoid(self._rho, out=slope)  # d scale / d rho
+        torch.neg(slope, out=scale).log1p_().neg_()  # softplus, for the price of one logarithm
+        torch.sub(self._mean, self._anchor_mean, out=shift).div_(self._anchor_scale)
+        torch.div(scale, self._anchor_scale, out=ratio)
+        # Twice the KL sums shift^2 + ratio^2 - 1 - 2 ln ratio. In powers of ratio - 1, float32 is enough.
+        excess = torch.sub(ratio, 1, out=weights)
+        squares = torch.linalg.vector_norm(shift, dim=1) ** 2 + torch.linalg.vector_norm(excess, dim=1) ** 2
+        kl = (squares / 2 + excess.sum(1) - excess.log1p_().sum(1)).requires_grad_()
+
+        self._noise[: self.network.size].normal_(generator=self._source)
+        torch.addcmul(self._mean, scale, self._noise, out=weights)
+        logits, backward = self._forward(weights, self._buffers, batch.x)
+        logits = logits.detach().requires_grad_()
+        value = self._objective(batch, logits, self._kl_weight * kl, self._rows)
+        at_logits, at_kl = torch.autograd.grad(value.sum(), (logits, kl))
+        gradient, at_kl = backward(at_logits), at_kl[:, None]
+
+        at_mean = torch.addcmul(gradient, shift.div_(self._anchor_scale), at_kl, out=shift)
+        self._descend(self._mean, self._velocity, at_mean)
+        at_scale = ratio.div_(self._anchor_scale).sub_(scale.reciprocal_()).mul_(at_kl)
+        self._descend(self._rho, self._rho_velocity, at_scale.addcmul_(gradient, self._noise).mul_(slope))
+        return {"objective": value.detach(), "kl": kl.detach()}
+
+    def _scale(self, run: int) -> Tensor:
+        return softplus(self._rho[run])
+
+
+def _padded(vectors: Sequence[Tensor], value: float) -> Tensor:
+    return pad(torch.stack(list(vectors)), (0, -len(vectors[0]) % _LANES), value=value)

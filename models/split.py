@@ -1,0 +1,89 @@
+"""Which rows shape the prior, which certify the posterior, and which only test it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.streams import stream_seed
+
+Positions = NDArray[np.int64]
+
+# A prior that learns from no rows still needs scaled inputs. These few rows pay for that, and do not certify.
+_SCALER_ROWS = 100
+_SCALER_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Four sets of row positions. They cannot overlap, and cannot be changed afterwards."""
+
+    prior: Positions
+    validation: Positions
+    certification: Positions
+    test: Positions
+
+    def __post_init__(self) -> None:
+        for name, rows in list(vars(self).items()):
+            frozen = np.array(rows, dtype=np.int64)
+            frozen.flags.writeable = False
+            object.__setattr__(self, name, frozen)
+        every = np.concatenate(list(vars(self).values()))
+        if (every < 0).any():
+            raise ValueError("a split holds row positions, which cannot be negative")
+        if len(np.unique(every)) < len(every):
+            raise ValueError("the parts of a split overlap: no row may appear twice")
+
+    @property
+    def seen_by_prior(self) -> Positions:
+        """Every row that may shape the prior or the preprocessing."""
+        return np.concatenate([self.prior, self.validation])
+
+    @property
+    def train(self) -> Positions:
+        """The rows on which the posterior learns."""
+        return np.concatenate([self.prior, self.validation, self.certification])
+
+
+def random_test_rows(rows: int, fraction: float, seed: int) -> Positions:
+    """Pick test rows at random, blind to their labels."""
+    return _generator(seed, "test rows").permutation(rows)[: round(fraction * rows)]
+
+
+def stratified_test_rows(labels: NDArray[np.int64], fraction: float, seed: int) -> Positions:
+    """Pick test rows at random, so that each class gives the same share of its rows, to within one."""
+    shuffled = _generator(seed, "test rows").permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    count = round(fraction * len(labels))
+    return by_class[(2 * np.arange(count) + 1) * len(labels) // (2 * max(count, 1))]
+
+
+def part_sizes(rows: int, train_fraction: float, prior_fraction: float, validation: float) -> list[int]:
+    """Return how many of the rows outside the test set go to the prior, its validation and certification."""
+    train = round(train_fraction * rows)
+    if prior_fraction == 0:
+        scaler = min(_SCALER_ROWS, max(2, round(_SCALER_SHARE * train)), train)
+        return [scaler, 0, train - scaler]
+    seen = round(prior_fraction * train)
+    held = min(seen, max(1, round(validation * seen))) if validation else 0
+    return [seen - held, held, train - seen]
+
+
+def split_rows(
+    rows: int,
+    test: Positions,
+    *,
+    seed: int,
+    prior_fraction: float,
+    train_fraction: float = 1.0,
+    validation: float = 0.0,
+) -> Split:
+    """Cut the rows outside `test` at random. It is given no labels, so that it cannot depend on them."""
+    rest = _generator(seed, "training rows").permutation(np.setdiff1d(np.arange(rows), test))
+    ends = np.cumsum(part_sizes(len(rest), train_fraction, prior_fraction, validation))
+    prior, held, certification, _unused = np.split(rest, ends)
+    return Split(prior, held, certification, test)
+
+
+def _generator(seed: int, name: str) -> np.random.Generator:
+    return np.random.default_rng(stream_seed(seed, name))

@@ -1,0 +1,122 @@
+"""A table with a target, and the fingerprint that tells it from every other."""
+
+import hashlib
+import json
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from study.data.catalogue import Entry
+from study.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Description:
+    """All that planning needs to know of a data set. `classes` counts the target's distinct values."""
+
+    name: str
+    fingerprint: str
+    rows: int
+    columns: int
+    classes: int
+    image_shape: tuple[int, int, int] | None = None
+    test_rows: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Inputs and target, with rows numbered from 0. `notes` says what was assumed or left out."""
+
+    description: Description
+    inputs: pd.DataFrame
+    target: pd.Series
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, name: str, table: pd.DataFrame, target: str | None = None, entry: Entry | None = None
+    ) -> Self:
+        """Take the named column, or else the last, as the target."""
+        if table.shape[1] < 2 or table.empty:
+            raise InputError(
+                f"{name} has {len(table)} rows and {table.shape[1]} columns. It needs rows of data, with at "
+                "least one column of inputs and one for the target."
+            )
+        target = _find_column(name, table, target)
+        notes = []
+        if unlabelled := int(table[target].isna().sum()):
+            if unlabelled == len(table):
+                raise InputError(f"the target {target!r} of {name} is empty. Name another with --target.")
+            table = table[table[target].notna()]
+            notes.append(f"Left out {unlabelled:,} rows with no target.")
+        table = table.reset_index(drop=True)
+        _refuse_infinities(name, table)
+        inputs = table.drop(columns=target).copy()  # the copy joins the columns into a few blocks
+
+        entry = entry or Entry()
+        if (entry.rows or len(inputs), entry.columns or inputs.shape[1]) != inputs.shape:
+            notes.append(f"This is not the size of the known {name}, so it is taken as a plain table.")
+            entry = Entry()
+        _check_layout(name, inputs, entry)
+        description = Description(
+            name,
+            _fingerprint([*(column for _, column in inputs.items()), table[target]]),
+            *inputs.shape,
+            classes=table[target].nunique(),
+            image_shape=entry.image_shape,
+            test_rows=entry.test_rows,
+        )
+        return cls(description, inputs, table[target].copy(), tuple(notes))
+
+
+def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
+    if wanted is None:
+        return table.columns[-1]
+    if wanted in table.columns:
+        return wanted
+    loosely = [column for column in table.columns if column.casefold() == wanted.strip().casefold()]
+    if len(loosely) != 1:
+        raise InputError(f"{name}: {unknown('--target column', wanted, table.columns)}")
+    return loosely[0]
+
+
+def _refuse_infinities(name: str, table: pd.DataFrame) -> None:
+    for column, values in table.select_dtypes("floating").items():
+        infinite = np.flatnonzero(np.isinf(values.to_numpy(np.float64, na_value=np.nan)))
+        if len(infinite):
+            raise InputError(
+                f"{name}: column {column!r} is infinite in data row {infinite[0] + 1}. Put a number there, "
+                "or leave the cell empty."
+            )
+
+
+def _check_layout(name: str, inputs: pd.DataFrame, entry: Entry) -> None:
+    pixels = sum(map(pd.api.types.is_numeric_dtype, inputs.dtypes))
+    if entry.image_shape and not math.prod(entry.image_shape) == pixels == inputs.shape[1]:
+        raise InputError(
+            f"image_shape {list(entry.image_shape)} does not fit {name}, which has {inputs.shape[1]} input "
+            f"columns, {pixels} of them numbers. Correct it in the study file."
+        )
+    if entry.test_rows and entry.test_rows >= len(inputs):
+        raise InputError(
+            f"test_rows = {entry.test_rows} leaves none of {name}'s rows to learn from. Lower it."
+        )
+
+
+def _fingerprint(columns: list[pd.Series]) -> str:
+    """Hash names and values, but not how they are stored: a table is the same in any file format."""
+    hashed = hashlib.sha256()
+    for column in columns:
+        hashed.update(json.dumps([column.name, len(column)]).encode())
+        if pd.api.types.is_numeric_dtype(column):
+            values = column.to_numpy("<f8", na_value=np.nan) + 0.0  # adding zero turns -0.0 into 0.0
+            values[np.isnan(values)] = np.nan
+            hashed.update(values.tobytes())
+        else:
+            hashed.update(
+                json.dumps(column.astype("string").to_numpy(object, na_value=None).tolist()).encode()
+            )
+    return hashed.hexdigest()

@@ -1,0 +1,110 @@
+"""From a name or a path to a data set: the data folder, the embedded sets, the cache, then OpenML."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from study.data.catalogue import Entry, built_in_entries
+from study.data.dataset import Dataset, Description
+from study.data.download import DownloadError, cached_path, download
+from study.data.tables import SUFFIXES, read_table
+from study.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where data is looked for. `entries` are a study file's own, and `target` is --target."""
+
+    folder: Path | None = None
+    target: str | None = None
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.folder and not os.path.isdir(self.folder):  # noqa: PTH112 (Path.is_dir raises for long names)
+            raise InputError(
+                f"the data folder {self.folder} does not exist. Check --data-dir and BOUNDLAB_DATA_DIR."
+            )
+
+    def load(self, source: str) -> Dataset:
+        """Return the data set, downloading it if need be."""
+        table = self._local(source)
+        if table is None:
+            try:
+                table = read_table(download(self._remote(source)))
+            except DownloadError as error:
+                raise InputError(self._explain(source, error)) from None
+        return Dataset.of(name_of(source), table, self.target, self._entry(source))
+
+    def describe(self, source: str) -> Description:
+        """Describe the data set, from its entry if that saves a download."""
+        entry = self._entry(source)
+        if entry.rows and entry.columns and not entry.embedded and self._path(source) is None:
+            size = (entry.rows, entry.columns, entry.classes or entry.rows)
+            return Description(source, source, *size, entry.image_shape, entry.test_rows)
+        return self.load(source).description
+
+    def _entry(self, source: str) -> Entry:
+        # A file of the user's is not the known data set, even if it has that name.
+        known = self.entries if is_file(source) else built_in_entries() | dict(self.entries)
+        return known.get(name_of(source), Entry())
+
+    def _remote(self, source: str) -> str:
+        """Return the id or name under which OpenML has it."""
+        entry = self._entry(source)
+        if entry.obtain:
+            raise InputError(f"there is no {source}.parquet in the data folder (--data-dir). {entry.obtain}")
+        if not re.fullmatch(r"openml:[0-9]{1,9}|(?![0-9]+$)\w[\w.+()-]{0,127}", source):
+            raise InputError(
+                f"{source!r} is no file and no data set's name. For an OpenML id, write openml:44."
+            )
+        return str(entry.openml or source.removeprefix("openml:"))
+
+    def _path(self, source: str) -> Path | None:
+        """Return the file on this machine that holds it, if one does."""
+        if is_file(source):
+            return Path(source)
+        if self.folder and os.path.isfile(path := self.folder / f"{source}.parquet"):  # noqa: PTH113
+            return path
+        entry = self._entry(source)
+        if entry.embedded or entry.obtain:
+            return None
+        path = cached_path(self._remote(source))
+        return path if path.is_file() else None
+
+    def _local(self, source: str) -> pd.DataFrame | None:
+        if path := self._path(source):
+            return read_table(path)
+        if loader := self._entry(source).embedded:
+            from sklearn import datasets
+
+            return getattr(datasets, loader)(as_frame=True).frame
+        return None
+
+    def _explain(self, source: str, error: DownloadError) -> str:
+        known = {*built_in_entries(), *self.entries}
+        known |= {path.stem for path in self.folder.glob("*.parquet")} if self.folder else set()
+        if source in known or source.startswith("openml:"):
+            opening = f"cannot get {source}: {error}."
+        else:
+            opening = f"{unknown('data set', source, known)} It is not on this machine, and {error}."
+        return (
+            f"{opening} Check the name and the connection, or give a file: --data FILE, or NAME.parquet in "
+            "--data-dir. `--data digits` needs no download."
+        )
+
+
+def is_file(source: str) -> bool:
+    """Say whether a source is a path, not a name."""
+    return "/" in source or os.sep in source or source.lower().endswith(SUFFIXES)
+
+
+def name_of(source: str) -> str:
+    """Return the name under which a source's runs are recorded."""
+    if not is_file(source):
+        return source
+    path = Path(source)
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem

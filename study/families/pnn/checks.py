@@ -1,0 +1,54 @@
+"""Refusing, before anything runs, a table or a setting that a classifier cannot use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from study.errors import InputError
+from study.families.pnn.costs import Sizes
+
+if TYPE_CHECKING:
+    from study.data.dataset import Dataset, Description
+    from study.families.pnn.settings import PNNSettings
+
+_MOST_CLASSES = 1000
+_MOST_PARAMETERS = 200_000_000
+_SMALLEST_IMAGE = 6  # two 3x3 convolutions and a 2x2 pool leave one pixel of it
+
+
+def check_data(dataset: Dataset) -> None:
+    """Refuse a target that is not a set of classes."""
+    data, target = dataset.description, dataset.target
+    where = f"the target {target.name!r} of {data.name}"
+    if data.classes < 2:
+        raise InputError(f"{where} has only one class. Name another column with --target.")
+    fractional = target.dtype.kind == "f" and bool((target % 1 != 0).any())
+    if data.classes > min(_MOST_CLASSES, data.rows / 2) or (fractional and data.classes > 20):
+        raise InputError(
+            f"{where} has {data.classes:,} different values in {data.rows:,} rows, so it does not look like "
+            f"classes (at most {_MOST_CLASSES:,}). Name the column of labels with --target."
+        )
+
+
+def check_run(data: Description, settings: PNNSettings) -> None:
+    """Refuse settings that leave a part of the split empty, or a network that does not suit the rows."""
+    if settings.architecture == "cnn4" and (
+        data.image_shape is None or min(data.image_shape[1:]) < _SMALLEST_IMAGE
+    ):
+        raise InputError(
+            f"architecture=cnn4 needs images of at least {_SMALLEST_IMAGE} pixels a side, and {data.name} is "
+            "not known to hold any. Use architecture=fcn, or state its image_shape under `datasets` in a "
+            "study file."
+        )
+    sizes = Sizes.of(data, settings)
+    if min(sizes.prior, sizes.certification) < 2:
+        raise InputError(
+            f"{data.name} has too few rows for these fractions: of {data.rows:,}, the prior would get "
+            f"{sizes.prior} and the certificate {sizes.certification}. Bring more rows, or change "
+            "train_fraction, prior_fraction or test_fraction."
+        )
+    if sizes.parameters > _MOST_PARAMETERS:
+        raise InputError(
+            f"the network would have {sizes.parameters:,} parameters, and the limit is {_MOST_PARAMETERS:,}. "
+            "Lower width or depth."
+        )

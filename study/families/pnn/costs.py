@@ -1,0 +1,112 @@
+"""Estimates of time and disk, for --dry-run, the progress bar and the size of a stack."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from study.families import Cost
+from study.families.pnn.settings import VALIDATION_SHARE, PNNSettings
+
+if TYPE_CHECKING:
+    from study.data.dataset import Description
+
+# Seconds on one core of the machine in docs/results.md.
+_MULTIPLY_ADD = 2.7e-11
+_ACTIVATION = 3e-9
+_GAUSSIAN_UPDATE = 9e-9  # for each parameter and step
+_POINT_UPDATE = 1e-9
+_STEP = 1.5e-4  # a run's share of Python's time for a step
+_DRAW = 9e-9
+_CALL = 2e-3  # of the sampler
+
+_STACKED_PARAMETERS = 1_200_000  # larger stacks fall out of a CPU's cache
+_MOST_STACKED = 36
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The counts that decide a run's cost. Those of the network are for one row."""
+
+    prior: int
+    validation: int
+    certification: int
+    test: int
+    parameters: int
+    products: int
+    first_products: int
+    activations: int
+    draws: int
+
+    @classmethod
+    def of(cls, data: Description, settings: PNNSettings) -> Sizes:
+        """Count them without the data."""
+        from models.split import part_sizes  # late: it imports NumPy, which refusing a bad file need not
+
+        test = data.test_rows or round(settings.test_fraction * data.rows)
+        validation = VALIDATION_SHARE * settings.prior_validation
+        prior, held, certification = part_sizes(
+            data.rows - test, settings.train_fraction, settings.prior_fraction, validation
+        )
+        # Each layer as (fan-in, units, positions at which it is applied).
+        if settings.architecture == "cnn4" and data.image_shape:
+            channels, height, width = data.image_shape
+            first, second = (height - 2) * (width - 2), (height - 4) * (width - 4)
+            layers = [(9 * channels, 32, first), (288, 64, second), (16 * second, 128, 1)]
+        else:
+            layers = [(data.columns, settings.width, 1)]
+            layers += [(settings.width, settings.width, 1)] * (settings.depth - 1)
+        layers.append((layers[-1][1], data.classes, 1))
+        return cls(
+            prior,
+            held,
+            certification,
+            test,
+            parameters=sum((fan_in + 1) * units for fan_in, units, _ in layers),
+            products=sum(map(math.prod, layers)),
+            first_products=math.prod(layers[0]),
+            activations=sum(units * positions for _, units, positions in layers),
+            draws=sum(units if positions == 1 else fan_in * units for fan_in, units, positions in layers),
+        )
+
+    def training(self, rows: int, epochs: int, batch_size: int, update: float) -> Cost:
+        """Return the cost of training, with `update` seconds for each parameter and step."""
+        row = (3 * self.products - self.first_products) * _MULTIPLY_ADD + self.activations * _ACTIVATION
+        epoch = rows * row + math.ceil(rows / batch_size) * (self.parameters * update + _STEP)
+        batch = max(1, min(_MOST_STACKED, _STACKED_PARAMETERS // self.parameters))
+        return Cost(epochs * epoch, 8 * self.parameters + 80 * epochs, batch)
+
+    def sampling(self, rows: int, passes: int) -> float:
+        """Return the seconds for passes of the stochastic classifier."""
+        later = 2 * (self.products - self.first_products) * _MULTIPLY_ADD + self.draws * _DRAW
+        return _CALL + rows * (2 * self.first_products * _MULTIPLY_ADD + passes * later)
+
+
+def prior(data: Description, settings: PNNSettings) -> Cost:
+    """Estimate one fit of a prior."""
+    sizes = Sizes.of(data, settings)
+    epochs = settings.prior_epochs if settings.prior_fraction else 0
+    update = _GAUSSIAN_UPDATE if settings.learns_scales else _POINT_UPDATE
+    cost = sizes.training(sizes.prior, epochs, settings.batch_size, update)
+    validation = epochs * sizes.sampling(sizes.validation, 1) if settings.prior_validation else 0
+    return Cost(cost.seconds + validation + _CALL, cost.bytes, cost.batch)
+
+
+def posterior(data: Description, settings: PNNSettings) -> Cost:
+    """Estimate one fit of a posterior."""
+    sizes = Sizes.of(data, settings)
+    rows = sizes.prior + sizes.validation + sizes.certification
+    cost = sizes.training(rows, settings.epochs, settings.batch_size, _GAUSSIAN_UPDATE)
+    validation = settings.posterior_validation * settings.epochs / 3 * sizes.sampling(sizes.certification, 1)
+    return Cost(cost.seconds + validation, cost.bytes, cost.batch)
+
+
+def certify(data: Description, settings: PNNSettings) -> Cost:
+    """Estimate one certificate, with the test errors."""
+    sizes = Sizes.of(data, settings)
+    passes = math.ceil(settings.draws / sizes.certification)
+    seconds = sizes.sampling(sizes.certification, passes) + 2 * sizes.sampling(
+        sizes.test, settings.test_passes
+    )
+    return Cost(seconds, 1000, _MOST_STACKED)

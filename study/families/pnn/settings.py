@@ -1,0 +1,99 @@
+"""The settings of a PNN run, and which stage reads which. docs/studies.md describes them."""
+
+from collections.abc import Hashable
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from study.settings import Settings
+
+_ROWS = ("seed", "test_fraction", "stratify_test", "train_fraction", "prior_fraction", "prior_validation")
+_NETWORK = ("architecture", "width", "depth")
+_PRIOR_STACK = ("prior_objective", "dropout", "mixup_alpha", "prior_epochs")
+_PRIOR_RUN = ("prior_lr", "prior_momentum", "kl_weight", "pre_prior")
+_POSTERIOR_STACK = ("epochs", "posterior_validation", "batch_size", "delta", "p_min")
+
+VALIDATION_SHARE = 0.05
+"""Of the prior's rows, with `prior_validation`."""
+
+
+class PNNSettings(Settings):
+    """One point of a grid."""
+
+    test_fraction: float = Field(0.2, ge=0, lt=1)
+    stratify_test: bool = False
+    train_fraction: float = Field(1.0, gt=0, le=1)
+    prior_fraction: float = Field(0.5, ge=0, lt=1)
+
+    architecture: Literal["fcn", "cnn4"] = "fcn"
+    width: int = Field(100, ge=1, le=10_000)
+    depth: int = Field(2, ge=1, le=20)
+    batch_size: int = Field(250, ge=1)
+
+    prior_objective: Literal["erm", "dropout", "mixup", "bbb", "quad"] = "dropout"
+    prior_scale: float = Field(0.03, ge=1e-6, le=5)
+    dropout: float = Field(0.1, ge=0, lt=1)
+    mixup_alpha: float = Field(1.0, gt=0)
+    kl_weight: float = Field(1e-4, ge=0)
+    pre_prior: Literal["zero", "random"] = "zero"
+    prior_lr: float = Field(0.005, gt=0)
+    prior_momentum: float = Field(0.95, ge=0, lt=1)
+    prior_epochs: int = Field(100, ge=1)
+    prior_validation: bool = False
+
+    lr: float = Field(0.001, gt=0)
+    momentum: float = Field(0.95, ge=0, lt=1)
+    epochs: int = Field(100, ge=0)
+    posterior_validation: bool = False
+    p_min: float = Field(1e-5, gt=0, lt=1)
+
+    delta: float = Field(0.025, gt=0, lt=1)
+    delta_mc: float = Field(0.01, gt=0, lt=1)
+    draws: int = Field(150_000, ge=1)
+    test_passes: int = Field(10, ge=1)
+
+    @model_validator(mode="after")
+    def _leave_some_confidence(self) -> Self:
+        if self.delta + self.delta_mc >= 1:
+            raise ValueError("delta + delta_mc must be below 1, since the confidence is what they leave")
+        return self
+
+    @property
+    def learns_scales(self) -> bool:
+        """Whether the prior's scales are learnt too, starting from `prior_scale`."""
+        return self.prior_objective in ("bbb", "quad") and self.prior_fraction > 0
+
+    def canonical(self) -> Self:
+        idle: list[str] = []
+        if self.architecture != "fcn":
+            idle += ["width", "depth"]
+        if self.prior_fraction == 0:
+            idle += [*_PRIOR_STACK, *_PRIOR_RUN, "prior_validation"]
+        if self.prior_objective != "mixup":
+            idle += ["mixup_alpha"]
+        if not self.learns_scales:
+            idle += ["kl_weight", "pre_prior"]
+        update = {name: PNNSettings.model_fields[name].default for name in idle}
+        if self.prior_objective != "dropout" or self.prior_fraction == 0:
+            update["dropout"] = 0.0
+        return self.model_copy(update=update)
+
+    def prior_reads(self) -> tuple[str, ...]:
+        """Name the settings that shape the prior. Runs that differ only in the others share one fit."""
+        return self._prior_stack() + _PRIOR_RUN + (("prior_scale",) if self.learns_scales else ())
+
+    def posterior_reads(self) -> tuple[str, ...]:
+        """Name the settings that shape the posterior, given the prior's fit."""
+        return (*_POSTERIOR_STACK, "prior_scale", "lr", "momentum")
+
+    def prior_shape(self) -> Hashable:
+        """Return what the priors of one stack must share."""
+        return tuple(getattr(self, name) for name in self._prior_stack())
+
+    def posterior_shape(self) -> Hashable:
+        """Return what the posteriors of one stack must share."""
+        return tuple(getattr(self, name) for name in _ROWS + _NETWORK + _POSTERIOR_STACK)
+
+    def _prior_stack(self) -> tuple[str, ...]:
+        quadratic = ("delta", "p_min") if self.prior_objective == "quad" else ()
+        return (*_ROWS, *_NETWORK, *_PRIOR_STACK, "batch_size", *quadratic)

@@ -1,0 +1,163 @@
+"""The three stages of a PNN run, as workers compute them. The jobs of one call share their shape."""
+
+from dataclasses import asdict
+
+import numpy as np
+import torch
+
+from models.pnn.gaussian import DivergedError, Gaussian
+from models.pnn.objectives import BayesByBackprop, Quadratic, Rows
+from models.pnn.posterior import certify, fit_posteriors
+from models.pnn.prior import fit_prior_distributions, fit_prior_means
+from models.pnn.sampling import Sampler
+from models.pnn.schedule import Descent, Schedule
+from models.pnn.training import Fit
+from study.data.dataset import Dataset
+from study.families import Job, Metrics, Output
+from study.families.pnn.problem import Problem
+from study.families.pnn.settings import PNNSettings
+
+
+def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
+    """Learn each job's prior from the prior's rows."""
+    runs: list[PNNSettings] = [job.settings for job in jobs]
+    common = runs[0]
+    problem = Problem.of(dataset, common, device)
+    network, rows = problem.network(), problem.rows(problem.split.prior)
+    validation = problem.rows(problem.split.validation) if common.prior_validation else None
+    mixup = common.mixup_alpha if common.prior_objective == "mixup" else 0
+    schedule = Schedule(
+        common.prior_epochs if common.prior_fraction else 0, common.seed, common.batch_size, mixup
+    )
+    descents = [Descent(run.prior_lr, run.prior_momentum, run.kl_weight) for run in runs]
+    if common.learns_scales:
+        fits = fit_prior_distributions(
+            network,
+            rows,
+            schedule,
+            descents,
+            validation,
+            objective=BayesByBackprop() if common.prior_objective == "bbb" else _quadratic(common),
+            scales=[run.prior_scale for run in runs],
+            centred_at_zero=[run.pre_prior == "zero" for run in runs],
+        )
+    else:
+        fits = fit_prior_means(network, rows, schedule, descents, validation)
+    outputs = [_output(fit, "prior") for fit in fits]
+    for output in outputs:
+        output.notes = {
+            "classes": problem.classes,
+            "parameters": {name: list(shape) for name, shape in network.shapes.items()},
+            "preprocessing": asdict(problem.preprocessing),
+        }
+    return outputs
+
+
+def learn_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
+    """Learn each job's posterior from all training rows."""
+    common: PNNSettings = jobs[0].settings
+    problem = Problem.of(dataset, common, device)
+    fits = fit_posteriors(
+        problem.network(),
+        problem.rows(problem.split.train),
+        Schedule(common.epochs, common.seed, common.batch_size),
+        [Descent(job.settings.lr, job.settings.momentum) for job in jobs],
+        problem.rows(problem.split.certification) if common.posterior_validation else None,
+        priors=[_prior(job, device) for job in jobs],
+        objective=_quadratic(common),
+    )
+    return [_output(fit, "posterior") for fit in fits]
+
+
+def certify_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
+    """Gather each job's evidence, with its test errors and baselines."""
+    examiner = _Examiner(Problem.of(dataset, jobs[0].settings, device))
+    outputs = []
+    for job in jobs:
+        try:
+            outputs.append(Output(examiner.examine(job)))
+        except DivergedError as error:
+            outputs.append(Output(failure=f"the run diverged: {error}"))
+    return outputs
+
+
+class _Examiner:
+    """Scores the runs of one problem, and each of their priors only once."""
+
+    def __init__(self, problem: Problem) -> None:
+        network, split = problem.network(), problem.split
+        self._device = problem.device
+        self._rows, self._test = problem.rows(split.certification), problem.rows(split.test)
+        self._random = Sampler(network, self._rows.x[0])
+        self._mean = Sampler(network, self._rows.x[0], random=False)
+        majority = np.bincount(problem.labels[split.seen_by_prior]).argmax()
+        self._common = {
+            "majority_error": float((problem.labels[split.certification] != majority).mean()),
+            "n_train": len(split.train),
+            "n_test": len(split.test),
+            "parameters": network.size,
+        }
+        self._prior_scores: dict[tuple[int, float, int], Metrics] = {}
+
+    def examine(self, job: Job) -> Metrics:
+        run: PNNSettings = job.settings
+        prior, posterior = _prior(job, self._device), _gaussian(job.earlier["posterior"], self._device)
+        evidence = certify(
+            self._random,
+            posterior,
+            prior,
+            self._rows,
+            draws=run.draws,
+            seed=run.seed,
+            delta=run.delta,
+            delta_mc=run.delta_mc,
+        )
+        same_prior = (id(job.earlier["prior"]), run.prior_scale, run.test_passes)
+        if same_prior not in self._prior_scores:
+            self._prior_scores[same_prior] = {
+                "holdout_errors": self._mean.errors(prior, self._rows, 1, run.seed, "hold-out")[0],
+                **self._test_errors(prior, run, "prior_error", "prior_mean_error"),
+            }
+        return {
+            **asdict(evidence),
+            **self._test_errors(posterior, run, "test_error", "posterior_mean_error"),
+            **self._prior_scores[same_prior],
+            **self._common,
+        }
+
+    def _test_errors(self, weights: Gaussian, run: PNNSettings, stochastic: str, mean: str) -> Metrics:
+        if not len(self._test.y):
+            return {}
+        return {
+            stochastic: _error_rate(self._random, weights, self._test, run.test_passes, run.seed),
+            mean: _error_rate(self._mean, weights, self._test, 1, run.seed),
+        }
+
+
+def _error_rate(sampler: Sampler, weights: Gaussian, rows: Rows, passes: int, seed: int) -> float:
+    errors, made = sampler.errors(weights, rows, passes, seed, "test")
+    return errors / made
+
+
+def _quadratic(settings: PNNSettings) -> Quadratic:
+    return Quadratic(settings.delta, settings.p_min)
+
+
+def _output(fit: Fit, stage: str) -> Output:
+    if fit.failure:
+        return Output(curves=dict(fit.curves), failure=fit.failure)
+    tensors = {"mean": fit.weights.mean, "scale": fit.weights.scale}
+    tensors |= {f"buffers.{name}": value for name, value in fit.weights.buffers.items()}
+    arrays = {name: value.cpu().numpy() for name, value in tensors.items()}
+    return Output({f"{stage}_epoch_kept": fit.epoch}, dict(fit.curves), arrays)
+
+
+def _gaussian(output: Output, device: str) -> Gaussian:
+    tensors = {name: torch.tensor(value, device=device) for name, value in output.arrays.items()}
+    mean, scale = tensors.pop("mean"), tensors.pop("scale")
+    return Gaussian(mean, scale, {name.removeprefix("buffers."): value for name, value in tensors.items()})
+
+
+def _prior(job: Job, device: str) -> Gaussian:
+    learnt = _gaussian(job.earlier["prior"], device)
+    return learnt if job.settings.learns_scales else learnt.with_scale(job.settings.prior_scale)

@@ -1,0 +1,75 @@
+"""The output folder: its format version, its lock, and writes that happen whole or not at all."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from study.errors import InputError
+
+FORMAT = 1
+_MARK = "boundlab.json"
+
+
+def check_format(out: Path) -> None:
+    """Refuse a folder that a later release wrote."""
+    mark = out / _MARK
+    try:
+        version = int(json.loads(mark.read_bytes())["format"])
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"cannot read {mark} ({error}). Restore it, or choose another --out.") from None
+    if version > FORMAT:
+        raise InputError(
+            f"{out} has format {version}, from a later Boundlab. Upgrade, or choose another --out."
+        )
+
+
+@contextmanager
+def writing_to(out: Path) -> Iterator[None]:
+    """Turn a failed write into advice."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {out}: {error.strerror or error}. Free some space, check the permissions, or "
+            "choose another --out. Finished work is kept."
+        ) from None
+
+
+@contextmanager
+def claim(out: Path) -> Iterator[None]:
+    """Create the folder and be its only writer. The system frees the lock however this process ends."""
+    check_format(out)
+    with writing_to(out):
+        out.mkdir(parents=True, exist_ok=True)
+        lock = (out / ".lock").open("w")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"another study is running in {out}. Wait for it, or choose another --out."
+            ) from None
+        with writing_to(out):
+            write_whole(out / _MARK, json.dumps({"format": FORMAT}).encode())
+        yield
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that a reader, or a crash, finds either all of it or what was there before."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

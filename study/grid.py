@@ -1,0 +1,79 @@
+"""Run a study: python -m study.grid e1"""
+
+import argparse
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from study.command import run_command
+from study.errors import InputError
+
+_MOST_SEEDS = 10_000
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m study.grid",
+        description="Run a study through Ray Tune and record it in MLflow. The same command again resumes.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("study", metavar="STUDY", help="a built-in study such as e1, or the path of a YAML file")
+    add("--scale", choices=["smoke", "laptop", "paper"], default="paper", help="default: paper")
+    add(
+        "--data",
+        metavar="NAME_OR_FILE",
+        action="append",
+        default=[],
+        help="replaces the study's data; repeatable",
+    )
+    add("--target", metavar="COLUMN", help="default: the last column")
+    add("--data-dir", metavar="DIR", help="a folder of NAME.parquet files; default: $BOUNDLAB_DATA_DIR")
+    add("--out", metavar="DIR", type=Path, default=Path("runs"), help="holds everything; default: runs")
+    add("--set", metavar="KEY=VALUE[,VALUE...]", action="append", default=[], help="replaces a key's values")
+    add("--seeds", metavar="N", type=int, help="repeats every run with the seeds 0 to N - 1")
+    add("--dry-run", action="store_true", help="counts the runs and stages, and estimates time and disk")
+    return parser
+
+
+def _overrides(assignments: Sequence[str], seeds: int | None) -> dict[str, Any]:
+    overrides: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, values = (part.strip() for part in assignment.partition("="))
+        if not (key and equals and values):
+            raise InputError(
+                f"--set {assignment!r} is incomplete. Write KEY=VALUE, as in --set lr=0.001,0.01."
+            )
+        if key in overrides:
+            raise InputError(f"--set names {key} twice. List its values once, with commas between them.")
+        overrides[key] = [value.strip() for value in values.split(",")]
+    if seeds is not None:
+        if not 1 <= seeds <= _MOST_SEEDS:
+            raise InputError(f"--seeds {seeds} is out of range. Give a number from 1 to {_MOST_SEEDS:,}.")
+        if "seed" in overrides:
+            raise InputError("--seeds and --set seed=... both choose the seeds. Use one of them.")
+        overrides["seed"] = list(range(seeds))
+    return overrides
+
+
+def _main() -> int:
+    arguments = _parser().parse_args()
+    # The imports come in order of weight, so that --help and a bad study file are answered at once.
+    from study.definition import Study, read_study_file
+
+    file, path = read_study_file(arguments.study)
+    study = Study(file, path, arguments.scale, _overrides(arguments.set, arguments.seeds))
+
+    from study.data.sources import Sources
+    from study.launch import dry_run, launch
+
+    folder = arguments.data_dir or os.environ.get("BOUNDLAB_DATA_DIR")
+    sources = Sources(Path(folder).expanduser() if folder else None, arguments.target, file.datasets)
+    return (dry_run if arguments.dry_run else launch)(
+        study, arguments.data, sources, arguments.out.expanduser()
+    )
+
+
+if __name__ == "__main__":
+    run_command(_main)

@@ -1,0 +1,57 @@
+"""Write a study's tables and figures: python -m study.report e1"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from study.command import run_command
+from study.errors import InputError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m study.report",
+        description="Write a study's tables (Markdown, CSV, LaTeX) and figures (PDF, PNG) to OUT/reports.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("study", metavar="STUDY", help="a study's name, or the path of its YAML file")
+    add("--out", metavar="DIR", type=Path, default=Path("runs"), help="the study's --out; default: runs")
+    add(
+        "--scale",
+        choices=["smoke", "laptop", "paper"],
+        help="default: the largest that has run, or all for --csv",
+    )
+    add("--csv", action="store_true", help="prints one row per run instead")
+    return parser
+
+
+def _main() -> int:
+    arguments = _parser().parse_args()
+    from study.definition import read_study_file
+
+    name, out, scale = arguments.study, arguments.out.expanduser(), arguments.scale
+    if name.lower().endswith((".yaml", ".yml")) or "/" in name:
+        name = read_study_file(name)[0].name
+
+    from study.reports.text import to_csv
+    from study.results import load_results
+
+    results = load_results(name, out)
+    if scale and scale not in results.scales:
+        raise InputError(f"{name} has not run at {scale} scale. Choose from: {', '.join(results.scales)}.")
+    if arguments.csv:
+        sys.stdout.write(to_csv(results.runs[results.runs["scale"] == scale] if scale else results.runs))
+        return 0
+
+    from study.reports.export import write_report
+
+    scale = scale or next((s for s in results.scales if len(results.finished(s))), results.scales[0])
+    folder = out / "reports" / name / scale
+    print(write_report(results, scale, folder))
+    print(f"Written to {folder}")
+    return 0
+
+
+if __name__ == "__main__":
+    run_command(_main)

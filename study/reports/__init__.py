@@ -1,0 +1,32 @@
+"""Tables and figures.
+
+A study file names its report, a module here with `build(results, runs) -> list[Table | Picture]`, where
+`runs` are the finished runs at one scale. `export` writes each part in every format.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table. `name` names its files. Its cells are text or numbers, and its index is not shown."""
+
+    name: str
+    caption: str
+    cells: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure. `name` names its files."""
+
+    name: str
+    caption: str
+    figure: Figure

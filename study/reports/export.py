@@ -1,0 +1,61 @@
+"""Building a study's report and writing it to a folder."""
+
+import importlib
+import io
+import pkgutil
+from pathlib import Path
+
+from study import reports
+from study.errors import InputError, unknown
+from study.folder import write_whole, writing_to
+from study.reports import Picture, Table
+from study.reports.style import paper_style
+from study.reports.text import markdown_text, to_csv, to_latex, to_markdown
+from study.results import Results
+
+
+def build_parts(results: Results, scale: str) -> list[Table | Picture]:
+    """Return the tables and figures. A study that names no report gets its family's, if there is one."""
+    modules = [module.name for module in pkgutil.iter_modules(reports.__path__)]
+    name = results.report or results.family
+    module = importlib.import_module(f"{reports.__name__}.{name}") if name in modules else None
+    build = getattr(module, "build", None)
+    if build is None and results.report:
+        known = [m for m in modules if hasattr(importlib.import_module(f"{reports.__name__}.{m}"), "build")]
+        raise InputError(
+            f"{results.name}: {unknown('report', name, known)} Correct the study file, and run it."
+        )
+    runs = results.finished(scale)
+    with paper_style():
+        return build(results, runs) if build and len(runs) else []
+
+
+def write_report(results: Results, scale: str, folder: Path) -> str:
+    """Write every part in every format, with report.md to tie them together. Return that page."""
+    files = {"runs.csv": to_csv(results.runs[results.runs["scale"] == scale]).encode()}
+    page = [
+        f"# {markdown_text(results.title)}\n",
+        f"Run at {scale} scale. {markdown_text(results.notes.get(scale, ''))}".strip() + "\n",
+    ]
+    if gaps := results.gaps(scale):
+        page.append("**Incomplete.** " + markdown_text(" ".join(gaps)) + "\n")
+    for part in build_parts(results, scale):
+        if isinstance(part, Table):
+            page.append(to_markdown(part))
+            texts = {"md": to_markdown(part), "csv": to_csv(part.cells), "tex": to_latex(part)}
+            files |= {f"{part.name}.{kind}": text.encode() for kind, text in texts.items()}
+        else:
+            page.append(f"![]({part.name}.png)\n\n{markdown_text(part.caption)}\n")
+            files |= {f"{part.name}.{kind}": _render(part, kind) for kind in ("pdf", "png")}
+    files["report.md"] = "\n".join(page).encode()
+    with writing_to(folder):
+        for name, content in files.items():
+            write_whole(folder / name, content)
+    return "\n".join(page)
+
+
+def _render(picture: Picture, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    with paper_style():
+        picture.figure.savefig(buffer, format=kind)
+    return buffer.getvalue()

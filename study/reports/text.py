@@ -1,0 +1,90 @@
+"""Tables as Markdown, CSV and LaTeX, in which the user's text stays text."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+from bounds.certificate import round_up
+from study.reports import Table
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a line break, these two would be read as its options
+    "*": "{*}",
+    "†": r"\dag{}",
+} | {character: f"\\{character}" for character in "&%$#_{}"}
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?")
+
+
+def bound_text(bound: float, places: int = 4) -> str:
+    """Print an upper bound, rounded up."""
+    return "" if pd.isna(bound) else str(round_up(bound, places))
+
+
+def markdown_text(text: str) -> str:
+    """Escape whatever Markdown, HTML or TeX in dollar signs would act on."""
+    special = r"[\\`*\[\]<>|$&~#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)"
+    return re.sub(special, lambda match: "\\" + match[0], " ".join(text.split()))
+
+
+def latex_text(text: str) -> str:
+    """Escape whatever LaTeX would act on."""
+    return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
+
+
+def to_csv(cells: pd.DataFrame) -> str:
+    """Return CSV with all digits. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    safe = pd.DataFrame({index: column.map(_csv_cell) for index, (_, column) in enumerate(cells.items())})
+    return safe.to_csv(index=False, header=[_csv_cell(name) for name in cells.columns], lineterminator="\n")
+
+
+def to_markdown(table: Table) -> str:
+    """Return the table under its caption."""
+    header, *rows = ([markdown_text(cell) for cell in row] for row in _texts(table.cells))
+    lines = ["| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]]
+    return "\n".join([markdown_text(table.caption), "", *lines, ""])
+
+
+def to_latex(table: Table) -> str:
+    """Return a table environment, which needs the booktabs package."""
+    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _texts(table.cells))
+    return "\n".join(
+        [
+            r"\begin{table}",
+            r"\centering\small",
+            rf"\caption{{{latex_text(table.caption)}}}",
+            rf"\begin{{tabular}}{{l{'r' * (table.cells.shape[1] - 1)}}}",
+            *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
+            r"\end{tabular}",
+            r"\end{table}",
+            "",
+        ]
+    )
+
+
+def _texts(cells: pd.DataFrame) -> list[list[str]]:
+    return [[_text(cell) for cell in row] for row in [cells.columns, *cells.itertuples(index=False)]]
+
+
+def _text(cell: Any) -> str:
+    if pd.isna(cell):
+        return ""
+    if isinstance(cell, float):
+        return f"{cell:.0f}" if cell.is_integer() else f"{cell:.4g}"
+    return str(cell)
+
+
+def _csv_cell(cell: Any) -> str:
+    if pd.isna(cell):
+        return ""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))  # MLflow keeps counts as floats
+    text = str(cell)
+    risky = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", text) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if risky else text

@@ -1,0 +1,72 @@
+"""The settings of one run: frozen, validated, and hashed in a way that later releases keep."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+
+from study.errors import InputError, unknown
+
+
+class Settings(BaseModel):
+    """The base of each family's settings.
+
+    A default never changes once released: keys leave defaults out, so that adding a setting keeps them all.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_booleans_as_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+            raise ValueError("it cannot be true or false")
+        return value
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], source: str) -> Self:
+        """Validate values from a study file or the command line, which `source` names."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            raise InputError(f"{source}: {explain(error, cls.model_fields)}") from None
+
+    @classmethod
+    def check_value(cls, key: str, value: Any, source: str) -> None:
+        """Refuse a value that is wrong whatever the other settings are."""
+        try:
+            cls(**{key: value})
+        except ValidationError as error:
+            if error.errors()[0]["loc"][:1] == (key,):
+                raise InputError(f"{source}: {explain(error, cls.model_fields)}") from None
+
+    def canonical(self) -> Self:
+        """Reset the settings that have no effect, so that runs which would be identical are one run."""
+        return self
+
+    def changed(self, names: Iterable[str]) -> dict[str, Any]:
+        """Return those of the named settings that are not at their defaults."""
+        fields = type(self).model_fields
+        return {name: value for name in names if (value := getattr(self, name)) != fields[name].default}
+
+
+def explain(error: ValidationError, known: Iterable[str]) -> str:
+    """Word the first of pydantic's complaints for a user."""
+    problems = error.errors()
+    problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
+    where = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "extra_forbidden":
+        return unknown("key", problem["loc"][-1], known)
+    if problem["type"] == "missing":
+        return f"the key {where!r} is missing. Add it."
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{where} = {problem['input']!r} is not allowed: {reason}." if where else f"{reason}."
+
+
+def digest(*parts: Any) -> str:
+    """Return a stable key for plain data."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

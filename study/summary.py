@@ -1,0 +1,108 @@
+"""What `study.grid` prints: a study's cost beforehand, and its outcome afterwards."""
+
+import os
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from study.cluster import usable_cpus
+from study.definition import Study
+from study.plan import Run, stage_costs
+from study.progress import duration
+from study.runner import Outcome
+from study.store import Store
+from study.tracking import QUIET, tracking_uri
+
+_START_SECONDS = 25  # Ray, MLflow and the workers' imports
+_LOG_SECONDS = 0.08  # for each run
+_LOG_BYTES = 60_000
+
+
+def estimate(study: Study, runs: Sequence[Run], out: Path) -> str:
+    """Count the runs and stages, and estimate the time and disk for those that are not in the store."""
+    family, store, cpus = study.family, Store(out), usable_cpus()
+    lines = [f"{study.name} at {study.scale} scale: {len(runs)} runs"]
+    lines += [f"  {name}: {count} runs" for name, count in Counter(run.data.name for run in runs).items()]
+    costs = []
+    for index, stage in enumerate(family.stages):
+        left = stage_costs(family, runs, index, store)
+        total = len({run.keys[index] for run in runs})
+        shared = " (shared)" if stage.shared else ""
+        lines.append(f"  stage {stage.name}{shared}: {total}, of which {total - len(left)} are stored")
+        costs += left
+    if priors := {run.prior for run in runs if run.prior}:
+        lines.append(f"  distinct priors: {len(priors)}")
+    unlogged = sum(run.keys[-1] not in store for run in runs)
+    work = sum(cost.seconds for cost in costs) + unlogged * _LOG_SECONDS
+    seconds = _START_SECONDS + max(work / cpus, max(cost.seconds for cost in costs)) if costs else 0
+    size = sum(cost.bytes for cost in costs) + unlogged * _LOG_BYTES
+    lines.append(
+        f"Estimate: {duration(seconds)} on this machine's {cpus} CPUs, and {size / 1e6:,.0f} MB of disk."
+    )
+    return "\n".join(lines)
+
+
+def outcome_text(outcome: Outcome) -> str:
+    """Say what ran and what failed, and describe the best run on each data set."""
+    study, finished = outcome.study, sum(map(len, outcome.ranked.values()))
+    lines = [f"{study.name} at {study.scale} scale: {finished} runs finished, {len(outcome.failed)} failed."]
+    if outcome.computed:
+        stages = ", ".join(f"{count} {name}" for name, count in outcome.computed.items())
+        lines.append(
+            f"Stages computed: {stages}. That took {duration(outcome.seconds)}; the workers used "
+            f"{duration(outcome.cpu_seconds)} of CPU and at most {outcome.peak_bytes / 2**30:.1f} GiB each."
+        )
+    elif not any(logged.tags["retry"] == "true" for _, logged in outcome.failed):
+        lines.append("Nothing was left to compute.")
+    if outcome.restated:
+        lines.append(f"Restated {outcome.restated} earlier runs, which now pay for the larger choice.")
+    reasons = Counter(logged.tags["failure"] for _, logged in outcome.failed)
+    lines += [f"  {count} failed: {reason}" for reason, count in reasons.most_common(5)]
+    if len(reasons) > 5:
+        lines.append("  The `failure` column of `study.report --csv` has the other reasons.")
+    for name, ranked in outcome.ranked.items():
+        if ranked:
+            run, logged = ranked[0]
+            varied = [
+                key
+                for key, value in run.settings
+                if any(getattr(r.settings, key) != value for r, _ in ranked)
+            ]
+            lines += ["", f"Best run on {name}: {logged.id}"]
+            lines += ["  " + " ".join(f"{key}={getattr(run.settings, key)}" for key in varied)] * bool(varied)
+            lines += [
+                f"  {line}" for line in study.family.describe(run.settings, logged.metrics).splitlines()
+            ]
+    return "\n".join(lines)
+
+
+def next_steps(study: Study, out: Path) -> str:
+    """Give the commands that show the results."""
+    python, folder = shlex.quote(_python()), shlex.quote(str(out))
+    if os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http://", "https://")):
+        mlflow = "open the address in MLFLOW_TRACKING_URI"
+    else:
+        # A URI from the environment may hold a password, so it is named and not shown.
+        uri = (
+            '"$MLFLOW_TRACKING_URI"'
+            if os.environ.get("MLFLOW_TRACKING_URI")
+            else shlex.quote(tracking_uri(out))
+        )
+        quiet = QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+        environment = " ".join(f"{name}={value}" for name, value in quiet.items())
+        mlflow = f"{environment} {python} -m mlflow ui --workers 1 --host 127.0.0.1 --backend-store-uri {uri}"
+    return (
+        f"Dashboard:  {python} -m dashboards --out {folder}\n"
+        f"Report:     {python} -m study.report {shlex.quote(study.name)} --out {folder}\n"
+        f"MLflow UI:  {mlflow}"
+    )
+
+
+def _python() -> str:
+    """Name this interpreter in a way that works whether or not its environment is active."""
+    path = Path(sys.executable)
+    if os.environ.get("VIRTUAL_ENV") == sys.prefix:
+        return "python"
+    return str(path.relative_to(Path.cwd()) if path.parent.parent.is_relative_to(Path.cwd()) else path)
