@@ -1,0 +1,67 @@
+"""What every method provides: a value to maximise, and a bracket and a posterior when that is over."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from bounds.gp.likelihood import rounding_allowance
+from models.gp.blockwise import Budget
+from models.gp.posterior import Posterior
+from models.gp.prior import Prior
+from models.gp.settings import Settings
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Standardised rows in a random order, and the prior that is being fitted to them."""
+
+    prior: Prior
+    x: Tensor
+    y: Tensor
+    settings: Settings
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.settings.memory_mib, self.x.device)
+
+    def allowance(self, solution: Tensor) -> Tensor:
+        """Return the nats by which each end of the bracket moves outwards, for rounding."""
+        prior, x = self.prior, self.x
+        return rounding_allowance(prior.variances(x), prior.noise, solution.detach(), prior.entry_errors(x))
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """lower <= LML <= upper in nats, with the exact value or an estimate where the method has one."""
+
+    lower: float
+    upper: float
+    posterior: Posterior
+    exact: float = math.nan
+    estimate: float = math.nan
+    cg_slack: float = 0.0
+
+
+class Objective(ABC):
+    """`cg_steps` counts the conjugate-gradient steps of all calls since it was last set to zero."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.cg_steps = 0
+
+    @abstractmethod
+    def __call__(self) -> Tensor:
+        """Return the differentiable objective at the present parameters, in nats."""
+
+    @abstractmethod
+    def conclude(self) -> Conclusion:
+        """Return the bracket and posterior at the present parameters, leaving training as it was."""
+
+    def parameters(self) -> list[Tensor]:
+        return [p for p in self.problem.prior.parameters() if p.requires_grad]
+
+    def refresh(self, worthwhile: float) -> bool:
+        """Redo any discrete choices if that gains more than `worthwhile` nats, and say whether it did."""
+        return False

@@ -1,0 +1,88 @@
+"""The Gaussian process's hyperparameters: a GPyTorch kernel, a constant mean and the noise variance."""
+
+import math
+
+import gpytorch
+import torch
+from gpytorch.constraints import Positive
+from gpytorch.kernels import Kernel, MaternKernel, ScaleKernel
+from torch import Tensor, nn
+
+from models.gp.matern import matern32, squared_distances
+
+NOISE_FLOOR = 1e-6
+
+
+def default_kernel(columns: int) -> Kernel:
+    """Return Matern 3/2 with one length-scale per column, and every hyperparameter at 1.
+
+    They are optimised as logarithms: under GPyTorch's softplus, L-BFGS crawls to a long length-scale.
+    """
+
+    def logarithmic() -> Positive:
+        return Positive(transform=torch.exp, inv_transform=torch.log)
+
+    matern = MaternKernel(nu=1.5, ard_num_dims=columns, lengthscale_constraint=logarithmic())
+    return ScaleKernel(matern, outputscale_constraint=logarithmic()).double()
+
+
+class Prior(nn.Module):
+    """Evaluates the kernel on dense blocks of rows, which may have a leading batch dimension."""
+
+    def __init__(self, kernel: Kernel, noise: float, mean: float) -> None:
+        super().__init__()
+        self.kernel = kernel.double()
+        self.log_noise = nn.Parameter(torch.tensor(math.log(noise), dtype=torch.float64))
+        self.mean = nn.Parameter(torch.tensor(mean, dtype=torch.float64))
+        self._is_matern32 = (
+            type(kernel) is ScaleKernel
+            and type(kernel.base_kernel) is MaternKernel
+            and kernel.base_kernel.nu == 1.5
+            and kernel.active_dims is None
+        )
+
+    @property
+    def noise(self) -> Tensor:
+        return self.log_noise.exp()
+
+    def covariance(self, a: Tensor, b: Tensor) -> Tensor:
+        """Return k(a_i, b_j), without noise."""
+        if self._is_matern32:
+            return matern32(a, b, self.kernel.base_kernel.lengthscale, self.kernel.outputscale)
+        with gpytorch.settings.lazily_evaluate_kernels(False):
+            return self.kernel(a, b).to_dense()
+
+    def noisy_covariance(self, x: Tensor) -> Tensor:
+        """Return the covariance of the targets at the rows x."""
+        identity = torch.eye(x.shape[-2], dtype=x.dtype, device=x.device)
+        return torch.addcmul(self.covariance(x, x), identity, self.noise)
+
+    def variances(self, x: Tensor) -> Tensor:
+        """Return k(x_i, x_i), without noise."""
+        if self._is_matern32:
+            return self.kernel.outputscale.expand(len(x))
+        return torch.cat([self.covariance(rows, rows).diagonal() for rows in x.split(128)])
+
+    @torch.no_grad()
+    def remoteness(self, a: Tensor, b: Tensor) -> Tensor:
+        """Return numbers that rank the rows b, for each a_i, from most to least informative about it."""
+        if self._is_matern32:
+            lengthscale = self.kernel.base_kernel.lengthscale
+            return squared_distances(a / lengthscale, b / lengthscale)
+        return -self.covariance(a, b).abs() / (self.variances(b) + self.noise).sqrt()
+
+    @torch.no_grad()
+    def entry_errors(self, x: Tensor) -> Tensor:
+        """Measure the rounding error in each row's kernel entries.
+
+        Distances come from |a|^2 + |b|^2 - 2 a'b, which loses most where a = b. So compare k(x_i, x_i) as an
+        entry of a block with its plain value. A row can be lucky, so the mean error is added to each.
+        """
+        probes = []
+        for rows in x.split(64):
+            # GPyTorch takes one route for a block on the diagonal, and another for a block off it.
+            twice = rows.repeat(2, 1)
+            on_diagonal = self.covariance(twice, twice).diagonal(len(rows))
+            probes.append(torch.stack([on_diagonal, self.covariance(rows, twice).diagonal()]))
+        errors = (torch.cat(probes, dim=1) - self.variances(x)).abs().amax(0)
+        return errors + errors.mean()

@@ -1,0 +1,44 @@
+"""The record of a fit, iteration by iteration, and its clock."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from models.gp.objective import Conclusion
+
+_FIRST_CHECKPOINT = 4
+
+
+def scores(means: Tensor, variances: Tensor, targets: Tensor) -> dict[str, float]:
+    """Return the root mean squared error and the mean negative log predictive density."""
+    errors = (targets - means).square()
+    nlpd = ((2 * math.pi * variances).log() + errors / variances).mean() / 2
+    return {"rmse": errors.mean().sqrt().item(), "nlpd": nlpd.item()}
+
+
+class Progress:
+    """With held-out rows, iterations 4, 8, 16, ... are also scored on them, while the clock stands still."""
+
+    def __init__(self, held_out: tuple[Tensor, Tensor] | None) -> None:
+        self.history: list[dict[str, Any]] = []
+        self._held_out = held_out
+        self._origin = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._origin
+
+    def record(self, stage: str, objective: float, cg_steps: int, conclude: Callable[[], Conclusion]) -> None:
+        iteration = len(self.history) + 1
+        entry = {"stage": stage, "seconds": self.seconds, "objective": objective, "cg_steps": cg_steps}
+        self.history.append(entry)
+        due = stage == "final" or (iteration >= _FIRST_CHECKPOINT and iteration.bit_count() == 1)
+        if self._held_out is not None and due:
+            paused = time.perf_counter()
+            conclusion, (x, y) = conclude(), self._held_out
+            entry["lml_lower"] = conclusion.lower
+            entry.update(scores(*conclusion.posterior.predict(x, with_variance=True), y))
+            self._origin += time.perf_counter() - paused

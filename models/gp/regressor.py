@@ -1,0 +1,175 @@
+"""The scikit-learn estimator."""
+
+import copy
+import warnings
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+import torch
+from gpytorch.kernels import Kernel
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from models.gp.checks import check_covariance, checked_device, checked_kernel
+from models.gp.objective import Conclusion, Problem
+from models.gp.optimise import Stop
+from models.gp.prior import NOISE_FLOOR, Prior, default_kernel
+from models.gp.progress import Progress
+from models.gp.scaling import Scaling
+from models.gp.settings import Settings, automatic_method
+from models.gp.training import Training
+
+# Nats that the last solve may leave in the lower bound before the user hears of it.
+_NOTABLE_SLACK = 1.0
+
+
+class GPRegressor(RegressorMixin, BaseEstimator):
+    """Gaussian-process regression that brackets its own log marginal likelihood (LML).
+
+    Inputs and target are standardised, and the kernel, noise, mean and LML refer to those units.
+
+    Parameters
+    ----------
+    method : "auto", "exact", "sgpr", "osgpr", "cglb", "cglb-expensive", "iterative" or "neighbour".
+        "auto" is "exact" up to 2,500 rows and "neighbour" beyond.
+    kernel : a GPyTorch kernel, which is copied, or None for Matern 3/2 with a length-scale per column.
+    noise, mean : where the noise variance (at least 1e-6) and the constant mean start.
+    n_inducing : inducing points, at most one per distinct row.
+    n_neighbours : earlier rows that "neighbour" conditions each row on.
+    max_iter : optimiser iterations. 0 keeps the starting hyperparameters.
+    max_time : seconds after which no further evaluation starts. The bracket is computed after that.
+    tol : stop when five iterations together gain less than this many nats per row.
+    cg_tolerance : nats that conjugate gradients may leave in the bound while training. None is 1 for the
+        CGLB methods and 0.01 for "neighbour".
+    max_cg_steps : conjugate-gradient steps per solve.
+    cg_warm_start : whether each solve starts from the one before.
+    memory_mib : room for blocks of the kernel matrix. Those that do not fit are recomputed.
+    device : "cpu", "cuda" or "cuda:N".
+    random_state : seeds the order of the rows, and the probes of "iterative".
+
+    Attributes
+    ----------
+    lml_lower_, lml_upper_ : the bracket on the LML of the fitted hyperparameters, in nats.
+    lml_exact_ : the LML for "exact", otherwise NaN.
+    lml_estimate_ : the random estimate of "iterative", which is no bound; otherwise NaN.
+    method_, kernel_, noise_, mean_ : what was used and learnt.
+    n_iter_, stop_reason_ : the iterations on the method's objective, and why they ended.
+    history_ : a dict per iteration, with its stage, seconds, objective and cg_steps.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        kernel: Kernel | None = None,
+        noise: float = 1.0,
+        mean: float = 0.0,
+        n_inducing: int = 256,
+        n_neighbours: int = 32,
+        max_iter: int = 500,
+        max_time: float | None = None,
+        tol: float = 1e-4,
+        cg_tolerance: float | None = None,
+        max_cg_steps: int = 100,
+        cg_warm_start: bool = True,
+        memory_mib: float = 1024,
+        device: str = "cpu",
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.method = method
+        self.kernel = kernel
+        self.noise = noise
+        self.mean = mean
+        self.n_inducing = n_inducing
+        self.n_neighbours = n_neighbours
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.tol = tol
+        self.cg_tolerance = cg_tolerance
+        self.max_cg_steps = max_cg_steps
+        self.cg_warm_start = cg_warm_start
+        self.memory_mib = memory_mib
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, eval_set: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
+        """Learn the hyperparameters and bracket their LML.
+
+        `eval_set` is held-out (X, y). It chooses nothing: it adds `lml_lower`, and `rmse` and `nlpd` on the
+        standardised target, to entries 4, 8, 16, ... of `history_` and to the last.
+        """
+        random = check_random_state(self.random_state)
+        problem = self._problem(X, y, random)
+        held_out = None
+        if eval_set is not None:
+            held_out = self._standardised(*self._validated(*eval_set, reset=False), problem.x.device)
+        progress = Progress(held_out)
+        training = Training(problem, random.randint(2**31), progress)
+        with torch.enable_grad():
+            conclusion = training.run()
+
+        prior = problem.prior
+        self._posterior = conclusion.posterior
+        self.method_, self.kernel_ = problem.settings.method, copy.deepcopy(prior.kernel)
+        self.noise_, self.mean_ = max(NOISE_FLOOR, prior.noise.item()), prior.mean.item()
+        self.lml_lower_, self.lml_upper_ = conclusion.lower, conclusion.upper
+        self.lml_exact_, self.lml_estimate_ = conclusion.exact, conclusion.estimate
+        self.n_iter_, self.stop_reason_ = training.iterations, training.stop.value
+        self.history_ = progress.history
+        for trouble in _troubles(training, conclusion, self.max_iter):
+            warnings.warn(f"{trouble} The bracket still holds.", ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """Return the predictive means, and with `return_std` the standard deviations, noise included."""
+        check_is_fitted(self, "lml_lower_")
+        rows = self._x_scaling.standardise(validate_data(self, X, reset=False, dtype=np.float64))
+        points = torch.tensor(rows, device=self._posterior.x.device)
+        means, variances = self._posterior.predict(points, with_variance=return_std)
+        restored = self._y_scaling.restore(means.cpu().numpy())
+        return (restored, variances.sqrt().cpu().numpy() * self._y_scaling.scale) if return_std else restored
+
+    def _problem(self, X: ArrayLike, y: ArrayLike, random: np.random.RandomState) -> Problem:
+        self.__dict__.pop("lml_lower_", None)  # Should this fit fail, the old one would not match the scalers.
+        inputs, targets = self._validated(X, y, reset=True)
+        given = {field.name: getattr(self, field.name) for field in fields(Settings)}
+        if self.method == "auto":
+            given["method"] = automatic_method(len(inputs))
+        settings, device = Settings(**given), checked_device(self.device)
+        self._x_scaling, self._y_scaling = Scaling(inputs), Scaling(targets)
+        # In a sorted table a row's earlier neighbours all lie to one side, which loosens the bound.
+        order = random.permutation(len(inputs))
+        rows, values = self._standardised(inputs[order], targets[order], device)
+        kernel = default_kernel(rows.shape[1]) if self.kernel is None else checked_kernel(self.kernel)
+        prior = Prior(copy.deepcopy(kernel), float(self.noise), float(self.mean)).to(device)
+        check_covariance(prior, rows)
+        return Problem(prior, rows, values, settings)
+
+    def _validated(self, X: ArrayLike, y: ArrayLike, *, reset: bool) -> tuple[np.ndarray, np.ndarray]:
+        inputs, targets = validate_data(self, X, y, reset=reset, dtype=np.float64, y_numeric=True)
+        targets = targets.astype(np.float64)
+        if not np.isfinite(targets).all():  # None in an object column gets past scikit-learn.
+            raise ValueError("Input y contains NaN or infinity.")
+        return inputs, targets
+
+    def _standardised(
+        self, inputs: np.ndarray, targets: np.ndarray, device: torch.device
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        rows = np.ascontiguousarray(self._x_scaling.standardise(inputs))
+        values = self._y_scaling.standardise(targets)
+        return torch.tensor(rows, device=device), torch.tensor(values, device=device)
+
+
+def _troubles(training: Training, conclusion: Conclusion, max_iter: int) -> list[str]:
+    troubles = []
+    if training.noise_raised:
+        troubles.append("A Cholesky factorisation failed, so the fit went on from a larger noise.")
+    if training.stop is not Stop.CONVERGED and max_iter > 0:
+        troubles.append(f"The fit ended at its best point so far: {training.stop}.")
+    if conclusion.cg_slack > _NOTABLE_SLACK:
+        troubles.append("Conjugate gradients stopped short: raise max_cg_steps for a tighter lower bound.")
+    return troubles

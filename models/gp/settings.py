@@ -1,0 +1,57 @@
+"""The methods, and the checked settings of one fit."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from models.gp.prior import NOISE_FLOOR
+
+METHODS = ("exact", "sgpr", "osgpr", "cglb", "cglb-expensive", "iterative", "neighbour")
+
+# Up to here an exact step costs no more than a few of the neighbour bound's.
+_LARGEST_EXACT = 2500
+
+
+def automatic_method(rows: int) -> str:
+    return "exact" if rows <= _LARGEST_EXACT else "neighbour"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`GPRegressor`'s numeric parameters, which its docstring describes, and its resolved method."""
+
+    method: str
+    noise: float
+    mean: float
+    n_inducing: int
+    n_neighbours: int
+    max_iter: int
+    max_time: float | None
+    tol: float
+    cg_tolerance: float | None
+    max_cg_steps: int
+    cg_warm_start: bool
+    memory_mib: float
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise ValueError(f"method must be 'auto' or one of {', '.join(METHODS)}, not {self.method!r}")
+        for name, least in (("n_inducing", 1), ("n_neighbours", 0), ("max_iter", 0), ("max_cg_steps", 0)):
+            self._check(name, Integral, least)
+        self._check("noise", Real, NOISE_FLOOR)
+        self._check("mean", Real, -math.inf)
+        self._check("tol", Real, 0)
+        self._check("memory_mib", Real, 1)
+        for name in ("max_time", "cg_tolerance"):
+            if getattr(self, name) is not None:
+                self._check(name, Real, 0)
+        if self.cg_warm_start not in (True, False):
+            raise ValueError(f"cg_warm_start must be True or False, not {self.cg_warm_start!r}")
+
+    def _check(self, name: str, kind: type, least: float) -> None:
+        value = getattr(self, name)
+        is_number = isinstance(value, kind) and not isinstance(value, bool)
+        if not (is_number and math.isfinite(value) and value >= least):
+            noun = "a whole number" if kind is Integral else "a finite number"
+            limit = f" of at least {least}" if least > -math.inf else ""
+            raise ValueError(f"{name} must be {noun}{limit}, not {value!r}")

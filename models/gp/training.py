@@ -1,0 +1,117 @@
+"""The course of a fit: a cheap warm-up where it pays, rounds on the method's objective, then the bracket."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from models.gp.exact import ExactObjective
+from models.gp.iterative import IterativeEstimate
+from models.gp.lower_bound import ConjugateGradientBound, NeighbourBound, SparseBound
+from models.gp.neighbours import choose_neighbours
+from models.gp.objective import Conclusion, Objective, Problem
+from models.gp.optimise import Search, Stop
+from models.gp.prior import NOISE_FLOOR
+from models.gp.progress import Progress
+from models.gp.vecchia import vecchia_likelihood
+
+# Neighbours and iterations of each warm-up round. Early rounds are short, as their metric is still wrong.
+_WARM_UP = ((16, 10), (16, 15), (16, 15), (32, 30))
+_WARM_UP_EXACT_FROM = 1000
+_ROUNDS = 4
+_NOISE_RAISES = 12
+
+
+def make_objective(problem: Problem, seed: int) -> Objective:
+    match method := problem.settings.method:
+        case "exact":
+            return ExactObjective(problem)
+        case "sgpr" | "osgpr":
+            return SparseBound(problem, method)
+        case "cglb" | "cglb-expensive":
+            return ConjugateGradientBound(problem, method)
+        case "iterative":
+            return IterativeEstimate(problem, seed)
+        case _:
+            return NeighbourBound(problem)
+
+
+class Training:
+    """Fits the problem's prior in place. `stop` says why it ended; `noise_raised`, that it had to recover."""
+
+    def __init__(self, problem: Problem, seed: int, progress: Progress) -> None:
+        self._problem, self._seed, self._progress = problem, seed, progress
+        self._floors: dict[Tensor, float] = {problem.prior.log_noise: math.log(NOISE_FLOOR)}
+        self.iterations = 0
+        self.stop = Stop.ITERATIONS
+        self.noise_raised = False
+
+    def run(self) -> Conclusion:
+        """Train and conclude. A start at which no Cholesky factor exists is retried with more noise."""
+        for _ in range(_NOISE_RAISES):
+            try:
+                return self._attempt()
+            except torch.linalg.LinAlgError:
+                self._problem.prior.log_noise.data += math.log(100)
+                self.noise_raised = True
+        raise ValueError("the kernel matrix cannot be factorised at any noise: check the kernel's parameters")
+
+    def _attempt(self) -> Conclusion:
+        settings = self._problem.settings
+        large_exact = settings.method == "exact" and len(self._problem.x) >= _WARM_UP_EXACT_FROM
+        if settings.method == "neighbour" or large_exact:
+            for neighbours, iterations in _WARM_UP:
+                self._warm_up(neighbours, min(iterations, settings.max_iter))
+        objective = make_objective(self._problem, self._seed)
+        self._maximise(objective)
+        conclusion = objective.conclude()
+        if not math.isfinite(conclusion.lower + conclusion.upper):
+            raise torch.linalg.LinAlgError("the bracket is not finite")
+        self._progress.record("final", conclusion.lower, 0, lambda: conclusion)
+        return conclusion
+
+    def _warm_up(self, neighbours: int, iterations: int) -> None:
+        problem, history, n = self._problem, self._progress.history, len(self._problem.x)
+        last = len(history) + iterations
+        if self._exhausted(iterations):
+            return
+        sets = choose_neighbours(problem.prior, problem.x, neighbours, problem.budget)
+
+        def conclude() -> Conclusion:
+            return make_objective(problem, self._seed).conclude()
+
+        Search(
+            lambda: vecchia_likelihood(problem.prior, problem.x, problem.y, sets, problem.budget) / n,
+            [p for p in problem.prior.parameters() if p.requires_grad],
+            lambda value: self._progress.record("warm-up", value * n, 0, conclude),
+            lambda: self._exhausted(last - len(history)),
+        ).lbfgs(self._floors, problem.settings.tol)
+
+    def _maximise(self, objective: Objective) -> None:
+        settings, n = self._problem.settings, len(self._problem.x)
+        stochastic = isinstance(objective, IterativeEstimate)
+        on_iteration = self._recorder(objective, "estimate" if stochastic else "bound")
+
+        def exhausted() -> Stop | None:
+            return self._exhausted(settings.max_iter - self.iterations)
+
+        for _ in range(_ROUNDS):
+            search = Search(lambda: objective() / n, objective.parameters(), on_iteration, exhausted)
+            self.stop = search.adam(self._floors) if stochastic else search.lbfgs(self._floors, settings.tol)
+            if exhausted() or not objective.refresh(10 * settings.tol * n):
+                break
+
+    def _recorder(self, objective: Objective, stage: str) -> Callable[[float], None]:
+        def record(value: float) -> None:
+            self.iterations += 1
+            steps, objective.cg_steps = objective.cg_steps, 0
+            self._progress.record(stage, value * len(self._problem.x), steps, objective.conclude)
+
+        return record
+
+    def _exhausted(self, iterations_left: int) -> Stop | None:
+        limit = self._problem.settings.max_time
+        if iterations_left <= 0:
+            return Stop.ITERATIONS
+        return Stop.TIME if limit is not None and self._progress.seconds >= limit else None
