@@ -49,7 +49,9 @@ def neighbour_projected(q: Nystrom, variances: Tensor, basis: Tensor, product: T
     """
     projected = basis.T @ product
     along_basis = projected.trace() - (q.features.T @ basis).square().sum()
-    determinant = 2 * torch.linalg.cholesky(projected).diagonal().log().sum()
+    factor, failed = torch.linalg.cholesky_ex(projected)
+    # Infinity is an upper bound too, and leaves the bracket to the other two.
+    determinant = torch.where(failed > 0, torch.inf, 2 * factor.diagonal().log().sum())
     return neighbour(variances) + determinant + basis.shape[1] - along_basis
 
 

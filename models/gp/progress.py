@@ -3,13 +3,19 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from models.gp.objective import Conclusion
 
 _FIRST_CHECKPOINT = 4
+
+
+def is_checkpoint(iteration: int) -> bool:
+    return iteration >= _FIRST_CHECKPOINT and iteration.bit_count() == 1
 
 
 def scores(means: Tensor, variances: Tensor, targets: Tensor) -> dict[str, float]:
@@ -32,13 +38,13 @@ class Progress:
         return time.perf_counter() - self._origin
 
     def record(self, stage: str, objective: float, cg_steps: int, conclude: Callable[[], Conclusion]) -> None:
-        iteration = len(self.history) + 1
         entry = {"stage": stage, "seconds": self.seconds, "objective": objective, "cg_steps": cg_steps}
         self.history.append(entry)
-        due = stage == "final" or (iteration >= _FIRST_CHECKPOINT and iteration.bit_count() == 1)
-        if self._held_out is not None and due:
+        if self._held_out is not None and (stage == "final" or is_checkpoint(len(self.history))):
             paused = time.perf_counter()
-            conclusion, (x, y) = conclude(), self._held_out
-            entry["lml_lower"] = conclusion.lower
-            entry.update(scores(*conclusion.posterior.predict(x, with_variance=True), y))
+            # A point that cannot be scored is left out: looking at held-out rows must not steer the fit.
+            with suppress(torch.linalg.LinAlgError):
+                conclusion, (x, y) = conclude(), self._held_out
+                entry.update(scores(*conclusion.posterior.predict(x, with_variance=True), y))
+                entry["lml_lower"] = conclusion.lower
             self._origin += time.perf_counter() - paused

@@ -18,7 +18,7 @@ from models.gp.checks import check_covariance, checked_device, checked_kernel
 from models.gp.objective import Conclusion, Problem
 from models.gp.optimise import Stop
 from models.gp.prior import NOISE_FLOOR, Prior, default_kernel
-from models.gp.progress import Progress
+from models.gp.progress import Progress, scores
 from models.gp.scaling import Scaling
 from models.gp.settings import Settings, automatic_method
 from models.gp.training import Training
@@ -38,6 +38,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         "auto" is "exact" up to 2,500 rows and "neighbour" beyond.
     kernel : a GPyTorch kernel, which is copied, or None for Matern 3/2 with a length-scale per column.
     noise, mean : where the noise variance (at least 1e-6) and the constant mean start.
+    noise_guard : the share of rows that cannot lower the noise by themselves. 0 maximises the method's
+        objective alone. None is 0.01 for "neighbour" and 0 for the other methods.
     n_inducing : inducing points, at most one per distinct row.
     n_neighbours : earlier rows that "neighbour" conditions each row on.
     max_iter : optimiser iterations. 0 keeps the starting hyperparameters.
@@ -68,6 +70,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         kernel: Kernel | None = None,
         noise: float = 1.0,
         mean: float = 0.0,
+        noise_guard: float | None = None,
         n_inducing: int = 256,
         n_neighbours: int = 32,
         max_iter: int = 500,
@@ -84,6 +87,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         self.kernel = kernel
         self.noise = noise
         self.mean = mean
+        self.noise_guard = noise_guard
         self.n_inducing = n_inducing
         self.n_neighbours = n_neighbours
         self.max_iter = max_iter
@@ -133,8 +137,15 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         restored = self._y_scaling.restore(means.cpu().numpy())
         return (restored, variances.sqrt().cpu().numpy() * self._y_scaling.scale) if return_std else restored
 
+    def _scores(self, X: ArrayLike, y: ArrayLike) -> dict[str, float]:
+        """Return `rmse` and `nlpd` on the standardised target."""
+        points, targets = self._standardised(*self._validated(X, y, reset=False), self._posterior.x.device)
+        return scores(*self._posterior.predict(points, with_variance=True), targets)
+
     def _problem(self, X: ArrayLike, y: ArrayLike, random: np.random.RandomState) -> Problem:
-        self.__dict__.pop("lml_lower_", None)  # Should this fit fail, the old one would not match the scalers.
+        self.__dict__.pop(
+            "lml_lower_", None
+        )  # Should this fit fail, the old one would not match the scalers.
         inputs, targets = self._validated(X, y, reset=True)
         given = {field.name: getattr(self, field.name) for field in fields(Settings)}
         if self.method == "auto":

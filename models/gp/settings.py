@@ -23,6 +23,7 @@ class Settings:
     method: str
     noise: float
     mean: float
+    noise_guard: float | None
     n_inducing: int
     n_neighbours: int
     max_iter: int
@@ -42,9 +43,11 @@ class Settings:
         self._check("mean", Real, -math.inf)
         self._check("tol", Real, 0)
         self._check("memory_mib", Real, 1)
-        for name in ("max_time", "cg_tolerance"):
+        for name in ("noise_guard", "max_time", "cg_tolerance"):
             if getattr(self, name) is not None:
                 self._check(name, Real, 0)
+        if self.noise_guard is not None and self.noise_guard >= 1:
+            raise ValueError(f"noise_guard is a share of the rows, below 1, not {self.noise_guard!r}")
         if self.cg_warm_start not in (True, False):
             raise ValueError(f"cg_warm_start must be True or False, not {self.cg_warm_start!r}")
 

@@ -21,6 +21,7 @@ _WARM_UP = ((16, 10), (16, 15), (16, 15), (32, 30))
 _WARM_UP_EXACT_FROM = 1000
 _ROUNDS = 4
 _NOISE_RAISES = 12
+_NEIGHBOUR_NOISE_GUARD = 0.01
 
 
 def make_objective(problem: Problem, seed: int) -> Objective:
@@ -72,7 +73,7 @@ class Training:
         return conclusion
 
     def _warm_up(self, neighbours: int, iterations: int) -> None:
-        problem, history, n = self._problem, self._progress.history, len(self._problem.x)
+        problem, history = self._problem, self._progress.history
         last = len(history) + iterations
         if self._exhausted(iterations):
             return
@@ -81,34 +82,52 @@ class Training:
         def conclude() -> Conclusion:
             return make_objective(problem, self._seed).conclude()
 
-        Search(
-            lambda: vecchia_likelihood(problem.prior, problem.x, problem.y, sets, problem.budget) / n,
+        self._search(
+            lambda: vecchia_likelihood(problem.prior, problem.x, problem.y, sets, problem.budget),
             [p for p in problem.prior.parameters() if p.requires_grad],
-            lambda value: self._progress.record("warm-up", value * n, 0, conclude),
-            lambda: self._exhausted(last - len(history)),
+            lambda value: self._progress.record("warm-up", value, 0, conclude),
+            lambda: last - len(history),
         ).lbfgs(self._floors, problem.settings.tol)
 
     def _maximise(self, objective: Objective) -> None:
         settings, n = self._problem.settings, len(self._problem.x)
         stochastic = isinstance(objective, IterativeEstimate)
-        on_iteration = self._recorder(objective, "estimate" if stochastic else "bound")
 
-        def exhausted() -> Stop | None:
-            return self._exhausted(settings.max_iter - self.iterations)
-
-        for _ in range(_ROUNDS):
-            search = Search(lambda: objective() / n, objective.parameters(), on_iteration, exhausted)
-            self.stop = search.adam(self._floors) if stochastic else search.lbfgs(self._floors, settings.tol)
-            if exhausted() or not objective.refresh(10 * settings.tol * n):
-                break
-
-    def _recorder(self, objective: Objective, stage: str) -> Callable[[float], None]:
         def record(value: float) -> None:
             self.iterations += 1
             steps, objective.cg_steps = objective.cg_steps, 0
-            self._progress.record(stage, value * len(self._problem.x), steps, objective.conclude)
+            self._progress.record("estimate" if stochastic else "bound", value, steps, objective.conclude)
 
-        return record
+        def iterations_left() -> int:
+            return settings.max_iter - self.iterations
+
+        for _ in range(_ROUNDS):
+            search = self._search(objective, objective.parameters(), record, iterations_left)
+            self.stop = search.adam(self._floors) if stochastic else search.lbfgs(self._floors, settings.tol)
+            if self._exhausted(iterations_left()) or not objective.refresh(10 * settings.tol * n):
+                break
+
+    def _search(
+        self,
+        objective: Callable[[], Tensor],
+        parameters: list[Tensor],
+        record: Callable[[float], None],
+        iterations_left: Callable[[], int],
+    ) -> Search:
+        """Search on the objective per row plus the noise guard, and record the objective alone.
+
+        A row gains at most 1/2 for each unit that ln(noise) falls. So with guard ln(noise) / 2 added, that
+        share of the rows cannot lower the noise by themselves, as a few near-copies of rows otherwise do.
+        """
+        settings, log_noise, n = self._problem.settings, self._problem.prior.log_noise, len(self._problem.x)
+        default = _NEIGHBOUR_NOISE_GUARD if settings.method == "neighbour" else 0.0
+        guard = default if settings.noise_guard is None else settings.noise_guard
+        return Search(
+            lambda: objective() / n + guard * log_noise / 2,
+            parameters,
+            lambda value: record(n * (value - guard * log_noise.item() / 2)),
+            lambda: self._exhausted(iterations_left()),
+        )
 
     def _exhausted(self, iterations_left: int) -> Stop | None:
         limit = self._problem.settings.max_time

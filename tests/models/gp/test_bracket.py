@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from models import GPRegressor
 from models.gp.inducing import greedy_inducing_points
 from models.gp.settings import METHODS
-from models.gp.survey import survey
+from models.gp.survey import logdet_slacks
 from tests.models.gp.problems import KERNELS, dense_lml, make_data, make_kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -55,11 +55,26 @@ def test_training_raises_the_bound_and_keeps_the_bracket(method):
 @quick
 @given(models, tables)
 def test_neighbour_is_never_looser_than_cglb(model, table):
-    slack = survey(model, *table).logdet_slack
+    slack = logdet_slacks(model, *table)
     assert -1e-6 <= slack["neighbour"] <= slack["cglb"] + 1e-6
     cglb = model.set_params(method="cglb", max_cg_steps=1000).fit(*table).lml_lower_
     # Each stops its last solve within 0.001 nats of the same quadratic term.
     assert model.set_params(method="neighbour").fit(*table).lml_lower_ >= cglb - 1e-3 - 1e-7 * abs(cglb)
+
+
+def test_the_noise_guard_resists_a_few_copies_and_stays_out_of_the_bounds():
+    """Rough enough for the kernel to pass for noise, so that only the copied rows decide between them."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(150, 3))
+    table = np.c_[x, np.sin(3 * x).sum(1) + random.normal(size=150)]
+    table = np.concatenate([table, table[:5]])
+    x, y = np.hsplit((table - table.mean(0)) / table.std(0), [3])
+    options = {"n_inducing": 8, "n_neighbours": 8, "noise": 1e-3}
+    free, guarded = (GPRegressor("neighbour", noise_guard=g, **options).fit(x, y[:, 0]) for g in (0, 0.1))
+    assert free.noise_ < 1e-5 < 1e-2 < guarded.noise_
+    exact = dense_lml(guarded.kernel_, guarded.noise_, guarded.mean_, x, y[:, 0]).item()
+    assert exact - 3 < guarded.history_[-2]["objective"] <= exact
+    assert guarded.lml_lower_ <= exact <= guarded.lml_upper_
 
 
 def precise_lml(x, y, nu, lengthscale, outputscale, noise):

@@ -90,6 +90,7 @@ def test_nan_gets_a_clear_error(bad):
         ({"max_iter": True}, "max_iter"),
         ({"noise": 0}, "noise must be a finite number of at least 1e-06"),
         ({"mean": -np.inf}, "mean"),
+        ({"noise_guard": 1}, "noise_guard is a share"),
         ({"tol": np.nan}, "tol"),
         ({"cg_tolerance": "1"}, "cg_tolerance"),
         ({"cg_warm_start": "no"}, "cg_warm_start"),
