@@ -1,0 +1,43 @@
+"""Refusing, before anything runs, a table or a setting that a GP cannot use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from study.errors import InputError
+
+if TYPE_CHECKING:
+    from study.data.dataset import Dataset, Description
+    from study.families.gp.settings import GPSettings
+
+_MOST_EXACT_ROWS = 20_000  # two n x n matrices are then 6 GiB
+
+
+def check_data(dataset: Dataset) -> None:
+    """Refuse a target that is not a number, and missing numbers."""
+    name, target = dataset.description.name, dataset.target
+    if target.dtype.kind not in "biuf":
+        raise InputError(
+            f"the target {target.name!r} of {name} is not a column of numbers. Name one with --target."
+        )
+    for column, values in dataset.inputs.items():
+        if values.dtype.kind in "biuf" and (missing := int(values.isna().sum())):
+            raise InputError(
+                f"{name}: column {column!r} is empty or NaN in {missing:,} of its rows, and a Gaussian "
+                "process needs every number. Fill those cells, or remove the rows or the column."
+            )
+
+
+def check_run(data: Description, settings: GPSettings) -> None:
+    """Refuse a split with nothing to learn from, and an exact GP that would not fit in memory."""
+    train, _ = settings.sizes(data.rows)
+    if train < 2:
+        raise InputError(
+            f"{data.name} has too few rows: of {data.rows:,}, training would get {train}. Bring more rows, "
+            "or lower test_fraction."
+        )
+    if "exact" in (settings.method, settings.hyperparameters) and train > _MOST_EXACT_ROWS:
+        raise InputError(
+            f"the exact GP takes at most {_MOST_EXACT_ROWS:,} rows, and {data.name} would give it {train:,}. "
+            "Set max_rows, or use method=neighbour with hyperparameters=own."
+        )

@@ -1,0 +1,56 @@
+"""The settings of a GP run. docs/gaussian-processes.md describes them."""
+
+from collections.abc import Hashable
+from typing import Literal, Self
+
+from pydantic import Field
+
+from study.settings import Settings
+
+_IDLE = {
+    "exact": ("n_inducing", "n_neighbours", "cg_tolerance", "max_cg_steps", "cg_warm_start"),
+    "sgpr": ("n_neighbours", "cg_tolerance", "cg_warm_start"),
+    "osgpr": ("n_neighbours", "cg_tolerance", "cg_warm_start"),
+    "cglb": ("n_neighbours",),
+    "cglb-expensive": ("n_neighbours",),
+    "iterative": ("n_neighbours", "cg_tolerance", "cg_warm_start"),
+    "neighbour": (),
+}
+
+
+class GPSettings(Settings):
+    """One point of a grid."""
+
+    test_fraction: float = Field(0.33, ge=0, lt=1)
+    max_rows: int | None = Field(None, ge=2)
+
+    method: Literal["exact", "sgpr", "osgpr", "cglb", "cglb-expensive", "iterative", "neighbour"] = (
+        "neighbour"
+    )
+    hyperparameters: Literal["own", "exact"] = "own"
+    noise_guard: float | None = Field(None, ge=0, lt=1)
+    n_inducing: int = Field(256, ge=1)
+    n_neighbours: int = Field(32, ge=0, le=512)
+    max_iter: int = Field(2000, ge=0)
+    tol: float = Field(1e-4, ge=0)
+    cg_tolerance: float | None = Field(None, ge=0)
+    max_cg_steps: int = Field(100, ge=0)
+    cg_warm_start: bool = True
+    memory_mib: float = Field(1024, ge=1)
+    test_progress: bool = False
+
+    def canonical(self) -> Self:
+        idle = list(_IDLE[self.method])
+        if self.hyperparameters == "exact":
+            idle += ["noise_guard", "cg_tolerance", "cg_warm_start", "test_progress"]
+        return self.model_copy(update={name: GPSettings.model_fields[name].default for name in idle})
+
+    def sizes(self, rows: int) -> tuple[int, int]:
+        """Return the numbers of training and test rows, of a table with that many."""
+        test = round(self.test_fraction * rows)
+        most = self.max_rows or rows
+        return min(most, rows - test), min(most, test)
+
+    def shape(self) -> Hashable:
+        """Return what decides the rows and the exact GP's fit, which a batch shares."""
+        return self.seed, self.test_fraction, self.max_rows, self.hyperparameters, self.max_iter, self.tol

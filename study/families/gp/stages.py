@@ -1,0 +1,118 @@
+"""The one stage of a GP run, as workers compute it. The jobs of one call share their shape."""
+
+import math
+import time
+import warnings
+from itertools import accumulate
+from typing import Any
+
+from sklearn.exceptions import ConvergenceWarning
+
+from models import GPRegressor
+from models.gp.optimise import Stop
+from models.gp.progress import is_checkpoint
+from models.gp.survey import logdet_slacks
+from study.data.dataset import Dataset
+from study.families import Curves, Job, Metrics, Output
+from study.families.gp.costs import LARGEST_EXACT_LML
+from study.families.gp.rows import Rows
+from study.families.gp.settings import GPSettings
+
+_SCORES = ("lml_lower", "rmse", "nlpd")
+
+
+def fit(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
+    """Fit and test each job's model."""
+    runs: list[GPSettings] = [job.settings for job in jobs]
+    rows = Rows.of(dataset, runs[0])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # The `converged` metric says it instead.
+        if runs[0].hyperparameters == "own":
+            return [_learn(run, rows, device) for run in runs]
+        exact = GPRegressor("exact", max_iter=runs[0].max_iter, tol=runs[0].tol, device=device)
+        exact.set_params(random_state=runs[0].seed).fit(*rows.train)
+        return [_evaluate(run, rows, device, exact) for run in runs]
+
+
+def _learn(run: GPSettings, rows: Rows, device: str) -> Output:
+    started = time.process_time()
+    model = _model(run, device).fit(*rows.train, eval_set=rows.test if run.test_progress else None)
+    cpu_seconds = time.process_time() - started
+    metrics = _metrics(model, rows) | _checkpoints(model.history_) | {"cpu_seconds": cpu_seconds}
+    if run.method != "exact" and len(rows.train[1]) <= LARGEST_EXACT_LML:
+        exact = _frozen(GPRegressor("exact", device=device), model).fit(*rows.train)
+        if math.isclose(exact.noise_, model.noise_):  # A recovery would have made it another model's LML.
+            metrics["lml_exact"] = exact.lml_exact_
+    return _output(model, metrics)
+
+
+def _evaluate(run: GPSettings, rows: Rows, device: str, exact: GPRegressor) -> Output:
+    """Bracket the LML at the exact GP's hyperparameters, with no training."""
+    model = _frozen(_model(run, device), exact).fit(*rows.train)
+    if not math.isclose(exact.noise_, model.noise_):
+        return Output(failure="a Cholesky factorisation failed at the exact GP's hyperparameters")
+    metrics = _metrics(model, rows) | {"lml_exact": exact.lml_exact_, "converged": _converged(exact)}
+    if run.method == "neighbour":
+        slacks = logdet_slacks(model, *rows.train)
+        metrics |= {f"slack_{name.replace('-', '_')}": slack for name, slack in slacks.items()}
+    return _output(model, metrics)
+
+
+def _model(run: GPSettings, device: str) -> GPRegressor:
+    shared = GPSettings.model_fields.keys() & GPRegressor().get_params().keys()
+    return GPRegressor(**run.model_dump(include=shared), device=device, random_state=run.seed)
+
+
+def _frozen(model: GPRegressor, source: GPRegressor) -> GPRegressor:
+    return model.set_params(kernel=source.kernel_, noise=source.noise_, mean=source.mean_, max_iter=0)
+
+
+def _converged(model: GPRegressor) -> float:
+    return float(model.stop_reason_ == Stop.CONVERGED)
+
+
+def _metrics(model: GPRegressor, rows: Rows) -> Metrics:
+    metrics = {
+        "n_train": len(rows.train[1]),
+        "lml_lower": model.lml_lower_,
+        "lml_upper": model.lml_upper_,
+        "noise": model.noise_,
+        "iterations": model.n_iter_,
+        "converged": _converged(model),
+        "cg_steps": sum(entry["cg_steps"] for entry in model.history_),
+        "fit_seconds": model.history_[-1]["seconds"],
+    }
+    known = {"lml_exact": model.lml_exact_, "lml_estimate": model.lml_estimate_}
+    metrics |= {name: value for name, value in known.items() if not math.isnan(value)}
+    if rows.test:
+        metrics |= {"n_test": len(rows.test[1]), **model._scores(*rows.test)}
+    return metrics
+
+
+def _checkpoints(history: list[dict[str, Any]]) -> Metrics:
+    """Return NAME_at_4, NAME_at_8, ...: the course of the fit, as columns that reports can read."""
+    metrics: Metrics = {}
+    totals = accumulate(entry["cg_steps"] for entry in history[:-1])
+    for iteration, (entry, steps) in enumerate(zip(history, totals, strict=False), 1):
+        if is_checkpoint(iteration):
+            values = {name: entry[name] for name in ("seconds", *_SCORES) if name in entry}
+            metrics |= {f"{name}_at_{iteration}": v for name, v in (values | {"cg_steps": steps}).items()}
+    return metrics
+
+
+def _output(model: GPRegressor, metrics: Metrics) -> Output:
+    curves: Curves = {}
+    for iteration, entry in enumerate(model.history_, 1):
+        # The objective is named for its stage, so that an estimate is never charted as a bound.
+        values = {name: entry[name] for name in ("seconds", "cg_steps", *_SCORES) if name in entry}
+        for name, value in (values | {entry["stage"]: entry["objective"]}).items():
+            curves.setdefault(name, []).append((iteration, value))
+    kernel = model.kernel_
+    notes = {
+        "lengthscales": kernel.base_kernel.lengthscale.ravel().tolist(),
+        "outputscale": kernel.outputscale.item(),
+        "noise": model.noise_,
+        "mean": model.mean_,
+        "stop_reason": model.stop_reason_,
+    }
+    return Output(metrics, curves, notes=notes)
