@@ -15,7 +15,7 @@ _MOST_DEVIATIONS = 1e4  # keeps a wild value within float32, where it would othe
 class Preprocessing:
     """Standardises numbers and one-hot encodes the rest. Its fields are plain JSON.
 
-    A missing number becomes the mean. A missing or unseen category becomes all zeros.
+    A missing number becomes the mean. Categories ignore letter case, and a missing or unseen one is all zeros.
     """
 
     numeric: list[str]
@@ -46,8 +46,9 @@ class Preprocessing:
     def __call__(self, table: pd.DataFrame) -> NDArray[np.float32]:
         """Encode each row by itself: no row affects another."""
         values = _numbers(table[self.numeric])
-        values -= self.centre
-        values /= self.spread
+        with np.errstate(over="ignore"):
+            values -= self.centre
+            values /= self.spread
         values[np.isnan(values)] = 0
         parts = [values.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=values)]
         for name, seen in self.categories.items():
@@ -61,4 +62,4 @@ def _numbers(table: pd.DataFrame) -> NDArray[np.float64]:
 
 def _texts(column: pd.Series) -> pd.Series:
     # Plain text, since a categorical column would bring along the categories of rows that it does not hold.
-    return column.astype("string")
+    return column.astype("string").str.strip().str.casefold()

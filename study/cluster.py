@@ -28,6 +28,7 @@ _DRIVER_ENVIRONMENT = {
 }
 # Without these, glibc hands each step's tensors back to the system and faults them in again.
 _WORKER_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # binds every port to loopback, on any system
 _RETRIES = 2  # of a trial whose worker died
 
 
@@ -184,6 +185,8 @@ def connect(address: str | None) -> Iterator[Cluster]:
         stack.enter_context(_environment(_DRIVER_ENVIRONMENT))
         options: dict[str, Any]
         if address:
+            if address.startswith(("127.", "localhost:")):
+                stack.enter_context(_environment(_LOOPBACK))
             root = Path(__file__).resolve().parent.parent
             packages = [str(root / name) for name in ("bounds", "models", "study")]
             options = {"runtime_env": {"py_modules": packages, "env_vars": _WORKER_ENVIRONMENT}}
@@ -224,7 +227,7 @@ def _secluded(home: Path) -> dict[str, str]:
     return {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),  # so that workers still find what `pip install --user` put there
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds every port to loopback, on any system
+        **_LOOPBACK,
     }
 
 

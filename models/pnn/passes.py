@@ -12,6 +12,9 @@ from torch.func import vmap
 
 from models.pnn.network import Network
 
+LANES = 64
+"""Each run's data starts at a multiple of this, so that its rounding does not depend on its place."""
+
 Backward = Callable[[Tensor], Tensor]
 """From the gradient at the logits to the gradient at the weights, which the caller may overwrite."""
 
@@ -77,10 +80,11 @@ class DensePass:
             elif layer.training and layer.p:
                 mask = layer(x.new_ones(len(x), signal.shape[1])).mT.contiguous()
                 tape.append((name, layer, mask))
-                signal = signal * mask
+                signal.mul_(mask)  # the ReLU's record changes too, but only where the gradient is zero
 
         def backward(gradient: Tensor) -> Tensor:
             into = self._network.named(self._gradient)
+            gradient = _aligned(gradient, *gradient.shape[1:]).copy_(gradient)
             for depth, (name, layer, kept) in reversed(list(enumerate(tape))):
                 if isinstance(layer, nn.Linear):
                     _product(gradient, kept.mT, into[f"{name}.weight"])
@@ -96,10 +100,17 @@ class DensePass:
         return signal, backward
 
 
+def _aligned(stack: Tensor, height: int, width: int) -> Tensor:
+    """Return an empty matrix for each run, all aligned alike: BLAS rounds by where its operands start."""
+    size = height * width
+    stride = size if stack.is_cuda else size + -size % LANES
+    return stack.new_empty_strided((len(stack), height, width), (stride, width, 1))
+
+
 def _product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
     """Multiply two stacks of matrices."""
     if out is None:
-        out = left.new_empty(len(left), left.shape[1], right.shape[2])
+        out = _aligned(left, left.shape[1], right.shape[2])
     if left.is_cuda:
         return torch.bmm(left, right, out=out)
     # On a CPU a batched product is no faster, and its rounding would depend on the size of the stack.

@@ -12,12 +12,8 @@ from torch.nn.functional import pad, softplus
 from models.pnn.gaussian import Gaussian
 from models.pnn.network import Network
 from models.pnn.objectives import Batch, Objective
-from models.pnn.passes import stacked_forward
+from models.pnn.passes import LANES, stacked_forward
 from models.pnn.schedule import Descent
-
-# Rows are padded to whole SIMD registers. A remainder would go through scalar code that rounds differently,
-# and a run's result would then depend on its place in the stack.
-_LANES = 64
 
 
 class PointStack:
@@ -118,4 +114,5 @@ class GaussianStack(PointStack):
 
 
 def _padded(vectors: Sequence[Tensor], value: float) -> Tensor:
-    return pad(torch.stack(list(vectors)), (0, -len(vectors[0]) % _LANES), value=value)
+    # A remainder after the last whole SIMD register would go through scalar code, which rounds differently.
+    return pad(torch.stack(list(vectors)), (0, -len(vectors[0]) % LANES), value=value)

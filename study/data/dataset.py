@@ -54,6 +54,9 @@ class Dataset:
             notes.append(f"Left out {unlabelled:,} rows with no target.")
         table = table.reset_index(drop=True)
         _refuse_infinities(name, table)
+        labels = _one_spelling(table[target])
+        if labels.nunique() < table[target].nunique():
+            notes.append("Labels that differ only in letter case or outer spaces are one label.")
         inputs = table.drop(columns=target).copy()  # the copy joins the columns into a few blocks
 
         entry = entry or Entry()
@@ -63,13 +66,13 @@ class Dataset:
         _check_layout(name, inputs, entry)
         description = Description(
             name,
-            _fingerprint([*(column for _, column in inputs.items()), table[target]]),
+            _fingerprint([*(column for _, column in inputs.items()), labels]),
             *inputs.shape,
-            classes=table[target].nunique(),
+            classes=labels.nunique(),
             image_shape=entry.image_shape,
             test_rows=entry.test_rows,
         )
-        return cls(description, inputs, table[target].copy(), tuple(notes))
+        return cls(description, inputs, labels, tuple(notes))
 
 
 def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
@@ -81,6 +84,15 @@ def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
     if len(loosely) != 1:
         raise InputError(f"{name}: {unknown('--target column', wanted, table.columns)}")
     return loosely[0]
+
+
+def _one_spelling(target: pd.Series) -> pd.Series:
+    """Give each text label its most common spelling."""
+    if pd.api.types.is_numeric_dtype(target):
+        return target.copy()
+    texts = target.astype("str").str.strip()
+    spellings = {text.casefold(): text for text in reversed(texts.value_counts().index)}
+    return texts.str.casefold().map(spellings)
 
 
 def _refuse_infinities(name: str, table: pd.DataFrame) -> None:

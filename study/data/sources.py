@@ -3,10 +3,8 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-import pandas as pd
 
 from study.data.catalogue import Entry, built_in_entries
 from study.data.dataset import Dataset, Description
@@ -31,13 +29,18 @@ class Sources:
 
     def load(self, source: str) -> Dataset:
         """Return the data set, downloading it if need be."""
-        table = self._local(source)
-        if table is None:
+        entry, path = self._entry(source), self._path(source)
+        if path is None and entry.embedded:
+            from sklearn import datasets
+
+            table, notes = getattr(datasets, entry.embedded)(as_frame=True).frame, list[str]()
+        else:
             try:
-                table = read_table(download(self._remote(source)))
+                table, notes = read_table(path or download(self._remote(source)))
             except DownloadError as error:
                 raise InputError(self._explain(source, error)) from None
-        return Dataset.of(name_of(source), table, self.target, self._entry(source))
+        dataset = Dataset.of(name_of(source), table, self.target, entry)
+        return replace(dataset, notes=(*notes, *dataset.notes))
 
     def describe(self, source: str) -> Description:
         """Describe the data set, from its entry if that saves a download."""
@@ -74,15 +77,6 @@ class Sources:
             return None
         path = cached_path(self._remote(source))
         return path if path.is_file() else None
-
-    def _local(self, source: str) -> pd.DataFrame | None:
-        if path := self._path(source):
-            return read_table(path)
-        if loader := self._entry(source).embedded:
-            from sklearn import datasets
-
-            return getattr(datasets, loader)(as_frame=True).frame
-        return None
 
     def _explain(self, source: str, error: DownloadError) -> str:
         known = {*built_in_entries(), *self.entries}

@@ -1,0 +1,1 @@
+"""Pages that show studies. They only read."""

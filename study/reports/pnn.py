@@ -1,0 +1,93 @@
+"""The report of a grid of PNNs: the paper's Figure 2, its best runs, and which settings matter."""
+
+import math
+import re
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from study.importance import importances
+from study.reports import Picture, Table
+from study.reports.style import plain
+from study.reports.text import bound_text
+from study.results import Results
+
+AXES = {
+    "test_error": "Test error (stochastic)",
+    "prior_mean_error": "Test error of the prior's mean",
+    "kl": "KL (nats)",
+}
+"""What Figure 2 sets against the certificate."""
+
+_BEST = 5
+
+
+def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
+    """Return the agreement table, then a figure and two tables for each data set."""
+    runs = runs.reindex(columns=runs.columns.union(list(AXES), sort=False))  # a study may have no test set
+    parts: list[Table | Picture] = [_agreement(runs)]
+    several = runs["dataset"].nunique() > 1
+    for number, (dataset, own) in enumerate(runs.groupby("dataset"), 1):
+        suffix = f"-{number}-{re.sub(r'[^A-Za-z0-9]+', '-', dataset)[:60]}" if several else ""
+        varied = results.varied(own)
+        caption = f"Figure 2: the certificate of {len(own)} runs on {dataset}. The dashed line is equality."
+        parts.append(Picture(f"figure2{suffix}", caption, _figure(own, dataset)))
+        parts.append(Table(f"best{suffix}", f"The best runs on {dataset}.", _best(own, varied)))
+        if shares := importances(own, varied, "certificate"):
+            cells = pd.DataFrame(
+                {"setting": list(shares), "importance": [f"{s:.2f}" for s in shares.values()]}
+            )
+            caption = f"How much each setting matters to the certificate on {dataset} (fANOVA)."
+            parts.append(Table(f"importance{suffix}", caption, cells))
+    return parts
+
+
+def rank_correlation(runs: pd.DataFrame, first: str, second: str) -> float:
+    """Return Spearman's correlation, or NaN where a column does not vary."""
+    pairs = runs[[first, second]].dropna()
+    return pairs[first].corr(pairs[second], "spearman") if pairs.nunique().min() > 1 else math.nan
+
+
+def _agreement(runs: pd.DataFrame) -> Table:
+    rows = [
+        {
+            "data set": dataset,
+            "runs": len(own),
+            **{name.replace("_", " "): round(rank_correlation(own, "certificate", name), 3) for name in AXES},
+            "test error above certificate": int((own["test_error"] > own["certificate"]).sum()),
+            "above single-run certificate": int((own["test_error"] > own["certificate_single"]).sum()),
+        }
+        for dataset, own in runs.groupby("dataset")
+    ]
+    caption = "Rank correlations with the certificate, and the runs whose test error exceeds it."
+    return Table("agreement", caption, pd.DataFrame(rows))
+
+
+def _best(runs: pd.DataFrame, varied: list[str]) -> pd.DataFrame:
+    best = runs.nsmallest(_BEST, "certificate")
+    bounds = best[["certificate", "certificate_single", "holdout_bound"]].map(bound_text)
+    return pd.concat([bounds, best[["test_error", "majority_error", "kl", *varied]]], axis=1)
+
+
+def _figure(runs: pd.DataFrame, dataset: str) -> Figure:
+    figure = Figure((9.5, 3.3))
+    panels = figure.subplots(1, len(AXES), sharey=True)
+    groups = list(runs.groupby("prior_scale"))
+    for panel, (column, label) in zip(panels, AXES.items(), strict=True):
+        for shade, (scale, own) in enumerate(groups):
+            colour = mpl.colormaps["viridis"](0.9 * shade / max(1, len(groups) - 1))
+            panel.scatter(
+                own[column], own["certificate"], 11, color=colour, alpha=0.75, lw=0, label=f"{scale:g}"
+            )
+        panel.set(xlabel=label, yscale="log", xscale="log" if (runs[column] > 0).all() else "linear")
+        for axis in [panel.yaxis] + [panel.xaxis] * (column != "kl" and panel.get_xscale() == "log"):
+            axis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            axis.set_minor_formatter(NullFormatter())
+    ends = [runs["test_error"].min(), runs["certificate"].max()]
+    panels[0].plot(ends, ends, "--", color="grey", lw=0.8)
+    panels[0].set(ylabel=f"Certificate on {plain(dataset)}")
+    figure.legend(*panels[0].get_legend_handles_labels(), title="Prior scale", loc="outside right center")
+    return figure

@@ -1,0 +1,94 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+def _free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _sealed(tmp_path_factory):
+    """Keep every test away from the user's cluster, store and cache, and from the real OpenML."""
+    import torch
+
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as refuser:
+        refuser.bind(("127.0.0.1", 0))  # bound and not listening: it refuses, and nobody else can take it
+        for name in ("MLFLOW_TRACKING_URI", "BOUNDLAB_DATA_DIR"):
+            patch.delenv(name, raising=False)
+        patch.setenv("RAY_ADDRESS", "local")
+        patch.setenv("BOUNDLAB_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("BOUNDLAB_OPENML_SERVER", f"http://127.0.0.1:{refuser.getsockname()[1]}/api/v1/xml")
+        patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="session")
+def free_port():
+    return _free_port
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run `python -m MODULE ...` as a user would, and check its exit status."""
+
+    def run(module, *arguments, status=0, cwd=None, env=None):
+        done = subprocess.run(
+            [sys.executable, "-m", module, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            cwd=cwd or ROOT,
+            env=os.environ | (env or {}),
+            timeout=900,
+            check=False,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def table():
+    """A small table that is easy to learn, with a missing value, a text column and text labels."""
+    source = np.random.default_rng(0)
+    table = pd.DataFrame(source.normal(size=(400, 3)).round(4), columns=["a", "b", "c"])
+    table["kind"] = source.choice(["red", "green", "blue"], len(table))
+    table["label"] = np.where(table["a"] + table["b"] > 0, "yes", "no")
+    table.loc[5, "c"] = np.nan
+    return table
+
+
+@pytest.fixture(scope="session")
+def first_study(command, table, tmp_path_factory):
+    """A finished study with awkward names, half of whose runs diverge. Copy its folder to go on with it."""
+    folder, out = tmp_path_factory.mktemp("first"), "out 100%41 ?#'é"
+    table.to_csv(folder / "=t.csv", index=False)
+    (folder / "mine.yaml").write_text(
+        """
+        title: "<b>Mine</b> *1* $x$ :red[y] :smile: www.example.org"
+        data: [=t.csv]
+        grid: {width: 8, prior_epochs: 20, epochs: 3, draws: 2000, batch_size: 50,
+               prior_lr: [0.05, 1e30], prior_scale: [0.01, 0.1], lr: [0.001, 0.01]}
+        """
+    )
+    printed = command("study.grid", "mine.yaml", "--out", out, cwd=folder).stdout
+    return SimpleNamespace(folder=folder, out=folder / out, printed=printed)

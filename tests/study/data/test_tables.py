@@ -1,0 +1,88 @@
+import gzip
+
+import pandas as pd
+import pytest
+
+from study.data.dataset import Dataset
+from study.data.tables import read_table
+from study.errors import InputError
+
+SAVED = {
+    "plain": lambda t: t.to_csv(index=False).encode(),
+    "parquet": lambda t: t.to_parquet(),
+    "tabs": lambda t: t.to_csv(index=False, sep="\t").encode(),
+    "semicolons and decimal commas": lambda t: t.to_csv(index=False, sep=";", decimal=",").encode(),
+    "quoted decimal commas": lambda t: t.to_csv(index=False, decimal=",").encode(),
+    "bom and crlf": lambda t: t.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig"),
+    "utf-16": lambda t: t.to_csv(index=False).encode("utf-16"),
+    "gzip": lambda t: gzip.compress(t.to_csv(index=False).encode()),
+    "latin-1 title": lambda t: ("Résumé, 2024\nall rows,,,,\n\n" + t.to_csv(index=False)).encode("latin-1"),
+    "empty rows": lambda t: t.to_csv(index=False).replace("\n", "\n,,,,\n\n").encode(),
+    "spaces": lambda t: t.to_csv(index=False).replace(",", " , ").encode(),
+    "trailing delimiter": lambda t: t.to_csv(index=False).replace("\n", ",\n").encode(),
+    "row numbers": lambda t: t.to_csv(na_rep="N/A").encode(),
+    "letter case": lambda t: t.to_csv(index=False).replace("yes", "YES", 3).encode(),
+}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def read(content, target=None, name="table.csv"):
+        (tmp_path / name).write_bytes(content)
+        return Dataset.of("table", read_table(tmp_path / name)[0], target)
+
+    return read
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_is_the_same_however_it_was_saved(way, table, load):
+    assert load(SAVED[way](table)).description == Dataset.of("table", table).description
+
+
+def test_a_table_without_a_header_keeps_its_first_row(table, load):
+    dataset = load(table.to_csv(index=False, header=False).encode())
+    assert dataset.inputs["column_1"].tolist() == table["a"].tolist()
+
+
+def test_the_fingerprint_sees_every_value_and_the_choice_of_target(table):
+    edited = [
+        table.assign(a=table["a"].mask(table.index == 399, 0.5)),
+        table.assign(kind=table["kind"][::-1].values),
+    ]
+    variants = [Dataset.of("t", t) for t in (table, *edited)] + [Dataset.of("t", table, " KIND")]
+    assert len({dataset.description.fingerprint for dataset in variants}) == 4
+
+
+def test_rows_without_a_target_are_dropped_and_counted(table):
+    dataset = Dataset.of("t", table.assign(label=table["label"].mask(table.index < 7)))
+    assert dataset.description.rows == 393
+    assert dataset.notes == ("Left out 7 rows with no target.",)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "holds no table"),
+        (b"a,b\n", "no rows"),
+        (b"a,b\n1,2\n3,4\n5,6,7\n", "line 4: 3 cells"),
+        (b"a,b,c\n1,2,3\n3,4,5\n5,6\n", "line 4: 2 cells"),
+        (b"a,a,b\n1,2,3\n", "two columns called 'a'"),
+        (b"a,b\n1,0\ninf,1\n", "'a' is infinite in data row 2"),
+        (b"a;b\n1,234;0\n5,678;1\n", "may mark decimals or thousands"),
+        (b"a,b\n$5,0\n$6,1\n", "line 2: '\\$5'"),
+        (b"a,b\n" + b"".join(b"%d,1\n" % n for n in range(20)) + b"Total,20\n", "line 22: 'Total'"),
+        (b"PAR1 cut short", "not a whole Parquet file"),
+        (b"PK\x03\x04", "Save it in one of those formats"),
+        (gzip.compress(b"a,b\n1,2\n")[:-5], "cannot read"),
+        (bytes(range(256)) * 2 + bytes(8), "not text"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_would_be_misread_is_refused(content, message, load):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_a_parquet_column_of_lists_is_refused(load):
+    with pytest.raises(InputError, match="holds lists"):
+        load(pd.DataFrame({"a": [[1], [2]], "b": [0, 1]}).to_parquet())
