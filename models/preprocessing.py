@@ -15,7 +15,7 @@ _MOST_DEVIATIONS = 1e4  # keeps a wild value within float32, where it would othe
 class Preprocessing:
     """Standardises numbers and one-hot encodes the rest. Its fields are plain JSON.
 
-    A missing number becomes the mean. Categories ignore letter case, and a missing or unseen one is all zeros.
+    A missing number becomes the mean. Categories ignore letter case; a missing or unseen one is all zeros.
     """
 
     numeric: list[str]
@@ -27,9 +27,9 @@ class Preprocessing:
     def fit(cls, table: pd.DataFrame, *, pooled: bool = False) -> Self:
         """Learn from `table`. `pooled` gives all columns one mean and deviation, as suits pixels."""
         numeric = [name for name, kind in table.dtypes.items() if pd.api.types.is_numeric_dtype(kind)]
-        values = np.ma.masked_invalid(_numbers(table[numeric]))
+        values = np.ma.masked_invalid(_numbers(table[numeric]), copy=False).shrink_mask()
         sample = values.reshape(-1, 1) if pooled else values
-        centre, spread = sample.mean(0).filled(0), sample.std(0).filled(0)
+        centre, spread = np.ma.filled(sample.mean(0), 0), np.ma.filled(sample.std(0), 0)
         constant = spread <= 1e-12 * np.abs(centre)
         centre, spread = (np.broadcast_to(v, len(numeric)) for v in (centre, np.where(constant, 1, spread)))
         categories = {

@@ -226,7 +226,7 @@ def _secluded(home: Path) -> dict[str, str]:
     token.write_text(secrets.token_hex(32))
     return {
         "HOME": str(home),
-        "PYTHONUSERBASE": site.getuserbase(),  # so that workers still find what `pip install --user` put there
+        "PYTHONUSERBASE": site.getuserbase(),  # workers must still find what `pip install --user` put there
         **_LOOPBACK,
     }
 

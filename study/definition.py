@@ -36,6 +36,16 @@ class Layers(BaseModel):
     note: str = ""
 
 
+class Inherit(BaseModel):
+    """Take `keys` from the best run of `study` on each data set, among the runs that match `where`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    study: str
+    keys: list[str] = Field(min_length=1)
+    where: dict[str, Any] = {}
+
+
 class StudyFile(Layers):
     """A study file as written. docs/studies.md describes it."""
 
@@ -45,7 +55,12 @@ class StudyFile(Layers):
     family: str = "pnn"
     report: str = ""
     datasets: dict[str, Entry] = {}
+    inherit: Inherit | None = None
+    companions: list[str] = []
     scales: dict[Literal["smoke", "laptop", "paper"], Layers] = {}
+
+
+_KEYS = [*StudyFile.model_fields, *Entry.model_fields, *Inherit.model_fields]
 
 
 @dataclass(frozen=True)
@@ -91,11 +106,12 @@ class Study:
         """The data sets to use where the command line names none."""
         return self.scaled.data or self.file.data or []
 
-    def expand(self, dataset: str) -> list[Settings]:
-        """Return the distinct runs on one data set."""
+    def expand(self, dataset: str, inherited: Grid | None = None) -> list[Settings]:
+        """Return the distinct runs on one data set, given the settings that it inherits there."""
         base: Grid = {}
         for layers in (self.file, self.scaled):
             base |= layers.grid | layers.per_data.get(dataset, {})
+        base |= inherited or {}
         cases = self.scaled.cases or self.file.cases or [{}]
         grids = [
             base | _without_only(case) | self.overrides
@@ -158,9 +174,7 @@ def read_study_file(name_or_path: str) -> tuple[StudyFile, Path]:
     try:
         file = StudyFile.model_validate({"name": re.sub(r"[^\w.-]+", "-", path.stem), **content})
     except ValidationError as error:
-        raise InputError(
-            f"{path}: {explain(error, [*StudyFile.model_fields, *Entry.model_fields])}"
-        ) from None
+        raise InputError(f"{path}: {explain(error, _KEYS)}") from None
     if not re.fullmatch(r"\w[\w.-]{0,79}", file.name):
         raise InputError(
             f"{path}: the name {file.name!r} will name files. Use letters, digits, '.', '-' and '_'."

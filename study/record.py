@@ -12,6 +12,7 @@ from pathlib import Path
 from study.definition import Study
 from study.errors import InputError
 from study.families import Choices, Output
+from study.itinerary import companions_of
 from study.ledger import Declared, Ledger
 from study.plan import Run
 from study.store import Store
@@ -46,6 +47,7 @@ class Record:
             "title": study.file.title,
             "report": study.file.report,
             "notes": {"paper": study.file.note} | {name: at.note for name, at in study.file.scales.items()},
+            "companions": [companion.name for companion in companions_of(study)],
             "planned": self._ledger.planned(),
         }
         self._experiment = self._tracker.open_study(study.name, facts)

@@ -29,6 +29,7 @@ class Results:
         report: The module in `study.reports` that draws it, or "".
         notes: By scale, how that scale differs from the paper.
         planned: By scale and data set, how many runs were declared.
+        companions: The studies that run beside it, in the same `out`.
     """
 
     name: str
@@ -39,6 +40,8 @@ class Results:
     planned: Mapping[str, Mapping[str, int]]
     settings: list[str]
     runs: pd.DataFrame
+    companions: list[str]
+    out: Path
 
     @property
     def scales(self) -> list[str]:
@@ -96,14 +99,16 @@ def load_results(name: str, out: Path) -> Results:
     runs = pd.DataFrame([_row(study, run) for run in logged], columns=columns)
     facts = study.facts
     return Results(
-        name,
-        facts["title"] or name,
-        facts["family"],
-        facts["report"],
-        facts["notes"],
-        facts["planned"],
-        settings,
-        runs,
+        name=name,
+        title=facts["title"] or name,
+        family=facts["family"],
+        report=facts["report"],
+        notes=facts["notes"],
+        planned=facts["planned"],
+        settings=settings,
+        runs=runs,
+        companions=facts.get("companions", []),
+        out=out,
     )
 
 

@@ -1,6 +1,5 @@
 """Running a study: compute what the store lacks, and log what MLflow lacks."""
 
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -30,6 +29,7 @@ class Outcome:
     ranked: dict[str, list[tuple[Run, Logged]]] = field(default_factory=dict)
     failed: list[tuple[Run, Logged]] = field(default_factory=list)
     computed: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    choices: dict[str, Choices] = field(default_factory=dict)
     restated: int = 0
     seconds: float = 0.0
     cpu_seconds: float = 0.0
@@ -64,6 +64,7 @@ class Runner:
         outcome = self._outcome
         for run in self._runs:
             logged = self._record.logged[run.key]
+            outcome.choices[run.data.name] = self._record.choices(run.data.name, run.data.fingerprint)
             finished = outcome.ranked.setdefault(run.data.name, [])
             (finished if logged.status == "finished" else outcome.failed).append((run, logged))
         for finished in outcome.ranked.values():
@@ -76,7 +77,6 @@ class Runner:
 
     def _compute(self, cluster: Cluster) -> None:
         family, store, waiting = self._family, self._store, self._waiting
-        print(f"Running on {cluster}.", file=sys.stderr)
         costs = [
             c for i in range(len(family.stages)) for c in stage_costs(family, waiting.values(), i, store)
         ]

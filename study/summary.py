@@ -9,43 +9,53 @@ from pathlib import Path
 
 from study.cluster import usable_cpus
 from study.definition import Study
-from study.plan import Run, stage_costs
+from study.plan import Run, make_batches, phases, stage_costs
 from study.progress import duration
 from study.runner import Outcome
 from study.store import Store
 from study.tracking import QUIET, tracking_uri
 
-_START_SECONDS = 25  # Ray, MLflow and the workers' imports
+_START_SECONDS = 12  # Ray and MLflow
+_PHASE_SECONDS = 7  # the workers' imports
+_TRIAL_SECONDS = 0.5
 _LOG_SECONDS = 0.08  # for each run
 _LOG_BYTES = 60_000
 
 
-def estimate(study: Study, runs: Sequence[Run], out: Path) -> str:
-    """Count the runs and stages, and estimate the time and disk for those that are not in the store."""
-    family, store, cpus = study.family, Store(out), usable_cpus()
-    lines = [f"{study.name} at {study.scale} scale: {len(runs)} runs"]
-    lines += [f"  {name}: {count} runs" for name, count in Counter(run.data.name for run in runs).items()]
-    costs = []
-    for index, stage in enumerate(family.stages):
-        left = stage_costs(family, runs, index, store)
-        total = len({run.keys[index] for run in runs})
-        shared = " (shared)" if stage.shared else ""
-        lines.append(f"  stage {stage.name}{shared}: {total}, of which {total - len(left)} are stored")
-        costs += left
-    if priors := {run.prior for run in runs if run.prior}:
-        lines.append(f"  distinct priors: {len(priors)}")
-    unlogged = sum(run.keys[-1] not in store for run in runs)
-    work = sum(cost.seconds for cost in costs) + unlogged * _LOG_SECONDS
-    seconds = _START_SECONDS + max(work / cpus, max(cost.seconds for cost in costs)) if costs else 0
-    size = sum(cost.bytes for cost in costs) + unlogged * _LOG_BYTES
-    lines.append(
-        f"Estimate: {duration(seconds)} on this machine's {cpus} CPUs, and {size / 1e6:,.0f} MB of disk."
-    )
+def estimate(plans: Sequence[tuple[Study, Sequence[Run]]], out: Path) -> str:
+    """Count each study's runs and stages, and estimate the time and disk for what is not in the store."""
+    store, cpus, lines = Store(out), usable_cpus(), list[str]()
+    seconds = size = 0.0
+    for study, runs in plans:
+        lines.append(f"{'It needs ' * bool(lines)}{study.name} at {study.scale} scale: {len(runs)} runs")
+        lines += [f"  {name}: {count} runs" for name, count in Counter(run.data.name for run in runs).items()]
+        family, costs = study.family, []
+        for index, stage in enumerate(family.stages):
+            left = stage_costs(family, runs, index, store)
+            total = len({run.keys[index] for run in runs})
+            # Which stages a study shares with the store is not known before it has its inherited settings.
+            stored = "" if study.file.inherit else f", of which {total - len(left)} are stored"
+            lines.append(f"  stage {stage.name}{' (shared)' * stage.shared}: {total}{stored}")
+            costs += left
+        if priors := {run.prior for run in runs if run.prior}:
+            lines.append(f"  distinct priors: {len(priors)}")
+        batches = [
+            batch.seconds + _TRIAL_SECONDS
+            for phase in phases(family)
+            for batch in make_batches(family, runs, phase, store, workers=cpus, gpu=False)
+        ]
+        unlogged = sum(run.keys[-1] not in store for run in runs)
+        if batches:
+            work = sum(batches) + unlogged * _LOG_SECONDS
+            seconds += _PHASE_SECONDS * len(phases(family)) + max(work / cpus, *batches)
+        size += sum(cost.bytes for cost in costs) + unlogged * _LOG_BYTES
+    time = duration(seconds + _START_SECONDS)
+    lines.append(f"Estimate: {time} on this machine's {cpus} CPUs, and {size / 1e6:,.0f} MB of disk.")
     return "\n".join(lines)
 
 
-def outcome_text(outcome: Outcome) -> str:
-    """Say what ran and what failed, and describe the best run on each data set."""
+def tally(outcome: Outcome) -> str:
+    """Say what ran, what it cost, and what failed."""
     study, finished = outcome.study, sum(map(len, outcome.ranked.values()))
     lines = [f"{study.name} at {study.scale} scale: {finished} runs finished, {len(outcome.failed)} failed."]
     if outcome.computed:
@@ -62,6 +72,12 @@ def outcome_text(outcome: Outcome) -> str:
     lines += [f"  {count} failed: {reason}" for reason, count in reasons.most_common(5)]
     if len(reasons) > 5:
         lines.append("  The `failure` column of `study.report --csv` has the other reasons.")
+    return "\n".join(lines)
+
+
+def outcome_text(outcome: Outcome) -> str:
+    """Give the tally, and describe the best run on each data set."""
+    study, lines = outcome.study, [tally(outcome)]
     for name, ranked in outcome.ranked.items():
         if ranked:
             run, logged = ranked[0]

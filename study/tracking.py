@@ -90,8 +90,8 @@ class Tracker:
                 identifier = self._client.create_experiment(name, location)
             elif existing.lifecycle_stage != "active":
                 raise InputError(
-                    f"the MLflow experiment {name!r} was deleted. Restore it with `mlflow experiments restore`, "
-                    "or give the study another name or --out."
+                    f"the MLflow experiment {name!r} was deleted. Restore it with "
+                    "`mlflow experiments restore`, or give the study another name or --out."
                 )
             else:
                 identifier = existing.experiment_id

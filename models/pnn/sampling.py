@@ -53,6 +53,11 @@ class Sampler:
             made += mistakes.numel()
         return int(wrong), made
 
+    def error_rate(self, weights: Gaussian, rows: Rows, passes: int, seed: int) -> float:
+        """Return the share of mistakes, as an estimate on which no bound rests."""
+        errors, made = self.errors(weights, rows, passes, seed, "test")
+        return errors / made
+
     def _blocks(
         self, weights: Gaussian, x: Tensor, passes: int, seed: int, stream: str
     ) -> Iterator[tuple[slice, Tensor]]:

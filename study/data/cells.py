@@ -39,7 +39,7 @@ def type_columns(cells: pd.DataFrame, source: str) -> pd.DataFrame:
 
 
 def _numbers(column: pd.Series, source: str) -> pd.Series | None:
-    """Return the cells that are present if the column is numeric. Refuse one that is only nearly so."""
+    """Return a numeric column's filled cells. Refuse a column that is only nearly numeric."""
     present = column[~column.str.lower().isin(_MISSING)].str.replace(_MINUS, "-")
     plain = present.str.fullmatch(_EITHER.pattern)
     if plain.all():
@@ -51,8 +51,8 @@ def _numbers(column: pd.Series, source: str) -> pd.Series | None:
     if dressed.all() or ((plain | dressed).mean() > 0.8 and not few_values):
         line = (~plain).idxmax()
         raise InputError(
-            f"{source}, line {line}: {column[line]!r} in column {column.name!r} is not a plain number. Remove "
-            "units and thousands separators, and leave a missing value empty."
+            f"{source}, line {line}: {column[line]!r} in column {column.name!r} is not a plain number. "
+            "Remove units and thousands separators, and leave a missing value empty."
         )
     return None
 
@@ -67,7 +67,7 @@ def _decimal_mark(columns: list[pd.Series], source: str) -> str:
     example = marked[","][0]
     if marked["."] or all(hit.str.fullmatch(_MAYBE_THOUSANDS).all() for hit in marked[","]):
         raise InputError(
-            f"{source}, line {example.index[0]}: the comma in {example.iloc[0]!r} (column {example.name!r}) may "
-            "mark decimals or thousands. Save the numbers with decimal points and no thousands separators."
+            f"{source}, line {example.index[0]}: the comma in {example.iloc[0]!r} (column {example.name!r}) "
+            "may mark decimals or thousands. Save numbers with decimal points and no thousands separators."
         )
     return ","

@@ -67,7 +67,8 @@ class Dataset:
         description = Description(
             name,
             _fingerprint([*(column for _, column in inputs.items()), labels]),
-            *inputs.shape,
+            rows=len(inputs),
+            columns=inputs.shape[1],
             classes=labels.nunique(),
             image_shape=entry.image_shape,
             test_rows=entry.test_rows,

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 _PATIENCE = 20.0  # seconds for which the server may send nothing
 _ANSWER = "failure.txt"
@@ -64,7 +65,7 @@ def _fetch(key: str, scratch: Path) -> None:
     if server := os.environ.get("BOUNDLAB_OPENML_SERVER"):
         openml.config.server = server
     dataset = openml.datasets.get_dataset(key, download_data=True)
-    table = dataset.get_data()[0]
+    table: Any = dataset.get_data()[0]
     if (target := dataset.default_target_attribute) in table.columns:
         table[target] = table.pop(target)
     table.to_parquet(scratch / _TABLE)

@@ -1,7 +1,8 @@
 """Tables and figures.
 
-A study file names its report, a module here with `build(results, runs) -> list[Table | Picture]`, where
-`runs` are the finished runs at one scale. `export` writes each part in every format.
+A study file names its report as MODULE.FUNCTION, or as MODULE for its function `build`. That takes
+`(results, runs)`, where `runs` are the finished runs at one scale, and returns a list of tables and pictures.
+`export` writes each in every format.
 """
 
 from __future__ import annotations

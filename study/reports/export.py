@@ -6,7 +6,7 @@ import pkgutil
 from pathlib import Path
 
 from study import reports
-from study.errors import InputError, unknown
+from study.errors import InputError
 from study.folder import write_whole, writing_to
 from study.reports import Picture, Table
 from study.reports.style import paper_style
@@ -16,14 +16,15 @@ from study.results import Results
 
 def build_parts(results: Results, scale: str) -> list[Table | Picture]:
     """Return the tables and figures. A study that names no report gets its family's, if there is one."""
-    modules = [module.name for module in pkgutil.iter_modules(reports.__path__)]
-    name = results.report or results.family
-    module = importlib.import_module(f"{reports.__name__}.{name}") if name in modules else None
-    build = getattr(module, "build", None)
-    if build is None and results.report:
-        known = [m for m in modules if hasattr(importlib.import_module(f"{reports.__name__}.{m}"), "build")]
+    module, _, function = (results.report or results.family).partition(".")
+    known = [found.name for found in pkgutil.iter_modules(reports.__path__)]
+    build = None
+    if module in known:
+        build = getattr(importlib.import_module(f"{reports.__name__}.{module}"), function or "build", None)
+    if results.report and not callable(build):
         raise InputError(
-            f"{results.name}: {unknown('report', name, known)} Correct the study file, and run it."
+            f"{results.name} names the unknown report {results.report!r}. Correct or remove `report` in its "
+            "study file (docs/studies.md lists them), and run the study again."
         )
     runs = results.finished(scale)
     with paper_style():

@@ -6,11 +6,10 @@ import re
 import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from study.importance import importances
 from study.reports import Picture, Table
-from study.reports.style import plain
+from study.reports.style import plain, plain_log_axis
 from study.reports.text import bound_text
 from study.results import Results
 
@@ -82,10 +81,9 @@ def _figure(runs: pd.DataFrame, dataset: str) -> Figure:
                 own[column], own["certificate"], 11, color=colour, alpha=0.75, lw=0, label=f"{scale:g}"
             )
         panel.set(xlabel=label, yscale="log", xscale="log" if (runs[column] > 0).all() else "linear")
-        for axis in [panel.yaxis] + [panel.xaxis] * (column != "kl" and panel.get_xscale() == "log"):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            axis.set_minor_formatter(NullFormatter())
+        if column != "kl" and panel.get_xscale() == "log":
+            plain_log_axis(panel.xaxis)
+    plain_log_axis(panels[0].yaxis)
     ends = [runs["test_error"].min(), runs["certificate"].max()]
     panels[0].plot(ends, ends, "--", color="grey", lw=0.8)
     panels[0].set(ylabel=f"Certificate on {plain(dataset)}")

@@ -52,16 +52,17 @@ def to_markdown(table: Table) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """Return a table environment, which needs the booktabs package."""
+    """Return a table environment, shrunk to the line if it is wider. It needs booktabs and graphicx."""
     header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _texts(table.cells))
     return "\n".join(
         [
             r"\begin{table}",
             r"\centering\small",
             rf"\caption{{{latex_text(table.caption)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (table.cells.shape[1] - 1)}}}",
             *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
-            r"\end{tabular}",
+            r"\end{tabular}}",
             r"\end{table}",
             "",
         ]

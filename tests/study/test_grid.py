@@ -141,6 +141,5 @@ def test_a_truncated_stage_is_computed_again_to_the_same_result(first_study, aga
         "1 prior, 1 posterior, 1 certify"
         in command("study.grid", "mine.yaml", "--out", OUT, cwd=again).stdout
     )
-    printed = command("study.report", "mine", "--out", OUT, "--csv", cwd=again).stdout
-    results = pd.read_csv(io.StringIO(printed), float_precision="round_trip").query("status == 'finished'")
+    results = finished(again)
     assert sorted(results["certificate"]) == sorted(finished(first_study.folder)["certificate"])

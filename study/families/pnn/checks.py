@@ -41,7 +41,7 @@ def check_run(data: Description, settings: PNNSettings) -> None:
             "study file."
         )
     sizes = Sizes.of(data, settings)
-    if min(sizes.prior, sizes.certification) < 2:
+    if sizes.prior < 2 or (sizes.certification < 2 and settings.prior_fraction < 1):
         raise InputError(
             f"{data.name} has too few rows for these fractions: of {data.rows:,}, the prior would get "
             f"{sizes.prior} and the certificate {sizes.certification}. Bring more rows, or change "

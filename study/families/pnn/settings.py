@@ -17,28 +17,33 @@ VALIDATION_SHARE = 0.05
 """Of the prior's rows, with `prior_validation`."""
 
 
-class PNNSettings(Settings):
-    """One point of a grid."""
+class NetworkSettings(Settings):
+    """The rows, the network, and how it first learns from them."""
 
     test_fraction: float = Field(0.2, ge=0, lt=1)
     stratify_test: bool = False
     train_fraction: float = Field(1.0, gt=0, le=1)
-    prior_fraction: float = Field(0.5, ge=0, lt=1)
 
     architecture: Literal["fcn", "cnn4"] = "fcn"
     width: int = Field(100, ge=1, le=10_000)
     depth: int = Field(2, ge=1, le=20)
     batch_size: int = Field(250, ge=1)
 
-    prior_objective: Literal["erm", "dropout", "mixup", "bbb", "quad"] = "dropout"
-    prior_scale: float = Field(0.03, ge=1e-6, le=5)
     dropout: float = Field(0.1, ge=0, lt=1)
-    mixup_alpha: float = Field(1.0, gt=0)
-    kl_weight: float = Field(1e-4, ge=0)
-    pre_prior: Literal["zero", "random"] = "zero"
     prior_lr: float = Field(0.005, gt=0)
     prior_momentum: float = Field(0.95, ge=0, lt=1)
     prior_epochs: int = Field(100, ge=1)
+
+
+class PNNSettings(NetworkSettings):
+    """One point of a grid."""
+
+    prior_fraction: float = Field(0.5, ge=0, lt=1)
+    prior_objective: Literal["erm", "dropout", "mixup", "bbb", "quad"] = "dropout"
+    prior_scale: float = Field(0.03, ge=1e-6, le=5)
+    mixup_alpha: float = Field(1.0, gt=0)
+    kl_weight: float = Field(1e-4, ge=0)
+    pre_prior: Literal["zero", "random"] = "zero"
     prior_validation: bool = False
 
     lr: float = Field(0.001, gt=0)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from models.pnn.gaussian import DivergedError, Gaussian
-from models.pnn.objectives import BayesByBackprop, Quadratic, Rows
+from models.pnn.objectives import BayesByBackprop, Quadratic
 from models.pnn.posterior import certify, fit_posteriors
 from models.pnn.prior import fit_prior_distributions, fit_prior_means
 from models.pnn.sampling import Sampler
@@ -43,7 +43,7 @@ def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
         )
     else:
         fits = fit_prior_means(network, rows, schedule, descents, validation)
-    outputs = [_output(fit, "prior") for fit in fits]
+    outputs = [output_of(fit, "prior") for fit in fits]
     for output in outputs:
         output.notes = {
             "classes": problem.classes,
@@ -66,7 +66,7 @@ def learn_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[Out
         priors=[_prior(job, device) for job in jobs],
         objective=_quadratic(common),
     )
-    return [_output(fit, "posterior") for fit in fits]
+    return [output_of(fit, "posterior") for fit in fits]
 
 
 def certify_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
@@ -129,21 +129,17 @@ class _Examiner:
         if not len(self._test.y):
             return {}
         return {
-            stochastic: _error_rate(self._random, weights, self._test, run.test_passes, run.seed),
-            mean: _error_rate(self._mean, weights, self._test, 1, run.seed),
+            stochastic: self._random.error_rate(weights, self._test, run.test_passes, run.seed),
+            mean: self._mean.error_rate(weights, self._test, 1, run.seed),
         }
-
-
-def _error_rate(sampler: Sampler, weights: Gaussian, rows: Rows, passes: int, seed: int) -> float:
-    errors, made = sampler.errors(weights, rows, passes, seed, "test")
-    return errors / made
 
 
 def _quadratic(settings: PNNSettings) -> Quadratic:
     return Quadratic(settings.delta, settings.p_min)
 
 
-def _output(fit: Fit, stage: str) -> Output:
+def output_of(fit: Fit, stage: str) -> Output:
+    """Turn what training left into what the store keeps."""
     if fit.failure:
         return Output(curves=dict(fit.curves), failure=fit.failure)
     tensors = {"mean": fit.weights.mean, "scale": fit.weights.scale}

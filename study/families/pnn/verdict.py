@@ -42,8 +42,9 @@ def describe(settings: PNNSettings, metrics: Mapping[str, float]) -> str:
     lines = [
         f"With probability at least {confidence:f}%, this stochastic classifier errs on at most "
         f"{_percent(metrics['certificate'])} of new rows from the same distribution.",
-        f"That pays for choosing among {metrics['priors_tried']:,.0f} priors and {metrics['runs_tried']:,.0f} "
-        f"runs. Had this run been named beforehand, it would be {_percent(metrics['certificate_single'])}.",
+        f"That pays for choosing among {metrics['priors_tried']:,.0f} priors and "
+        f"{metrics['runs_tried']:,.0f} runs. Had this run been named beforehand, it would be "
+        f"{_percent(metrics['certificate_single'])}.",
         f"Hold-out bound of the prior's mean: {_percent(metrics['holdout_bound'])}. "
         f"Majority-class error: {metrics['majority_error']:.2%}."
         + (f" Test error: {metrics['test_error']:.2%}." if "test_error" in metrics else ""),

@@ -1,0 +1,32 @@
+"""The one stage of the ERM baseline, as workers compute it."""
+
+from models.pnn.gaussian import DivergedError
+from models.pnn.prior import fit_prior_means
+from models.pnn.sampling import Sampler
+from models.pnn.schedule import Descent, Schedule
+from study.data.dataset import Dataset
+from study.families import Job, Output
+from study.families.pnn.problem import Problem
+from study.families.pnn.stages import output_of
+
+
+def fit_networks(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
+    """Train each job's network, keep its best epoch on the validation rows, and score it."""
+    common = jobs[0].settings.as_prior()
+    problem = Problem.of(dataset, common, device)
+    network, split = problem.network(), problem.split
+    validation, test = problem.rows(split.validation), problem.rows(split.test)
+    schedule = Schedule(common.prior_epochs, common.seed, common.batch_size)
+    descents = [Descent(job.settings.prior_lr, job.settings.prior_momentum) for job in jobs]
+    sampler, outputs = Sampler(network, validation.x[0], random=False), []
+    for fit in fit_prior_means(network, problem.rows(split.prior), schedule, descents, validation):
+        output = output_of(fit, "prior")
+        try:
+            for name, rows in {"validation_error": validation, "test_error": test}.items():
+                if len(rows.y) and not fit.failure:
+                    output.metrics[name] = sampler.error_rate(fit.weights, rows, 1, common.seed)
+                    output.metrics["validation_loss"] = fit.score
+        except DivergedError as error:
+            output = Output(failure=f"the run diverged: {error}")
+        outputs.append(output)
+    return outputs

@@ -1,0 +1,98 @@
+"""Tables 2 to 6 and Figure 3 of Pérez-Ortiz et al. (2021). A study file names one as `paper.table2`."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from study.reports import Picture, Table
+from study.reports.comparison import Comparison, Layout
+from study.reports.style import MARKERS, plain, plain_log_axis
+from study.results import Results, load_results, study_names
+
+
+def _validation(run: Any) -> str:
+    kinds = {(False, False): "no", (True, True): "yes", (True, False): "prior", (False, True): "posterior"}
+    return kinds[run.prior_validation, run.posterior_validation]
+
+
+def _share(run: Any) -> str:
+    return f"{100 * run.prior_fraction:g}%"
+
+
+def _objective(run: Any) -> str:
+    return run.prior_objective + (f" ({run.pre_prior})" if run.prior_objective in ("bbb", "quad") else "")
+
+
+def _layers(run: Any) -> str:
+    return f"{run.depth} x {run.width}" if run.architecture == "fcn" else run.architecture
+
+
+_LAYOUTS = {
+    layout.name: layout
+    for layout in [
+        Layout("table2", "Table 2: with and without validation.", "Validation", _validation),
+        Layout("table3", "Table 3: the share of the data that learns the prior.", "Prior's share", _share, 3),
+        Layout("table4", "Table 4: objectives for the prior (and pre-priors).", "Objective", _objective, 5),
+        Layout("table5", "Table 5: sizes of network. Parameters are means and scales.", "Layers", _layers),
+        Layout(
+            "table6",
+            "Table 6: objectives for a convolutional prior.",
+            "Prior's share, objective",
+            lambda run: f"{_share(run)}, {_objective(run)}",
+        ),
+    ]
+}
+
+
+def _build(layout: Layout, results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
+    scale, out = runs["scale"].iloc[0], results.out
+    others = [load_results(name, out) for name in study_names(out) if name != results.name]
+    baselines = [other for other in others if other.name in results.companions and other.family == "erm"]
+    winners = pd.concat([layout.winners(runs), *_erm_winners(baselines, scale)])
+    comparison = Comparison(layout, winners, list(results.planned[scale]))
+    return [comparison.main_table(), comparison.baselines_table(), _figure3([results, *others], scale)]
+
+
+table2, table3, table4, table5, table6 = (partial(_build, layout) for layout in _LAYOUTS.values())
+
+
+def _erm_winners(baselines: list[Results], scale: str) -> Iterator[pd.DataFrame]:
+    for baseline in baselines:
+        if len(runs := baseline.finished(scale)):
+            yield runs.loc[runs.groupby(["dataset", "seed"])["validation_loss"].idxmin()].assign(row="ERM")
+
+
+def _figure3(studies: list[Results], scale: str) -> Picture:
+    tables = [
+        (layout.name, layout.winners(runs))
+        for study in studies
+        if (layout := _LAYOUTS.get(study.report.removeprefix("paper.")))
+        and len(runs := study.finished(scale))
+    ]
+    points = pd.concat([winners for _, winners in tables])
+    figure = Figure((7.5, 3.6))
+    panels = figure.subplots(1, 2, sharex=True, sharey=True)
+    titles = {"certificate": "Choices paid", "certificate_single": "Single run, as in the paper"}
+    ends = [points["test_error"][points["test_error"] > 0].min(), points["certificate"].max()]
+    for panel, (column, title) in zip(panels, titles.items(), strict=True):
+        for (dataset, own), marker in zip(points.groupby("dataset"), cycle(MARKERS), strict=False):
+            panel.scatter(
+                own["test_error"], own[column], 16, marker=marker, alpha=0.8, lw=0, label=plain(dataset)
+            )
+        panel.plot(ends, ends, "--", color="grey", lw=0.8)
+        panel.set(title=title, xlabel="Test error (stochastic)", yscale="log")
+        plain_log_axis(panel.yaxis)
+        if (points["test_error"] > 0).all():
+            panel.set(xscale="log")
+            plain_log_axis(panel.xaxis)
+    panels[0].set(ylabel="Certificate")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+    absent = [name.replace("table", "Table ") for name in _LAYOUTS if name not in dict(tables)]
+    caption = (
+        f"Figure 3: the {len(points)} runs behind the tables at this scale. The dashed line is equality."
+    )
+    return Picture("figure3", caption + (f" Not run yet: {', '.join(absent)}." if absent else ""), figure)

@@ -1,0 +1,59 @@
+format: 1
+title: "E2: validation of prior and posterior"
+report: paper.table2
+data: [spambase, bioresponse, har, electricity, mammography, mnist]
+
+grid:
+  stratify_test: true
+  prior_fraction: 0.5
+  prior_epochs: 500
+  epochs: 100
+  dropout: [0.01, 0.05, 0.1, 0.2]
+  prior_lr: [0.001, 0.005, 0.01]
+  prior_momentum: [0.95, 0.99]
+  prior_scale: [0.1, 0.05, 0.04, 0.03, 0.02, 0.01]
+  lr: [0.001, 0.005, 0.01]
+  momentum: [0.95, 0.99]
+
+per_data:
+  mnist: {prior_epochs: 100}
+
+cases:
+  - {prior_validation: false, posterior_validation: false}
+  - {prior_validation: true, posterior_validation: true}
+
+note: The paper's grid and epochs.
+
+scales:
+  laptop:
+    note: 4 of the paper's 864 grid points, with 20 to 100 prior epochs for its 500 and 3 posterior epochs for its 100.
+    grid:
+      prior_epochs: 100
+      epochs: 3
+      test_passes: 2
+      dropout: [0.05, 0.2]
+      prior_lr: 0.01
+      prior_momentum: [0.95, 0.99]
+      prior_scale: 0.01
+      lr: 0.001
+      momentum: 0.95
+    per_data:
+      bioresponse: {prior_epochs: 20}
+      har: {prior_epochs: 50}
+      electricity: {prior_epochs: 40}
+      mammography: {prior_epochs: 40}
+      mnist: {prior_epochs: 20}
+  smoke:
+    note: A check that everything runs. Its numbers say nothing about the paper.
+    data: [spambase]
+    grid:
+      prior_epochs: 2
+      epochs: 1
+      draws: 1000
+      test_passes: 1
+      dropout: 0.1
+      prior_lr: [0.005, 0.01]
+      prior_momentum: 0.95
+      prior_scale: 0.01
+      lr: 0.001
+      momentum: 0.95

@@ -1,0 +1,39 @@
+format: 1
+title: "E5: objectives for learning the prior"
+report: paper.table4
+data: [spambase, bioresponse, har, electricity, mammography]
+
+inherit:
+  study: e2
+  keys: [dropout, prior_lr, prior_momentum, prior_scale, lr, momentum]
+  where: {prior_validation: true}
+
+grid:
+  stratify_test: true
+  prior_validation: true
+  posterior_validation: true
+  prior_epochs: 500
+  epochs: 100
+  prior_objective: [erm, dropout, mixup, bbb, quad]
+  # Each objective reads only its own of these.
+  mixup_alpha: [0.1, 0.2, 0.4, 1]
+  pre_prior: [random, zero]
+  kl_weight: [1e-6, 1e-5, 1e-4, 1e-3, 1e-2]
+
+note: The paper's protocol. It does not list its values of mixup's alpha, so those are ours.
+
+scales:
+  laptop:
+    note: >-
+      Settings from E2's laptop grid, 2 of the 5 KL coefficients, 1 value of mixup's alpha, 20 to 100 prior
+      epochs for the paper's 500, and 3 posterior epochs for its 100.
+    grid: {prior_epochs: 100, epochs: 3, test_passes: 2, mixup_alpha: 0.2, kl_weight: [1e-6, 1e-3]}
+    per_data:
+      bioresponse: {prior_epochs: 20}
+      har: {prior_epochs: 50}
+      electricity: {prior_epochs: 40}
+      mammography: {prior_epochs: 40}
+  smoke:
+    note: A check that everything runs. Its numbers say nothing about the paper.
+    data: [spambase]
+    grid: {prior_epochs: 2, epochs: 1, draws: 1000, test_passes: 1, mixup_alpha: 1, kl_weight: 1e-4}
