@@ -47,9 +47,8 @@ def neighbour_projected(q: Nystrom, variances: Tensor, basis: Tensor, product: T
     `basis` is B = `Conditionals.basis(F)` and `product` is KB. Along the M directions in which the inducing
     points act, this has K itself where `neighbour_inducing` assumes the worst.
     """
-    projected = basis.T @ product
-    along_basis = projected.trace() - (q.features.T @ basis).square().sum()
-    factor, failed = torch.linalg.cholesky_ex(projected)
+    along_basis = (basis * product).sum() - (q.features.T @ basis).square().sum()
+    factor, failed = torch.linalg.cholesky_ex(basis.T @ product)
     # Infinity is an upper bound too, and leaves the bracket to the other two.
     determinant = torch.where(failed > 0, torch.inf, 2 * factor.diagonal().log().sum())
     return neighbour(variances) + determinant + basis.shape[1] - along_basis

@@ -17,4 +17,4 @@ def cglb(q: Nystrom, e: Tensor, v: Tensor, product: Tensor) -> Tensor:
 
 def lower(e: Tensor, v: Tensor, product: Tensor) -> Tensor:
     """Return the lower bound 2 e'v - v'Kv, which falls short by r'K^-1 r."""
-    return v @ (2 * e - product)
+    return (v * (2 * e - product)).sum()

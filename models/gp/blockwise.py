@@ -63,7 +63,11 @@ class _Deferred(torch.autograd.Function):
 
 
 def inner(weights: Tensor, block: Tensor) -> Tensor:
-    """Return the sum of weights * block, without storing the products."""
+    """Return the sum of weights * block, without storing the products. It is for gradients only.
+
+    A long dot product rounds its small terms away, which can break a tight bound. Values use `Tensor.sum`,
+    which adds pairwise.
+    """
     return weights.reshape(-1) @ block.reshape(-1)
 
 
@@ -100,6 +104,8 @@ class KernelMatrix:
 
     def differentiable(self, vectors: Tensor, product: Tensor, *, noisy: bool = True) -> Tensor:
         """Return `product`, which is KB (or (K - noise I) B), with its gradient for B held fixed."""
+        if not torch.is_grad_enabled():
+            return product
         self._kept.clear()  # The gradient rebuilds each block, and its other terms need the room.
 
         def pullback(grad: Tensor) -> Iterator[Tensor]:

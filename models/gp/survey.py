@@ -13,9 +13,13 @@ from models.gp.terms import LOGDET_BOUNDS
 
 @torch.no_grad()
 def logdet_slacks(model: GPRegressor, X: ArrayLike, y: ArrayLike) -> dict[str, float]:
-    """Return the nats that each bound takes off the LML, at the hyperparameters `model` starts from."""
+    """Return the nats that each bound takes off the LML, at the hyperparameters `model` starts from.
+
+    As in a bracket, that includes the allowance for rounding in ln|K|.
+    """
     model = clone(model)
     problem = model._problem(X, y, check_random_state(model.random_state))
     exact = Exact(problem.prior, problem.x, problem.y, problem.budget).logdet
     terms = NeighbourBound(problem).terms()
-    return {name: (terms.logdet(name) - exact).item() / 2 for name in LOGDET_BOUNDS}
+    allowance = problem.allowance(torch.zeros_like(problem.y))
+    return {name: ((terms.logdet(name) - exact) / 2 + allowance).item() for name in LOGDET_BOUNDS}

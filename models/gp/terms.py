@@ -8,7 +8,7 @@ from torch import Tensor
 from bounds.gp import logdet
 from bounds.gp.conditionals import NeighbourSets
 from bounds.gp.nystrom import Nystrom
-from models.gp.blockwise import KernelMatrix, inner
+from models.gp.blockwise import KernelMatrix
 from models.gp.inducing import Features
 from models.gp.objective import Problem
 from models.gp.vecchia import NeighbourBounds
@@ -77,9 +77,6 @@ class Terms:
         directions = self.q.directions()
         fixed = directions.detach()
         product = self.matrix.multiply_noise_free(fixed)
-        captured = inner(fixed, product)
-        if torch.is_grad_enabled():
-            # d tr(C'KC) = tr(C' dK C) + 2 tr(dC' KC), which needs no second product with K.
-            through_kernel = inner(fixed, self.matrix.differentiable(fixed, product, noisy=False))
-            captured = through_kernel + 2 * inner(directions - fixed, product)
+        # d tr(C'KC) = tr(C' dK C) + 2 tr(dC' KC), which needs no second product with K.
+        captured = ((2 * directions - fixed) * self.matrix.differentiable(fixed, product, noisy=False)).sum()
         return logdet.excess_trace(self.q, self._missed, directions, captured)

@@ -54,7 +54,10 @@ class Training:
             try:
                 return self._attempt()
             except torch.linalg.LinAlgError:
-                self._problem.prior.log_noise.data += math.log(100)
+                log_noise = self._problem.prior.log_noise
+                log_noise.data += math.log(100)
+                if self._progress.history:  # Training led there, and would lead there again.
+                    self._floors[log_noise] = log_noise.item()
                 self.noise_raised = True
         raise ValueError("the kernel matrix cannot be factorised at any noise: check the kernel's parameters")
 
@@ -79,11 +82,16 @@ class Training:
             return
         sets = choose_neighbours(problem.prior, problem.x, neighbours, problem.budget)
 
+        def likelihood() -> Tensor:
+            # Without the allowance, a noise-free target inflates the kernel until no digit is left.
+            value = vecchia_likelihood(problem.prior, problem.x, problem.y, sets, problem.budget)
+            return value - problem.allowance(torch.zeros_like(problem.y))
+
         def conclude() -> Conclusion:
             return make_objective(problem, self._seed).conclude()
 
         self._search(
-            lambda: vecchia_likelihood(problem.prior, problem.x, problem.y, sets, problem.budget),
+            likelihood,
             [p for p in problem.prior.parameters() if p.requires_grad],
             lambda value: self._progress.record("warm-up", value, 0, conclude),
             lambda: last - len(history),

@@ -12,9 +12,18 @@ from hypothesis import strategies as st
 
 from models import GPRegressor
 from models.gp.inducing import greedy_inducing_points
+from models.gp.lower_bound import NeighbourBound
 from models.gp.settings import METHODS
 from models.gp.survey import logdet_slacks
-from tests.models.gp.problems import KERNELS, dense_lml, make_data, make_kernel
+from models.gp.terms import LOGDET_BOUNDS
+from tests.models.gp.problems import (
+    KERNELS,
+    dense_covariance,
+    dense_lml,
+    make_data,
+    make_kernel,
+    make_problem,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
@@ -101,6 +110,19 @@ def test_bracket_survives_rounding(nu, lengthscale, outputscale):
     for method in METHODS:
         model = GPRegressor(method, kernel=kernel, noise=1e-6, max_iter=0).fit(x, y)
         assert model.lml_lower_ <= exact(model.noise_) <= model.lml_upper_, method
+
+
+def test_long_sums_keep_their_small_terms():
+    """Terms of very different sizes, in bounds so tight that a plain dot product breaks them."""
+    x, y = make_data(1200)
+    x[:, 1:] = 0
+    kernel = gpytorch.kernels.ScaleKernel(gpytorch.kernels.MaternKernel(1.5)).double()
+    kernel.base_kernel.lengthscale = 5.0
+    problem = make_problem(x, y, kernel=kernel, noise=0.01, n_inducing=1000, n_neighbours=2)
+    with torch.no_grad():
+        exact = dense_covariance(kernel, 0.01, problem.x).logdet()
+        terms, allowance = NeighbourBound(problem).terms(), problem.allowance(0 * problem.y)
+        assert [name for name in LOGDET_BOUNDS if terms.logdet(name) < exact - allowance] == []
 
 
 class Reference(gpytorch.models.ExactGP):

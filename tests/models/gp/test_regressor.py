@@ -40,6 +40,13 @@ def test_awkward_tables_fit(name, method):
     assert np.all(np.abs(mean - y) <= 5 * std)
 
 
+def test_a_noise_free_target_does_not_train_into_rounding_error():
+    x, _ = make_data(300)
+    model = GPRegressor("neighbour", n_inducing=64).fit(x, x @ [1.0, 2.0, 3.0])
+    np.testing.assert_allclose(model.predict(x + 0.01), (x + 0.01) @ [1.0, 2.0, 3.0], atol=1e-3)
+    assert model.lml_upper_ - model.lml_lower_ < len(x)
+
+
 @pytest.mark.parametrize("scale", [1e-300, 1e300])
 def test_units_change_nothing(scale):
     plain, scaled = (GPRegressor(max_iter=5).fit(s * (X + 7), s * (Y - 3)) for s in (1, scale))
