@@ -18,10 +18,10 @@ from models import GPRegressor
 from models.gp.survey import logdet_slacks
 
 
-def measure(table: np.ndarray, method: str, rows: int, max_iter: int) -> dict[str, object]:
+def measure(table: np.ndarray, model: GPRegressor, rows: int) -> dict[str, object]:
     train, test = table[:rows], table[rows : 2 * rows]
     start = time.process_time()
-    model = GPRegressor(method, max_iter=max_iter).fit(train[:, :-1], train[:, -1])
+    model.fit(train[:, :-1], train[:, -1])
     seconds = time.process_time() - start
     mean, std = model.predict(test[:, :-1], return_std=True)
     errors, std = (test[:, -1] - mean) / train[:, -1].std(), std / train[:, -1].std()
@@ -36,7 +36,7 @@ def measure(table: np.ndarray, method: str, rows: int, max_iter: int) -> dict[st
         "stop_reason": model.stop_reason_,
         "cpu_seconds": seconds,
     }
-    if method == "exact":
+    if model.method == "exact":
         fixed = GPRegressor(kernel=model.kernel_, noise=model.noise_, mean=model.mean_)
         found = logdet_slacks(fixed, train[:, :-1], train[:, -1])
         result["slack"] = {name: slack / rows for name, slack in found.items()}
@@ -51,12 +51,14 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=4000)
     parser.add_argument("--max-iter", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0, help="picks the split")
+    parser.add_argument("--noise-guard", type=float)
     arguments = parser.parse_args()
     for name in arguments.data:
         table = pd.read_parquet(arguments.data_dir / f"{name}.parquet").to_numpy(float)
         table = table[np.random.default_rng(arguments.seed).permutation(len(table))]
         for method in arguments.methods:
-            result = measure(table, method, arguments.rows, arguments.max_iter)
+            model = GPRegressor(method, max_iter=arguments.max_iter, noise_guard=arguments.noise_guard)
+            result = measure(table, model, arguments.rows)
             print(json.dumps({"dataset": name, "method": method, **result}), flush=True)
 
 

@@ -24,12 +24,14 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("method")
     parser.add_argument("--max-iter", type=int, default=GPRegressor().max_iter)
+    parser.add_argument("--noise-guard", type=float)
     arguments = parser.parse_args()
     table = pd.read_parquet(arguments.file).to_numpy(float)
     train, test = np.split(table[np.random.default_rng(0).permutation(len(table))], [int(0.67 * len(table))])
 
     wall, cpu = time.perf_counter(), time.process_time()
-    model = GPRegressor(arguments.method, max_iter=arguments.max_iter).fit(train[:, :-1], train[:, -1])
+    model = GPRegressor(arguments.method, max_iter=arguments.max_iter, noise_guard=arguments.noise_guard)
+    model.fit(train[:, :-1], train[:, -1])
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     mean, std = model.predict(test[:, :-1], return_std=True)
     errors, std = (test[:, -1] - mean) / train[:, -1].std(), std / train[:, -1].std()

@@ -1,6 +1,7 @@
 """The report of a grid of Gaussian processes: bound, test scores and learnt noise, over M and over time."""
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from study.families.gp.verdict import lower_text, upper_text
@@ -65,6 +66,13 @@ def _per_row(values: pd.Series, measure: str, rows: pd.Series | float) -> pd.Ser
     return values / rows if measure == "lml_lower" else values
 
 
+def _scale_y(axes: Axes, measure: str) -> None:
+    """Use a logarithmic axis for a positive measure that spans more than a decade."""
+    low, high = axes.dataLim.intervaly
+    if measure in _LOGARITHMIC and 0 < 10 * low < high:
+        axes.set_yscale("log")
+
+
 def _against_inducing_points(runs: pd.DataFrame, measure: str) -> Figure:
     figure, drawn = panels(runs, "Inducing points M", _MEASURES[measure])
     for axes, of_dataset in drawn:
@@ -80,8 +88,7 @@ def _against_inducing_points(runs: pd.DataFrame, measure: str) -> Figure:
                 )
         sized = of_dataset[of_dataset["method"] != "exact"]
         counted_axis(axes, (sized if len(sized) else of_dataset)["n_inducing"])
-        if measure in _LOGARITHMIC and (of_dataset[measure] > 0).all():
-            axes.set_yscale("log")
+        _scale_y(axes, measure)
     return with_legend(figure)
 
 
@@ -95,6 +102,5 @@ def _against_time(runs: pd.DataFrame, measure: str) -> Figure:
             values = _per_row(pd.Series([*values, run[measure].iloc[0]]), measure, run["n_train"].iloc[0])
             axes.plot(seconds, values, label=name, **look)
         axes.set_xscale("log")
-        if measure in _LOGARITHMIC and (of_dataset[measure] > 0).all():
-            axes.set_yscale("log")
+        _scale_y(axes, measure)
     return with_legend(figure)

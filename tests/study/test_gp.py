@@ -47,7 +47,8 @@ def smoke(name, **overrides):
         rows += [dict(settings) | output.metrics for settings, output in zip(batch, outputs, strict=True)]
     runs = pd.DataFrame(rows).assign(dataset=AWKWARD_NAME, scale="smoke", status="finished")
     planned = {"smoke": {AWKWARD_NAME: len(runs)}}
-    return Results(name, name, "gp", study.file.report, {}, planned, list(GPSettings.model_fields), runs)
+    settings = list(GPSettings.model_fields)
+    return Results(name, name, "gp", study.file.report, {}, planned, settings, runs, [], Path())
 
 
 @pytest.mark.parametrize("name", ["g1", "g2", "g3"])

@@ -18,7 +18,7 @@ _MULTIPLY_ADD = 5e-11
 _ENTRY = 5e-9  # of the kernel; its gradient takes three times that
 _KEPT_ENTRY = 8e-10
 _BLOCK_ENTRY = 5e-8  # of a row's neighbour block: kernel, two factors and gradient
-_EVALUATION = 8e-3
+_EVALUATION = 2e-2
 _WARM_UP_ROW = 3e-3
 
 _CG_STEPS = {"cglb": 10, "cglb-expensive": 10, "neighbour": 15, "iterative": 100}
