@@ -62,4 +62,4 @@ def _numbers(table: pd.DataFrame) -> NDArray[np.float64]:
 
 def _texts(column: pd.Series) -> pd.Series:
     # Plain text, since a categorical column would bring along the categories of rows that it does not hold.
-    return column.astype("string").str.strip().str.casefold()
+    return column.astype("string").str.normalize("NFKC").str.strip().str.casefold()

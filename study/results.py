@@ -64,7 +64,7 @@ class Results:
                 (self.runs["scale"] == scale) & (self.runs["dataset"] == dataset), "status"
             ]
             failed, missing = int((status == "failed").sum()), planned - len(status)
-            parts = [f"{failed} failed"] * (failed > 0) + [f"{missing} have not run"] * (missing > 0)
+            parts = [f"{failed} failed"] * (failed > 0) + [f"{missing} yet to run"] * (missing > 0)
             if parts:
                 gaps.append(f"{dataset}: of {planned} runs, {' and '.join(parts)}.")
         return gaps

@@ -56,7 +56,7 @@ class Dataset:
         _refuse_infinities(name, table)
         labels = _one_spelling(table[target])
         if labels.nunique() < table[target].nunique():
-            notes.append("Labels that differ only in letter case or outer spaces are one label.")
+            notes.append("Labels that differ only in letter case or spacing are one label.")
         inputs = table.drop(columns=target).copy()  # the copy joins the columns into a few blocks
 
         entry = entry or Entry()
@@ -91,7 +91,7 @@ def _one_spelling(target: pd.Series) -> pd.Series:
     """Give each text label its most common spelling."""
     if pd.api.types.is_numeric_dtype(target):
         return target.copy()
-    texts = target.astype("str").str.strip()
+    texts = target.astype("str").str.normalize("NFKC").str.strip()
     spellings = {text.casefold(): text for text in reversed(texts.value_counts().index)}
     return texts.str.casefold().map(spellings)
 

@@ -19,7 +19,7 @@ def test_pixels_share_one_mean_and_deviation():
 
 
 def test_categories_come_from_the_rows_given_and_not_from_the_columns_type():
-    table = pd.DataFrame({"colour": pd.Categorical(["red", " Red", "blue", "green", None])})
+    table = pd.DataFrame({"colour": pd.Categorical(["red", "\N{NO-BREAK SPACE}Red", "blue", "green", None])})
     encoded = Preprocessing.fit(table[:3])(table)
     assert encoded.tolist() == [[0, 1], [0, 1], [1, 0], [0, 0], [0, 0]]
 

@@ -1,0 +1,29 @@
+from study.data.dataset import Dataset
+from study.definition import Study, read_study_file
+from study.plan import Batch, plan_runs
+from study.record import Record
+from study.results import load_results
+from study.store import Store
+from study.worker import work
+
+
+def test_a_run_whose_trial_raised_is_failed_for_now_and_later_finished_in_place(table, tmp_path):
+    (tmp_path / "s.yaml").write_text("grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1, lr: [0.1, 0.2]}")
+    study, dataset = Study(*read_study_file(str(tmp_path / "s.yaml"))), Dataset.of("t", table)
+    runs = plan_runs(study, dataset.description, study.expand("t"))
+    batch, record = Batch((runs[0],), range(3), 0), Record(study, runs, tmp_path, {})
+
+    broken = work(study.family, batch, dataset, {}, "no such device")
+    assert not broken.outputs
+    assert record.settle(runs[0], broken.error)
+    before = load_results("s", tmp_path)
+    assert before.gaps("paper") == ["t: of 2 runs, 1 failed and 1 yet to run."]
+    assert "RuntimeError" in before.runs["failure"].item()
+
+    record = Record(study, runs, tmp_path, {})
+    assert not record.is_settled(runs[0])
+    for key, output in work(study.family, batch, dataset, {}, "cpu").outputs.items():
+        Store(tmp_path).put(key, output)
+    assert record.settle(runs[0])
+    [after] = load_results("s", tmp_path).runs.itertuples()
+    assert (after.run_id, after.status, after.failure) == (before.runs["run_id"].item(), "finished", "")
