@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -42,11 +43,8 @@ def certificate_scatter(
         ends = [runs[x][runs[x] > 0].min(), runs[y].max()]
         line = {"color": "grey", "dash": "dash", "width": 1}
         figure.add_scatter(x=ends, y=ends, mode="lines", line=line, showlegend=False, hoverinfo="skip")
-    # A logarithmic axis would drop the runs at zero without a word.
-    figure.update_xaxes(title=x_title, type="log" if log and (runs[x] > 0).all() else "linear")
-    figure.update_yaxes(title="Certificate", type="log" if log else "linear")
-    for axis in (figure.layout.xaxis, figure.layout.yaxis):
-        axis.update(minorloglabels="complete", exponentformat="power")
+    figure.update_xaxes(_axis(runs[x], x_title, log))
+    figure.update_yaxes(_axis(runs[y], "Certificate", log))
     figure.update_layout(
         height=420,
         margin={"l": 0, "r": 10, "t": 30, "b": 0},
@@ -54,3 +52,14 @@ def certificate_scatter(
         legend={"orientation": "h", "y": -0.22, "yanchor": "top", "title": {"text": colour, "side": "top"}},
     )
     return figure
+
+
+def _axis(values: pd.Series, title: str, log: bool) -> dict[str, Any]:
+    if not log or (values <= 0).any():  # a logarithmic axis would drop the runs at zero without a word
+        return {"title": title}
+    axis = {"title": title, "type": "log", "tickformat": "~g"}
+    if values.max() > 100 * values.min():
+        return axis | {"dtick": 1}
+    if values.max() > 3 * values.min():
+        return axis | {"tickvals": [step * 10.0**power for power in range(-9, 9) for step in (1, 2, 3, 5)]}
+    return axis | {"minorloglabels": "complete"}

@@ -47,6 +47,7 @@ class Record:
             "title": study.file.title,
             "report": study.file.report,
             "notes": {"paper": study.file.note} | {name: at.note for name, at in study.file.scales.items()},
+            "overridden": _overridden(study, earlier.facts.get("overridden", {}) if earlier else {}),
             "companions": [companion.name for companion in companions_of(study)],
             "planned": self._ledger.planned(),
         }
@@ -132,6 +133,11 @@ class Record:
             "runs_behind": str(behind.runs),
             "stages": " ".join(run.keys),
         }
+
+
+def _overridden(study: Study, before: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """Name, by scale, the settings that a command line has ever replaced, for reports to own up to."""
+    return {**before, study.scale: sorted({*before.get(study.scale, []), *study.overrides} - {"seed"})}
 
 
 def _declared(tags: Mapping[str, str]) -> Declared:

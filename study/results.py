@@ -103,13 +103,23 @@ def load_results(name: str, out: Path) -> Results:
         title=facts["title"] or name,
         family=facts["family"],
         report=facts["report"],
-        notes=facts["notes"],
+        notes=_notes(facts),
         planned=facts["planned"],
         settings=settings,
         runs=runs,
         companions=facts.get("companions", []),
         out=out,
     )
+
+
+def _notes(facts: Mapping[str, Any]) -> dict[str, str]:
+    notes = dict(facts["notes"])
+    for scale, names in facts.get("overridden", {}).items():
+        if names:
+            notes[scale] = (
+                f"{notes.get(scale, '')} Some runs have other values of {', '.join(names)}.".strip()
+            )
+    return notes
 
 
 def _row(study: Experiment, run: Logged) -> dict[str, Any]:

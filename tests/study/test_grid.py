@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from bounds import Certificate, holdout_bound
-from study.results import load_runs
+from study.results import load_results, load_runs
 from study.store import Store
 from study.tracking import Tracker
 
@@ -111,6 +111,7 @@ def test_a_study_in_which_no_run_finishes_exits_1(again, command):
         "study.grid", "mine.yaml", "--out", OUT, "--set", "prior_lr=1e30", status=1, cwd=again
     ).stdout
     assert "0 runs finished, 4 failed" in printed
+    assert load_results("mine", again / OUT).notes["paper"] == "Some runs have other values of prior_lr."
 
 
 def test_an_extension_pays_for_all_that_it_declared_even_if_it_was_stopped(first_study, again, command):
