@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from bounds.kl import kl_inverse
 
@@ -69,4 +69,14 @@ class Certificate:
 
 def round_up(bound: float, places: int = 4) -> Decimal:
     """Round an upper bound for print, so that the printed number is still an upper bound."""
-    return Decimal(repr(float(bound))).quantize(Decimal(1).scaleb(-places), ROUND_CEILING)
+    return _rounded(bound, places, ROUND_CEILING)
+
+
+def round_down(bound: float, places: int = 4) -> Decimal:
+    """Round a lower bound for print, so that the printed number is still a lower bound."""
+    return _rounded(bound, places, ROUND_FLOOR)
+
+
+def _rounded(bound: float, places: int, direction: str) -> Decimal:
+    every_float = Context(prec=400)
+    return Decimal(repr(float(bound))).quantize(Decimal(1).scaleb(-places), direction, every_float)

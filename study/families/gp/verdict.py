@@ -1,21 +1,19 @@
 """A run's bracket in words."""
 
 from collections.abc import Mapping
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+from bounds.certificate import round_down, round_up
 from study.families.gp.settings import GPSettings
-
-_EVERY_FLOAT = Context(prec=400)
 
 
 def lower_text(bound: float, places: int = 3) -> str:
     """Print a lower bound, rounded down."""
-    return str(Decimal(bound).quantize(Decimal(10) ** -places, ROUND_FLOOR, _EVERY_FLOAT))
+    return str(round_down(bound, places))
 
 
 def upper_text(bound: float, places: int = 3) -> str:
     """Print an upper bound, rounded up."""
-    return str(Decimal(bound).quantize(Decimal(10) ** -places, ROUND_CEILING, _EVERY_FLOAT))
+    return str(round_up(bound, places))
 
 
 def describe(settings: GPSettings, metrics: Mapping[str, float]) -> str:
