@@ -16,7 +16,7 @@ FORMAT = 1
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 """The environment in which MLflow calls no outside host."""
 
-_PREFIX = "boundlab."
+PREFIX = "boundlab."
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
 
 
@@ -73,8 +73,9 @@ class Tracker:
     def studies(self) -> list[Experiment]:
         """Return the studies in the store."""
         with self._reaching():
-            found = list(_pages(self._client.search_experiments))
-        return [_experiment(item) for item in found if f"{_PREFIX}study" in item.tags]
+            found = list(pages(self._client.search_experiments))
+        tag = f"{PREFIX}study"
+        return [experiment_of(e.experiment_id, e.name, e.tags[tag]) for e in found if tag in e.tags]
 
     def find_study(self, name: str) -> Experiment | None:
         """Return the study of that name, if it has ever run."""
@@ -96,7 +97,7 @@ class Tracker:
             else:
                 identifier = existing.experiment_id
             self._client.set_experiment_tag(
-                identifier, f"{_PREFIX}study", json.dumps({"format": FORMAT, **facts})
+                identifier, f"{PREFIX}study", json.dumps({"format": FORMAT, **facts})
             )
             # Tells the MLflow UI to open on the table of runs, not on its pages for language models.
             self._client.set_experiment_tag(identifier, "mlflow.experimentKind", "custom_model_development")
@@ -105,14 +106,14 @@ class Tracker:
     def runs(self, study: Experiment) -> list[Logged]:
         """Return all of a study's runs, without their curves."""
         with self._reaching():
-            found = _pages(self._client.search_runs, [study.id], max_results=5000)
-            return [_logged(run) for run in found if f"{_PREFIX}key" in run.data.tags]
+            found = pages(self._client.search_runs, [study.id], max_results=5000)
+            return [logged_of(run) for run in found if f"{PREFIX}key" in run.data.tags]
 
     def start(self, study: Experiment, name: str, tags: Mapping[str, str]) -> Logged:
         """Create an empty run."""
         with self._reaching():
-            marked = {_PREFIX + key: value for key, value in tags.items()}
-            return _logged(self._client.create_run(study.id, tags=marked, run_name=name))
+            marked = {PREFIX + key: value for key, value in tags.items()}
+            return logged_of(self._client.create_run(study.id, tags=marked, run_name=name))
 
     def write(
         self,
@@ -137,7 +138,7 @@ class Tracker:
                 params=[
                     entities.Param(k, v if isinstance(v, str) else json.dumps(v)) for k, v in settings.items()
                 ],
-                tags=[entities.RunTag(_PREFIX + key, value) for key, value in tags.items()],
+                tags=[entities.RunTag(PREFIX + key, value) for key, value in tags.items()],
             )
         run.settings.update(settings)
         run.metrics.update(metrics)
@@ -173,7 +174,7 @@ class Tracker:
             ) from None
 
 
-def _pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
+def pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
     token = None
     while True:
         page = search(*args, **kwargs, page_token=token)
@@ -182,32 +183,28 @@ def _pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
             return
 
 
-def _experiment(item: Any) -> Experiment:
-    facts = json.loads(item.tags[f"{_PREFIX}study"])
+def experiment_of(identifier: str, name: str, tag: str) -> Experiment:
+    facts = json.loads(tag)
     if facts.pop("format") > FORMAT:
-        raise InputError(f"the study {item.name!r} was recorded by a later Boundlab. Upgrade to read it.")
-    return Experiment(item.experiment_id, item.name, facts)
+        raise InputError(f"the study {name!r} was recorded by a later Boundlab. Upgrade to read it.")
+    return Experiment(identifier, name, facts)
 
 
-def _logged(run: Any) -> Logged:
+def logged_of(run: Any) -> Logged:
     return Logged(
         id=run.info.run_id,
         status={"FINISHED": "finished", "FAILED": "failed"}.get(run.info.status, "running"),
         started=run.info.start_time,
-        settings={
-            name: text if name == "dataset" else _parsed(text) for name, text in run.data.params.items()
-        },
+        settings={name: setting_of(name, text) for name, text in run.data.params.items()},
         metrics={name: value for name, value in run.data.metrics.items() if "/" not in name},
         tags={
-            key.removeprefix(_PREFIX): value
-            for key, value in run.data.tags.items()
-            if key.startswith(_PREFIX)
+            key.removeprefix(PREFIX): value for key, value in run.data.tags.items() if key.startswith(PREFIX)
         },
     )
 
 
-def _parsed(text: str) -> Any:
+def setting_of(name: str, text: str) -> Any:
     try:
-        return json.loads(text)
+        return text if name == "dataset" else json.loads(text)
     except ValueError:
         return text
