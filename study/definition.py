@@ -71,6 +71,7 @@ class Study:
     path: Path
     scale: str = "paper"
     overrides: Grid = field(default_factory=dict)
+    commands: Mapping[str, str] = field(default_factory=dict)  # by data set, for the record
 
     def __post_init__(self) -> None:
         if self.scale != "paper" and self.scale not in self.file.scales:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from study.definition import Study
 from study.errors import InputError
 from study.folder import check_format, claim
 from study.itinerary import inherited, itinerary, source_of
+from study.origin import command_of
 from study.plan import Run, plan_runs
 from study.runner import Outcome, Runner
 from study.summary import estimate, next_steps, outcome_text, tally
@@ -47,7 +49,9 @@ def launch(study: Study, data: Sequence[str], sources: Sources, out: Path) -> in
             source = source_of(stop)
             behind = outcomes[source.name].choices if source else {}
             runs = _plan(stop, described, outcomes)
-            outcomes[stop.name] = Runner(stop, runs, datasets, out.absolute(), behind).run(cluster)
+            commands = {name_of(s): command_of(stop, s, sources) for s in _chosen(study, data)}
+            traced = replace(stop, commands=commands)
+            outcomes[stop.name] = Runner(traced, runs, datasets, out.absolute(), behind).run(cluster)
             if stop is not study:
                 print(tally(outcomes[stop.name]), end="\n\n", flush=True)
     print(outcome_text(outcomes[study.name]), next_steps(study, out), sep="\n\n")

@@ -132,6 +132,7 @@ class Record:
             "priors_behind": str(behind.priors),
             "runs_behind": str(behind.runs),
             "stages": " ".join(run.keys),
+            "command": self._study.commands.get(run.data.name, ""),
         }
 
 
