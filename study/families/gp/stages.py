@@ -6,6 +6,7 @@ import warnings
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from models import GPRegressor
@@ -19,6 +20,7 @@ from study.families.gp.rows import Rows
 from study.families.gp.settings import GPSettings
 
 _SCORES = ("lml_lower", "rmse", "nlpd")
+_SKETCHED = 100  # points; the record thins longer curves
 
 
 def fit(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
@@ -43,7 +45,7 @@ def _learn(run: GPSettings, rows: Rows, device: str) -> Output:
         exact = _frozen(GPRegressor("exact", device=device), model).fit(*rows.train)
         if math.isclose(exact.noise_, model.noise_):  # A recovery would have made it another model's LML.
             metrics["lml_exact"] = exact.lml_exact_
-    return _output(model, metrics)
+    return _output(model, metrics, rows)
 
 
 def _evaluate(run: GPSettings, rows: Rows, device: str, exact: GPRegressor) -> Output:
@@ -55,7 +57,7 @@ def _evaluate(run: GPSettings, rows: Rows, device: str, exact: GPRegressor) -> O
     if run.method == "neighbour":
         slacks = logdet_slacks(model, *rows.train)
         metrics |= {f"slack_{name.replace('-', '_')}": slack for name, slack in slacks.items()}
-    return _output(model, metrics)
+    return _output(model, metrics, rows)
 
 
 def _model(run: GPSettings, device: str) -> GPRegressor:
@@ -100,8 +102,22 @@ def _checkpoints(history: list[dict[str, Any]]) -> Metrics:
     return metrics
 
 
-def _output(model: GPRegressor, metrics: Metrics) -> Output:
-    curves: Curves = {}
+def _sketch(model: GPRegressor, rows: Rows) -> Curves:
+    """Return the fit to one-input data and a sample of its rows, as curves that any store can hold."""
+    x, y = rows.train
+    if x.shape[1] != 1:
+        return {}
+    margin = np.ptp(x) / 10
+    grid = np.linspace(x.min() - margin, x.max() + margin, _SKETCHED)
+    mean, std = model.predict(grid[:, None], return_std=True)
+    series = {"x": grid, "mean": mean, "std": std, "train_x": x[:, 0], "train_y": y}
+    if rows.test:
+        series |= {"test_x": rows.test[0][:, 0], "test_y": rows.test[1]}
+    return {f"sketch/{name}": list(enumerate(values[:_SKETCHED].tolist())) for name, values in series.items()}
+
+
+def _output(model: GPRegressor, metrics: Metrics, rows: Rows) -> Output:
+    curves = _sketch(model, rows)
     for iteration, entry in enumerate(model.history_, 1):
         # The objective is named for its stage, so that an estimate is never charted as a bound.
         values = {name: entry[name] for name in ("seconds", "cg_steps", *_SCORES) if name in entry}
