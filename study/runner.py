@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from study.cluster import Cluster
+from study.agenda import Agenda
+from study.cluster import Cluster, Lost, Task
 from study.data.dataset import Dataset
 from study.definition import Study
 from study.families import Choices
 from study.folder import writing_to
-from study.plan import Batch, Run, make_batches, phases, stage_costs
+from study.plan import Batch, Run
 from study.progress import ProgressBar
 from study.record import Record
 from study.store import Store
@@ -76,22 +77,34 @@ class Runner:
         return outcome
 
     def _compute(self, cluster: Cluster) -> None:
-        family, store, waiting = self._family, self._store, self._waiting
-        costs = [
-            c for i in range(len(family.stages)) for c in stage_costs(family, waiting.values(), i, store)
-        ]
-        work = sum(cost.seconds for cost in costs)
+        waiting, capacity = self._waiting, cluster.capacity()
+        self._agenda = Agenda(self._family, self._store)
+        work = self._agenda.add(
+            list(waiting.values()), workers=max(1, capacity.most_workers), gpu=capacity.gpu > 0
+        )
         self._needing: dict[str, list[Run]] = defaultdict(list)
         for run in waiting.values():
             for key in run.keys:
                 self._needing[key].append(run)
+        tables = {
+            name: cluster.share(self._datasets[name]) for name in {r.data.name for r in waiting.values()}
+        }
+
+        def next_task() -> Task | None:
+            if (batch := self._agenda.take()) is None:
+                return None
+            keys = {key for run in batch.runs for key in run.keys[: batch.stages.stop]}
+            stored = {key: output for key in keys if (output := self._store.get(key))}
+            return Task("study.worker:work", (self._family, batch, tables[batch.runs[0].data.name], stored))
+
+        def receive(task: Task, result: Delivery | Lost) -> None:
+            self._receive(
+                task.arguments[1], Delivery({}, result.reason) if isinstance(result, Lost) else result
+            )
+            self._agenda.close(task.arguments[1])
+
         with ProgressBar(len(self._runs), len(self._runs) - len(waiting), work, cluster.workers) as self._bar:
-            for phase in phases(family):
-                batches = make_batches(
-                    family, waiting.values(), phase, store, workers=cluster.workers, gpu=cluster.gpus > 0
-                )
-                if batches:
-                    cluster.run(family, batches, self._datasets, store.get, self._receive)
+            cluster.run(next_task, receive)
         for run in list(waiting.values()):
             self._record.settle(run, "its trial delivered nothing")
 

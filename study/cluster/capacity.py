@@ -1,0 +1,53 @@
+"""What a cluster has and can start, and what a trial therefore asks of it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Resources = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """`nodes` are alive. `startable` has an entry for each node that the autoscaler may start, or has."""
+
+    nodes: Sequence[Resources]
+    startable: Sequence[Resources] = ()
+    gpus_per_trial: float = 1
+
+    @property
+    def gpu(self) -> float:
+        """The GPUs that a trial asks for."""
+        usable = any(node.get("GPU") and node.get("CPU", 1) for node in (*self.nodes, *self.startable))
+        return self.gpus_per_trial if usable else 0
+
+    @property
+    def workers(self) -> int:
+        """How many trials fit now."""
+        return self._fit(self.nodes)
+
+    @property
+    def most_workers(self) -> int:
+        """How many would fit once the cluster has grown."""
+        return max(self.workers, self._fit(self.startable))
+
+    def total(self, resource: str) -> int:
+        """Count the CPUs or GPUs that are there now."""
+        return int(sum(node.get(resource, 0) for node in self.nodes))
+
+    def _fit(self, nodes: Sequence[Resources]) -> int:
+        if not self.gpu:
+            return int(sum(node.get("CPU", 0) for node in nodes))
+        shares = int(1 / self.gpu + 1e-9)  # a trial's fraction comes from one GPU
+        return int(sum(min(node.get("CPU", 0), node.get("GPU", 0) * shares) for node in nodes))
+
+
+def startable_nodes() -> list[Resources]:
+    """List what the autoscaler may start, from the file that `ray up` leaves on the head."""
+    try:
+        config = json.loads((Path.home() / "ray_bootstrap_config.yaml").read_bytes())
+        kinds = config["available_node_types"].values()
+    except (OSError, ValueError, KeyError):
+        return []
+    return [kind.get("resources", {}) for kind in kinds for _ in range(kind.get("max_workers", 0))]

@@ -1,0 +1,175 @@
+"""Joining a Ray cluster, or starting one on this machine."""
+
+import logging
+import math
+import os
+import secrets
+import site
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from study.cluster.capacity import Capacity, startable_nodes
+from study.cluster.task import Task
+from study.errors import InputError
+
+PACKAGES = [Path(__file__).resolve().parents[2] / name for name in ("bounds", "models", "study")]
+"""The code that other machines are sent."""
+
+_DRIVER_ENVIRONMENT = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints tables even when told to be quiet
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # MLflow is the record
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # the stage store resumes a study, not Tune's snapshots
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the dispatcher decides
+    "TUNE_WARN_THRESHOLD_S": "86400",
+}
+# Without these, glibc hands each step's tensors back to the system and faults them in again.
+_WORKER_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # binds every port to loopback, on any system
+_UNUSED_SERVICES = ("start_api_server", "start_log_monitor", "start_monitor")
+_SECONDS_BETWEEN_COUNTS = 2
+_HANG_SECONDS = 180
+
+
+class Cluster:
+    """A connected Ray cluster. `address` is None for one that we started."""
+
+    def __init__(self, address: str | None, gpus_per_trial: float, scratch: Path) -> None:
+        self.address, self._gpus_per_trial, self._scratch = address, gpus_per_trial, scratch
+        self._startable = startable_nodes() if address else []
+        self._counted = -math.inf
+
+    def capacity(self) -> Capacity:
+        """Return what the cluster had a moment ago."""
+        import ray
+
+        if time.monotonic() - self._counted > _SECONDS_BETWEEN_COUNTS:
+            nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            self._capacity = Capacity(nodes, self._startable, self._gpus_per_trial)
+            self._counted = time.monotonic()
+        return self._capacity
+
+    @property
+    def workers(self) -> int:
+        """How many tasks run at once."""
+        return max(1, self.capacity().workers)
+
+    def __str__(self) -> str:
+        now = self.capacity()
+        where = "this machine, with"
+        if self.address:
+            where = f"the Ray cluster at {self.address}, with {len(now.nodes)} nodes,"
+        text = f"{where} {now.total('CPU')} CPUs and {now.total('GPU')} GPUs"
+        text += f", and up to {len(now.startable)} worker nodes in all" * bool(now.startable)
+        return text + f". Each trial asks for {now.gpu:g} GPU" * bool(now.gpu)
+
+    def share(self, value: object) -> object:
+        """Return a handle that stands for `value` in a task's arguments. It travels once to each node."""
+        import ray
+
+        return ray.put(value)
+
+    def run(self, next_task: Callable[[], Task | None], receive: Callable[[Task, Any], None]) -> None:
+        """Run a stream of tasks, as the package's docstring describes."""
+        from study.cluster.dispatch import Dispatcher
+        from study.cluster.tuning import run_trials
+
+        dispatcher = Dispatcher(next_task, receive, self.capacity, hang_seconds())
+        run_trials(dispatcher, tempfile.mkdtemp(dir=self._scratch))
+
+
+@contextmanager
+def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]:
+    """Join the cluster at `address`, or start one that lasts as long as the block."""
+    with ExitStack() as stack:
+        scratch = Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True))
+        )
+        stack.enter_context(_environment(_DRIVER_ENVIRONMENT))
+        options: dict[str, Any]
+        if address:
+            if address.startswith(("127.", "localhost:")):
+                stack.enter_context(_environment(_LOOPBACK))
+            code = [str(package) for package in PACKAGES]
+            options = {"runtime_env": {"py_modules": code, "env_vars": _WORKER_ENVIRONMENT}}
+        else:
+            stack.enter_context(_environment(_secluded(scratch) | _WORKER_ENVIRONMENT))
+            # Ray knows a container's limit, but not an affinity mask such as taskset's or Slurm's.
+            options = {
+                "include_dashboard": False,
+                "num_cpus": cpus if (cpus := usable_cpus()) != os.cpu_count() else None,
+            }
+        import ray
+
+        stack.callback(ray.shutdown)
+        try:
+            with _without_unused_services():
+                ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **options)
+        except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+            if not address:
+                raise
+            raise InputError(
+                f"cannot join the Ray cluster at {address}: {error}\nSet RAY_ADDRESS=local to run without it."
+            ) from None
+        yield Cluster(address, gpus_per_trial, scratch)
+
+
+def hang_seconds() -> float:
+    """Return how long a worker may use no CPU before it counts as hung."""
+    text = os.environ.get("BOUNDLAB_HANG_SECONDS") or str(_HANG_SECONDS)
+    if not text.isdecimal() or not 1 <= float(text) < 1e9:
+        raise InputError(f"BOUNDLAB_HANG_SECONDS={text} is not allowed. Give whole seconds, at least 1.")
+    return float(text)
+
+
+@contextmanager
+def _without_unused_services() -> Iterator[None]:
+    """Start no dashboard, log relay or autoscaler: they cost most of Ray's start, and it has no switch."""
+    from ray._private.node import Node
+
+    originals = {name: getattr(Node, name) for name in _UNUSED_SERVICES if hasattr(Node, name)}
+    for name in originals:
+        setattr(Node, name, lambda *_, **__: None)
+    try:
+        yield
+    finally:
+        for name, original in originals.items():
+            setattr(Node, name, original)
+
+
+def usable_cpus() -> int:
+    """Count the CPUs on which this process may run."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _secluded(home: Path) -> dict[str, str]:
+    """Furnish a home folder for a local cluster, and return the environment that keeps it on this machine."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}")  # without it, Ray probes cloud metadata addresses
+    token = home / ".ray" / "auth_token"
+    token.parent.mkdir(0o700)
+    token.touch(0o600)
+    token.write_text(secrets.token_hex(32))
+    return {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),  # workers must still find what `pip install --user` put there
+        **_LOOPBACK,
+    }
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
