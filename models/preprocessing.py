@@ -1,65 +1,212 @@
-"""From a table to a network's inputs. Everything here is learnt, so it is fitted on prior rows alone."""
+"""From a table to a model's inputs. Everything here is learnt, so it is fitted on prior rows alone."""
 
-from dataclasses import dataclass
-from typing import Self
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from models.columns import CYCLES, days, is_date, is_identifier, is_numeric, numbers, texts
+
+_FORMAT = 2  # the first had no number, and only the first four fields
 _MOST_CATEGORIES = 100  # of one column; rarer ones are treated as unseen
 _MOST_DEVIATIONS = 1e4  # keeps a wild value within float32, where it would otherwise become infinite
+_LEAST_GAPS = 5  # from fewer rows, nothing can be learnt of what a gap means
+_STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+_NOTES = {
+    "identifier": "Left out as an identifier, since it hardly repeats a value",
+    "empty": "Left out as empty",
+    "constant": "Constant, and so of no use",
+    "gaps": "Missing numbers or dates become the mean",
+    "dates": "Dates become a trend, and a place in the year, week and day",
+    "categories": "Text becomes categories, and a missing or unseen one is none of them",
+    "rare": f"Only the {_MOST_CATEGORIES} most common categories are kept",
+}
+
+
+@dataclass(frozen=True)
+class DateEncoding:
+    """A date as a standardised trend, and the sine and cosine of its place in each cycle."""
+
+    __pydantic_config__ = _STRICT
+
+    centre: float
+    spread: float
+    cycles: list[Literal["year", "week", "day"]]
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self:
+        """Keep the cycles that the dates go round, and within which they differ."""
+        known = days(column.dropna())
+        cycles: Any = [name for name, period in CYCLES.items() if np.ptp(known) > period]
+        cycles = [name for name in cycles if np.ptp(known % CYCLES[name]) > 1e-6]
+        return cls(float(known.mean()), float(known.std()) if np.ptp(known) else 1.0, cycles)
+
+    def __call__(self, column: pd.Series) -> NDArray[np.float64]:
+        times = days(column)
+        trend = np.clip((times - self.centre) / self.spread, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        angles = [2 * np.pi * (times / CYCLES[name] % 1) for name in self.cycles]
+        return np.nan_to_num(np.column_stack([trend, *map(np.sin, angles), *map(np.cos, angles)]))
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Standardises numbers and one-hot encodes the rest. Its fields are plain JSON.
+    """Turns rows into standardised numbers, then one-hot categories, dates, and marks for missing values.
 
     A missing number becomes the mean. Categories ignore letter case; a missing or unseen one is all zeros.
+
+    Attributes:
+        marked: The columns that get a further input, which is 1 where the value is missing.
+        layout: Every column that `fit` was given, in order, those left out too.
+        findings: For each of `notes`, the columns that it is about.
     """
+
+    __pydantic_config__ = _STRICT
 
     numeric: list[str]
     centre: list[float]
     spread: list[float]
     categories: dict[str, list[str]]
+    dates: dict[str, DateEncoding] = field(default_factory=dict)
+    marked: list[str] = field(default_factory=list)
+    layout: list[str] = field(default_factory=list)
+    findings: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, *, pooled: bool = False) -> Self:
-        """Learn from `table`. `pooled` gives all columns one mean and deviation, as suits pixels."""
-        numeric = [name for name, kind in table.dtypes.items() if pd.api.types.is_numeric_dtype(kind)]
-        values = np.ma.masked_invalid(_numbers(table[numeric]), copy=False).shrink_mask()
-        sample = values.reshape(-1, 1) if pooled else values
-        centre, spread = np.ma.filled(sample.mean(0), 0), np.ma.filled(sample.std(0), 0)
-        constant = spread <= 1e-12 * np.abs(centre)
-        centre, spread = (np.broadcast_to(v, len(numeric)) for v in (centre, np.where(constant, 1, spread)))
-        categories = {
-            name: sorted(_texts(table[name]).value_counts().index[:_MOST_CATEGORIES])
-            for name in table.columns.difference(numeric, sort=False)
+    def fit(
+        cls, table: pd.DataFrame, *, pooled: bool = False, mark_missing: bool = True, keep_all: bool = False
+    ) -> Self:
+        """Learn from `table`. `pooled` gives all columns one mean and deviation, as suits pixels.
+
+        Identifiers and empty columns are left out, unless they are pixels or all that there is.
+        """
+        table = _named(table)
+        layout, gaps = list(table.columns), table.isna().sum()
+        empty = [name for name, count in gaps.items() if count == len(table)]
+        identifiers = [] if pooled else [name for name, column in table.items() if is_identifier(column)]
+        if pooled or keep_all or len(empty) + len(identifiers) == len(layout):
+            empty, identifiers = [], []
+        left_out = {*empty, *identifiers}
+        kept = {name: column for name, column in table.items() if name not in left_out}
+        numeric = [name for name, column in kept.items() if is_numeric(column)]
+        centre, spread, constant = _moments(numbers(table[numeric]), pooled)
+        dates = {name: DateEncoding.fit(c) for name, c in kept.items() if is_date(c) and c.notna().any()}
+        measured = dict.fromkeys([*numeric, *dates])
+        counts = {name: texts(column).value_counts() for name, column in kept.items() if name not in measured}
+        findings = {
+            "identifier": identifiers,
+            "empty": empty,
+            "constant": [
+                name for name, same in zip(numeric, constant, strict=True) if same and not gaps[name]
+            ]
+            + [name for name, seen in counts.items() if len(seen) == 1 and not gaps[name]],
+            "gaps": [name for name in measured if gaps[name]],
+            "dates": list(dates),
+            "categories": list(counts),
+            "rare": [name for name, seen in counts.items() if len(seen) > _MOST_CATEGORIES],
         }
-        return cls(numeric, centre.tolist(), spread.tolist(), categories)
+        return cls(
+            numeric,
+            centre,
+            spread,
+            {name: sorted(seen.index[:_MOST_CATEGORIES]) for name, seen in counts.items()},
+            dates,
+            [name for name in findings["gaps"] if mark_missing and not pooled and gaps[name] >= _LEAST_GAPS],
+            layout,
+            {finding: names for finding, names in findings.items() if names},
+        )
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> Self:
+        """Read what `to_json` or an earlier release wrote. Anything else raises ValueError."""
+        if not isinstance(content, Mapping) or content.get("format", 1) not in (1, _FORMAT):
+            raise ValueError("the preprocessing is not in a format that this release of Boundlab knows")
+        fields = {name: value for name, value in content.items() if name != "format"}
+        try:
+            read = TypeAdapter(cls).validate_json(json.dumps(fields))
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            raise ValueError(f"the preprocessing is damaged at {where}: {first['msg'].lower()}") from None
+        used, measured = read.columns, [*read.numeric, *read.dates]
+        if not (
+            len(read.numeric) == len(read.centre) == len(read.spread)
+            and min([1, *read.spread, *(date.spread for date in read.dates.values())]) > 0
+            and len(measured) + len(read.categories) == len(set(used)) == len(used)
+            and all(len(set(seen)) == len(seen) for seen in read.categories.values())
+            and set(read.marked) <= set(measured)
+            and read.findings.keys() <= _NOTES.keys()
+        ):
+            raise ValueError("the preprocessing is damaged: its columns, means and deviations do not agree")
+        return read
+
+    def to_json(self) -> dict[str, Any]:
+        """Return everything as plain JSON."""
+        return {"format": _FORMAT, **asdict(self)}
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that a table must have."""
+        used = dict.fromkeys([*self.numeric, *self.categories, *self.dates])
+        return [name for name in self.layout or used if name in used]
 
     @property
     def width(self) -> int:
         """The number of inputs that a row becomes."""
-        return len(self.numeric) + sum(map(len, self.categories.values()))
+        dated = sum(1 + 2 * len(date.cycles) for date in self.dates.values())
+        return len(self.numeric) + sum(map(len, self.categories.values())) + dated + len(self.marked)
+
+    def notes(self) -> list[str]:
+        """Say what was left out, filled in or encoded."""
+        return [f"{_NOTES[finding]}: {_listed(names)}." for finding, names in self.findings.items()]
 
     def __call__(self, table: pd.DataFrame) -> NDArray[np.float32]:
         """Encode each row by itself: no row affects another."""
-        values = _numbers(table[self.numeric])
+        table = _named(table)
+        values = numbers(table[self.numeric])
         with np.errstate(over="ignore"):
             values -= self.centre
             values /= self.spread
         values[np.isnan(values)] = 0
-        parts = [values.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=values)]
+        values.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=values)
+        return np.ascontiguousarray(np.concatenate([values, *self._others(table)], axis=1, dtype=np.float32))
+
+    def unscaled(self, table: pd.DataFrame) -> NDArray[np.float64]:
+        """Encode the rows but leave the numbers as they are, for a model that standardises them itself."""
+        table = _named(table)
+        values = numbers(table[self.numeric])
+        np.copyto(values, self.centre, where=np.isnan(values))
+        return np.concatenate([values, *self._others(table)], axis=1)
+
+    def _others(self, table: pd.DataFrame) -> Iterable[NDArray[Any]]:
         for name, seen in self.categories.items():
-            parts.append(pd.Index(seen).get_indexer(_texts(table[name]))[:, None] == np.arange(len(seen)))
-        return np.ascontiguousarray(np.concatenate(parts, axis=1, dtype=np.float32))
+            yield pd.Index(seen).get_indexer(texts(table[name]))[:, None] == np.arange(len(seen))
+        for name, encoding in self.dates.items():
+            yield encoding(table[name])
+        if self.marked:
+            yield table[self.marked].isna().to_numpy()
 
 
-def _numbers(table: pd.DataFrame) -> NDArray[np.float64]:
-    return table.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+def _moments(values: NDArray[np.float64], pooled: bool) -> tuple[list[float], list[float], list[bool]]:
+    """Return each column's mean and deviation, and whether it is constant, in which case the latter is 1."""
+    known = np.ma.masked_invalid(values, copy=False).shrink_mask()
+    sample = known.reshape(-1, 1) if pooled else known
+    with np.errstate(over="ignore", invalid="ignore"):
+        centre, spread = (np.nan_to_num(np.ma.filled(v, 0)) for v in (sample.mean(0), sample.std(0)))
+    constant = spread <= 1e-12 * np.abs(centre)
+    moments = centre, np.where(constant, 1, spread), constant
+    centres, spreads, constants = (np.broadcast_to(v, values.shape[1]).tolist() for v in moments)
+    return centres, spreads, constants
 
 
-def _texts(column: pd.Series) -> pd.Series:
-    # Plain text, since a categorical column would bring along the categories of rows that it does not hold.
-    return column.astype("string").str.normalize("NFKC").str.strip().str.casefold()
+def _named(table: pd.DataFrame) -> pd.DataFrame:
+    return table if table.columns.inferred_type == "string" else table.rename(columns=str)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")

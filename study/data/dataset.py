@@ -9,6 +9,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from models.columns import instants, is_date, is_identifier
+from models.preprocessing import Preprocessing
 from study.data.catalogue import Entry
 from study.errors import InputError, unknown
 
@@ -28,12 +30,16 @@ class Description:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Inputs and target, with rows numbered from 0. `notes` says what was assumed or left out."""
+    """Inputs and target, with rows numbered from 0. `notes` says what was assumed or left out.
+
+    `target_position` is the target's place among the table's columns.
+    """
 
     description: Description
     inputs: pd.DataFrame
     target: pd.Series
     notes: tuple[str, ...] = ()
+    target_position: int | None = None
 
     @classmethod
     def of(
@@ -73,7 +79,31 @@ class Dataset:
             image_shape=entry.image_shape,
             test_rows=entry.test_rows,
         )
-        return cls(description, inputs, labels, tuple(notes))
+        return cls(description, inputs, labels, tuple(notes), table.columns.get_loc(target))
+
+    def check_inputs(self) -> None:
+        """Refuse a table that has only identifiers and empty columns to learn from."""
+        if all(column.isna().all() or is_identifier(column) for _, column in self.inputs.items()):
+            raise InputError(
+                f"{self.description.name} has no inputs but identifiers and empty columns, such as "
+                f"{self.inputs.columns[0]!r}. Add columns that describe each row."
+            )
+
+    def column_notes(self) -> list[str]:
+        """Say how the columns will be treated. This decides nothing: each model goes by its own rows.
+
+        The sentences are those of `Preprocessing.notes`, so that repeats can be left out.
+        """
+        if self.description.image_shape:
+            return []
+        # Of plain measurements there is nothing to say, so one of them stands for all, which saves memory.
+        plain = [name for name, column in self.inputs.items() if _is_plain(column)]
+        return Preprocessing.fit(self.inputs.drop(columns=plain[1:])).notes()
+
+
+def _is_plain(column: pd.Series) -> bool:
+    varies = column.dtype.kind in "biuf" and not column.hasnans and column.min() < column.max()
+    return varies and not is_identifier(column)
 
 
 def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
@@ -89,6 +119,8 @@ def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
 
 def _one_spelling(target: pd.Series) -> pd.Series:
     """Give each text label its most common spelling."""
+    if target.dtype.kind == "f" and ((target % 1 == 0) & (target.abs() < 2**53)).all():
+        return target.astype("int64")  # so that the label 1 is not shown as 1.0
     if pd.api.types.is_numeric_dtype(target):
         return target.copy()
     texts = target.astype("str").str.normalize("NFKC").str.strip()
@@ -111,7 +143,7 @@ def _check_layout(name: str, inputs: pd.DataFrame, entry: Entry) -> None:
     if entry.image_shape and not math.prod(entry.image_shape) == pixels == inputs.shape[1]:
         raise InputError(
             f"image_shape {list(entry.image_shape)} does not fit {name}, which has {inputs.shape[1]} input "
-            f"columns, {pixels} of them numbers. Correct it in the study file."
+            f"columns, {pixels} of them numbers. Correct it: channels, height and width."
         )
     if entry.test_rows and entry.test_rows >= len(inputs):
         raise InputError(
@@ -128,6 +160,8 @@ def _fingerprint(columns: list[pd.Series]) -> str:
             values = column.to_numpy("<f8", na_value=np.nan) + 0.0  # adding zero turns -0.0 into 0.0
             values[np.isnan(values)] = np.nan
             hashed.update(values.tobytes())
+        elif is_date(column):
+            hashed.update(b"dates" + instants(column).to_numpy().astype("<i8").tobytes())
         else:
             hashed.update(
                 json.dumps(column.astype("string").to_numpy(object, na_value=None).tolist()).encode()

@@ -9,17 +9,19 @@ from pathlib import Path
 from study.data.catalogue import Entry, built_in_entries
 from study.data.dataset import Dataset, Description
 from study.data.download import DownloadError, cached_path, download
-from study.data.tables import SUFFIXES, read_table
+from study.data.files import SUFFIXES
+from study.data.tables import Contents, read_contents
 from study.errors import InputError, unknown
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Where data is looked for. `entries` are a study file's own, and `target` is --target."""
+    """Where data is looked for. `entries` are a study file's own; `target` and `image_shape` the user's."""
 
     folder: Path | None = None
     target: str | None = None
     entries: Mapping[str, Entry] = field(default_factory=dict)
+    image_shape: tuple[int, int, int] | None = None
 
     def __post_init__(self) -> None:
         if self.folder and not os.path.isdir(self.folder):  # noqa: PTH112 (Path.is_dir raises for long names)
@@ -30,17 +32,22 @@ class Sources:
     def load(self, source: str) -> Dataset:
         """Return the data set, downloading it if need be."""
         entry, path = self._entry(source), self._path(source)
+        stated = self.image_shape or entry.image_shape
         if path is None and entry.embedded:
             from sklearn import datasets
 
-            table, notes = getattr(datasets, entry.embedded)(as_frame=True).frame, list[str]()
+            contents = Contents(getattr(datasets, entry.embedded)(as_frame=True).frame, [])
         else:
             try:
-                table, notes = read_table(path or download(self._remote(source)))
+                contents = read_contents(path or download(self._remote(source)), stated)
             except DownloadError as error:
                 raise InputError(self._explain(source, error)) from None
-        dataset = Dataset.of(name_of(source), table, self.target, entry)
-        return replace(dataset, notes=(*notes, *dataset.notes))
+        known = {
+            "image_shape": stated or contents.image_shape,
+            "test_rows": entry.test_rows or contents.test_rows,
+        }
+        dataset = Dataset.of(name_of(source), contents.table, self.target, entry.model_copy(update=known))
+        return replace(dataset, notes=(*contents.notes, *dataset.notes, *dataset.column_notes()))
 
     def describe(self, source: str) -> Description:
         """Describe the data set, from its entry if that saves a download."""

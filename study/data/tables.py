@@ -1,76 +1,58 @@
-"""Reading a table from a Parquet or delimited text file."""
+"""Reading a whole table from a file in any of the formats."""
 
-import gzip
-import io
-import zlib
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
-from study.data.delimited import parse_delimited
+from study.data.arrays import Shape, read_arrays
+from study.data.dates import type_dates
+from study.data.delimited import delimited_sheets
+from study.data.files import File
+from study.data.layout import table_in
+from study.data.parquet import read_parquet
+from study.data.weka import read_arff
+from study.data.workbook import workbook_sheets
 from study.errors import InputError
 
-_UNSUPPORTED = (".xlsx", ".xls", ".ods", ".arff", ".json", ".npz")
-SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".txt", ".gz", *_UNSUPPORTED)
-"""A source that ends in one of these is a file, not a name."""
+
+@dataclass(frozen=True)
+class Contents:
+    """A file's table, notes on what was assumed, and what the file itself says of images and a test set."""
+
+    table: pd.DataFrame
+    notes: list[str]
+    image_shape: Shape | None = None
+    test_rows: int | None = None
 
 
 def read_table(path: Path) -> tuple[pd.DataFrame, list[str]]:
     """Return the table, with unique text for column names, and notes on what was assumed."""
-    try:
-        content = path.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(
-            f"cannot read {path}: {reason}. Check the path, and that the file is whole."
-        ) from None
-    if content.startswith(b"PAR1") or path.suffix.lower() in (".parquet", ".pq"):
-        table, notes = _parse_parquet(content, path), list[str]()
-    elif content.startswith(b"PK\x03\x04") or path.name.lower().removesuffix(".gz").endswith(_UNSUPPORTED):
-        raise InputError(f"{path} is not Parquet, CSV or TSV. Save it in one of those formats.")
+    contents = read_contents(path)
+    return contents.table, contents.notes
+
+
+def read_contents(path: Path, image_shape: Shape | None = None) -> Contents:
+    """Read the file. A stated `image_shape` tells where an array's channels are."""
+    file = File(path)
+    if file.format == "npz":
+        arrays = read_arrays(file, image_shape)
+        table = pd.concat([arrays.inputs, arrays.labels], axis=1)
+        return Contents(table, [], arrays.image_shape, arrays.test_rows)
+    if file.format in ("parquet", "arff"):
+        table, notes = read_parquet(file) if file.format == "parquet" else read_arff(file), list[str]()
+        table.index, row = pd.RangeIndex(1, len(table) + 1), "data row"
+    elif file.format == "xlsx":
+        if not (sheets := workbook_sheets(file)):
+            raise InputError(f"{path} has no rows of data. Check that it is the right file.")
+        (table, notes), row = table_in(sheets[0]), "line"
+        if len(sheets) > 1:
+            notes.insert(0, f"Read {sheets[0].source}, which is the fullest of its {len(sheets)} sheets.")
     else:
-        table, notes = parse_delimited(_decode(content, path), str(path))
+        (table, notes), row = table_in(delimited_sheets(file)[0], file.lines), "line"
     table.columns = [str(name).strip() for name in table.columns]
     if repeated := [name for name, count in Counter(table.columns).items() if count > 1]:
         raise InputError(f"{path} has two columns called {repeated[0]!r}. Rename one of them.")
-    return table, notes
-
-
-def _parse_parquet(content: bytes, path: Path) -> pd.DataFrame:
-    try:
-        table = pd.read_parquet(io.BytesIO(content))
-    except (pa.ArrowException, OSError, ValueError):
-        raise InputError(f"{path} is not a whole Parquet file. Save or download it again.") from None
-    for position, (name, column) in enumerate(table.items()):
-        if column.dtype != object:
-            continue
-        kind = pd.api.types.infer_dtype(column)
-        if kind in ("decimal", "boolean", "integer", "floating"):
-            table.isetitem(position, column.astype("float64"))
-        elif kind in ("mixed", "bytes"):
-            raise InputError(
-                f"{path}: column {name!r} holds lists or bytes. Give each number its own column."
-            )
-    return table
-
-
-def _decode(content: bytes, path: Path) -> str:
-    head = content[:200]
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        encodings = ["utf-16"]
-    elif b"\0" in head:
-        encodings = ["utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"]
-    else:
-        encodings = ["utf-8-sig", "cp1252", "latin-1"]
-    for encoding in encodings:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.removesuffix("\x1a")  # the end-of-file mark of some DOS programs
-    raise InputError(f"{path} is not text. Save it as Parquet, CSV or TSV.")
+    notes += type_dates(table, str(path), row)
+    return Contents(table.reset_index(drop=True), notes)

@@ -114,7 +114,7 @@ def test_the_split_is_disjoint_and_text_columns_are_encoded():
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"y": "text"}, "not a column of numbers"), ({"b": np.nan}, "column 'b' is empty")],
+    [({"y": "text"}, "not a column of numbers"), ({"a": np.nan, "b": np.nan}, "has no inputs but")],
 )
 def test_bad_tables_are_refused(changes, message):
     with pytest.raises(InputError, match=message):

@@ -14,18 +14,13 @@ _MOST_EXACT_ROWS = 20_000  # two n x n matrices are then 6 GiB
 
 
 def check_data(dataset: Dataset) -> None:
-    """Refuse a target that is not a number, and missing numbers."""
+    """Refuse a target that is not a number, and inputs that say nothing."""
     name, target = dataset.description.name, dataset.target
     if target.dtype.kind not in "biuf":
         raise InputError(
             f"the target {target.name!r} of {name} is not a column of numbers. Name one with --target."
         )
-    for column, values in dataset.inputs.items():
-        if values.dtype.kind in "biuf" and (missing := int(values.isna().sum())):
-            raise InputError(
-                f"{name}: column {column!r} is empty or NaN in {missing:,} of its rows, and a Gaussian "
-                "process needs every number. Fill those cells, or remove the rows or the column."
-            )
+    dataset.check_inputs()
 
 
 def check_run(data: Description, settings: GPSettings) -> None:

@@ -20,17 +20,16 @@ class Rows:
 
     train: Table
     test: Table | None
+    preprocessing: Preprocessing
 
     @classmethod
-    def of(cls, dataset: Dataset, settings: GPSettings) -> Self:
+    def of(cls, dataset: Dataset, settings: GPSettings, preprocessing: Preprocessing | None = None) -> Self:
         """The split depends on the seed and the sizes alone, so every method sees the same rows."""
         rows = dataset.description.rows
         n_train, n_test = settings.sizes(rows)
         order = np.random.default_rng(stream_seed(settings.seed, "regression rows")).permutation(rows)
         train, test = order[:n_train], order[::-1][:n_test]
-        numeric = [name for name, kind in dataset.inputs.dtypes.items() if kind.kind in "biuf"]
-        x, y = dataset.inputs[numeric].to_numpy(np.float64), dataset.target.to_numpy(np.float64)
-        if len(numeric) < dataset.inputs.shape[1]:
-            texts = dataset.inputs.drop(columns=numeric)
-            x = np.concatenate([x, Preprocessing.fit(texts.iloc[train])(texts)], axis=1)
-        return cls((x[train], y[train]), (x[test], y[test]) if n_test else None)
+        # Marks for missing values are safe here, since earlier releases refused such a table.
+        preprocessing = preprocessing or Preprocessing.fit(dataset.inputs.iloc[train])
+        x, y = preprocessing.unscaled(dataset.inputs), dataset.target.to_numpy(np.float64)
+        return cls((x[train], y[train]), (x[test], y[test]) if n_test else None, preprocessing)

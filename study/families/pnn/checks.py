@@ -17,7 +17,7 @@ _SMALLEST_IMAGE = 6  # two 3x3 convolutions and a 2x2 pool leave one pixel of it
 
 
 def check_data(dataset: Dataset) -> None:
-    """Refuse a target that is not a set of classes."""
+    """Refuse a target that is not a set of classes, and inputs that say nothing."""
     data, target = dataset.description, dataset.target
     where = f"the target {target.name!r} of {data.name}"
     if data.classes < 2:
@@ -26,8 +26,10 @@ def check_data(dataset: Dataset) -> None:
     if data.classes > min(_MOST_CLASSES, data.rows / 2) or (fractional and data.classes > 20):
         raise InputError(
             f"{where} has {data.classes:,} different values in {data.rows:,} rows, so it does not look like "
-            f"classes (at most {_MOST_CLASSES:,}). Name the column of labels with --target."
+            f"classes (at most {_MOST_CLASSES:,}). Name the column of labels with --target, or use "
+            "study.regress to predict a quantity."
         )
+    dataset.check_inputs()
 
 
 def check_run(data: Description, settings: PNNSettings) -> None:

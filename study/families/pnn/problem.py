@@ -28,8 +28,10 @@ class Problem:
     preprocessing: Preprocessing
 
     @classmethod
-    def of(cls, dataset: Dataset, settings: PNNSettings, device: str) -> Self:
-        """Split the rows and fit the preprocessing. The same arguments always give the same problem."""
+    def of(
+        cls, dataset: Dataset, settings: PNNSettings, device: str, preprocessing: Preprocessing | None = None
+    ) -> Self:
+        """Split the rows, and fit the preprocessing unless a stored prior brings its own."""
         data = dataset.description
         labels, classes = pd.factorize(dataset.target.to_numpy(), sort=True)
         if data.test_rows:
@@ -46,8 +48,9 @@ class Problem:
             train_fraction=settings.train_fraction,
             validation=VALIDATION_SHARE * settings.prior_validation,
         )
-        preprocessing = Preprocessing.fit(
-            dataset.inputs.iloc[split.seen_by_prior], pooled=bool(data.image_shape)
+        # Marks for missing values would change what a released stage key computes.
+        preprocessing = preprocessing or Preprocessing.fit(
+            dataset.inputs.iloc[split.seen_by_prior], pooled=bool(data.image_shape), mark_missing=False
         )
         return cls(dataset, settings, device, labels, [str(name) for name in classes], split, preprocessing)
 

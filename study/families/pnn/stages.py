@@ -1,5 +1,8 @@
 """The three stages of a PNN run, as workers compute them. The jobs of one call share their shape."""
 
+import json
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict
 
 import numpy as np
@@ -12,6 +15,7 @@ from models.pnn.prior import fit_prior_distributions, fit_prior_means
 from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
 from models.pnn.training import Fit
+from models.preprocessing import Preprocessing
 from study.data.dataset import Dataset
 from study.families import Job, Metrics, Output
 from study.families.pnn.problem import Problem
@@ -48,15 +52,37 @@ def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
         output.notes = {
             "classes": problem.classes,
             "parameters": {name: list(shape) for name, shape in network.shapes.items()},
-            "preprocessing": asdict(problem.preprocessing),
+            "preprocessing": problem.preprocessing.to_json(),
         }
     return outputs
 
 
 def learn_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
     """Learn each job's posterior from all training rows."""
-    common: PNNSettings = jobs[0].settings
-    problem = Problem.of(dataset, common, device)
+    return _as_their_priors(_learn_posteriors, dataset, jobs, device)
+
+
+def certify_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
+    """Gather each job's evidence, with its test errors and baselines."""
+    return _as_their_priors(_certify_posteriors, dataset, jobs, device)
+
+
+def _as_their_priors(
+    compute: Callable[[Problem, list[Job]], list[Output]], dataset: Dataset, jobs: list[Job], device: str
+) -> list[Output]:
+    """Give each job the inputs that its prior learnt from. Those of two releases may differ."""
+    groups: dict[str, list[int]] = defaultdict(list)
+    for place, job in enumerate(jobs):
+        groups[json.dumps(job.earlier["prior"].notes["preprocessing"])].append(place)
+    outputs: dict[int, Output] = {}
+    for stored, places in groups.items():
+        problem = Problem.of(dataset, jobs[0].settings, device, Preprocessing.from_json(json.loads(stored)))
+        outputs.update(zip(places, compute(problem, [jobs[place] for place in places]), strict=True))
+    return [outputs[place] for place in range(len(jobs))]
+
+
+def _learn_posteriors(problem: Problem, jobs: list[Job]) -> list[Output]:
+    common, device = problem.settings, problem.device
     fits = fit_posteriors(
         problem.network(),
         problem.rows(problem.split.train),
@@ -69,9 +95,8 @@ def learn_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[Out
     return [output_of(fit, "posterior") for fit in fits]
 
 
-def certify_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
-    """Gather each job's evidence, with its test errors and baselines."""
-    examiner = _Examiner(Problem.of(dataset, jobs[0].settings, device))
+def _certify_posteriors(problem: Problem, jobs: list[Job]) -> list[Output]:
+    examiner = _Examiner(problem)
     outputs = []
     for job in jobs:
         try:

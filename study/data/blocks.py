@@ -1,0 +1,156 @@
+"""New rows for a fitted model, a block at a time, typed as the columns that it learnt from were."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from models.columns import instants, is_date, is_numeric
+from models.preprocessing import Preprocessing
+from study.data.arrays import Shape, read_arrays
+from study.data.cells import NumberReader, as_text, is_number
+from study.data.dates import DateReader
+from study.data.delimited import delimited_sheets
+from study.data.files import File
+from study.data.layout import without_header
+from study.data.matching import Matcher
+from study.data.parquet import parquet_blocks, parquet_names
+from study.data.weka import read_arff
+from study.data.workbook import workbook_sheets
+from study.errors import InputError
+
+Blocks = Callable[[], Iterable[pd.DataFrame]]
+
+
+def read_blocks(
+    path: Path,
+    preprocessing: Preprocessing,
+    *,
+    rows: int = 4096,
+    target_position: int | None = None,
+    image_shape: Shape | None = None,
+) -> Iterator[pd.DataFrame]:
+    """Yield `preprocessing.columns` for each row of data, in order. All blocks but the last have `rows` rows.
+
+    CSV, TSV and Parquet files are never held whole. A bad cell raises InputError when its block is reached,
+    and a file with no rows raises it too. `target_position` (`Dataset.target_position`) lets a file with no
+    header still hold the target.
+    """
+    file = File(Path(path), whole=False)
+    matcher = Matcher(preprocessing, str(file), target_position)
+    source, row, blocks = _open(file, matcher, image_shape)
+    typist, names = _Typist(preprocessing, source, row), preprocessing.columns
+
+    def typed() -> Iterator[pd.DataFrame]:
+        for block in blocks():
+            done = typist.type(block.set_axis(names, axis=1))
+            if typist.doubt:  # a later row may settle it, as it would in a table that is read whole
+                for other in blocks():
+                    typist.type(other.set_axis(names, axis=1))
+                    if not typist.doubt:
+                        break
+                if doubt := typist.doubt:
+                    raise doubt
+                done = typist.type(block.set_axis(names, axis=1))
+            yield done
+
+    count = 0
+    for block in _evenly(typed(), rows):
+        yield block.set_axis(range(count, count + len(block)))
+        count += len(block)
+    if not count:
+        raise InputError(f"{file} has no rows of data. Check that it is the right file.")
+
+
+def _open(file: File, matcher: Matcher, image_shape: Shape | None) -> tuple[str, str, Blocks]:
+    """Return what messages call the file and its rows, and a way to read the needed columns."""
+    if file.format in ("delimited", "xlsx"):
+        match = matcher.in_sheets(workbook_sheets(file) if file.format == "xlsx" else delimited_sheets(file))
+
+        def blocks() -> Iterator[pd.DataFrame]:
+            for block in match.sheet.blocks(match.after, match.width):
+                yield (without_header(block, match.header) if match.header else block).iloc[:, match.places]
+
+        return match.sheet.source, "line", blocks
+    if file.format == "parquet":
+        names = parquet_names(file)
+        needed = [names[place] for place in matcher.in_names(names)]
+        return str(file), "data row", lambda: parquet_blocks(file, needed)
+    if file.format == "arff":
+        table = read_arff(file)
+        places: list[int] | None = matcher.in_names(list(table.columns))
+    else:
+        table = read_arrays(file, image_shape, labelled=False).inputs
+        if (places := matcher.by_position(table.shape[1], with_target=False)) is None:
+            raise InputError(
+                f"{file} has {table.shape[1]:,} numbers in each row, unlike the rows that the model learnt "
+                "from. Save them in the same shape."
+            )
+    table = table.iloc[:, places].set_axis(range(1, len(table) + 1))
+    return str(file), "data row", lambda: [table]
+
+
+class _Typist:
+    """Gives each column the type that the model knows it by, whatever a block alone would suggest."""
+
+    def __init__(self, preprocessing: Preprocessing, source: str, row: str) -> None:
+        self._where, self._categories = f"{source}, {row}", preprocessing.categories
+        self._numbers = NumberReader(source, row)
+        self._dates = {name: DateReader(source, row) for name in preprocessing.dates}
+        self._from_cells = row == "line"
+
+    @property
+    def doubt(self) -> InputError | None:
+        return next(filter(None, (reader.doubt for reader in (self._numbers, *self._dates.values()))), None)
+
+    def type(self, block: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({name: self._typed(name, column) for name, column in block.items()})
+
+    def _typed(self, name: str, column: pd.Series) -> pd.Series:
+        if name in self._dates:
+            return instants(column) if is_date(column) else self._dates[name].read(column)
+        if name in self._categories:
+            if self._from_cells:
+                return as_text(column)
+            return (
+                _spelt(column, self._categories[name])
+                if column.dtype.kind in "iuf"
+                else column.astype("string")
+            )
+        if not is_numeric(column):
+            cells = column if self._from_cells else column.astype("str").fillna("").str.strip()
+            if cells.iloc[:1].str.lower().isin(["true", "false", ""]).all():
+                cells = cells.str.replace("(?i)^true$", "1", regex=True).str.replace(
+                    "(?i)^false$", "0", regex=True
+                )
+            column = self._numbers.read(cells)
+        if (
+            column.dtype.kind == "f"
+            and (wild := np.isinf(column.to_numpy(np.float64, na_value=np.nan))).any()
+        ):
+            raise InputError(
+                f"{self._where} {column.index[wild.argmax()]}: column {name!r} is infinite. Put a number "
+                "there, or leave the cell empty."
+            )
+        return column
+
+
+def _spelt(column: pd.Series, categories: list[str]) -> pd.Series:
+    """Return the categories that numbers stand for, where a format has stored "01" or "1" as 1.0."""
+    by_value: dict[float, str] = {}
+    for category in sorted(filter(is_number, categories), key=len, reverse=True):
+        by_value[float(category.replace(",", ".").replace("\N{MINUS SIGN}", "-"))] = category
+    return column.astype("float64").map(by_value).astype("string")
+
+
+def _evenly(blocks: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:
+    """Cut the blocks anew, so that a model's random draws do not depend on the file's format."""
+    rest = None
+    for block in blocks:
+        joined = block if rest is None else pd.concat([rest, block])
+        whole = len(joined) - len(joined) % rows
+        yield from (joined.iloc[start : start + rows] for start in range(0, whole, rows))
+        rest = joined.iloc[whole:] if whole < len(joined) else None
+    if rest is not None:
+        yield rest

@@ -1,0 +1,130 @@
+"""From text to dates, without guessing between day-first and month-first."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+
+from models.columns import instants, is_date, is_numeric
+from study.data.cells import MISSING
+from study.errors import InputError
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = {name[:end]: n for n, name in enumerate(_MONTHS.split(), 1) for end in (3, None)} | {"sept": 9}
+_TIME = (
+    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<zone>[+-]\d\d(?::?\d\d)?))?)?"
+)
+_WEEKDAY, _DAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_FORMS = [
+    re.compile(_WEEKDAY + form + _TIME, re.ASCII)
+    for form in (
+        r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
+        r"(?P<either>\d\d?)(?P<mark>[-/])(?P<other>\d\d?)(?P=mark)" + _YEAR,
+        r"(?=\d\d\.\d\d|.*\d{4})(?P<either>\d\d?)(?P<mark>\.)(?P<other>\d\d?)\."
+        + _YEAR,  # not version 1.2.10
+        _DAY + r"\.?[ /-]?(?P<month>[a-z]{3,9})\.?,?[ /-]?" + _YEAR,
+        r"(?P<month>[a-z]{3,9})\.?[ -]" + _DAY + r",?[ -]" + _YEAR,
+    )
+]
+_ORDERS = ("day-first", "month-first")
+_SAMPLE = 50
+
+
+def type_dates(table: pd.DataFrame, source: str, row: str) -> list[str]:
+    """Turn the columns that hold dates into dates, in place, and return notes. `row` names the index."""
+    notes = []
+    for place, (name, column) in enumerate(table.items()):
+        if is_date(column):
+            table.isetitem(place, instants(column))
+        elif not is_numeric(column) and _looks_dated(column):
+            reader = DateReader(source, row)
+            try:
+                dates = reader.read(column)
+                if reader.doubt:
+                    raise reader.doubt
+            except InputError as error:  # the table is still of use without them
+                notes.append(f"Column {name!r} is taken as text, not as dates: {error}")
+                continue
+            table.isetitem(place, dates)
+            if reader.order:
+                notes.append(f"Read the dates in {name!r} {reader.order}.")
+    return notes
+
+
+class DateReader:
+    """Reads one column's dates, and learns from them whether the day or the month comes first."""
+
+    def __init__(self, source: str, row: str = "line") -> None:
+        self._where = f"{source}, {row}"
+        self._orders = [0, 1]
+        self._open: pd.Series | None = None
+
+    def read(self, column: pd.Series) -> pd.Series:
+        """Return the column's dates. Check `doubt` before using them."""
+        codes, texts = pd.factorize(_present(column).reindex(column.index))
+        readings = [_readings(text) for text in texts.tolist()]
+        for code, reading in enumerate(readings):
+            if not (orders := [order for order in self._orders if reading[order]]):
+                raise self._complaint(column[codes == code], "is no date, or not written like the others")
+            self._orders = orders
+            if reading[0] != reading[1] and self._open is None:
+                self._open = column[codes == code].iloc[:1]
+        dates = pd.Series([*(reading[self._orders[0]] for reading in readings), None], dtype="datetime64[us]")
+        return pd.Series(dates.to_numpy()[codes], column.index, name=column.name)
+
+    @property
+    def order(self) -> str | None:
+        """The order that the dates were read in, if it made a difference."""
+        return None if self._open is None else _ORDERS[self._orders[0]]
+
+    @property
+    def doubt(self) -> InputError | None:
+        """The complaint to raise, if the dates so far fit both orders. With dots, the day comes first."""
+        if self._open is None or len(self._orders) == 1 or re.match(r"\D*\d+\.", str(self._open.iloc[0])):
+            return None
+        return self._complaint(self._open, "may have the day or the month first")
+
+    def _complaint(self, cells: pd.Series, fault: str) -> InputError:
+        return InputError(
+            f"{self._where} {cells.index[0]}: {cells.iloc[0]!r} in column {cells.name!r} {fault}. "
+            "Write dates as YYYY-MM-DD."
+        )
+
+
+def _present(column: pd.Series) -> pd.Series:
+    texts = column.dropna().astype("str").str.strip().str.lower()
+    return texts[~texts.isin([*MISSING, "nat"])]
+
+
+def _looks_dated(column: pd.Series) -> bool:
+    sample = _present(column.dropna().iloc[: 100 * _SAMPLE]).iloc[:_SAMPLE].tolist()
+    return bool(sample) and bool(np.mean([any(_readings(text)) for text in sample]) > 0.8)
+
+
+def _readings(text: str) -> tuple[datetime | None, datetime | None]:
+    """Return what the text means with the day first, and with the month first."""
+    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+    if match is None:
+        return None, None
+    parts = match.groupdict()
+    if "either" in parts:
+        return _date(parts, parts["other"], parts["either"]), _date(parts, parts["either"], parts["other"])
+    date = _date(parts, _MONTH.get(parts["month"], parts["month"]), parts["day"])
+    return date, date
+
+
+def _date(parts: dict[str, str], month: str | int, day: str) -> datetime | None:
+    year, hour = int(parts["year"]), int(parts["hour"] or 0)
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900  # as POSIX has it
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    time = f"{hour:02}:{parts['minute'] or '00'}:{parts['second'] or '00'}{parts['zone'] or ''}"
+    with suppress(ValueError, OverflowError):
+        date = datetime.fromisoformat(f"{year:04}-{int(month):02}-{int(day):02}T{time}")
+        return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+    return None

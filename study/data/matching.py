@@ -1,0 +1,158 @@
+"""Which of a new file's columns are the ones that a fitted model needs."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from models.preprocessing import Preprocessing
+from study.data.cells import is_number
+from study.data.layout import titles, unnamed
+from study.data.sheet import Sheet
+from study.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Match:
+    """Where a sheet's rows start, how wide they are, and the place of each needed column."""
+
+    sheet: Sheet
+    after: int
+    width: int
+    places: list[int]
+    header: list[str] | None = None
+
+
+class Matcher:
+    """Finds a model's columns by name, or else by position. `target` is where its target stood, if known."""
+
+    def __init__(self, preprocessing: Preprocessing, source: str, target: int | None) -> None:
+        self._needed, self._numeric = preprocessing.columns, set(preprocessing.numeric)
+        self._layout, self._source, self._target = preprocessing.layout, source, target
+        if not self._layout and not preprocessing.categories:  # an earlier release stored none
+            self._layout = self._needed
+        names = unnamed(len(self._layout) + 1)
+        spare = set(names) - set(self._layout)
+        self._nameless = bool(self._layout) and len(spare) == 1
+        if self._nameless:
+            self._target = names.index(spare.pop())
+
+    def in_names(self, names: Sequence[str]) -> list[int]:
+        """Return the places of the needed columns among a file's names."""
+        places = self._by_name(names)
+        if places is None and self._nameless:
+            places = self.by_position(len(names))
+        if places is None:
+            raise self._missing(names)
+        return places
+
+    def in_sheets(self, sheets: list[Sheet]) -> Match:
+        """Find the header among the first rows of any of the sheets, or else match by position."""
+        matches = []
+        for sheet in sheets:
+            for line, cells in sheet.head:
+                if (places := self._by_name(cells)) is not None:
+                    named = cells[: max(place for place, cell in enumerate(cells) if cell) + 1]
+                    matches.append(Match(sheet, line, len(named), places, named))
+                    break
+        if matches:
+            return max(
+                matches, key=lambda m: (m.width, sum(len(cells) == m.width for _, cells in m.sheet.head))
+            )
+        complaints = []
+        for sheet in sheets:
+            try:
+                return self._headerless(sheet)
+            except InputError as complaint:
+                complaints.append(complaint)
+        raise (
+            complaints[0]
+            if complaints
+            else InputError(f"{self._source} is empty. Check that it is the right file.")
+        )
+
+    def by_position(
+        self, width: int, rows: Sequence[Sequence[str]] = (), *, with_target: bool = True
+    ) -> list[int] | None:
+        """Return the needed places in rows like the model's own, with or without a target."""
+        known = {name: place for place, name in enumerate(self._layout)}
+        if not known or width - len(known) not in (0, int(with_target)):
+            return None
+        places = [known[name] for name in self._needed]
+        if width == len(known):
+            return places
+        target = self._target
+        if target is None:  # then only a column of text among numbers can show where it is
+            words = {
+                p for cells in rows for p, cell in enumerate(cells) if not is_number(cell, or_missing=True)
+            }
+            numeric = {known[name] for name in self._numeric}
+            fitting = [t for t in range(width) if not any(p != t and p - (p > t) in numeric for p in words)]
+            if len(fitting) != 1:
+                return None
+            [target] = fitting
+        return [place + (place >= target) for place in places]
+
+    def _headerless(self, sheet: Sheet) -> Match:
+        width = sheet.regularity[1]
+        skipped = titles(sheet.head, width) if width > 1 else []
+        skipped = [row for row in skipped if len(row[1]) != width or not any(row[1][1:])]
+        rows = [cells for _, cells in sheet.head[len(skipped) :]]
+        if not rows:
+            raise InputError(f"{self._source} has no rows of data. Check that it is the right file.")
+        if width == len(self._layout) + 2 and not any(any(cells[width - 1 :]) for cells in rows):
+            width -= 1  # a delimiter ends each line
+        first, after = rows[0], max((line for line, _ in skipped), default=0)
+        places = self.by_position(width, rows[1:] or rows)
+        wanted = {_folded(name) for name in self._needed if not is_number(name)}
+        numeric = [p for p, name in zip(places or [], self._needed, strict=False) if name in self._numeric]
+        worded = [not is_number(first[p], or_missing=True) for p in numeric if p < len(first)]
+        if places is not None and self._nameless and worded and all(worded):
+            return Match(sheet, sheet.head[len(skipped)][0], width, places)  # a header that has no bearing
+        named = sum(_folded(cell) in wanted for cell in first) > (0 if not any(map(is_number, first)) else 1)
+        if named or (not any(map(is_number, first)) and (places is None or any(worded))):
+            raise self._missing(first)
+        if places is None or not numeric:  # without a number, a header of other names would pass for a row
+            raise InputError(
+                f"{self._source} has no header, and it is not clear which of its {width} columns are the "
+                f"model's {len(self._needed)}. Add a line that names them: {', '.join(self._needed[:40])}."
+            )
+        return Match(sheet, after, width, places)
+
+    def _by_name(self, names: Sequence[str]) -> list[int] | None:
+        if len(names) < len(self._needed):
+            return None
+        found = defaultdict(list)
+        for place, name in enumerate(names):
+            found[_folded(name)].append(place)
+        for place, (name, other) in enumerate(zip(names, unnamed(len(names)), strict=True)):
+            if not name and not self._nameless:
+                found[other].append(place)
+        if not all(_folded(name) in found for name in self._needed):
+            return None
+        places = []
+        for name in self._needed:
+            alike = found[_folded(name)]
+            if len(alike) > 1 and len(alike := [p for p in alike if names[p].strip() == name]) != 1:
+                raise InputError(f"{self._source} has two columns called {name!r}. Rename one of them.")
+            places.append(alike[0])
+        return places if len(set(places)) == len(places) else None
+
+    def _missing(self, names: Sequence[str]) -> InputError:
+        folded = set(map(_folded, names))
+        absent = [name for name in self._needed if _folded(name) not in folded] or self._needed
+        more = f", nor {len(absent) - 1:,} more" if len(absent) > 1 else ""
+        spare = set(filter(None, names)) - set(self._needed)
+        hint = unknown("column", absent[0], spare).partition(" Did you mean ")[2].partition("? Choose")[0]
+        return InputError(
+            f"{self._source} has no column {absent[0]!r}{more}, which the model needs. "
+            + (
+                f"If {hint} is that column, rename it."
+                if hint
+                else "Add it, with empty cells if it is not known."
+            )
+        )
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
