@@ -13,7 +13,7 @@ from study.plan import Run, make_batches, phases, stage_costs
 from study.progress import duration
 from study.runner import Outcome
 from study.store import Store
-from study.tracking import QUIET, tracking_uri
+from study.tracking import ui_command
 
 _START_SECONDS = 12  # Ray and MLflow
 _PHASE_SECONDS = 7  # the workers' imports
@@ -100,15 +100,7 @@ def next_steps(study: Study, out: Path) -> str:
     if os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http://", "https://")):
         mlflow = "open the address in MLFLOW_TRACKING_URI"
     else:
-        # A URI from the environment may hold a password, so it is named and not shown.
-        uri = (
-            '"$MLFLOW_TRACKING_URI"'
-            if os.environ.get("MLFLOW_TRACKING_URI")
-            else shlex.quote(tracking_uri(out))
-        )
-        quiet = QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-        environment = " ".join(f"{name}={value}" for name, value in quiet.items())
-        mlflow = f"{environment} {python} -m mlflow ui --workers 1 --host 127.0.0.1 --backend-store-uri {uri}"
+        mlflow = ui_command(out, python)
     return (
         f"Dashboard:  {python} -m dashboards --out {folder}\n"
         f"Report:     {python} -m study.report {shlex.quote(study.name)} --out {folder}\n"

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,6 +48,16 @@ def tracking_uri(out: Path) -> str:
         os.environ.get("MLFLOW_TRACKING_URI")
         or f"sqlite:///{quote(str(out.absolute() / 'mlflow.db'), '/ :')}"
     )
+
+
+def ui_command(out: Path, python: str) -> str:
+    """Return the command that starts the MLflow UI on a store that is no server."""
+    # A URI from the environment may hold a password, so it is named and not shown.
+    named = os.environ.get("MLFLOW_TRACKING_URI")
+    uri = '"$MLFLOW_TRACKING_URI"' if named else shlex.quote(tracking_uri(out))
+    quiet = QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = " ".join(f"{name}={value}" for name, value in quiet.items())
+    return f"{environment} {python} -m mlflow ui --workers 1 --host 127.0.0.1 --backend-store-uri {uri}"
 
 
 def has_store(out: Path) -> bool:
