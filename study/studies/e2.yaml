@@ -26,7 +26,7 @@ note: The paper's grid and epochs.
 
 scales:
   laptop:
-    note: 4 of the paper's 864 grid points, with 20 to 100 prior epochs for its 500 and 3 posterior epochs for its 100.
+    note: 4 of the paper's 864 grid points, with 20 to 500 prior epochs for its 500 and 3 posterior epochs for its 100.
     grid:
       prior_epochs: 100
       epochs: 3
@@ -39,9 +39,9 @@ scales:
       momentum: 0.95
     per_data:
       bioresponse: {prior_epochs: 20}
-      har: {prior_epochs: 50}
+      har: {prior_epochs: 500}
       electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 40}
+      mammography: {prior_epochs: 200}
       mnist: {prior_epochs: 20}
   smoke:
     note: A check that everything runs. Its numbers say nothing about the paper.

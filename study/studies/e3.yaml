@@ -25,15 +25,18 @@ note: The paper's protocol, except that a data-free prior's scaler takes up to 1
 scales:
   laptop:
     note: >-
-      Settings from E2's laptop grid, 20 to 100 prior epochs for the paper's 500, and 3 posterior epochs for
-      its 100. That leaves the posterior of a data-free prior almost untrained.
+      Settings from E2's laptop grid, 20 to 500 prior epochs for the paper's 500, and 3 posterior epochs for
+      its 100 (50 from a data-free prior).
     grid: {prior_epochs: 100, epochs: 3, test_passes: 2}
     per_data:
       bioresponse: {prior_epochs: 20}
-      har: {prior_epochs: 50}
+      har: {prior_epochs: 500}
       electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 40}
+      mammography: {prior_epochs: 200}
       mnist: {prior_epochs: 20}
+    cases:
+      - {prior_fraction: 0, epochs: 50}
+      - {prior_fraction: [0.1, 0.25, 0.5, 0.75, 0.9]}
   smoke:
     note: A check that everything runs. Its numbers say nothing about the paper.
     data: [spambase]

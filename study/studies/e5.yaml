@@ -25,14 +25,14 @@ note: The paper's protocol. It does not list its values of mixup's alpha, so tho
 scales:
   laptop:
     note: >-
-      Settings from E2's laptop grid, 2 of the 5 KL coefficients, 1 value of mixup's alpha, 20 to 100 prior
+      Settings from E2's laptop grid, 2 of the 5 KL coefficients, 1 value of mixup's alpha, 20 to 500 prior
       epochs for the paper's 500, and 3 posterior epochs for its 100.
     grid: {prior_epochs: 100, epochs: 3, test_passes: 2, mixup_alpha: 0.2, kl_weight: [1e-6, 1e-3]}
     per_data:
       bioresponse: {prior_epochs: 20}
-      har: {prior_epochs: 50}
+      har: {prior_epochs: 500}
       electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 40}
+      mammography: {prior_epochs: 200}
   smoke:
     note: A check that everything runs. Its numbers say nothing about the paper.
     data: [spambase]
