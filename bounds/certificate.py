@@ -1,9 +1,10 @@
-"""The PAC-Bayes-kl certificate: frozen evidence, and the arithmetic over it."""
+"""The PAC-Bayes certificate: frozen evidence, and the arithmetic over it."""
 
 import math
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+from bounds.catoni import catoni_bound
 from bounds.kl import kl_inverse
 
 
@@ -25,6 +26,8 @@ class Certificate:
         delta_mc: The chance allowed for unlucky draws.
         priors_tried: K, the priors that could have been chosen.
         runs_tried: J, the Monte Carlo estimates that could have been chosen.
+        catoni: With it, the second line is Catoni's bound at this constant, which has no 2 sqrt(n_cert). Like
+            the prior, it must not depend on any certification row.
     """
 
     errors: int
@@ -35,6 +38,7 @@ class Certificate:
     delta_mc: float = 0.01
     priors_tried: int = 1
     runs_tried: int = 1
+    catoni: float | None = None
 
     def __post_init__(self) -> None:
         for name in ("errors", "draws", "n_cert", "priors_tried", "runs_tried"):
@@ -49,6 +53,8 @@ class Certificate:
             raise ValueError(f"kl must be finite and at least 0, not {self.kl}")
         if not (self.delta > 0 and self.delta_mc > 0 and self.delta + self.delta_mc < 1):
             raise ValueError("delta and delta_mc must be above 0, and their sum below 1")
+        if self.catoni is not None and not 0 < self.catoni < math.inf:
+            raise ValueError(f"catoni must be finite and above 0, not {self.catoni}")
 
     @property
     def confidence(self) -> float:
@@ -62,8 +68,11 @@ class Certificate:
 
     def __float__(self) -> float:
         sampling = math.log(2 * self.runs_tried) - math.log(self.delta_mc)
-        confidence = math.log(2 * math.sqrt(self.n_cert) * self.priors_tried) - math.log(self.delta)
         on_these_rows = kl_inverse(self.empirical_error, sampling / self.draws)
+        if self.catoni is not None:
+            confidence = math.log(self.priors_tried) - math.log(self.delta)
+            return catoni_bound(on_these_rows, (self.kl + confidence) / self.n_cert, self.catoni)
+        confidence = math.log(2 * math.sqrt(self.n_cert) * self.priors_tried) - math.log(self.delta)
         return kl_inverse(on_these_rows, (self.kl + confidence) / self.n_cert)
 
 

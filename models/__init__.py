@@ -1,16 +1,18 @@
 """Things that learn. The names below are public, and are imported on first use."""
 
+import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from models.certified.estimator import CertifiedClassifier
     from models.gp.regressor import GPRegressor
 
-__all__ = ["GPRegressor"]
+__all__ = ["CertifiedClassifier", "GPRegressor"]
+
+_HOMES = {"CertifiedClassifier": "models.certified.estimator", "GPRegressor": "models.gp.regressor"}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "GPRegressor":
-        from models.gp.regressor import GPRegressor
-
-        return GPRegressor
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"{_HOMES[name]}:{name}")

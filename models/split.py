@@ -1,6 +1,7 @@
 """Which rows shape the prior, which certify the posterior, and which only test it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +44,38 @@ class Split:
     def train(self) -> Positions:
         """The rows on which the posterior learns."""
         return np.concatenate([self.prior, self.validation, self.certification])
+
+
+@dataclass(frozen=True)
+class Cut:
+    """All that decides a split. `test_rows` makes the table's last rows its test set."""
+
+    seed: int
+    prior_fraction: float = 0.0
+    test_fraction: float = 0.0
+    test_rows: int | None = None
+    stratify_test: bool = False
+    train_fraction: float = 1.0
+    validation: float = 0.0
+
+    def test(self, labels: NDArray[Any]) -> Positions:
+        """Return the test rows. Unless they are stratified, only the number of labels matters."""
+        if self.test_rows:
+            return np.arange(len(labels))[-self.test_rows :]
+        if self.stratify_test:
+            return stratified_test_rows(labels, self.test_fraction, self.seed)
+        return random_test_rows(len(labels), self.test_fraction, self.seed)
+
+    def split(self, labels: NDArray[Any]) -> Split:
+        """Cut the rows. The prior's rows at one fraction begin with its rows at any smaller one."""
+        return split_rows(
+            len(labels),
+            self.test(labels),
+            seed=self.seed,
+            prior_fraction=self.prior_fraction,
+            train_fraction=self.train_fraction,
+            validation=self.validation,
+        )
 
 
 def random_test_rows(rows: int, fraction: float, seed: int) -> Positions:

@@ -120,6 +120,15 @@ class Tracker:
             found = pages(self._client.search_runs, [study.id], max_results=5000)
             return [logged_of(run) for run in found if f"{PREFIX}key" in run.data.tags]
 
+    def find_run(self, identifier: str) -> tuple[Experiment, Logged] | None:
+        """Return the run with that id, and its study."""
+        if not identifier.isalnum():
+            return None
+        studies = {study.id: study for study in self.studies()}
+        with self._reaching():
+            found = self._client.search_runs(list(studies), f"run_id = '{identifier}'") if studies else []
+        return (studies[found[0].info.experiment_id], logged_of(found[0])) if found else None
+
     def start(self, study: Experiment, name: str, tags: Mapping[str, str]) -> Logged:
         """Create an empty run."""
         with self._reaching():

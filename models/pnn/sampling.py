@@ -46,17 +46,27 @@ class Sampler:
 
     def errors(self, weights: Gaussian, rows: Rows, passes: int, seed: int, stream: str) -> tuple[int, int]:
         """Return the mistakes and the predictions made in whole passes over the rows."""
-        wrong, made = rows.y.new_zeros(()), 0
-        for block, logits in self._blocks(weights, rows.x, passes, seed, stream):
-            mistakes = logits.argmax(-1) != rows.y[block]
-            wrong += mistakes.sum()
-            made += mistakes.numel()
-        return int(wrong), made
+        wrong, made = self._count(weights, rows, passes, seed, stream)
+        return int(wrong.sum()), made
+
+    def row_errors(self, weights: Gaussian, rows: Rows, passes: int, seed: int) -> Tensor:
+        """Return each row's share of mistakes, as an estimate on which no bound rests."""
+        return self._count(weights, rows, passes, seed, "rows")[0] / passes
 
     def error_rate(self, weights: Gaussian, rows: Rows, passes: int, seed: int) -> float:
         """Return the share of mistakes, as an estimate on which no bound rests."""
         errors, made = self.errors(weights, rows, passes, seed, "test")
         return errors / made
+
+    def _count(
+        self, weights: Gaussian, rows: Rows, passes: int, seed: int, stream: str
+    ) -> tuple[Tensor, int]:
+        wrong, made = torch.zeros_like(rows.y), 0
+        for block, logits in self._blocks(weights, rows.x, passes, seed, stream):
+            mistakes = logits.argmax(-1) != rows.y[block]
+            wrong[block] += mistakes.sum(0)
+            made += mistakes.numel()
+        return wrong, made
 
     def _blocks(
         self, weights: Gaussian, x: Tensor, passes: int, seed: int, stream: str

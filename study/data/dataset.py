@@ -15,6 +15,10 @@ from study.data.catalogue import Entry
 from study.errors import InputError, unknown
 
 
+class LayoutError(InputError):
+    """A table was read, but lacks the target or the shape that was asked for."""
+
+
 @dataclass(frozen=True)
 class Description:
     """All that planning needs to know of a data set. `classes` counts the target's distinct values."""
@@ -113,7 +117,7 @@ def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
         return wanted
     loosely = [column for column in table.columns if column.casefold() == wanted.strip().casefold()]
     if len(loosely) != 1:
-        raise InputError(f"{name}: {unknown('--target column', wanted, table.columns)}")
+        raise LayoutError(f"{name}: {unknown('--target column', wanted, table.columns)}")
     return loosely[0]
 
 
@@ -141,7 +145,7 @@ def _refuse_infinities(name: str, table: pd.DataFrame) -> None:
 def _check_layout(name: str, inputs: pd.DataFrame, entry: Entry) -> None:
     pixels = sum(map(pd.api.types.is_numeric_dtype, inputs.dtypes))
     if entry.image_shape and not math.prod(entry.image_shape) == pixels == inputs.shape[1]:
-        raise InputError(
+        raise LayoutError(
             f"image_shape {list(entry.image_shape)} does not fit {name}, which has {inputs.shape[1]} input "
             f"columns, {pixels} of them numbers. Correct it: channels, height and width."
         )

@@ -10,9 +10,22 @@ from models.pnn.architectures import cnn4, fcn, initialise
 from models.pnn.network import Network
 from models.pnn.objectives import Rows
 from models.preprocessing import Preprocessing
-from models.split import Positions, Split, random_test_rows, split_rows, stratified_test_rows
-from study.data.dataset import Dataset
+from models.split import Cut, Positions, Split
+from study.data.dataset import Dataset, Description
 from study.families.pnn.settings import VALIDATION_SHARE, PNNSettings
+
+
+def cut_of(data: Description, settings: PNNSettings) -> Cut:
+    """Return how a run splits its rows."""
+    return Cut(
+        seed=settings.seed,
+        prior_fraction=settings.prior_fraction,
+        test_fraction=settings.test_fraction,
+        test_rows=data.test_rows,
+        stratify_test=settings.stratify_test,
+        train_fraction=settings.train_fraction,
+        validation=VALIDATION_SHARE * settings.prior_validation,
+    )
 
 
 @dataclass(frozen=True)
@@ -34,20 +47,7 @@ class Problem:
         """Split the rows, and fit the preprocessing unless a stored prior brings its own."""
         data = dataset.description
         labels, classes = pd.factorize(dataset.target.to_numpy(), sort=True)
-        if data.test_rows:
-            test = pd.RangeIndex(data.rows)[-data.test_rows :].to_numpy()
-        elif settings.stratify_test:
-            test = stratified_test_rows(labels, settings.test_fraction, settings.seed)
-        else:
-            test = random_test_rows(data.rows, settings.test_fraction, settings.seed)
-        split = split_rows(
-            data.rows,
-            test,
-            seed=settings.seed,
-            prior_fraction=settings.prior_fraction,
-            train_fraction=settings.train_fraction,
-            validation=VALIDATION_SHARE * settings.prior_validation,
-        )
+        split = cut_of(data, settings).split(labels)
         # Marks for missing values would change what a released stage key computes.
         preprocessing = preprocessing or Preprocessing.fit(
             dataset.inputs.iloc[split.seen_by_prior], pooled=bool(data.image_shape), mark_missing=False

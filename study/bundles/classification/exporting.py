@@ -1,0 +1,66 @@
+"""A study's PNN run, or its plain baseline, as a bundle."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import torch
+
+from bounds import Certificate
+from models.bundle import Bundle
+from models.examination import Examination
+from models.layouts import Stored
+from models.pnn.gaussian import Gaussian
+from models.predictor import Predictor
+from models.preprocessing import Preprocessing
+from study.bundles import StudyRun
+from study.bundles.classification.content import labels_of, pack
+from study.data.dataset import Dataset
+from study.errors import InputError
+from study.families import Output
+from study.families.pnn.problem import Problem, cut_of
+from study.families.pnn.settings import PNNSettings
+
+
+def export(run: StudyRun, dataset: Dataset) -> Bundle:
+    """Bundle the run with its certificate as it now stands, which pays for all of its study's choices."""
+    certified = isinstance(run.settings, PNNSettings)
+    settings: PNNSettings = run.settings if certified else run.settings.as_prior()
+    first, *later = run.stages.values()
+    if "preprocessing" in first.notes:
+        preprocessing = Preprocessing.from_json(first.notes["preprocessing"])
+    else:
+        preprocessing = Problem.of(dataset, settings, "cpu").preprocessing
+    (labels, classes), cut = labels_of(dataset), cut_of(dataset.description, settings)
+    split, prior = cut.split(labels), _gaussian(first)
+    if certified and not settings.learns_scales:
+        prior = prior.with_scale(settings.prior_scale)
+    network = _network(settings, dataset, preprocessing.width, len(classes))
+    predictor = Predictor(preprocessing, [], network, prior, _gaussian(later[0]) if certified else prior)
+    summary: dict[str, Any] = {"certificate": None, **run.metrics}
+    if certified:
+        evidence = _evidence(run.metrics)
+        if evidence.n_cert != len(split.certification):
+            raise InputError(f"run {run.id} took other test rows. Restore the study file that it came from.")
+        summary |= Examination(predictor, dataset.inputs, labels, split).summary(
+            evidence, classes, settings.seed
+        )
+    about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, "status": "finished"}
+    return pack(predictor, about | run.settings.model_dump() | summary, dataset, cut, split)
+
+
+def _evidence(metrics: dict[str, float]) -> Certificate:
+    stated: Any = {f.name: metrics[f.name] for f in fields(Certificate) if f.name in metrics}
+    counts: Any = {f.name: round(stated[f.name]) for f in fields(Certificate) if f.type is int}
+    return replace(Certificate(**stated), **counts)
+
+
+def _network(settings: PNNSettings, dataset: Dataset, inputs: int, classes: int) -> Stored:
+    if settings.architecture == "cnn4":
+        return Stored("cnn4", {"image_shape": dataset.description.image_shape, "classes": classes})
+    return Stored(
+        "fcn", {"inputs": inputs, "classes": classes, "width": settings.width, "depth": settings.depth}
+    )
+
+
+def _gaussian(output: Output) -> Gaussian:
+    return Gaussian(torch.tensor(output.arrays["mean"]), torch.tensor(output.arrays["scale"]))

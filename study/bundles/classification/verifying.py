@@ -1,0 +1,105 @@
+"""Checking a classifier's bundle: its arithmetic, its weights and, given the table, its evidence."""
+
+import math
+import secrets
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from bounds import Certificate, binary_kl
+from bounds.certificate import round_up
+from bounds.rivals import all_bounds
+from models.bundle import Bundle
+from models.examination import Examination
+from models.predictor import Predictor
+from models.split import Cut, Split
+from study.bundles import Findings
+from study.bundles.classification.content import SUMMARY, labels_of
+from study.data.dataset import Dataset
+
+_FALSE_ALARM = 1e-9  # the chance that fresh draws contradict honest ones
+_MOST_DRAWS = 2_000_000
+
+
+def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
+    """Check each claim of the summary that can be checked."""
+    summary, predictor = bundle[SUMMARY], Predictor.from_files(bundle)
+    split = Split(**bundle["split.safetensors"])
+    evidence = _check_evidence(summary, predictor, split, findings)
+    if dataset is None:
+        findings.unchecked.append(
+            "the data's fingerprint, the split and the sampled error: pass the data file"
+        )
+    else:
+        labels, _ = labels_of(dataset)
+        again = Cut(**bundle["data.json"]["cut"]).split(labels)
+        same = all(np.array_equal(rows, getattr(again, part)) for part, rows in vars(split).items())
+        findings.check("the split is the one that its seed gives", same or "the split is not its seed's")
+        if same and evidence:
+            _check_errors(summary, evidence, Examination(predictor, dataset.inputs, labels, split), findings)
+    findings.unchecked += [
+        "that the prior was learnt without the certification rows, and that no more priors were tried than "
+        "it pays for",
+        "that the rows are independent draws from the distribution that you care about",
+        "the test errors and the errors by class, which are estimates and no part of the certificate",
+    ]
+
+
+def _check_evidence(
+    summary: Mapping[str, Any], predictor: Predictor, split: Split, findings: Findings
+) -> Certificate | None:
+    if summary["certificate"] is None:
+        findings.unchecked.append("a certificate: this is a plain network, which has none")
+        return None
+    evidence = Certificate(**{item.name: summary[item.name] for item in fields(Certificate)})
+    bounds = all_bounds(evidence, summary["holdout_errors"], summary["majority_error"])
+    findings.check(
+        f"the certificate {round_up(float(evidence))} and its rivals follow from the evidence",
+        *(_differs(name, summary[name], value, "the evidence gives") for name, value in bounds.items()),
+    )
+    kl = predictor.posterior.kl(predictor.prior)
+    findings.check(f"the weights give KL = {kl:.6g}", _differs("kl", evidence.kl, kl, "the weights give"))
+    findings.check(
+        f"the split has {evidence.n_cert:,} certification rows, and none is also the prior's",
+        _differs("n_cert", evidence.n_cert, len(split.certification), "the split has"),
+    )
+    return evidence
+
+
+def _check_errors(
+    summary: Mapping[str, Any], evidence: Certificate, examination: Examination, findings: Findings
+) -> None:
+    passes = math.ceil(min(evidence.draws, _MOST_DRAWS) / evidence.n_cert)
+    errors, draws = examination.sample(passes, secrets.randbits(63))
+    # If both samples have one mean, each is within its Chernoff bound of it, and the pooled rate fits best.
+    pooled = (errors + evidence.errors) / (draws + evidence.draws)
+    samples = [(errors, draws), (evidence.errors, evidence.draws)]
+    surprise = sum(made * binary_kl(wrong / made, pooled) for wrong, made in samples)
+    fresh = f"{draws:,} fresh draws err at {errors / draws:.4%}"
+    recorded = f"the recorded {evidence.empirical_error:.4%}"
+    slack = _rounding(evidence.n_cert) / evidence.n_cert
+    agree = (
+        surprise <= 2 * math.log(4 / _FALSE_ALARM)
+        or abs(errors / draws - evidence.empirical_error) < slack / 10
+    )
+    findings.check(f"{fresh}, in line with {recorded}", agree or f"{fresh}, which contradicts {recorded}")
+    found = examination.baselines()
+    findings.check(
+        "the hold-out and majority-class errors are those of these rows",
+        _differs("majority_error", summary["majority_error"], found["majority_error"], "the rows give"),
+        abs(summary["holdout_errors"] - found["holdout_errors"]) <= _rounding(evidence.n_cert)
+        or _differs("holdout_errors", summary["holdout_errors"], found["holdout_errors"], "the rows give"),
+    )
+
+
+def _rounding(rows: int) -> int:
+    """Return how many near ties another processor's rounding may tip."""
+    return 1 + rows // 10_000
+
+
+def _differs(name: str, stated: float, found: float, source: str) -> str | None:
+    if math.isclose(stated, found, rel_tol=1e-9, abs_tol=1e-12):
+        return None
+    return f"{SUMMARY} states {name} = {stated:.10g}, but {source} {found:.10g}"

@@ -1,0 +1,71 @@
+"""Certify a classifier for a table: python -m study.certify FILE --out BUNDLE"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from study import options
+from study.command import run_command
+from study.errors import InputError
+
+if TYPE_CHECKING:
+    from study.data.dataset import Dataset
+
+_LEAST_ROWS = 20
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = options.table_parser(
+        "study.certify", "Learn a classifier from a table, with a bound on its error on new rows."
+    )
+    add = parser.add_argument
+    confidence = options.number(float, lambda value: 0 < value < 1, "a number between 0 and 1, such as 0.99")
+    trials = options.number(int, lambda value: 1 <= value <= 100_000, "a whole number from 1 to 100000")
+    add("--confidence", metavar="P", type=confidence, default=0.965, help="default: 0.965")
+    add("--trials", metavar="N", type=trials, help="runs exactly this many, and ignores the clock")
+    add("--model", metavar="FILE.py:FUNCTION", help="a function that returns your own torch.nn.Module")
+    add("--image-shape", metavar="[Cx]HxW", type=options.image_shape, help="where the columns are pixels")
+    add("--runs", metavar="DIR", type=Path, default=Path("runs"), help="holds MLflow's log; default: runs")
+    return parser
+
+
+def _check(dataset: Dataset, test_fraction: float) -> None:
+    from study.families.pnn.checks import check_data
+
+    data = dataset.description
+    test = data.test_rows or round(test_fraction * data.rows)
+    if data.rows - test < _LEAST_ROWS:
+        raise InputError(
+            f"{data.name} has too few rows: {data.rows - test} to learn from, where a certificate needs "
+            f"{_LEAST_ROWS}. Bring more rows{', or lower --test-fraction' * bool(test)}."
+        )
+    check_data(dataset)
+
+
+def _main() -> int:
+    arguments = _parser().parse_args()
+    with redirect_stdout(sys.stderr):  # whatever the user's model or a library prints
+        from study.search.model_file import find_function, load_function
+
+        named = find_function(arguments.model) if arguments.model else None
+        dataset = options.load_table(arguments, arguments.image_shape)
+        _check(dataset, arguments.test_fraction)
+
+        from study.search.session import certify_table
+        from study.search.statement import statement
+
+        summary = certify_table(dataset, arguments, load_function(*named) if named else None)
+    if arguments.json:
+        for warning in summary["warnings"]:
+            print(f"Warning: {warning}", file=sys.stderr)
+    print(json.dumps(summary) if arguments.json else statement(summary, arguments.out, arguments.data))
+    return 0
+
+
+if __name__ == "__main__":
+    run_command(_main)

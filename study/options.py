@@ -1,0 +1,86 @@
+"""The command line that `study.certify` and `study.regress` share. Importing it takes no time."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from study.data.dataset import Dataset
+
+
+def number(kind: type, allowed: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+    """Return an argparse type for the numbers that are `allowed`, which `wanted` describes."""
+
+    def parse(text: str) -> Any:
+        try:
+            if allowed(value := kind(text)):
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not allowed. Give {wanted}.")
+
+    return parse
+
+
+seed = number(int, lambda value: 0 <= value < 2**32, "a whole number from 0 to 4294967295")
+
+
+def image_shape(text: str) -> tuple[int, int, int]:
+    """Read HxW or CxHxW."""
+    if not re.fullmatch(r"[1-9][0-9]{0,5}([x,][1-9][0-9]{0,5}){1,2}", text.lower()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a shape. Write it as 28x28 or 3x32x32.")
+    channels, height, width = [1, *map(int, re.split("[x,]", text.lower()))][-3:]
+    return channels, height, width
+
+
+def table_parser(command: str, description: str) -> argparse.ArgumentParser:
+    """Return a parser for a command that turns one table into one bundle."""
+    parser = argparse.ArgumentParser(prog=f"python -m {command}", description=description, allow_abbrev=False)
+    add = parser.add_argument
+    add("data", metavar="NAME_OR_FILE", help="a table, or the name of a data set")
+    add("--target", metavar="COLUMN", help="default: the last column")
+    add("--out", metavar="BUNDLE", type=Path, required=True, help="the folder to create")
+    add(
+        "--test-fraction",
+        metavar="F",
+        type=number(float, lambda value: 0 <= value < 1, "a number from 0 to below 1"),
+        default=0.0,
+        help="the share of the rows to keep aside, only to report on; default: 0",
+    )
+    minutes = number(float, lambda value: 0 < value < math.inf, "a number above 0")
+    add("--minutes", metavar="N", type=minutes, default=5.0, help="the time to aim for; default: 5")
+    add("--seed", metavar="N", type=seed, default=0, help="default: 0")
+    add("--json", action="store_true", help="prints one JSON object, and nothing else")
+    add_data_dir(parser)
+    return parser
+
+
+def add_data_dir(parser: argparse.ArgumentParser) -> None:
+    """Add the option that says where names are looked up."""
+    parser.add_argument(
+        "--data-dir",
+        metavar="DIR",
+        type=lambda text: Path(text).expanduser(),
+        default=os.environ.get("BOUNDLAB_DATA_DIR") or None,
+        help="a folder of NAME.parquet files; default: $BOUNDLAB_DATA_DIR",
+    )
+
+
+def load_table(arguments: argparse.Namespace, shape: tuple[int, int, int] | None = None) -> Dataset:
+    """Check where the bundle is to go, read the table, and say on standard error how it was read."""
+    from study.bundles import check_destination
+    from study.data.sources import Sources
+
+    check_destination(arguments.out)
+    dataset = Sources(arguments.data_dir, arguments.target, image_shape=shape).load(arguments.data)
+    data = dataset.description
+    size = f"{data.name}: {data.rows:,} rows, {data.columns:,} inputs, target {dataset.target.name!r}."
+    print(size, *dataset.notes, file=sys.stderr)
+    return dataset

@@ -1,0 +1,44 @@
+"""Predict with a bundle: python -m study.predict BUNDLE FILE"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from study import options
+from study.command import run_command
+from study.errors import InputError
+
+
+def _main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m study.predict",
+        description="Print CSV with a prediction for each row of a file, in order.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("bundle", metavar="BUNDLE", type=Path)
+    parser.add_argument("file", metavar="FILE", type=Path, help="its target column may be absent")
+    parser.add_argument("--seed", metavar="N", type=options.seed, default=0, help="of the draws; default: 0")
+    arguments = parser.parse_args()
+
+    from models.bundle import Bundle, BundleError, NotABundleError
+    from study.bundles import kind_module
+    from study.reports.text import to_csv
+
+    try:
+        bundle = Bundle.read(arguments.bundle)
+        if bundle.changed:
+            raise BundleError(f"{bundle.changed[0]} has changed since it was written")
+        for place, block in enumerate(
+            kind_module(bundle.kind).predict(bundle, arguments.file, arguments.seed)
+        ):
+            text = to_csv(block)
+            sys.stdout.write(text.partition("\n")[2] if place else text)
+    except NotABundleError as error:
+        raise InputError(error) from None
+    except BundleError as error:
+        raise InputError(f"cannot use {arguments.bundle}: {error}. Copy or make it again.") from None
+    return 0
+
+
+if __name__ == "__main__":
+    run_command(_main)

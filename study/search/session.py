@@ -1,0 +1,98 @@
+"""One run of `study.certify`, from a checked table to a bundle on disk."""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from models.certified.agenda import Agenda, Job, Steps, T
+from models.certified.budget import Budget
+from models.certified.learners.own import ModelError
+from models.certified.procedure import Options, Procedure
+from models.certified.search import SearchError, Trial
+from study.bundles import save
+from study.bundles.classification.content import labels_of, pack
+from study.cluster import Cluster, Lost, Task, connect, find_cluster, usable_cpus
+from study.data.dataset import Dataset
+from study.errors import InputError
+from study.search.log import SearchLog
+from study.search.proposals import TreeParzen
+
+
+def certify_table(
+    dataset: Dataset, arguments: argparse.Namespace, model: Callable[..., Any] | None
+) -> dict[str, Any]:
+    """Search, certify and write the bundle. Return its summary."""
+    started, budget = time.monotonic(), Budget(arguments.minutes, arguments.trials)
+    data, address = dataset.description, find_cluster()
+    options = Options(
+        arguments.confidence, arguments.seed, arguments.test_fraction, data.test_rows, data.image_shape, model
+    )
+    torch.set_num_threads(1)  # the workers have the cores, and rounding must not depend on how many there are
+    try:
+        procedure = Procedure(dataset.inputs, *labels_of(dataset), options)
+        log = SearchLog(arguments.runs, data, arguments.seed)
+
+        def report(trial: Trial) -> None:
+            outcome = f"failed: {trial.failure}" if trial.failure else f"validation error {trial.error:.2%}"
+            print(f"Trial {trial.number + 1}, {trial.recipe.kind}: {outcome}", file=sys.stderr)
+            log.trial(trial)
+
+        with connect(address) as cluster:
+            print(f"Searching on {cluster}.", file=sys.stderr)
+            agenda = _Trials(cluster)
+            prior = agenda.run(procedure.learn_prior(budget, agenda, TreeParzen, report))
+    except (ModelError, SearchError) as error:
+        advice = (
+            f"Correct --model {arguments.model}"
+            if model
+            else "Check the table, and that there is enough memory"
+        )
+        raise InputError(f"no classifier could be learnt: {error}. {advice}.") from None
+    print("Learning the posterior, and certifying it.", file=sys.stderr)
+    torch.set_num_threads(usable_cpus() if data.rows * data.columns > 10**7 else 1)
+    predictor, _, found = procedure.certify(prior)
+    found["seconds"] = time.monotonic() - started
+    about = {
+        "run_id": log.certificate(found),
+        "study": log.name,
+        "dataset": data.name,
+        "seed": arguments.seed,
+    }
+    summary = about | {"status": "finished", "target": dataset.target.name, **found}
+    save(pack(predictor, summary, dataset, prior.cut, prior.split), arguments.out)
+    return summary
+
+
+class _Trials(Agenda):
+    """Runs each job as a Tune trial."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__()
+        self._cluster = cluster
+
+    @property
+    def workers(self) -> int:
+        return self._cluster.workers
+
+    def share(self, value: Any) -> Any:
+        return self._cluster.share(value)
+
+    def run(self, procedure: Steps[T]) -> T:
+        jobs: dict[Task, Job] = {}
+
+        def next_task() -> Task | None:
+            if (job := self._next_job(procedure)) is None:
+                return None
+            task = Task(f"{job.function.__module__}:{job.function.__name__}", job.arguments)
+            jobs[task] = job
+            return task
+
+        def receive(task: Task, result: Any) -> None:
+            jobs.pop(task).finish(*((None, result.reason) if isinstance(result, Lost) else (result,)))
+
+        self._cluster.run(next_task, receive)
+        return self._outcome
