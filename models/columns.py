@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
-"""The periods that a date may follow, in days."""
+MOST_DEVIATIONS = 1e4
+"""Keeps a wild value within float32, where it would otherwise become infinite."""
+
+DATE_ORDERS = "date_orders"
+"""The key in a table's `attrs` under which its reader says which columns were day-first or month-first."""
 
 _LEAST_ROWS = 10  # with fewer, any column may happen to repeat no value
 _DISTINCT_SHARE = 0.9  # leaves room for rows that were entered twice
@@ -78,11 +81,6 @@ def texts(column: pd.Series) -> pd.Series:
 def instants(column: pd.Series) -> pd.Series:
     """Return dates in one form: to the microsecond, and in UTC where they name a time zone."""
     return pd.to_datetime(column, utc=True, format="ISO8601").dt.tz_localize(None).dt.as_unit("us")
-
-
-def days(column: pd.Series) -> NDArray[np.float64]:
-    """Return dates as days since 1970, with NaN where one is missing."""
-    return (instants(column).to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
 def _holds(column: pd.Series) -> str | None:

@@ -3,20 +3,19 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from models.columns import CYCLES, days, is_date, is_identifier, is_numeric, numbers, texts
+from models.columns import MOST_DEVIATIONS, is_date, is_identifier, is_numeric, numbers, texts
+from models.date_encoding import DateEncoding
 
 _FORMAT = 2  # the first had no number, and only the first four fields
 _MOST_CATEGORIES = 100  # of one column; rarer ones are treated as unseen
-_MOST_DEVIATIONS = 1e4  # keeps a wild value within float32, where it would otherwise become infinite
 _LEAST_GAPS = 5  # from fewer rows, nothing can be learnt of what a gap means
-_STRICT = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 _NOTES = {
     "identifier": "Left out as an identifier, since it hardly repeats a value",
@@ -27,31 +26,6 @@ _NOTES = {
     "categories": "Text becomes categories, and a missing or unseen one is none of them",
     "rare": f"Only the {_MOST_CATEGORIES} most common categories are kept",
 }
-
-
-@dataclass(frozen=True)
-class DateEncoding:
-    """A date as a standardised trend, and the sine and cosine of its place in each cycle."""
-
-    __pydantic_config__ = _STRICT
-
-    centre: float
-    spread: float
-    cycles: list[Literal["year", "week", "day"]]
-
-    @classmethod
-    def fit(cls, column: pd.Series) -> Self:
-        """Keep the cycles that the dates go round, and within which they differ."""
-        known = days(column.dropna())
-        cycles: Any = [name for name, period in CYCLES.items() if np.ptp(known) > period]
-        cycles = [name for name in cycles if np.ptp(known % CYCLES[name]) > 1e-6]
-        return cls(float(known.mean()), float(known.std()) if np.ptp(known) else 1.0, cycles)
-
-    def __call__(self, column: pd.Series) -> NDArray[np.float64]:
-        times = days(column)
-        trend = np.clip((times - self.centre) / self.spread, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-        angles = [2 * np.pi * (times / CYCLES[name] % 1) for name in self.cycles]
-        return np.nan_to_num(np.column_stack([trend, *map(np.sin, angles), *map(np.cos, angles)]))
 
 
 @dataclass(frozen=True)
@@ -66,7 +40,7 @@ class Preprocessing:
         findings: For each of `notes`, the columns that it is about.
     """
 
-    __pydantic_config__ = _STRICT
+    __pydantic_config__ = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
     numeric: list[str]
     centre: list[float]
@@ -173,7 +147,7 @@ class Preprocessing:
             values -= self.centre
             values /= self.spread
         values[np.isnan(values)] = 0
-        values.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=values)
+        values.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS, out=values)
         return np.ascontiguousarray(np.concatenate([values, *self._others(table)], axis=1, dtype=np.float32))
 
     def unscaled(self, table: pd.DataFrame) -> NDArray[np.float64]:

@@ -1,6 +1,7 @@
 """New rows for a fitted model, a block at a time, typed as the columns that it learnt from were."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from study.data.cells import NumberReader, as_text, is_number
 from study.data.dates import DateReader
 from study.data.delimited import delimited_sheets
 from study.data.files import File
-from study.data.layout import without_header
+from study.data.layout import ends_in_totals, without_header
 from study.data.matching import Matcher
 from study.data.parquet import parquet_blocks, parquet_names
 from study.data.weka import read_arff
@@ -50,6 +51,8 @@ def read_blocks(
                     typist.type(other.set_axis(names, axis=1))
                     if not typist.doubt:
                         break
+                else:
+                    typist.assume_as_in_training()
                 if doubt := typist.doubt:
                     raise doubt
                 done = typist.type(block.set_axis(names, axis=1))
@@ -69,7 +72,10 @@ def _open(file: File, matcher: Matcher, image_shape: Shape | None) -> tuple[str,
         match = matcher.in_sheets(workbook_sheets(file) if file.format == "xlsx" else delimited_sheets(file))
 
         def blocks() -> Iterator[pd.DataFrame]:
-            for block in match.sheet.blocks(match.after, match.width):
+            for block, following in pairwise(chain(match.sheet.blocks(match.after, match.width), [None])):
+                assert block is not None
+                if following is None and ends_in_totals(block):
+                    block = block.iloc[:-1]
                 yield (without_header(block, match.header) if match.header else block).iloc[:, match.places]
 
         return match.sheet.source, "line", blocks
@@ -98,11 +104,16 @@ class _Typist:
         self._where, self._categories = f"{source}, {row}", preprocessing.categories
         self._numbers = NumberReader(source, row)
         self._dates = {name: DateReader(source, row) for name in preprocessing.dates}
+        self._orders = {name: encoding.order for name, encoding in preprocessing.dates.items()}
         self._from_cells = row == "line"
 
     @property
     def doubt(self) -> InputError | None:
         return next(filter(None, (reader.doubt for reader in (self._numbers, *self._dates.values()))), None)
+
+    def assume_as_in_training(self) -> None:
+        for name, reader in self._dates.items():
+            reader.assume(self._orders[name])
 
     def type(self, block: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({name: self._typed(name, column) for name, column in block.items()})

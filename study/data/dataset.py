@@ -12,7 +12,10 @@ import pandas as pd
 from models.columns import instants, is_date, is_identifier
 from models.preprocessing import Preprocessing
 from study.data.catalogue import Entry
+from study.data.cells import PADDED
 from study.errors import InputError, unknown
+
+_NO_LABEL = ["", "?", "n/a", "#n/a", "nan", "null"]
 
 
 class LayoutError(InputError):
@@ -57,10 +60,11 @@ class Dataset:
             )
         target = _find_column(name, table, target)
         notes = []
-        if unlabelled := int(table[target].isna().sum()):
+        absent = _unlabelled(table[target])
+        if unlabelled := int(absent.sum()):
             if unlabelled == len(table):
                 raise InputError(f"the target {target!r} of {name} is empty. Name another with --target.")
-            table = table[table[target].notna()]
+            table = table[~absent]
             notes.append(f"Left out {unlabelled:,} rows with no target.")
         table = table.reset_index(drop=True)
         _refuse_infinities(name, table)
@@ -83,6 +87,8 @@ class Dataset:
             image_shape=entry.image_shape,
             test_rows=entry.test_rows,
         )
+        if digits := table.attrs.get(PADDED, {}).get(target):
+            labels = labels.astype("str").str.zfill(digits)  # the label 007 is not to be shown as 7
         return cls(description, inputs, labels, tuple(notes), table.columns.get_loc(target))
 
     def check_inputs(self) -> None:
@@ -119,6 +125,17 @@ def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
     if len(loosely) != 1:
         raise LayoutError(f"{name}: {unknown('--target column', wanted, table.columns)}")
     return loosely[0]
+
+
+def _unlabelled(target: pd.Series) -> pd.Series:
+    """Find the gaps, and the words that programs write for one. NA beside EU and AS is a label."""
+    if pd.api.types.is_numeric_dtype(target):
+        return target.isna()
+    texts = target.astype("str").str.strip()
+    absent = target.isna() | texts.str.lower().isin(_NO_LABEL)
+    others = texts[~absent & (texts != "NA")]
+    is_code = others.nunique() < 2 or others.str.fullmatch("[A-Z]{2,5}").mean() > 0.5
+    return absent if is_code else absent | (texts == "NA")
 
 
 def _one_spelling(target: pd.Series) -> pd.Series:

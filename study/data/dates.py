@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
-from models.columns import instants, is_date, is_numeric
+from models.columns import DATE_ORDERS, instants, is_date, is_numeric
 from study.data.cells import MISSING
 from study.errors import InputError
 
@@ -36,7 +36,7 @@ _SAMPLE = 50
 
 def type_dates(table: pd.DataFrame, source: str, row: str) -> list[str]:
     """Turn the columns that hold dates into dates, in place, and return notes. `row` names the index."""
-    notes = []
+    notes, orders = [], {}
     for place, (name, column) in enumerate(table.items()):
         if is_date(column):
             table.isetitem(place, instants(column))
@@ -52,7 +52,15 @@ def type_dates(table: pd.DataFrame, source: str, row: str) -> list[str]:
             table.isetitem(place, dates)
             if reader.order:
                 notes.append(f"Read the dates in {name!r} {reader.order}.")
+                orders[name] = reader.order
+    if orders:
+        table.attrs[DATE_ORDERS] = orders
     return notes
+
+
+def is_date_text(text: str) -> bool:
+    """Say whether a cell is a date, in either order."""
+    return any(_readings(text.lower()))
 
 
 class DateReader:
@@ -75,6 +83,11 @@ class DateReader:
                 self._open = column[codes == code].iloc[:1]
         dates = pd.Series([*(reading[self._orders[0]] for reading in readings), None], dtype="datetime64[us]")
         return pd.Series(dates.to_numpy()[codes], column.index, name=column.name)
+
+    def assume(self, order: str | None) -> None:
+        """Take this order, if the dates themselves show none."""
+        if order and len(self._orders) > 1:
+            self._orders = [_ORDERS.index(order)]
 
     @property
     def order(self) -> str | None:
@@ -102,7 +115,7 @@ def _present(column: pd.Series) -> pd.Series:
 
 def _looks_dated(column: pd.Series) -> bool:
     sample = _present(column.dropna().iloc[: 100 * _SAMPLE]).iloc[:_SAMPLE].tolist()
-    return bool(sample) and bool(np.mean([any(_readings(text)) for text in sample]) > 0.8)
+    return bool(sample) and bool(np.mean([*map(is_date_text, sample)]) > 0.8)
 
 
 def _readings(text: str) -> tuple[datetime | None, datetime | None]:

@@ -20,7 +20,7 @@ _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "
 SUFFIXES = (*_FORMATS, ".arff", ".csv", ".tsv", ".txt", ".gz", *_OTHER_FORMATS)
 """A source that ends in one of these is a file, not a name."""
 
-FORMATS_ADVICE = "CSV, TSV, Parquet, xlsx, ARFF or npz. Save it in one of those formats."
+_FORMATS_ADVICE = "CSV, TSV, Parquet, xlsx, ARFF or npz. Save it in one of those formats."
 
 
 class File:
@@ -81,7 +81,7 @@ class File:
             lines = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").lower().splitlines()
             first = next((line.strip() for line in lines if line.strip()[:1] not in (b"", b"%")), b"")
             return "arff" if suffix == ".arff" or first.startswith(b"@relation") else "delimited"
-        raise InputError(f"{self} is not {FORMATS_ADVICE}")
+        raise InputError(f"{self} is not {_FORMATS_ADVICE}")
 
     @cached_property
     def _survey(self) -> tuple[str, int]:
@@ -91,14 +91,16 @@ class File:
             encodings = ["utf-32"]
         elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             encodings = ["utf-16"]
-        elif b"\0" in head:
+        elif head.count(0) > len(head) / 10:
             encodings = ["utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"]
         else:
             encodings = ["utf-8-sig", "cp1252", "latin-1"]
         for encoding in encodings:
             if (lines := self._count_lines(encoding)) is not None:
                 return encoding, lines
-        raise InputError(f"{self} is not text, nor any of {FORMATS_ADVICE}")
+        raise InputError(
+            f"{self} has NUL bytes or no line ends, so it is not text, nor any of {_FORMATS_ADVICE}"
+        )
 
     def _count_lines(self, encoding: str) -> int | None:
         """Return None if it is not text in this encoding. One odd byte may come last, so all are read."""

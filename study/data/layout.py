@@ -1,11 +1,16 @@
 """Finding the table in a sheet as people save it: its title rows, its header and its empty margins."""
 
+import re
+
 import pandas as pd
 
 from study.data.cells import is_number, type_columns
+from study.data.dates import is_date_text
 from study.data.limits import check_size
 from study.data.sheet import HEAD_ROWS, Row, Sheet
 from study.errors import InputError
+
+_TOTALS = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
 def unnamed(count: int) -> list[str]:
@@ -20,14 +25,19 @@ def table_in(sheet: Sheet, lines: int = 0) -> tuple[pd.DataFrame, list[str]]:
         raise InputError(f"{source} holds no table. Separate its columns with commas, semicolons or tabs.")
     check_size(source, lines - 1, width - 1)
     skipped = [line for line, _ in titles(sheet.head, width)]
+    body = [row for _, row in sheet.head[len(skipped) :]]
+    if body and len(body[0]) == width - 1 and not any(any(row[width - 1 :]) for row in body):
+        width -= 1  # a delimiter ends each line but the header
     notes = [f"Skipped line {line}, above the table." for line in skipped]
     blocks = list(sheet.blocks(max(skipped, default=0), width))
     if sum(map(len, blocks)) < 2:
         raise InputError(f"{source} has no rows of data. Check that it is the right file.")
     cells = pd.concat(blocks)
     cells = cells.loc[:, [bool(column.iloc[0] or (column != "").any()) for _, column in cells.items()]]
-    if has_header(cells.iloc[: HEAD_ROWS + 1], cells):
+    if _has_header(cells):
         header = cells.iloc[0].tolist()
+        if any(map(is_number, header)):
+            notes.append(f"Took line {cells.index[0]} for the header, though some of its names are numbers.")
         cells = without_header(cells, header)
         cells.columns = [name or other for name, other in zip(header, unnamed(len(header)), strict=True)]
         if not header[0] and cells.iloc[:, 0].is_unique and cells.iloc[:, 0].str.isdigit().all():
@@ -36,7 +46,11 @@ def table_in(sheet: Sheet, lines: int = 0) -> tuple[pd.DataFrame, list[str]]:
     else:
         cells.columns = unnamed(cells.shape[1])
         notes.append("The first row looks like data, so the columns are named column_1, column_2 and so on.")
-    return type_columns(cells, source), notes
+    table = type_columns(cells, source)
+    if ends_in_totals(cells):
+        notes.append(f"Left out line {cells.index[-1]}, which sums up the table.")
+        table = type_columns(cells.iloc[:-1], source)
+    return table, notes
 
 
 def titles(head: list[Row], width: int) -> list[Row]:
@@ -57,9 +71,19 @@ def without_header(cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     )
 
 
-def has_header(head: pd.DataFrame, cells: pd.DataFrame) -> bool:
-    """Say whether the first row names the columns."""
-    first, rest = head.iloc[0], head.iloc[1:]
+def ends_in_totals(cells: pd.DataFrame) -> bool:
+    """Say whether the last row opens with a word such as Total, which no other row has in that column."""
+    place = next((p for p in range(cells.shape[1]) if len(cells) > 1 and cells.iat[-1, p]), None)
+    if place is None or not _TOTALS.fullmatch(word := cells.iat[-1, place]):
+        return False
+    above = cells.iloc[:-1, place]
+    # Among a few recurring categories, "mean" or "total" may well be one more.
+    is_category = above.duplicated().any() and (cells.iloc[-1] != "").all()
+    return not (above == word).any() and not (is_category and "total" not in word.lower())
+
+
+def _has_header(cells: pd.DataFrame) -> bool:
+    first, rest = cells.iloc[0], cells.iloc[1 : HEAD_ROWS + 1]
     numeric = set()
     for key, column in rest.items():
         if sum(map(is_number, column.tolist())) > len(column) / 2:
@@ -69,5 +93,8 @@ def has_header(head: pd.DataFrame, cells: pd.DataFrame) -> bool:
     if len(numeric) > 2 and first.tolist() == [str(number) for number in range(len(first))]:
         return True  # as pandas writes a table whose columns have no names
     words = [key for key in cells if key not in numeric]
+    dated = [key for key in words if is_date_text(rest[key].iloc[0])]
+    if dated and all(first[key] for key in dated):
+        return not any(is_date_text(first[key]) for key in dated)
     recurs = any(first[key] and (cells[key].iloc[1:] == first[key]).sum() > 1 for key in words)
     return bool(words) and not recurs and any(rest[key].duplicated().any() for key in words)

@@ -52,7 +52,8 @@ class Matcher:
         for sheet in sheets:
             for line, cells in sheet.head:
                 if (places := self._by_name(cells)) is not None:
-                    named = cells[: max(place for place, cell in enumerate(cells) if cell) + 1]
+                    last = max([*places, *(place for place, cell in enumerate(cells) if cell)])
+                    named = cells if len(cells) == sheet.regularity[1] else cells[: last + 1]
                     matches.append(Match(sheet, line, len(named), places, named))
                     break
         if matches:
@@ -127,7 +128,7 @@ class Matcher:
             found[_folded(name)].append(place)
         for place, (name, other) in enumerate(zip(names, unnamed(len(names)), strict=True)):
             if not name and not self._nameless:
-                found[other].append(place)
+                found[_folded(other)].append(place)
         if not all(_folded(name) in found for name in self._needed):
             return None
         places = []
@@ -155,4 +156,4 @@ class Matcher:
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())

@@ -31,5 +31,5 @@ class Rows:
         train, test = order[:n_train], order[::-1][:n_test]
         # Marks for missing values are safe here, since earlier releases refused such a table.
         preprocessing = preprocessing or Preprocessing.fit(dataset.inputs.iloc[train])
-        x, y = preprocessing.unscaled(dataset.inputs), dataset.target.to_numpy(np.float64)
+        x, y = preprocessing.unscaled(dataset.inputs), dataset.target.astype("float64").to_numpy()
         return cls((x[train], y[train]), (x[test], y[test]) if n_test else None, preprocessing)

@@ -20,6 +20,9 @@ SAVED = {
     "empty rows": lambda t: t.to_csv(index=False).replace("\n", "\n,,,,\n\n").encode(),
     "spaces": lambda t: t.to_csv(index=False).replace(",", " , ").encode(),
     "trailing delimiter": lambda t: t.to_csv(index=False).replace("\n", ",\n").encode(),
+    "delimiter after rows only": lambda t: (
+        t.to_csv(index=False).replace("\n", ",\n").replace(",\n", "\n", 1).encode()
+    ),
     "row numbers": lambda t: t.to_csv(na_rep="N/A").encode(),
     "letter case": lambda t: t.to_csv(index=False).replace("yes", "YES", 3).encode(),
 }
@@ -86,3 +89,28 @@ def test_a_file_that_would_be_misread_is_refused(content, message, load):
 def test_a_parquet_column_of_lists_is_refused(load):
     with pytest.raises(InputError, match="holds lists"):
         load(pd.DataFrame({"a": [[1], [2]], "b": [0, 1]}).to_parquet())
+
+
+@pytest.mark.parametrize(
+    ("labels", "kept"),
+    [
+        ("cat NA dog N/A NULL none", ["cat", "dog", "none"]),
+        ("EU NA AS nan", ["EU", "NA", "AS"]),
+        ("007 010 123", ["007", "010", "123"]),
+        ("1 -1 NA", ["1", "-1"]),
+    ],
+)
+def test_labels_keep_their_spelling_and_words_for_a_gap_are_none(labels, kept, load):
+    rows = "".join(f"{number},{label}\n" for number, label in enumerate(labels.split()))
+    assert list(map(str, load(f"x,y\n{rows}".encode()).target)) == kept
+
+
+def test_a_row_of_totals_is_not_data_but_a_category_of_that_name_is(load):
+    assert load(b"shop,x,y\na,1,2\nb,3,4\nTotal,4,6\n").target.tolist() == [2, 4]
+    assert load(b"kind,x,y\ntotal,1,2\npart,3,4\ntotal,4,6\n").target.tolist() == [2, 4, 6]
+    assert load(b"kind,x,y\nmax,1,2\nmax,3,4\nmean,4,6\n").target.tolist() == [2, 4, 6]
+
+
+def test_an_unclosed_quote_does_not_swallow_rows(load):
+    with pytest.raises(InputError, match=r"line 3: .* unclosed quote"):
+        load(b'x,y\n1,a\n2,"b\n3,a\n4,b\n')
