@@ -5,9 +5,12 @@ cache of its own that is thrown away, and only a whole table is moved into ours.
 """
 
 import os
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -28,20 +31,24 @@ def cached_path(key: str) -> Path:
 
 def download(key: str) -> Path:
     """Fetch the data set into the cache, with its target as the last column."""
+    from study.folder import write_whole  # here, since the child cannot import our packages
+
     path = cached_path(key)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".download-") as scratch:
-            child = subprocess.run(
+        with tempfile.TemporaryDirectory(prefix="boundlab-openml-") as scratch:
+            with subprocess.Popen(
                 [sys.executable, "-P", __file__, key, scratch],
                 env=os.environ | {"OPENML_CACHE_DIR": scratch},
-                capture_output=True,
-                check=False,
-            )
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            ) as child:
+                child.wait()
             answer = Path(scratch, _ANSWER)
             if child.returncode:
                 raise DownloadError(answer.read_text() if answer.exists() else "the OpenML client crashed")
-            Path(scratch, _TABLE).replace(path)
+            write_whole(path, Path(scratch, _TABLE).read_bytes())
     except OSError as error:
         raise DownloadError(
             f"the cache {path.parent} (BOUNDLAB_CACHE_DIR) failed: {error.strerror}"
@@ -49,9 +56,15 @@ def download(key: str) -> Path:
     return path
 
 
-def _fetch(key: str, scratch: Path) -> None:
-    import socket
+def _end_with_parent(scratch: Path) -> None:
+    """Wait for the pipe to close, as it does however the parent ends."""
+    os.read(0, 1)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(1)
 
+
+def _make_impatient() -> None:
+    import minio.api
     import openml
 
     patience = float(os.environ.get("BOUNDLAB_OPENML_TIMEOUT", _PATIENCE))
@@ -62,9 +75,24 @@ def _fetch(key: str, scratch: Path) -> None:
 
     socket.socket = ImpatientSocket  # type: ignore[misc]
     openml.config.set_retry_policy("human", 1)
+    # Parquet comes from a second host, whose client would wait out the silence six times.
+    retry = minio.api.Retry
+    minio.api.Retry = lambda **options: retry(**options | {"connect": 0, "read": 0, "status": 0})  # type: ignore
+
+
+def _fetch(key: str, scratch: Path) -> None:
+    import openml
+    import urllib3
+
+    _make_impatient()
     if server := os.environ.get("BOUNDLAB_OPENML_SERVER"):
         openml.config.server = server
-    dataset = openml.datasets.get_dataset(key, download_data=True)
+    try:
+        dataset = openml.datasets.get_dataset(key, download_data=True)
+    except urllib3.exceptions.HTTPError:  # the Parquet file was cut short; the ARFF file may still come whole
+        os.environ["OPENML_SKIP_PARQUET"] = "true"
+        dataset = openml.datasets.get_dataset(key, download_data=True)
+    dataset.format = "arff"  # its dense reader takes sparse rows too, and its sparse one fails with pandas 3
     table: Any = dataset.get_data()[0]
     if (target := dataset.default_target_attribute) in table.columns:
         table[target] = table.pop(target)
@@ -79,6 +107,7 @@ def _reason(error: BaseException) -> str:
 
 
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, args=[Path(sys.argv[2])], daemon=True).start()
     try:
         _fetch(sys.argv[1], Path(sys.argv[2]))
     except Exception as error:

@@ -2,9 +2,16 @@
 
 import hashlib
 import json
+import os
+import re
+import subprocess
+import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from study.data.sources import Sources
@@ -20,14 +27,22 @@ lily,?,white
 lily,2.5,?
 """
 NAMESPACE = 'xmlns:oml="http://openml.org/openml"'
-GOOD, UNKNOWN, BUSY, CUT, SILENT = range(1, 6)
+SPARSE_ARFF = ARFF.partition(b"@data")[0] + b"@data\n{1 1.5}\n{0 lily, 2 white}\n"
+PARQUET = pd.DataFrame({"species": ["rose", "lily"], "size": [7.0, None]}).to_parquet()
+GOOD, UNKNOWN, BUSY, CUT, SILENT, SPARSE, STALLED, IN_PARQUET, PARQUET_CUT, PARQUET_SILENT = range(11, 21)
+RECORDED = Path(__file__).parents[4] / "shared" / "data" / "openml-replies"
 
 
 class OpenML(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.asked.append(self.path)
         *_, kind, last = self.path.split("/")
+        if "?location" in last:  # what the client of OpenML's Parquet store asks first
+            return self.reply(b"<LocationConstraint></LocationConstraint>")
         if "/list/" in self.path:
-            entry = "<oml:dataset><oml:did>1</oml:did><oml:name>petals</oml:name><oml:version>1</oml:version>"
+            entry = (
+                "<oml:dataset><oml:did>11</oml:did><oml:name>petals</oml:name><oml:version>1</oml:version>"
+            )
             entry += (
                 "<oml:uploader>1</oml:uploader><oml:status>active</oml:status><oml:format>ARFF</oml:format>"
             )
@@ -35,26 +50,47 @@ class OpenML(BaseHTTPRequestHandler):
                 return self.reply(f"<oml:data {NAMESPACE}>{entry}</oml:dataset></oml:data>".encode())
             return self.refuse(372, "No results")
         number = int(last)
-        if number == SILENT:
+        address = f"http://127.0.0.1:{self.server.server_port}"
+        if number < GOOD or number > PARQUET_SILENT:
+            return self.play(next(RECORDED.glob(f"{number}-*")), kind, address)
+        if number == SILENT or (kind, number) == ("parquet", PARQUET_SILENT):
             return self.server.closing.wait(60)
         if number == BUSY:
             return self.reply(b"busy", 503)
         if number == UNKNOWN:
             return self.refuse(111, "Unknown dataset")
+        if kind == "parquet":
+            return self.reply(PARQUET[:-99] if number == PARQUET_CUT else PARQUET, length=len(PARQUET))
+        arff = SPARSE_ARFF if number == SPARSE else ARFF
         if kind == "download":
-            return self.reply(ARFF[:-9] if number == CUT else ARFF, length=len(ARFF))
+            self.reply(arff[:-9] if number in (CUT, STALLED) else arff, length=len(arff))
+            return number == STALLED and self.server.closing.wait(60)
         fields = {
             "id": number,
             "name": "petals",
             "version": 1,
             "description": "Flowers",
-            "format": "ARFF",
+            "format": "Sparse_ARFF" if number == SPARSE else "ARFF",
             "default_target_attribute": "species",
-            "url": f"http://127.0.0.1:{self.server.server_port}/download/{number}",
-            "md5_checksum": hashlib.md5(ARFF).hexdigest(),
+            "url": f"{address}/download/{number}",
+            "md5_checksum": hashlib.md5(arff).hexdigest(),
         }
+        if number >= IN_PARQUET:
+            fields["parquet_url"] = f"{address}/parquet/{number}"
         body = "".join(f"<oml:{key}>{value}</oml:{key}>" for key, value in fields.items())
         return self.reply(f"<oml:data_set_description {NAMESPACE}>{body}</oml:data_set_description>".encode())
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def play(self, folder, kind, address):
+        if kind == "download":
+            return self.reply((folder / "dataset.arff").read_bytes())
+        recorded = re.sub(
+            rb"<oml:parquet_url>.*?</oml:parquet_url>", b"", (folder / "description.xml").read_bytes()
+        )
+        url = f"<oml:url>{address}/download/{folder.name.partition('-')[0]}<"
+        return self.reply(re.sub(rb"<oml:url>.*?<", url.encode(), recorded))
 
     def refuse(self, code, message):
         body = f"<oml:code>{code}</oml:code><oml:message>{message}</oml:message>"
@@ -64,7 +100,8 @@ class OpenML(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Length", str(length or len(body)))
         self.end_headers()
-        self.wfile.write(body)
+        if self.command == "GET":
+            self.wfile.write(body)
 
     def log_message(self, *arguments):
         pass
@@ -79,10 +116,10 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture
 def server(cache, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), OpenML) as server:
-        server.closing = threading.Event()
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        server.closing, server.asked = threading.Event(), []
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         monkeypatch.setenv("BOUNDLAB_OPENML_SERVER", f"http://127.0.0.1:{server.server_port}/api/v1/xml")
-        monkeypatch.setenv("BOUNDLAB_OPENML_TIMEOUT", "2")
+        monkeypatch.setenv("BOUNDLAB_OPENML_TIMEOUT", "1")
         yield server
         server.closing.set()
         server.shutdown()
@@ -111,6 +148,42 @@ def test_a_failed_download_says_why_and_leaves_nothing_behind(source, message, s
     with pytest.raises(InputError, match=message):
         Sources().load(source)
     assert not list(cache.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("number", "sizes"),
+    [(SPARSE, [1.5, 0]), (IN_PARQUET, [7]), (PARQUET_CUT, [1.5, 2.5]), (PARQUET_SILENT, [1.5, 2.5])],
+)
+def test_sparse_and_parquet_sets_arrive_and_arff_stands_in_for_a_failed_parquet(number, sizes, server):
+    dataset = Sources().load(f"openml:{number}")
+    assert (dataset.inputs["size"].dropna().tolist(), dataset.target[:2].tolist()) == (
+        sizes,
+        ["rose", "lily"],
+    )
+    assert server.asked.count(f"/parquet/{PARQUET_SILENT}") <= 1
+
+
+@pytest.mark.skipif(not RECORDED.is_dir(), reason="needs OpenML's recorded replies in ../shared")
+def test_a_recorded_set_with_nominal_and_missing_values_equals_its_arff_file(server):
+    fetched, read = Sources().load("openml:2"), Sources().load(str(RECORDED / "2-anneal" / "dataset.arff"))
+    assert fetched.description.fingerprint == read.description.fingerprint
+    assert (len(fetched.inputs), fetched.inputs["family"].isna().sum()) == (898, 772)  # as features.xml says
+
+
+def test_a_killed_command_leaves_no_download_behind(server, cache, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    code = f"from study.data.download import download; download('{STALLED}')"
+    env = os.environ | {"TMPDIR": str(scratch), "BOUNDLAB_OPENML_TIMEOUT": "600"}
+    with subprocess.Popen([sys.executable, "-c", code], env=env) as command:
+        while f"/download/{STALLED}" not in server.asked:
+            assert command.poll() is None
+            time.sleep(0.02)
+        assert list(scratch.iterdir())
+        command.kill()
+    for _ in range(1500):
+        if list(scratch.iterdir()):
+            time.sleep(0.02)
+    assert not [*scratch.iterdir(), *cache.iterdir()]
 
 
 def test_the_folder_comes_before_the_embedded_sets_and_the_cache(tmp_path, table, cache):
