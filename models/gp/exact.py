@@ -63,7 +63,7 @@ class ExactObjective(Objective):
         lml, allowance = exact.lml().item(), problem.allowance(exact.v).item()
         variance = ExactVariance(exact.factor)
         posterior = Posterior(problem.prior, problem.x, problem.budget, exact.v, None, variance)
-        return Conclusion(lml - allowance, lml + allowance, posterior, exact=lml)
+        return Conclusion(lml - allowance, lml + allowance, posterior, allowance, exact=lml)
 
     def _exact(self) -> Exact:
         return Exact(self.problem.prior, self.problem.x, self.problem.y, self.problem.budget)

@@ -3,6 +3,7 @@
 Its objective is a random ESTIMATE of the LML, on either side of it. The bracket of such a fit is CGLB's.
 """
 
+import math
 import warnings
 from dataclasses import replace
 
@@ -43,7 +44,9 @@ class IterativeEstimate(Objective):
         bracket = ConjugateGradientBound(problem, "cglb").conclude()
         terms, n = self._terms(), len(problem.x)
         basis = torch.eye(n, min(n, _VARIANCE_RANK)).to(problem.x)
-        if n > _VARIANCE_RANK:
+        if "basis" in problem.witness:  # Any basis serves, and Lanczos finds another after any rounding.
+            basis = problem.witness["basis"]
+        elif n > _VARIANCE_RANK:
             start = self._normal(generator, n, 1)
             basis, _ = lanczos_tridiag(
                 terms.matrix.multiply, _VARIANCE_RANK, start.dtype, start.device, (n, n), init_vecs=start
@@ -52,9 +55,10 @@ class IterativeEstimate(Objective):
             basis = torch.linalg.qr(basis.reshape(n, -1).nan_to_num(0, 0, 0)).Q
         product = terms.matrix.multiply(basis)
         variance = ConditionedVariance(problem.prior, problem.x, basis, product, 0, problem.budget)
-        estimate, _ = self._estimate(terms, generator)
+        estimate = math.nan if problem.witness else self._estimate(terms, generator)[0].item()
+        witness = {name: tensor for name, tensor in bracket.witness.items() if name != "factor"}
         posterior = replace(bracket.posterior, variance=variance)
-        return replace(bracket, posterior=posterior, estimate=estimate.item())
+        return replace(bracket, posterior=posterior, witness=witness | variance.tensors, estimate=estimate)
 
     def _terms(self) -> Terms:
         """Greedy inducing points make Q the pivoted-Cholesky preconditioner that GPyTorch uses."""

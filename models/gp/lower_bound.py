@@ -1,6 +1,8 @@
 """The lower bounds as objectives: each pairs a bound on ln|K| with a bound on the quadratic term."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -18,8 +20,6 @@ from models.gp.terms import Terms
 _FINAL_TOLERANCE = 1e-3
 # SGPR needs products with K only for the upper end of its bracket, so it takes few.
 _BRACKET_STEPS = 10
-# A test point is conditioned once, not at every step, so it can afford more neighbours.
-_TEST_NEIGHBOURS_PER_NEIGHBOUR = 4
 
 
 class SparseBound(Objective):
@@ -28,8 +28,9 @@ class SparseBound(Objective):
     def __init__(self, problem: Problem, logdet: str) -> None:
         super().__init__(problem)
         self._logdet = logdet
-        self.points = greedy_inducing_points(problem.prior, problem.x, problem.settings.n_inducing)
+        self.points = problem.witness["points"] if problem.witness else self._choose_points()
         self.sets: NeighbourSets | None = None
+        self._v = problem.witness.get("v")
 
     def parameters(self) -> list[Tensor]:
         return [*super().parameters(), self.points.requires_grad_()]
@@ -43,16 +44,46 @@ class SparseBound(Objective):
 
     @torch.no_grad()
     def conclude(self) -> Conclusion:
-        problem, terms = self.problem, self.terms()
-        steps = min(_BRACKET_STEPS, problem.settings.max_cg_steps)
-        solution = conjugate_gradients(
-            terms.matrix.multiply, terms.e, terms.q, tolerance=_FINAL_TOLERANCE, max_steps=steps
-        )
-        correction = (terms.features, terms.q.weights(terms.e))
-        variance = SparseVariance(terms.features, terms.q.factor)
-        posterior = Posterior(problem.prior, problem.x, problem.budget, None, correction, variance)
+        terms = self.terms()
+        solution = self._solve(terms, _FINAL_TOLERANCE, _BRACKET_STEPS)
         lower = self._lower(terms, terms.logdet(self._logdet), None)
-        return Conclusion(lower.item(), self._upper(terms, solution).item(), posterior)
+        return self._conclusion(terms, lower, solution, None, terms.e)
+
+    def _conclusion(
+        self, terms: Terms, lower: Tensor, solution: Solution, v: Tensor | None, residual: Tensor
+    ) -> Conclusion:
+        problem, weights, variance = self.problem, terms.q.weights(residual), self._variance(terms)
+        posterior = Posterior(
+            problem.prior, problem.x, problem.budget, v, (terms.features, weights), variance
+        )
+        witness = {"points": self.points, "v": solution.v, "weights": weights, **variance.tensors}
+        if self.sets:
+            witness["neighbours"] = self.sets.rows.where(self.sets.used, -1)[:, :-1].int()
+        upper, allowance = self._upper(terms, solution), problem.allowance(solution.v)
+        return Conclusion(lower.item(), upper.item(), posterior, allowance.item(), witness)
+
+    def _choose_points(self) -> Tensor:
+        return greedy_inducing_points(self.problem.prior, self.problem.x, self.problem.settings.n_inducing)
+
+    @torch.no_grad()
+    def _solve(self, terms: Terms, tolerance: float, most_steps: float = math.inf) -> Solution:
+        precondition, late = self._preconditioner(terms), self.problem.late
+        return conjugate_gradients(
+            terms.matrix.multiply,
+            terms.e,
+            terms.q,
+            tolerance=tolerance,
+            max_steps=int(min(most_steps, self.problem.settings.max_cg_steps)),
+            start=self._v,
+            # With no direction left to search, the solve ends as it stands.
+            precondition=lambda residual: torch.zeros_like(residual) if late() else precondition(residual),
+        )
+
+    def _preconditioner(self, terms: Terms) -> Callable[[Tensor], Tensor]:
+        return terms.q.solve
+
+    def _variance(self, terms: Terms) -> SparseVariance | ConditionedVariance:
+        return SparseVariance(terms.features, terms.q.factor)
 
     def _lower(self, terms: Terms, logdet: Tensor, solution: Solution | None) -> Tensor:
         q, e = terms.q, terms.e
@@ -77,10 +108,6 @@ class ConjugateGradientBound(SparseBound):
 
     _default_tolerance = 1.0
 
-    def __init__(self, problem: Problem, logdet: str) -> None:
-        super().__init__(problem, logdet)
-        self._v: Tensor | None = None
-
     def __call__(self) -> Tensor:
         terms, tolerance = self.terms(), self.problem.settings.cg_tolerance
         solution = self._solve(terms, self._default_tolerance if tolerance is None else tolerance)
@@ -90,35 +117,14 @@ class ConjugateGradientBound(SparseBound):
 
     @torch.no_grad()
     def conclude(self) -> Conclusion:
-        problem, terms = self.problem, self.terms()
+        terms = self.terms()
         solution = self._solve(terms, _FINAL_TOLERANCE)
         lower = self._lower(terms, terms.logdet(self._logdet), solution)
-        correction = (terms.features, terms.q.weights(terms.e - solution.product))
-        variance = self._variance(terms)
-        posterior = Posterior(problem.prior, problem.x, problem.budget, solution.v, correction, variance)
-        upper = self._upper(terms, solution)
-        return Conclusion(lower.item(), upper.item(), posterior, cg_slack=solution.slack)
-
-    @torch.no_grad()
-    def _solve(self, terms: Terms, tolerance: float) -> Solution:
-        return conjugate_gradients(
-            terms.matrix.multiply,
-            terms.e,
-            terms.q,
-            tolerance=tolerance,
-            max_steps=self.problem.settings.max_cg_steps,
-            start=self._v,
-            precondition=self._preconditioner(terms),
-        )
+        conclusion = self._conclusion(terms, lower, solution, solution.v, terms.e - solution.product)
+        return replace(conclusion, cg_slack=solution.slack)
 
     def _training_logdet(self, terms: Terms) -> Tensor:
         return terms.logdet(self._logdet)
-
-    def _preconditioner(self, terms: Terms) -> Callable[[Tensor], Tensor]:
-        return terms.q.solve
-
-    def _variance(self, terms: Terms) -> SparseVariance | ConditionedVariance:
-        return SparseVariance(terms.features, terms.q.factor)
 
 
 class NeighbourBound(ConjugateGradientBound):
@@ -133,7 +139,9 @@ class NeighbourBound(ConjugateGradientBound):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, "neighbour")
-        self.sets = self._choose_sets()
+        self.sets = (
+            NeighbourSets(problem.witness["neighbours"].long()) if problem.witness else self._choose_sets()
+        )
 
     def parameters(self) -> list[Tensor]:
         return Objective.parameters(self)
@@ -141,8 +149,7 @@ class NeighbourBound(ConjugateGradientBound):
     @torch.no_grad()
     def refresh(self, worthwhile: float) -> bool:
         problem = self.problem
-        points = greedy_inducing_points(problem.prior, problem.x, problem.settings.n_inducing)
-        sets = self._choose_sets()
+        points, sets = self._choose_points(), self._choose_sets()
         gain = (self._training_logdet(self.terms()) - self._training_logdet(Terms(problem, points, sets))) / 2
         if gain > 0:
             self.points, self.sets = points, sets
@@ -161,5 +168,5 @@ class NeighbourBound(ConjugateGradientBound):
     def _variance(self, terms: Terms) -> ConditionedVariance:
         # R^-1 F spans all that y says about the inducing values.
         problem, (basis, product) = self.problem, terms.projection
-        neighbours = _TEST_NEIGHBOURS_PER_NEIGHBOUR * problem.settings.n_neighbours
+        neighbours = problem.settings.test_neighbours
         return ConditionedVariance(problem.prior, problem.x, basis, product, neighbours, problem.budget)

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -15,12 +16,19 @@ from models.gp.settings import Settings
 
 @dataclass(frozen=True)
 class Problem:
-    """Standardised rows in a random order, and the prior that is being fitted to them."""
+    """Standardised rows in a random order, and the prior that is being fitted to them.
+
+    Attributes:
+        witness: An earlier conclusion's, whose choices are then taken instead of made.
+        late: Says when conjugate gradients must make do with the solution that they have.
+    """
 
     prior: Prior
     x: Tensor
     y: Tensor
     settings: Settings
+    witness: Mapping[str, Tensor] = field(default_factory=dict)
+    late: Callable[[], bool] = lambda: False
 
     @property
     def budget(self) -> Budget:
@@ -34,11 +42,17 @@ class Problem:
 
 @dataclass(frozen=True)
 class Conclusion:
-    """lower <= LML <= upper in nats, with the exact value or an estimate where the method has one."""
+    """lower <= LML <= upper in nats, with the exact value or an estimate where the method has one.
+
+    `witness` holds the tensors from which the bracket and the posterior can be built again, and `allowance`
+    is about how far each end was moved outwards for rounding.
+    """
 
     lower: float
     upper: float
     posterior: Posterior
+    allowance: float
+    witness: Mapping[str, Tensor] = field(default_factory=dict)
     exact: float = math.nan
     estimate: float = math.nan
     cg_slack: float = 0.0

@@ -31,6 +31,10 @@ class SparseVariance:
     features: Features
     factor: Tensor
 
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {"factor": self.factor}
+
     def explained(self, points: Tensor, cross: Tensor | None) -> Tensor:
         features = self.features(points).T
         unknown = torch.linalg.solve_triangular(self.factor, features, upper=False)
@@ -47,6 +51,7 @@ class ConditionedVariance:
         self, prior: Prior, x: Tensor, basis: Tensor, product: Tensor, neighbours: int, budget: Budget
     ) -> None:
         self._prior, self._x, self._budget = prior, x, budget
+        self.tensors = {"basis": basis, "product": product}
         self._neighbours = min(neighbours, len(x))
         self._jitter = _JITTER * (prior.variances(x).max() + prior.noise) + 10 * prior.entry_errors(x).max()
         lengths = basis.norm(dim=0)

@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from dataclasses import fields
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -106,8 +107,19 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         `eval_set` is held-out (X, y). It chooses nothing: it adds `lml_lower`, and `rmse` and `nlpd` on the
         standardised target, to entries 4, 8, 16, ... of `history_` and to the last.
         """
+        return self._fit(X, y, eval_set)
+
+    def _fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        eval_set: tuple[ArrayLike, ArrayLike] | None = None,
+        *,
+        witness: Mapping[str, torch.Tensor] | None = None,
+        late: Callable[[], bool] = lambda: False,
+    ) -> Self:
         random = check_random_state(self.random_state)
-        problem = self._problem(X, y, random)
+        problem = replace(self._problem(X, y, random), witness=witness or {}, late=late)
         held_out = None
         if eval_set is not None:
             held_out = self._standardised(*self._validated(*eval_set, reset=False), problem.x.device)
@@ -117,7 +129,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
             conclusion = training.run()
 
         prior = problem.prior
-        self._posterior = conclusion.posterior
+        self._posterior, self._witness = conclusion.posterior, conclusion.witness
+        self._allowance = conclusion.allowance
         self.method_, self.kernel_ = problem.settings.method, copy.deepcopy(prior.kernel)
         self.noise_, self.mean_ = max(NOISE_FLOOR, prior.noise.item()), prior.mean.item()
         self.lml_lower_, self.lml_upper_ = conclusion.lower, conclusion.upper
@@ -125,12 +138,12 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         self.n_iter_, self.stop_reason_ = training.iterations, training.stop.value
         self.history_ = progress.history
         for trouble in _troubles(training, conclusion, self.max_iter):
-            warnings.warn(f"{trouble} The bracket still holds.", ConvergenceWarning, stacklevel=2)
+            warnings.warn(f"{trouble} The bracket still holds.", ConvergenceWarning, stacklevel=3)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Return the predictive means, and with `return_std` the standard deviations, noise included."""
-        check_is_fitted(self, "lml_lower_")
+        check_is_fitted(self, "_posterior")
         rows = self._x_scaling.standardise(validate_data(self, X, reset=False, dtype=np.float64))
         points = torch.tensor(rows, device=self._posterior.x.device)
         means, variances = self._posterior.predict(points, with_variance=return_std)
@@ -143,9 +156,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         return scores(*self._posterior.predict(points, with_variance=True), targets)
 
     def _problem(self, X: ArrayLike, y: ArrayLike, random: np.random.RandomState) -> Problem:
-        self.__dict__.pop(
-            "lml_lower_", None
-        )  # Should this fit fail, the old one would not match the scalers.
+        for name in ("_posterior", "lml_lower_"):  # Should this fit fail, they would not match the scalers.
+            self.__dict__.pop(name, None)
         inputs, targets = self._validated(X, y, reset=True)
         given = {field.name: getattr(self, field.name) for field in fields(Settings)}
         if self.method == "auto":

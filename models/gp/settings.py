@@ -10,6 +10,8 @@ METHODS = ("exact", "sgpr", "osgpr", "cglb", "cglb-expensive", "iterative", "nei
 
 # Up to here an exact step costs no more than a few of the neighbour bound's.
 _LARGEST_EXACT = 2500
+# A test point is conditioned once, not at every step, so it can afford more neighbours.
+_TEST_NEIGHBOURS_PER_NEIGHBOUR = 4
 
 
 def automatic_method(rows: int) -> str:
@@ -50,6 +52,10 @@ class Settings:
             raise ValueError(f"noise_guard is a share of the rows, below 1, not {self.noise_guard!r}")
         if self.cg_warm_start not in (True, False):
             raise ValueError(f"cg_warm_start must be True or False, not {self.cg_warm_start!r}")
+
+    @property
+    def test_neighbours(self) -> int:
+        return _TEST_NEIGHBOURS_PER_NEIGHBOUR * self.n_neighbours * (self.method == "neighbour")
 
     def _check(self, name: str, kind: type, least: float) -> None:
         value = getattr(self, name)
