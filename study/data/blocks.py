@@ -109,7 +109,7 @@ class _Typist:
 
     @property
     def doubt(self) -> InputError | None:
-        return next(filter(None, (reader.doubt for reader in (self._numbers, *self._dates.values()))), None)
+        return self._numbers.doubt or next(filter(None, (date.doubt for date in self._dates.values())), None)
 
     def assume_as_in_training(self) -> None:
         for name, reader in self._dates.items():

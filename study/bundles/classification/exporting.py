@@ -17,7 +17,7 @@ from study.bundles.classification.content import labels_of, pack
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families import Output
-from study.families.pnn.problem import Problem, cut_of
+from study.families.pnn.problem import cut_of
 from study.families.pnn.settings import PNNSettings
 
 
@@ -26,12 +26,13 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     certified = isinstance(run.settings, PNNSettings)
     settings: PNNSettings = run.settings if certified else run.settings.as_prior()
     first, *later = run.stages.values()
-    if "preprocessing" in first.notes:
-        preprocessing = Preprocessing.from_json(first.notes["preprocessing"])
-    else:
-        preprocessing = Problem.of(dataset, settings, "cpu").preprocessing
     (labels, classes), cut = labels_of(dataset), cut_of(dataset.description, settings)
     split, prior = cut.split(labels), _gaussian(first)
+    if "preprocessing" in first.notes:
+        preprocessing = Preprocessing.from_json(first.notes["preprocessing"])
+    else:  # a baseline of the first release, which left out no column
+        seen, pooled = dataset.inputs.iloc[split.seen_by_prior], bool(dataset.description.image_shape)
+        preprocessing = Preprocessing.fit(seen, pooled=pooled, mark_missing=False, keep_all=True)
     if certified and not settings.learns_scales:
         prior = prior.with_scale(settings.prior_scale)
     network = _network(settings, dataset, preprocessing.width, len(classes))

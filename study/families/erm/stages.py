@@ -21,6 +21,7 @@ def fit_networks(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
     sampler, outputs = Sampler(network, validation.x[0], random=False), []
     for fit in fit_prior_means(network, problem.rows(split.prior), schedule, descents, validation):
         output = output_of(fit, "prior")
+        output.notes = {"preprocessing": problem.preprocessing.to_json()}
         try:
             for name, rows in {"validation_error": validation, "test_error": test}.items():
                 if len(rows.y) and not fit.failure:
