@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from study.data.dataset import Dataset, Description
     from study.families.gp.settings import GPSettings
 
-_MOST_EXACT_ROWS = 20_000  # two n x n matrices are then 6 GiB
+MOST_EXACT_ROWS = 20_000  # two n x n matrices are then 6 GiB
 
 
 def check_data(dataset: Dataset) -> None:
@@ -32,8 +32,8 @@ def check_run(data: Description, settings: GPSettings) -> None:
             f"{data.name} has too few rows: of {data.rows:,}, training would get {train}. Bring more rows, "
             "or lower test_fraction."
         )
-    if "exact" in (settings.method, settings.hyperparameters) and train > _MOST_EXACT_ROWS:
+    if "exact" in (settings.method, settings.hyperparameters) and train > MOST_EXACT_ROWS:
         raise InputError(
-            f"the exact GP takes at most {_MOST_EXACT_ROWS:,} rows, and {data.name} would give it {train:,}. "
+            f"the exact GP takes at most {MOST_EXACT_ROWS:,} rows, and {data.name} would give it {train:,}. "
             "Set max_rows, or use method=neighbour with hyperparameters=own."
         )

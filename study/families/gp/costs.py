@@ -32,11 +32,13 @@ def fit(data: Description, settings: GPSettings) -> Cost:
     method = settings.method
     conclusion = 3 * _evaluation(method, n, settings) + test * n * _ENTRY
     exact_lml = (n <= LARGEST_EXACT_LML) * _evaluation("exact", n, settings) / 3
+    choices = 8 * (n + min(n, settings.n_inducing) * data.columns) * (method != "exact")
+    stored = 2000 + choices + 4 * n * settings.n_neighbours * (method == "neighbour")
     if settings.hyperparameters == "exact":
         share = _training("exact", n, settings) / 20  # about that many runs use each fit
-        return Cost(share + conclusion + exact_lml, 2000, _SHARING_A_FIT)
+        return Cost(share + conclusion + exact_lml, stored, _SHARING_A_FIT)
     seconds = _training(method, n, settings) + (1 + 4 * settings.test_progress) * conclusion + exact_lml
-    return Cost(seconds, 2000 + 100 * settings.max_iter)
+    return Cost(seconds, stored + 100 * settings.max_iter)
 
 
 def _training(method: str, n: int, settings: GPSettings) -> float:

@@ -1,6 +1,7 @@
 """A data set, split at random and turned into numbers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,47 @@ Table = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
+class Cut:
+    """Which rows train and which test. It depends on these numbers alone, so every method sees the same rows.
+
+    `standard_test` is the number of rows at the table's end that are its own test set.
+    """
+
+    rows: int
+    seed: int
+    n_train: int
+    n_test: int
+    standard_test: int = 0
+
+    def __post_init__(self) -> None:
+        taken = self.n_train + (self.standard_test or self.n_test)
+        if min(self.n_train, self.n_test, self.standard_test) < 0 or taken > self.rows:
+            raise ValueError("the training and test rows overlap")
+
+    @classmethod
+    def of(cls, rows: int, settings: GPSettings) -> Self:
+        """Return a study's cut."""
+        return cls(rows, settings.seed, *settings.sizes(rows))
+
+    @property
+    def train(self) -> NDArray[np.int64]:
+        """The positions of the training rows."""
+        return self._order[self._order < self.rows - self.standard_test][: self.n_train]
+
+    @property
+    def test(self) -> NDArray[np.int64]:
+        """The positions of the test rows."""
+        order = self._order[::-1]
+        return (order[order >= self.rows - self.standard_test] if self.standard_test else order)[
+            : self.n_test
+        ]
+
+    @cached_property
+    def _order(self) -> NDArray[np.int64]:
+        return np.random.default_rng(stream_seed(self.seed, "regression rows")).permutation(self.rows)
+
+
+@dataclass(frozen=True)
 class Rows:
     """Inputs and target of each part. `test` is None where there are no test rows."""
 
@@ -23,13 +65,18 @@ class Rows:
     preprocessing: Preprocessing
 
     @classmethod
-    def of(cls, dataset: Dataset, settings: GPSettings, preprocessing: Preprocessing | None = None) -> Self:
-        """The split depends on the seed and the sizes alone, so every method sees the same rows."""
-        rows = dataset.description.rows
-        n_train, n_test = settings.sizes(rows)
-        order = np.random.default_rng(stream_seed(settings.seed, "regression rows")).permutation(rows)
-        train, test = order[:n_train], order[::-1][:n_test]
-        # Marks for missing values are safe here, since earlier releases refused such a table.
-        preprocessing = preprocessing or Preprocessing.fit(dataset.inputs.iloc[train])
-        x, y = preprocessing.unscaled(dataset.inputs), dataset.target.astype("float64").to_numpy()
-        return cls((x[train], y[train]), (x[test], y[test]) if n_test else None, preprocessing)
+    def of(cls, dataset: Dataset, settings: GPSettings) -> Self:
+        """Return the rows of a study's run."""
+        return cls.cut(dataset, Cut.of(dataset.description.rows, settings))
+
+    @classmethod
+    def cut(cls, dataset: Dataset, cut: Cut, preprocessing: Preprocessing | None = None) -> Self:
+        """Encode both parts as the training rows decide, unless a stored model has decided already."""
+        # Marks for missing values change no stored run, since the first release refused such a table.
+        fitted = preprocessing or Preprocessing.fit(dataset.inputs.iloc[cut.train])
+
+        def part(positions: NDArray[np.int64]) -> Table:
+            x = np.ascontiguousarray(fitted.unscaled(dataset.inputs.iloc[positions]))
+            return x, dataset.target.iloc[positions].astype("float64").to_numpy(copy=True)
+
+        return cls(part(cut.train), part(cut.test) if cut.n_test else None, fitted)

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from models import GPRegressor
 from models.gp.optimise import Stop
 from models.gp.progress import is_checkpoint
+from models.gp.saved import choices_of, hyperparameters_of
 from models.gp.survey import logdet_slacks
 from study.data.dataset import Dataset
 from study.families import Curves, Job, Metrics, Output
@@ -38,7 +39,7 @@ def fit(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
 
 def _learn(run: GPSettings, rows: Rows, device: str) -> Output:
     started = time.process_time()
-    model = _model(run, device).fit(*rows.train, eval_set=rows.test if run.test_progress else None)
+    model = model_of(run, device).fit(*rows.train, eval_set=rows.test if run.test_progress else None)
     cpu_seconds = time.process_time() - started
     metrics = _metrics(model, rows) | _checkpoints(model.history_) | {"cpu_seconds": cpu_seconds}
     if run.method != "exact" and len(rows.train[1]) <= LARGEST_EXACT_LML:
@@ -50,7 +51,7 @@ def _learn(run: GPSettings, rows: Rows, device: str) -> Output:
 
 def _evaluate(run: GPSettings, rows: Rows, device: str, exact: GPRegressor) -> Output:
     """Bracket the LML at the exact GP's hyperparameters, with no training."""
-    model = _frozen(_model(run, device), exact).fit(*rows.train)
+    model = _frozen(model_of(run, device), exact).fit(*rows.train)
     if not math.isclose(exact.noise_, model.noise_):
         return Output(failure="a Cholesky factorisation failed at the exact GP's hyperparameters")
     metrics = _metrics(model, rows) | {"lml_exact": exact.lml_exact_, "converged": _converged(exact)}
@@ -60,7 +61,8 @@ def _evaluate(run: GPSettings, rows: Rows, device: str, exact: GPRegressor) -> O
     return _output(model, metrics, rows)
 
 
-def _model(run: GPSettings, device: str) -> GPRegressor:
+def model_of(run: GPSettings, device: str) -> GPRegressor:
+    """Return the run's model, not yet fitted."""
     shared = GPSettings.model_fields.keys() & GPRegressor().get_params().keys()
     return GPRegressor(**run.model_dump(include=shared), device=device, random_state=run.seed)
 
@@ -123,12 +125,6 @@ def _output(model: GPRegressor, metrics: Metrics, rows: Rows) -> Output:
         values = {name: entry[name] for name in ("seconds", "cg_steps", *_SCORES) if name in entry}
         for name, value in (values | {entry["stage"]: entry["objective"]}).items():
             curves.setdefault(name, []).append((iteration, value))
-    kernel = model.kernel_
-    notes = {
-        "lengthscales": kernel.base_kernel.lengthscale.ravel().tolist(),
-        "outputscale": kernel.outputscale.item(),
-        "noise": model.noise_,
-        "mean": model.mean_,
-        "stop_reason": model.stop_reason_,
-    }
-    return Output(metrics, curves, notes=notes)
+    notes = hyperparameters_of(model)
+    notes |= {"stop_reason": model.stop_reason_, "preprocessing": rows.preprocessing.to_json()}
+    return Output(metrics, curves, choices_of(model), notes)

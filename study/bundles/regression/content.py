@@ -1,0 +1,91 @@
+"""A Gaussian process's bundle: making one, and predicting with it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from models import GPRegressor
+from models.bundle import Bundle
+from models.gp.saved import SavedGP
+from models.preprocessing import Preprocessing
+from study.bundles import decoding, describe_data
+from study.data.blocks import read_blocks
+from study.data.dataset import Dataset
+from study.families.gp.rows import Cut, Rows, Table
+
+SUMMARY = "fit.json"
+HALF_WIDTH = NormalDist().inv_cdf(0.975)
+"""Of a 95% predictive interval, in standard deviations."""
+
+
+def fit_figures(model: GPRegressor) -> dict[str, Any]:
+    """Return the figures that need only the training rows."""
+    return {
+        "method": model.method_,
+        "n_train": len(model._posterior.x),
+        "lml_lower": model.lml_lower_,
+        "lml_upper": model.lml_upper_,
+        "noise": model.noise_,
+        "noise_std": math.sqrt(model.noise_) * float(model._y_scaling.scale),
+    }
+
+
+def held_out_figures(model: GPRegressor, test: Table | None) -> dict[str, Any]:
+    """Score the test rows. `rmse` and `nlpd` are on the standardised target, the rest in its own units."""
+    names = ("rmse", "nlpd", "target_rmse", "baseline_rmse", "coverage", "interval_width")
+    if test is None:
+        return {"n_test": 0} | dict.fromkeys(names)
+    (x, y), scaling = test, model._y_scaling
+    means, deviations = model.predict(x, return_std=True)
+    unit, targets = float(scaling.scale), scaling.standardise(y)
+    errors, deviations = targets - scaling.standardise(means), deviations / unit
+    rmse = math.sqrt(np.mean(errors**2))
+    figures = (
+        rmse,
+        np.mean(np.log(2 * np.pi * deviations**2) + (errors / deviations) ** 2) / 2,
+        rmse * unit,
+        math.sqrt(np.mean(targets**2)) * unit,
+        np.mean(np.abs(errors) <= HALF_WIDTH * deviations),
+        2 * HALF_WIDTH * np.mean(deviations) * unit,
+    )
+    return {"n_test": len(y)} | dict(zip(names, map(float, figures), strict=True))
+
+
+def pack(model: GPRegressor, rows: Rows, summary: dict[str, Any], dataset: Dataset, cut: Cut) -> Bundle:
+    """Gather all that `predict` and `verify` need."""
+    saved = SavedGP.of(model, *rows.train)
+    files = {
+        SUMMARY: summary,
+        "data.json": describe_data(dataset) | {"cut": asdict(cut)},
+        "preprocessing.json": rows.preprocessing.to_json(),
+        "model.json": saved.settings,
+        "rows.safetensors": {"x": saved.x, "y": saved.y},
+        "weights.safetensors": saved.arrays,
+    }
+    return Bundle("regression", files)
+
+
+def unpack(bundle: Bundle) -> tuple[Preprocessing, SavedGP]:
+    """Read back what `pack` wrote."""
+    rows, preprocessing = bundle["rows.safetensors"], Preprocessing.from_json(bundle["preprocessing.json"])
+    if rows["x"].shape[1] != preprocessing.width:
+        raise ValueError("the preprocessing does not fit the training rows")
+    return preprocessing, SavedGP(bundle["model.json"], rows["x"], rows["y"], bundle["weights.safetensors"])
+
+
+def predict(bundle: Bundle, path: Path, seed: int) -> Iterator[pd.DataFrame]:
+    """Yield the mean and the standard deviation, noise included, of each row's target. Nothing is random."""
+    with decoding():
+        (preprocessing, saved), position = unpack(bundle), bundle["data.json"]["target_position"]
+    model = None
+    for block in read_blocks(path, preprocessing, target_position=position):
+        with decoding():
+            model = model or saved.predictor()  # only now, so that a bad file is refused first
+            means, deviations = model.predict(preprocessing.unscaled(block), return_std=True)
+        yield pd.DataFrame({"prediction": means, "std": deviations})

@@ -1,0 +1,92 @@
+"""Checking a regression bundle: its bracket, its weights and, given the table, its rows and scores."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from models import GPRegressor
+from models.bundle import Bundle
+from models.gp.saved import SavedGP
+from models.preprocessing import Preprocessing
+from study.bundles import Findings
+from study.bundles.regression.content import SUMMARY, fit_figures, held_out_figures, unpack
+from study.data.dataset import Dataset
+from study.families.gp.rows import Cut, Rows
+from study.families.gp.verdict import lower_text, upper_text
+
+
+def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
+    """Check each claim of the summary that can be checked."""
+    summary, (preprocessing, saved) = bundle[SUMMARY], unpack(bundle)
+    model = saved.redone()
+    _check_bracket(summary, saved, model, findings)
+    findings.check(
+        "the weights are those that the training rows and the hyperparameters give",
+        *(f"{name!r} in the weights is not what the rows give" for name in saved.differences(model)),
+    )
+    if dataset is None:
+        findings.unchecked.append("the data's fingerprint, the split and the test scores: pass the data file")
+    else:
+        _check_rows(bundle, dataset, preprocessing, saved, model, findings)
+    if summary.get("lml_estimate") is not None:
+        findings.unchecked.append("lml_estimate, which is a random estimate and no bound")
+    findings.unchecked += [
+        "that the hyperparameters were learnt without the test rows",
+        "that the predictive intervals hold on new rows, of which the bracket says nothing",
+    ]
+
+
+def _check_bracket(
+    summary: Mapping[str, Any], saved: SavedGP, model: GPRegressor, findings: Findings
+) -> None:
+    found = fit_figures(model)
+    # Each end already lies this far outside what was computed, so a number that passes is still a bound.
+    nats = model._allowance + 1e-10 * (found["n_train"] + abs(model.lml_lower_))
+    findings.check(
+        f"the {found['n_train']:,} training rows give the bracket {lower_text(model.lml_lower_)} to "
+        f"{upper_text(model.lml_upper_)} nats",
+        *(_differs(name, summary, value, nats * name.startswith("lml")) for name, value in found.items()),
+    )
+    if summary["lml_exact"] is not None:
+        exact = model if model.method_ == "exact" else saved.redone("exact")
+        findings.check(
+            f"their exact log marginal likelihood is {exact.lml_exact_:.3f}",
+            _differs("lml_exact", summary, exact.lml_exact_, nats + exact._allowance),
+        )
+
+
+def _check_rows(
+    bundle: Bundle,
+    dataset: Dataset,
+    preprocessing: Preprocessing,
+    saved: SavedGP,
+    model: GPRegressor,
+    findings: Findings,
+) -> None:
+    rows = Rows.cut(dataset, Cut(**bundle["data.json"]["cut"]), preprocessing)
+    (x, y), summary = rows.train, bundle[SUMMARY]
+    numbers = len(preprocessing.numeric)  # the rest has sines in it, which processors round differently
+    same = np.array_equal(y, saved.y) and np.array_equal(x[:, :numbers], saved.x[:, :numbers])
+    same = same and np.allclose(x, saved.x, rtol=0, atol=1e-12)
+    claim = "the training rows are those that the split's seed takes from the table"
+    if findings.check(claim, same or "the training rows are not those of the table's split"):
+        found = held_out_figures(model, rows.test)
+        slack = {"nlpd": 1e-5, "rmse": 1e-7, "coverage": 0.5 / max(1, found["n_test"])}
+        findings.check(
+            f"the scores are those of the {found['n_test']:,} test rows",
+            *(_differs(name, summary, value, slack.get(name, 0), 1e-5) for name, value in found.items()),
+        )
+
+
+def _differs(
+    name: str, summary: Mapping[str, Any], found: Any, slack: float, share: float = 1e-12
+) -> str | None:
+    stated = summary[name]
+    if isinstance(found, float) and isinstance(stated, int | float):
+        if math.isclose(stated, found, rel_tol=share, abs_tol=slack):
+            return None
+    elif stated == found:
+        return None
+    return f"{SUMMARY} states {name} = {stated!r}, but the rows give {found!r}"

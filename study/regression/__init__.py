@@ -1,0 +1,1 @@
+"""What `study.regress` does once its table is read."""

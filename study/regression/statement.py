@@ -1,0 +1,72 @@
+"""A Gaussian process's fit in plain words."""
+
+import math
+import shlex
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from models.gp.optimise import Stop
+from study.families.gp.verdict import lower_text, upper_text
+
+
+def statement(summary: Mapping[str, Any], bundle: Path, source: str) -> str:
+    """Say what was fitted, what is proved of it, and how its intervals did."""
+    known = {
+        "lml_exact": "Its exact value is",
+        "lml_estimate": "The iterative estimate, which is no bound, is",
+    }
+    paragraphs = [
+        f"Fitted a Gaussian process for {summary['target']!r} to {summary['n_train']:,} rows, by the "
+        f"{summary['method']} method. It puts the noise in {summary['target']!r} at a standard deviation of "
+        f"{summary['noise_std']:.3g}.",
+        f"Its log marginal likelihood lies between {lower_text(summary['lml_lower'], 2)} and "
+        f"{upper_text(summary['lml_upper'], 2)} nats, on the standardised target."
+        + "".join(f" {words} {summary[key]:.2f}." for key, words in known.items() if summary[key] is not None)
+        + " Those bounds say how well the model explains these rows, and promise nothing about new ones.",
+        "Each prediction comes with a std, noise included. If the model is right, 95% of true values lie "
+        "within prediction +/- 1.96 std. " + _tested(summary),
+        *(f"Warning: {warning}" for warning in summary["warnings"]),
+    ]
+    folder = shlex.quote(str(bundle))
+    commands = (
+        f"Predict:  python -m study.predict {folder} NEW_FILE\n"
+        f"Check:    python -m study.verify {folder} {shlex.quote(source)}\n"
+        "The bundle holds the training rows, so share it only where you would share those."
+    )
+    return "\n\n".join([*(textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs), commands])
+
+
+def warnings_about(summary: Mapping[str, Any], distinct: int) -> list[str]:
+    """Say what is amiss with a fit whose target has this many distinct values."""
+    found = []
+    if summary["n_unused"]:
+        found.append(
+            f"the time allowed only {summary['n_train']:,} rows, taken at random, and "
+            f"{summary['n_unused']:,} were left out. Raise --minutes to use more."
+        )
+    if summary["stop_reason"] == Stop.TIME:
+        found.append(
+            "the time ran out before the fit converged. The bounds hold; more --minutes may raise them."
+        )
+    elif not summary["converged"] and summary["method"] != "iterative":  # which always takes all its steps
+        found.append(f"the fit ended at its best point so far: {summary['stop_reason']}. The bounds hold.")
+    if distinct <= 2:
+        found.append(f"{summary['target']!r} has only two values. For classes, use study.certify.")
+    if tested := summary["n_test"]:
+        if summary["coverage"] < 0.95 - max(0.02, 3 * math.sqrt(0.95 * 0.05 / tested)):
+            found.append("the intervals are too narrow: they miss many more than 5% of the test rows.")
+        if summary["target_rmse"] > 0.99 * summary["baseline_rmse"]:
+            found.append("on the test rows the model is no better than always answering the mean.")
+    return found
+
+
+def _tested(summary: Mapping[str, Any]) -> str:
+    if not summary["n_test"]:
+        return "No rows were kept aside to test that: --test-fraction 0.2 does."
+    return (
+        f"Of the {summary['n_test']:,} rows kept aside, {summary['coverage']:.1%} did, in intervals that "
+        f"were +/- {summary['interval_width'] / 2:.3g} on average. The root mean squared error there is "
+        f"{summary['target_rmse']:.3g}, against {summary['baseline_rmse']:.3g} for always answering the mean."
+    )
