@@ -21,7 +21,7 @@ from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families import Output
 
-KINDS = {"classification": ("pnn", "erm")}
+KINDS = {"classification": ("pnn", "erm"), "regression": ("gp",)}
 """Each kind of bundle, and the families whose runs are exported as it."""
 
 
