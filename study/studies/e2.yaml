@@ -41,8 +41,7 @@ scales:
       bioresponse: {prior_epochs: 20}
       har: {prior_epochs: 500}
       electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 200}
-      mnist: {prior_epochs: 20}
+      mammography: {prior_epochs: 40}
   smoke:
     note: A check that everything runs. Its numbers say nothing about the paper.
     data: [spambase]

@@ -32,8 +32,7 @@ scales:
       bioresponse: {prior_epochs: 20}
       har: {prior_epochs: 500}
       electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 200}
-      mnist: {prior_epochs: 20}
+      mammography: {prior_epochs: 40}
     cases:
       - {prior_fraction: 0, epochs: 50}
       - {prior_fraction: [0.1, 0.25, 0.5, 0.75, 0.9]}

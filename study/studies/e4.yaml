@@ -31,15 +31,14 @@ note: The paper's protocol.
 scales:
   laptop:
     note: >-
-      Settings from E2's laptop grid, 10 to 500 prior epochs for the paper's 500, and 1 to 3 posterior epochs
+      Settings from E2's laptop grid, 15 to 500 prior epochs for the paper's 500, and 1 to 3 posterior epochs
       for its 100.
     grid: {prior_epochs: 100, epochs: 3, test_passes: 2}
     per_data:
       bioresponse: {prior_epochs: 20}
       har: {prior_epochs: 500}
       electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 200}
-      mnist: {prior_epochs: 20}
+      mammography: {prior_epochs: 40}
     cases:
       - {only: [bioresponse], width: 3}
       - {only: [har], width: 4}
@@ -47,7 +46,7 @@ scales:
       - {only: [bioresponse, har], width: 100, depth: 3}
       - {only: [spambase], width: 600, depth: [2, 3], prior_epochs: 50}
       - {only: [electricity, mammography], width: 600, depth: [2, 3], prior_epochs: 15, epochs: 1}
-      - {only: [mnist], width: 600, depth: [2, 3], prior_epochs: 10, epochs: 1}
+      - {only: [mnist], width: 600, depth: [2, 3], prior_epochs: 25, epochs: 1}
       - {only: [bioresponse], width: 600}
       - {only: [har], width: 600, prior_epochs: 200}
   smoke:
