@@ -25,9 +25,12 @@ def _free_port():
 @pytest.fixture(scope="session", autouse=True)
 def _sealed(tmp_path_factory):
     """Keep every test away from the user's cluster, store and cache, and from the real OpenML."""
+    import sklearn.ensemble  # noqa: F401 (loads the OpenMP that is to be limited)
     import torch
+    from threadpoolctl import threadpool_limits
 
     torch.set_num_threads(1)
+    threadpool_limits(1)
     with pytest.MonkeyPatch.context() as patch, socket.socket() as refuser:
         refuser.bind(("127.0.0.1", 0))  # bound and not listening: it refuses, and nobody else can take it
         for name in ("MLFLOW_TRACKING_URI", "BOUNDLAB_DATA_DIR"):

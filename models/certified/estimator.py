@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from models.certified.agenda import Agenda
 from models.certified.budget import Budget
 from models.certified.procedure import LEAST_ROWS, Options, Procedure
+from models.threads import threads_for
 
 
 class CertifiedClassifier(ClassifierMixin, BaseEstimator):
@@ -72,8 +73,9 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("y has only one class, so there is nothing to certify.")
         options, agenda = self._options(table), Agenda()
         procedure = Procedure(table, labels.astype(np.int64), classes.tolist(), options)
-        prior = agenda.run(procedure.learn_prior(Budget(self.minutes, self.trials), agenda))
-        self._predictor, self.certificate_, self.summary_ = procedure.certify(prior)
+        with threads_for(table.size):
+            prior = agenda.run(procedure.learn_prior(Budget(self.minutes, self.trials), agenda))
+            self._predictor, self.certificate_, self.summary_ = procedure.certify(prior)
         self.classes_, self._seed = classes, options.seed
         for caution in self.summary_["warnings"]:
             warnings.warn(caution, stacklevel=2)

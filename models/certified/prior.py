@@ -68,7 +68,8 @@ def learn_members(
         # More than its trial's effort is a bonus, so a member is dropped only if it would get much less.
         needed = [wanted(trial) * trial.effort for trial in map(search.trials.__getitem__, committee.trials)]
         slight = committee.weights.min() < 0.1 * committee.weights.sum()
-        full = sum(min(seconds, wanted(search.trials[number])) for number in committee.trials)
+        with_a_copy = [*committee.trials, committee.trials[0]]  # which is worth more than a slight member
+        full = sum(min(seconds, wanted(search.trials[number])) for number in with_a_copy)
         if _LEAST_EFFORT * sum(needed) <= lanes * seconds and not (slight and full > lanes * seconds):
             break
         kept = np.delete(committee.trials, committee.weights.argmin()).tolist()

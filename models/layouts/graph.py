@@ -1,6 +1,6 @@
 """Any module as a list of tensor operations on one row, so that a bundle holds it without its code.
 
-Only PyTorch's core and pointwise operators are run. None of them touches a file or calls back into Python.
+Only PyTorch's core and pointwise operators and a few more are run. None touches a file or calls Python.
 """
 
 import operator
@@ -13,8 +13,12 @@ from torch.func import functional_call, functionalize, vmap
 
 from models.layouts import Stored
 
-# They are what some core operators are made of, under another name.
-_ALSO = {"_unsafe_view.default", "lift_fresh_copy.default", "mkldnn_rnn_layer.default", "silu.default"}
+_ALSO = {  # as harmless, and what common layers come down to
+    *("_unsafe_view.default", "lift_fresh_copy.default", "mkldnn_rnn_layer.default", "silu.default"),
+    *("adaptive_max_pool2d.default", "linalg_vector_norm.default", "var_mean.correction", "std.correction"),
+    *("upsample_bicubic2d.default", "upsample_bilinear2d.default", "upsample_nearest2d.default"),
+    *("max.default", "min.default", "mean.default", "sum.default", "logsumexp.default"),
+}
 _CONSTANTS = (torch.dtype, torch.layout, torch.memory_format)
 
 
@@ -61,18 +65,23 @@ class Graph(nn.Module):
 
 def trace(module: nn.Module, x: Tensor) -> Stored:
     """Record what the module does to one row, and check the record on all rows of `x`."""
-    from torch._decomp import core_aten_decompositions
+    from torch._decomp import core_aten_decompositions, get_decompositions
     from torch.fx.experimental.proxy_tensor import make_fx
 
+    parameters = {name: value for name, value in module.named_parameters() if value.is_floating_point()}
     state = {name: value.detach() for name, value in [*module.named_parameters(), *module.named_buffers()]}
 
     def call(row: Tensor, *tensors: Tensor) -> Tensor:
         return functional_call(module, dict(zip(state, tensors, strict=True)), (row,))
 
     module.eval()
+    table: Any = dict(core_aten_decompositions().items())
+    table |= get_decompositions([torch.ops.aten.native_batch_norm])  # it does not declare what it changes
     # With gradients on, attention layers keep to plain operators and leave out their fused path.
-    given = [x[:1], *(value.clone().requires_grad_(value.is_floating_point()) for value in state.values())]
-    traced = make_fx(functionalize(call), dict(core_aten_decompositions().items()))(*given)
+    given = [value.clone().requires_grad_(name in parameters) for name, value in state.items()]
+    traced = make_fx(call, table)(x[:1].clone(), *given)
+    with torch.no_grad():  # a second pass rewrites what the first left as changes in place
+        traced = make_fx(functionalize(traced), table)(x[:1].clone(), *(value.detach() for value in given))
     traced.graph.eliminate_dead_code()
     stored = _record(traced, state)
     with torch.no_grad():
@@ -127,6 +136,8 @@ def _operator(name: str) -> Callable[..., Any]:
         raise ValueError(f"it draws random numbers when it predicts, with {name}")
     if found is None or not (name in _ALSO or tags & {torch.Tag.core, torch.Tag.pointwise}):
         raise ValueError(f"{name} is not one of PyTorch's core operators")
+    if found._schema.is_mutable:
+        raise ValueError(f"it changes its own state when it predicts, with {name}")
     return found
 
 

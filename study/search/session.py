@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from models.certified.agenda import Agenda, Job, Steps, T
 from models.certified.budget import Budget
@@ -15,7 +16,7 @@ from models.certified.procedure import Options, Procedure
 from models.certified.search import SearchError, Trial
 from study.bundles import save
 from study.bundles.classification.content import labels_of, pack
-from study.cluster import Cluster, Lost, Task, connect, find_cluster, usable_cpus
+from study.cluster import Cluster, Lost, Task, connect, find_cluster
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.search.log import SearchLog
@@ -31,7 +32,9 @@ def certify_table(
     options = Options(
         arguments.confidence, arguments.seed, arguments.test_fraction, data.test_rows, data.image_shape, model
     )
-    torch.set_num_threads(1)  # the workers have the cores, and rounding must not depend on how many there are
+    # The workers have the cores, and rounding must not depend on how many there are.
+    torch.set_num_threads(1)
+    threadpool_limits(1)
     try:
         procedure = Procedure(dataset.inputs, *labels_of(dataset), options)
         log = SearchLog(arguments.runs, data, arguments.seed)
@@ -53,7 +56,6 @@ def certify_table(
         )
         raise InputError(f"no classifier could be learnt: {error}. {advice}.") from None
     print("Learning the posterior, and certifying it.", file=sys.stderr)
-    torch.set_num_threads(usable_cpus() if data.rows * data.columns > 10**7 else 1)
     predictor, _, found = procedure.certify(prior)
     found["seconds"] = time.monotonic() - started
     about = {

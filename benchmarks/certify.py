@@ -1,0 +1,139 @@
+"""What docs/results-certify.md reports of `study.certify`.
+
+python -m benchmarks.certify tightness spambase har --seeds 0 1 2
+python -m benchmarks.certify noise
+python -m benchmarks.certify scale
+"""
+
+import argparse
+import json
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pandas as pd
+
+SHOWN = [
+    "certificate",
+    "holdout_bound",
+    "test_error",
+    "majority_error",
+    "prior_fraction",
+    "trials",
+    "seconds",
+]
+
+
+def tightness(arguments):
+    """Run the command as a user would, and print each seed's figures and the median certificate."""
+    for name in arguments.data:
+        certificates = []
+        for seed in arguments.seeds:
+            with tempfile.TemporaryDirectory() as folder:
+                options = [
+                    "--test-fraction=0.2",
+                    f"--seed={seed}",
+                    f"--minutes={arguments.minutes}",
+                    "--json",
+                ]
+                places = [f"--out={folder}/bundle", f"--runs={arguments.runs}"]
+                command = [sys.executable, "-m", "study.certify", name, *options, *places]
+                summary = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+            certificates.append(summary["certificate"])
+            kinds = [member["kind"] for member in summary["members"]]
+            print(name, seed, *(f"{key}={summary[key]:.5g}" for key in SHOWN), *kinds, flush=True)
+        print(f"{name}: median certificate {statistics.median(certificates):.5f}", flush=True)
+
+
+def noise(arguments):
+    """Certify coin flips, on which every classifier's risk is 1/2, with the command's own search."""
+    from models.certified.agenda import Agenda
+    from models.certified.budget import Budget
+    from models.certified.procedure import Options, Procedure
+    from models.threads import threads_for
+    from study.search.proposals import TreeParzen
+
+    below = 0
+    for seed in range(20):
+        source = np.random.default_rng(seed)
+        table = pd.DataFrame(source.normal(size=(arguments.rows, 10))).add_prefix("x")
+        procedure, agenda = (
+            Procedure(table, source.integers(2, size=len(table)), [0, 1], Options(seed=seed)),
+            Agenda(),
+        )
+        with threads_for(0):
+            prior = agenda.run(procedure.learn_prior(Budget(5, arguments.trials), agenda, TreeParzen))
+            certificate = float(procedure.certify(prior)[1])
+        below += certificate < 0.5
+        luckiest = min(trial.error for trial in prior.trials)
+        print(
+            f"seed {seed}: {certificate:.4f} after {len(prior.trials)} trials, the best at {luckiest:.3f}",
+            flush=True,
+        )
+    print(f"{below} of 20 certificates are below the true risk.")
+
+
+def scale(arguments):
+    """Time each kind of member, and the whole procedure, at some rows and at ten times as many."""
+    measured = []
+    for rows in (arguments.rows, 10 * arguments.rows):
+        with ProcessPoolExecutor(1) as pool:  # a fresh process, for its peak memory
+            measured.append(pool.submit(_measure, rows).result())
+    print(pd.DataFrame(measured, ["n", "10 n"]).T.assign(ratio=lambda t: t["10 n"] / t["n"]).round(2))
+
+
+def _measure(rows):
+    import torch
+
+    from models import CertifiedClassifier
+    from models.certified.learners import Schema
+    from models.certified.members import LEARNERS, learn_member
+    from models.certified.recipes import Recipe
+    from models.pnn.objectives import Rows
+    from models.threads import threads_for
+
+    def peak():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+    def fit(kind, schema, count):
+        recipe = Recipe(kind, LEARNERS[kind].starts(schema)[0])
+        learn_member(
+            recipe, schema, Rows(torch.from_numpy(x[:count]), torch.from_numpy(y[:count])), 0.1, 0, "cpu"
+        )
+
+    source, schema = np.random.default_rng(0), Schema(16, 2, (1, 4, 4))
+    x = source.standard_normal((rows, 16), np.float32)
+    y = (x[:, 0] * x[:, 1] + 0.3 * source.normal(size=rows) > 0).astype(np.int64)
+    kinds, figures = [kind for kind in LEARNERS if kind != "own"], {}
+    with threads_for(0):
+        for kind in kinds:  # imports are not what is measured
+            fit(kind, schema, 100)
+        idle = peak()
+        for kind in kinds:
+            started = time.process_time()
+            fit(kind, schema, rows)
+            figures[f"{kind}, CPU seconds for fixed epochs or trees"] = time.process_time() - started
+        started = time.process_time()
+        CertifiedClassifier(trials=1).fit(x, y)
+    return figures | {
+        "one trial to the certificate, CPU seconds": time.process_time() - started,
+        "peak MiB above idle": peak() - idle,
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("measure", choices=["tightness", "noise", "scale"])
+    parser.add_argument("data", nargs="*")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--runs", default="runs")
+    parser.add_argument("--rows", type=int, default=1000)
+    parser.add_argument("--trials", type=int)
+    chosen = parser.parse_args()
+    globals()[chosen.measure](chosen)

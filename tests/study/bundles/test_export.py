@@ -1,0 +1,41 @@
+import json
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from models.bundle import Bundle
+from study.bundles import kind_module
+from study.results import load_runs
+from study.verify import verify
+
+
+def test_a_run_keeps_its_paid_certificate_and_predicts_as_it_scored(command, first_study, table, tmp_path):
+    runs, file = load_runs("mine", first_study.out), first_study.folder / "=t.csv"
+    run = (
+        runs.sort_values("certificate").dropna(subset="certificate").iloc[-1]
+    )  # the worst: it has no artifacts
+    command("study.export", run["run_id"], "--out", tmp_path / "b", "--runs", first_study.out)
+    summary = json.loads((tmp_path / "b" / "certificate.json").read_text())
+    for column in ("certificate", "certificate_single", "priors_tried", "test_error", "holdout_bound", "kl"):
+        assert summary[column] == pytest.approx(run[column], abs=1e-12)
+    assert summary["priors_tried"] > 1 and not verify(tmp_path / "b", str(file)).failed
+    bundle = Bundle.read(tmp_path / "b")
+    said = pd.concat(kind_module(bundle.kind).predict(bundle, file, 0))["prediction"].to_numpy()
+    assert (said != table["label"].to_numpy()).mean() == pytest.approx(run["empirical_error"], abs=0.05)
+
+    failed = runs.loc[runs["status"] == "failed", "run_id"].iloc[0]
+    for run_id, complaint in [(failed, "did not finish"), ("x' OR '1'='1", "has no run")]:
+        arguments = [run_id, "--out", tmp_path / "c", "--runs", first_study.out]
+        assert complaint in command("study.export", *arguments, status=2).stderr
+
+
+def test_a_run_of_the_first_release_is_exported(command, tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "formats" / "format-1.tar.gz") as file:
+        file.extractall(tmp_path, filter="data")
+    run = load_runs("old", tmp_path / "runs").sort_values("certificate").iloc[0]
+    table = next(path for path in tmp_path.glob("*.csv") if path.name != "expected.csv")
+    command("study.export", run["run_id"], "--out", "b", "--data", table, cwd=tmp_path)
+    assert Bundle.read(tmp_path / "b")["certificate.json"]["certificate"] == run["certificate"]
+    assert not verify(tmp_path / "b", str(table)).failed
