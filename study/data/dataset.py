@@ -134,13 +134,14 @@ def _unlabelled(target: pd.Series) -> pd.Series:
     texts = target.astype("str").str.strip()
     absent = target.isna() | texts.str.lower().isin(_NO_LABEL)
     others = texts[~absent & (texts != "NA")]
-    is_code = others.nunique() < 2 or others.str.fullmatch("[A-Z]{2,5}").mean() > 0.5
+    labels = pd.Series(others.unique(), dtype="str")
+    is_code = len(labels) < 2 or labels.str.fullmatch("[A-Z]{2}").sum() > 1
     return absent if is_code else absent | (texts == "NA")
 
 
 def _one_spelling(target: pd.Series) -> pd.Series:
     """Give each text label its most common spelling."""
-    if target.dtype.kind == "f" and ((target % 1 == 0) & (target.abs() < 2**53)).all():
+    if target.dtype.kind == "f" and ((target % 1 == 0) & (target.astype("float64").abs() < 2**53)).all():
         return target.astype("int64")  # so that the label 1 is not shown as 1.0
     if pd.api.types.is_numeric_dtype(target):
         return target.copy()

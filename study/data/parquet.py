@@ -50,6 +50,7 @@ def _opened(file: File) -> Iterator[pq.ParquetFile]:
 
 
 def _frame(content: pa.Table, file: File) -> pd.DataFrame:
+    content.validate(full=True)  # damaged text would otherwise fail wherever it is first used
     table = content.to_pandas()
     for position, (name, kind) in enumerate(table.dtypes.items()):
         if kind.kind == "m":

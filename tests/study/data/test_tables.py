@@ -95,6 +95,7 @@ def test_a_parquet_column_of_lists_is_refused(load):
     ("labels", "kept"),
     [
         ("cat NA dog N/A NULL none", ["cat", "dog", "none"]),
+        ("YES NA NO", ["YES", "NO"]),
         ("EU NA AS nan", ["EU", "NA", "AS"]),
         ("007 010 123", ["007", "010", "123"]),
         ("1 -1 NA", ["1", "-1"]),
