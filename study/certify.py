@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -60,10 +59,7 @@ def _main() -> int:
         from study.search.statement import statement
 
         summary = certify_table(dataset, arguments, load_function(*named) if named else None)
-    if arguments.json:
-        for warning in summary["warnings"]:
-            print(f"Warning: {warning}", file=sys.stderr)
-    print(json.dumps(summary) if arguments.json else statement(summary, arguments.out, arguments.data))
+    options.print_summary(summary, statement, arguments)
     return 0
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import math
 import os
 import re
@@ -84,3 +85,13 @@ def load_table(arguments: argparse.Namespace, shape: tuple[int, int, int] | None
     size = f"{data.name}: {data.rows:,} rows, {data.columns:,} inputs, target {dataset.target.name!r}."
     print(size, *dataset.notes, file=sys.stderr)
     return dataset
+
+
+def print_summary(
+    summary: dict[str, Any], statement: Callable[..., str], arguments: argparse.Namespace
+) -> None:
+    """Print the statement or, for --json, the summary with its warnings on standard error."""
+    if arguments.json:
+        for warning in summary["warnings"]:
+            print(f"Warning: {warning}", file=sys.stderr)
+    print(json.dumps(summary) if arguments.json else statement(summary, arguments.out, arguments.data))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import sys
 import time
 from contextlib import redirect_stdout
@@ -66,10 +65,7 @@ def _main() -> int:
         from study.regression.statement import statement
 
         summary = regress_table(dataset, test, arguments, started)
-    if arguments.json:
-        for warning in summary["warnings"]:
-            print(f"Warning: {warning}", file=sys.stderr)
-    print(json.dumps(summary) if arguments.json else statement(summary, arguments.out, arguments.data))
+    options.print_summary(summary, statement, arguments)
     return 0
 
 
