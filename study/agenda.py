@@ -12,7 +12,7 @@ from study.store import Store
 
 
 class Agenda:
-    """Earlier phases come first, and within one the longest batch."""
+    """The halves of a failed batch come first, then earlier phases, and within one the longest batch."""
 
     def __init__(self, family: Family, store: Store) -> None:
         self._family, self._store = family, store
@@ -42,7 +42,7 @@ class Agenda:
         for half in filter(None, (again[: len(again) // 2], again[len(again) // 2 :])):
             costs = [c for index in batch.stages for c in stage_costs(self._family, half, index, self._store)]
             smaller = replace(batch, runs=tuple(half), seconds=sum(cost.seconds for cost in costs))
-            self._enter(smaller)
+            self._enter(smaller, first=True)
             seconds += smaller.seconds
         last = batch.stages[-1]
         for key in {run.keys[last] for run in batch.runs} - {run.keys[last] for run in again}:
@@ -53,14 +53,16 @@ class Agenda:
                     self._release(number, blocked)
         return seconds
 
-    def _enter(self, batch: Batch) -> None:
+    def _enter(self, batch: Batch, *, first: bool = False) -> None:
         number = next(self._order)
         inputs = {key for run in batch.runs for key in run.keys[: batch.stages.start]} & self._coming
         self._coming.update(run.keys[batch.stages[-1]] for run in batch.runs)
         self._lacking[number] = len(inputs)
         for key in inputs:
             self._blocked[key].append((number, batch))
-        if not inputs:
+        if first and not inputs:
+            heapq.heappush(self._ready, (-1, len(batch.runs), number, batch))
+        elif not inputs:
             self._release(number, batch)
 
     def _release(self, number: int, batch: Batch) -> None:

@@ -23,9 +23,14 @@ def check_format(out: Path) -> None:
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"cannot read {mark} ({error}). Restore it, or choose another --out.") from None
     if version > FORMAT:
-        raise InputError(
-            f"{out} has format {version}, from a later Boundlab. Upgrade, or choose another --out."
-        )
+        raise later_format(out, version)
+
+
+def later_format(path: Path, version: object) -> InputError:
+    """Word the refusal of something that a later release stored."""
+    return InputError(
+        f"{path} has format {version}, from a later Boundlab. Upgrade, or choose another --out."
+    )
 
 
 @contextmanager

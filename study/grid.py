@@ -10,6 +10,7 @@ from study.command import run_command
 from study.errors import InputError
 
 _MOST_SEEDS = 10_000
+_TRIALS = 32
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,6 +34,19 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", metavar="DIR", type=Path, default=Path("runs"), help="holds everything; default: runs")
     add("--set", metavar="KEY=VALUE[,VALUE...]", action="append", default=[], help="replaces a key's values")
     add("--seeds", metavar="N", type=int, help="repeats every run with the seeds 0 to N - 1")
+    add("--search", choices=["grid", "optuna"], default="grid", help="optuna tries a part of the grid")
+    add(
+        "--trials",
+        metavar="N",
+        type=int,
+        help=f"optuna's runs for each data set and seed; default: {_TRIALS}",
+    )
+    add(
+        "--cluster",
+        metavar="FILE_OR_ADDRESS",
+        help="a file for `ray up`, [USER@]HOST:PORT, or local; default: $RAY_ADDRESS, then cluster.yaml",
+    )
+    add("--gpus-per-trial", metavar="SHARE", type=float, default=1, help="from 0 to 1; default: 1")
     add("--dry-run", action="store_true", help="counts the runs and stages, and estimates time and disk")
     return parser
 
@@ -57,8 +71,23 @@ def _overrides(assignments: Sequence[str], seeds: int | None) -> dict[str, Any]:
     return overrides
 
 
+def _trials(search: str, trials: int | None) -> int | None:
+    if trials is None:
+        return _TRIALS if search == "optuna" else None
+    if search != "optuna":
+        raise InputError(
+            "--trials limits a search, and a grid runs in full. Add --search optuna, or drop it."
+        )
+    if trials < 1:
+        raise InputError(f"--trials {trials} is out of range. Give at least 1.")
+    return trials
+
+
 def _main() -> int:
     arguments = _parser().parse_args()
+    trials, share = _trials(arguments.search, arguments.trials), arguments.gpus_per_trial
+    if not (share == 0 or 0.01 <= share <= 1):
+        raise InputError(f"--gpus-per-trial {share:g} is out of range. Give 0.01 to 1, or 0 for CPUs alone.")
     # The imports come in order of weight, so that --help and a bad study file are answered at once.
     from study.definition import Study, read_study_file
 
@@ -70,9 +99,10 @@ def _main() -> int:
 
     folder = arguments.data_dir or os.environ.get("BOUNDLAB_DATA_DIR")
     sources = Sources(Path(folder).expanduser() if folder else None, arguments.target, file.datasets)
-    return (dry_run if arguments.dry_run else launch)(
-        study, arguments.data, sources, arguments.out.expanduser()
-    )
+    out = arguments.out.expanduser()
+    if arguments.dry_run:
+        return dry_run(study, arguments.data, sources, out, trials)
+    return launch(study, arguments.data, sources, out, trials, arguments.cluster, share)
 
 
 if __name__ == "__main__":

@@ -1,79 +1,82 @@
 """From a validated study to its end: load the data, plan, and run or only estimate."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 
-from study.cluster import Cluster, connect, find_cluster
-from study.data.dataset import Dataset, Description
+from study.cluster import hang_seconds
+from study.computing import computing
+from study.data.dataset import Dataset
 from study.data.sources import Sources, is_file, name_of
 from study.definition import Study
 from study.errors import InputError
-from study.folder import check_format, claim
-from study.itinerary import inherited, itinerary, source_of
+from study.folder import check_format, claim, writing_to
+from study.itinerary import itinerary, source_of
+from study.journey import Journey, Planner, Stop
 from study.origin import command_of
-from study.plan import Run, plan_runs
-from study.runner import Outcome, Runner
-from study.summary import estimate, next_steps, outcome_text, tally
+from study.progress import ProgressBar
+from study.record import Record
+from study.remote.following import following
+from study.remote.link import Head
+from study.remote.place import locate
+from study.runner import Outcome
+from study.summary import estimate, failures, next_steps, outcome_text, tally
 
 
-def dry_run(study: Study, data: Sequence[str], sources: Sources, out: Path) -> int:
+def dry_run(study: Study, data: Sequence[str], sources: Sources, out: Path, trials: int | None = None) -> int:
     """Print what the study would cost. Nothing is written to `out`."""
     check_format(out)
-    stops = itinerary(study)
-    described = [sources.describe(source) for source in _chosen(study, data)]
-    print(estimate([(stop, _plan(stop, described, {})) for stop in reversed(stops)], out))
+    stops = [Stop(stop, source_of(stop)) for stop in reversed(itinerary(study))]
+    planner = Planner([sources.describe(source) for source in _chosen(study, data)])
+    print(estimate([(stop.study, planner.runs(stop)) for stop in stops], out, trials))
     return 0
 
 
-def launch(study: Study, data: Sequence[str], sources: Sources, out: Path) -> int:
+def launch(
+    study: Study,
+    data: Sequence[str],
+    sources: Sources,
+    out: Path,
+    trials: int | None = None,
+    cluster: str | None = None,
+    gpus_per_trial: float = 1,
+) -> int:
     """Run the study after those that it needs, print its outcome, and return the exit status."""
-    stops, address = itinerary(study), find_cluster()
-    datasets = {name_of(source): _load(stops, sources, source) for source in _chosen(study, data)}
-    described = [dataset.description for dataset in datasets.values()]
+    studies, chosen = itinerary(study), _chosen(study, data)
+    hang_seconds()  # refuses a bad value before anything is written
+    place = locate(cluster, out)
+    datasets = {name_of(source): _load(studies, sources, source) for source in chosen}
+    stops = [
+        Stop(
+            replace(stop, commands={name_of(s): command_of(stop, s, sources) for s in chosen}),
+            source_of(stop),
+        )
+        for stop in studies
+    ]
+    journey = Journey(stops, datasets, trials, gpus_per_trial)
+    planner = journey.planner()
     for stop in stops:  # so that bad input is refused before anything is computed
-        _plan(stop, described, {})
-    outcomes: dict[str, Outcome] = {}
+        planner.runs(stop)
+    outcomes: list[Outcome] = []
     with claim(out), ExitStack() as stack:
-
-        @cache
-        def cluster() -> Cluster:
-            connected = stack.enter_context(connect(address))
-            print(f"Running on {connected}.", file=sys.stderr)
-            return connected
-
-        for stop in stops:
-            source = source_of(stop)
-            behind = outcomes[source.name].choices if source else {}
-            runs = _plan(stop, described, outcomes)
-            commands = {name_of(s): command_of(stop, s, sources) for s in _chosen(study, data)}
-            traced = replace(stop, commands=commands)
-            outcomes[stop.name] = Runner(traced, runs, datasets, out.absolute(), behind).run(cluster)
-            if stop is not study:
-                print(tally(outcomes[stop.name]), end="\n\n", flush=True)
-    print(outcome_text(outcomes[study.name]), next_steps(study, out), sep="\n\n")
-    return 0 if any(outcomes[study.name].ranked.values()) else 1
-
-
-def _plan(study: Study, described: Sequence[Description], outcomes: Mapping[str, Outcome]) -> list[Run]:
-    """Plan the runs. Until a study's source has run, its first eligible run stands in for its best."""
-    source, inherit, runs = source_of(study), study.file.inherit, []
-    for data in described:
-        taken = None
-        if source and inherit:
-            if (taken := inherited(inherit, source.expand(data.name))) is None:
-                raise InputError(f"{study.path}: no run of {source.name} matches `inherit.where`. Change it.")
-            if source.name in outcomes:
-                ranked = outcomes[source.name].ranked.get(data.name, [])
-                taken = inherited(inherit, [run.settings for run, _ in ranked])
-            if taken is None:
-                print(f"Leaving out {data.name}: {source.name} has no finished run on it.", file=sys.stderr)
-                continue
-        runs += plan_runs(study, data, study.expand(data.name, taken))
-    return runs
+        compute = stack.enter_context(
+            following(place, journey, planner, out)
+            if isinstance(place, Head)
+            else computing(place, journey, out)
+        )
+        record = partial(Record, out=out.absolute(), searched=trials is not None)
+        for runner in journey.runners(planner, record, out):
+            with ProgressBar() as bar:
+                effort = compute(runner, bar.show) if runner.waiting else None
+            with writing_to(out):
+                outcomes.append(runner.close(effort))
+            if len(outcomes) < len(stops):
+                print(tally(outcomes[-1]), end="\n\n", flush=True)
+    print(*filter(None, [outcome_text(outcomes[-1]), next_steps(study, out), failures(outcomes)]), sep="\n\n")
+    return 0 if any(outcomes[-1].ranked.values()) else 1
 
 
 def _chosen(study: Study, data: Sequence[str]) -> list[str]:

@@ -5,13 +5,13 @@ afterwards, therefore cannot lower the price.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Set
 from pathlib import Path
 from typing import NamedTuple
 
 from study.errors import InputError
 from study.families import Choices
-from study.folder import write_whole
+from study.folder import later_format, write_whole
 
 FORMAT = 1
 
@@ -27,40 +27,76 @@ class Declared(NamedTuple):
     runs_behind: int = 1
 
 
+class Risk(NamedTuple):
+    """The chances of being wrong that some run on a data set allows its bound."""
+
+    dataset: str
+    fingerprint: str
+    delta: float
+    delta_mc: float
+
+
 class Ledger:
-    """One study's declared runs, by key."""
+    """One study's declared runs, by key. Those that only a search has declared are optional."""
 
     def __init__(self, out: Path, study: str) -> None:
-        self._path = out / "studies" / f"{study}.json"
+        self._path = ledger_path(out, study)
         self.runs: dict[str, Declared] = {}
-        if self._path.exists():
-            try:
-                runs = json.loads(self._path.read_bytes())["runs"]
-                self.runs = {key: Declared(*entry) for key, entry in runs.items()}
-            except (ValueError, KeyError, TypeError, AttributeError):
-                raise InputError(
-                    f"{self._path} is damaged, so the price of choosing cannot be counted. Restore it, or "
-                    "choose another --out."
-                ) from None
+        self._risks: set[Risk] = set()
+        self._optional: set[str] = set()
+        if not self._path.exists():
+            return
+        try:
+            content = json.loads(self._path.read_bytes())
+            if not (later := content["format"] > FORMAT):
+                self.runs = {key: Declared(*entry) for key, entry in content["runs"].items()}
+                self._risks = {Risk(*entry) for entry in content.get("risks", [])}
+                self._optional = set(content.get("optional", []))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"{self._path} is damaged, so the price of choosing cannot be counted. Restore it, or "
+                "choose another --out."
+            ) from None
+        if later:
+            raise later_format(self._path, content["format"])
 
-    def declare(self, runs: Iterable[tuple[str, Declared]]) -> None:
+    def declare(
+        self,
+        runs: Iterable[tuple[str, Declared]],
+        risks: Set[Risk] = frozenset(),
+        optional: Container[str] = (),
+    ) -> None:
         """Add runs, for good."""
+        self._risks |= risks
         for key, run in runs:
+            if key not in optional:
+                self._optional.discard(key)
+            elif key not in self.runs:
+                self._optional.add(key)
             self.runs[key] = max(self.runs.get(key, run), run, key=lambda entry: entry[-2:])
-        write_whole(self._path, json.dumps({"format": FORMAT, "runs": self.runs}).encode())
+        content = {"runs": self.runs, "risks": sorted(self._risks), "optional": sorted(self._optional)}
+        write_whole(self._path, json.dumps({"format": FORMAT, **content}).encode())
 
     def choices(self, dataset: str, fingerprint: str) -> Choices:
         """Count what could have won on a data set. The same name, or the same rows, makes it the same set."""
         rivals = [r for r in self.runs.values() if r.dataset == dataset or r.fingerprint == fingerprint]
+        risks = [r for r in self._risks if r.dataset == dataset or r.fingerprint == fingerprint]
+        risk = max(r.delta for r in risks) + max(r.delta_mc for r in risks) if risks else 0
         return Choices(
             priors=len({run.prior for run in rivals}) * max(run.priors_behind for run in rivals),
             runs=len(rivals) * max(run.runs_behind for run in rivals),
+            confidence=max(0, 1 - risk),
         )
 
-    def planned(self) -> dict[str, dict[str, int]]:
-        """Count the declared runs, by scale and data set."""
+    def planned(self, tried: Container[str]) -> dict[str, dict[str, int]]:
+        """Count the declared runs by scale and data set, the optional ones only if they were `tried`."""
         counts: dict[str, dict[str, int]] = {}
-        for run in self.runs.values():
+        for key, run in self.runs.items():
             at_scale = counts.setdefault(run.scale, {})
-            at_scale[run.dataset] = at_scale.get(run.dataset, 0) + 1
+            at_scale[run.dataset] = at_scale.get(run.dataset, 0) + (key not in self._optional or key in tried)
         return counts
+
+
+def ledger_path(out: Path, study: str) -> Path:
+    """Return the file that holds, or would hold, a study's ledger."""
+    return out / "studies" / f"{study}.json"

@@ -1,6 +1,7 @@
 """The progress bar, on standard error. Where that is no terminal, a line now and then."""
 
 import time
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Self
 
@@ -10,12 +11,32 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 _SECONDS_BETWEEN_LINES = 30
 
 
-class ProgressBar:
-    """Counts work in estimated seconds, since stages differ in cost, and corrects that by the clock."""
+@dataclass(frozen=True)
+class Headway:
+    """Work counts in estimated seconds, since stages differ in cost. What is `done` really took `spent`."""
 
-    def __init__(self, runs: int, settled: int, work: float, workers: int) -> None:
-        self._runs, self._settled, self._work, self._workers = runs, settled, max(work, 1e-9), workers
-        self._done = self._spent = 0.0
+    runs: int
+    settled: int
+    work: float
+    done: float
+    spent: float
+    workers: int
+
+    def __str__(self) -> str:
+        count = f"{self.settled:,} of {self.runs:,} runs"
+        if self.settled == self.runs:
+            return count
+        trust = (
+            0.02 * self.work + 1e-9
+        )  # the estimate is this much evidence, so that one odd batch is not all
+        pace = (self.spent + trust) / (self.done + trust)
+        return f"{count}, about {duration(pace * max(0, self.work - self.done) / self.workers)} left"
+
+
+class ProgressBar:
+    """Appears when it first has something to show."""
+
+    def __init__(self) -> None:
         self._printed = time.monotonic()
         self._console = Console(stderr=True)
         self._bar = Progress(
@@ -24,41 +45,27 @@ class ProgressBar:
             TimeElapsedColumn(),
             TextColumn("{task.description}"),
             console=self._console,
-            disable=not self._console.is_terminal,
             refresh_per_second=1,
         )
-        self._task = self._bar.add_task(self._status(), total=self._work)
+        self._task = self._bar.add_task("", total=1)
 
     def __enter__(self) -> Self:
-        self._bar.start()
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        if self._console.is_terminal:
+        if self._bar.live.is_started:
             self._bar.stop()
 
-    def advance(self, work: float, spent: float, settled: int) -> None:
-        """Note that work estimated at `work` seconds took a worker `spent`, and settled some runs."""
-        self._done += work
-        self._spent += spent
-        self._settled += settled
-        finished = self._settled == self._runs
-        self._bar.update(
-            self._task, completed=self._work if finished else self._done, description=self._status()
-        )
-        if not self._console.is_terminal and (
-            finished or time.monotonic() - self._printed > _SECONDS_BETWEEN_LINES
-        ):
+    def show(self, headway: Headway) -> None:
+        """Show how far the study has come."""
+        finished = headway.settled == headway.runs
+        if self._console.is_terminal:
+            share = 1 if finished else headway.done / max(headway.work, 1e-9)
+            self._bar.update(self._task, completed=share, description=str(headway))
+            self._bar.start()
+        elif finished or time.monotonic() - self._printed > _SECONDS_BETWEEN_LINES:
             self._printed = time.monotonic()
-            self._console.print(self._status(), highlight=False)
-
-    def _status(self) -> str:
-        count = f"{self._settled:,} of {self._runs:,} runs"
-        if self._settled == self._runs:
-            return count
-        trust = 0.02 * self._work  # the estimate counts as this much evidence, so that one odd batch does not
-        pace = (self._spent + trust) / (self._done + trust)
-        return f"{count}, about {duration(pace * max(0, self._work - self._done) / self._workers)} left"
+            self._console.print(str(headway), highlight=False)
 
 
 def duration(seconds: float) -> str:

@@ -1,149 +1,158 @@
-"""Keeping MLflow true to the store and the ledger: each run once, at the current price of choosing."""
+"""Keeping MLflow true to the standings: each run once, even if the server is away for a while."""
 
 import math
 import platform
 import shutil
+import sys
 import tempfile
+import time
+from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
 from study.definition import Study
 from study.errors import InputError
-from study.families import Choices, Output
+from study.families import Choices
 from study.itinerary import companions_of
-from study.ledger import Declared, Ledger
 from study.plan import Run
-from study.store import Store
-from study.tracking import Logged, Tracker
+from study.standings import Standings
+from study.tracking import Logged, StoreError, Tracker
 
 _CURVE_POINTS = 100
 _PACKAGES = ("boundlab", "gpytorch", "mlflow", "numpy", "ray", "torch")
+_SECONDS_BETWEEN_TRIES = 5
+_LAST_WAIT_SECONDS = 120
 
 
-class Record:
-    """One study's runs in MLflow. Opening it declares `runs`, and restates what was logged before."""
+class Record(Standings):
+    """One study's runs in MLflow."""
 
-    def __init__(self, study: Study, runs: Sequence[Run], out: Path, behind: Mapping[str, Choices]) -> None:
-        self._study, self._family, self._store = study, study.family, Store(out)
-        self._tracker, self._ledger = Tracker(out), Ledger(out, study.name)
-        self._behind = behind
+    def __init__(
+        self,
+        study: Study,
+        runs: Sequence[Run],
+        out: Path,
+        behind: Mapping[str, Choices],
+        searched: bool = False,
+    ) -> None:
+        self._tracker = Tracker(out)
         earlier = self._tracker.find_study(study.name)
         if earlier and earlier.facts["family"] != study.file.family:
             raise InputError(
                 f"a study named {study.name!r} of the {earlier.facts['family']} family is already recorded. "
                 "Give this one another name or --out."
             )
-        self.logged = {run.tags["key"]: run for run in self._tracker.runs(earlier)} if earlier else {}
-        # A shared server may hold runs from other folders, and one can pick among those too.
-        self._ledger.declare(
-            [(key, _declared(run.tags)) for key, run in self.logged.items()]
-            + [(run.key, _declared(self._tags(run))) for run in runs]
-        )
-        self.choices = cache(self._ledger.choices)
-        facts = {
+        super().__init__(study, runs, out, behind, self._tracker.by_key(earlier) if earlier else {}, searched)
+        self._unwritten: deque[Run] = deque()
+        self._next_try: float | None = None  # while the server is away
+        self._facts = {
             "family": study.file.family,
             "title": study.file.title,
             "report": study.file.report,
             "notes": {"paper": study.file.note} | {name: at.note for name, at in study.file.scales.items()},
             "overridden": _overridden(study, earlier.facts.get("overridden", {}) if earlier else {}),
             "companions": [companion.name for companion in companions_of(study)],
-            "planned": self._ledger.planned(),
         }
-        self._experiment = self._tracker.open_study(study.name, facts)
-        self.restated = sum(self._restate(run) for run in self.logged.values() if run.status == "finished")
+        self._searched = searched
+        self.expect({})
+        for logged in self.restated:
+            choices = self.choices(logged.tags["dataset"], logged.tags["fingerprint"])
+            # Dated now, it prevails even where only the confidence has changed, and so not the revision.
+            dated = replace(logged, started=int(1000 * time.time()))
+            metrics = self._family.restate(logged.metrics, choices)
+            self._tracker.write(dated, metrics=metrics, revision=_revision(choices))
 
-    def is_settled(self, run: Run) -> bool:
-        """Say whether the run is logged for good: finished, or failed in a way that would happen again."""
-        logged = self.logged.get(run.key)
-        return logged is not None and logged.status != "running" and logged.tags.get("retry") != "true"
+    def expect(self, more: Mapping[str, int]) -> None:
+        planned = self._ledger.planned(self.logged)
+        for dataset, count in more.items():
+            planned[self.study.scale][dataset] += count
+        self._experiment = self._tracker.open_study(self.study.name, self._facts | {"planned": planned})
 
     def settle(self, run: Run, error: str | None = None) -> bool:
-        """Log the run if the store holds its end, or if `error` has kept it from that. Say whether it did."""
-        outputs: dict[str, Output] = {}
-        failure = None
-        for stage, key in zip(self._family.stages, run.keys, strict=True):
-            output = self._store.get(key, arrays=False)
-            if output is None:
-                if error is None:
-                    return False
-                self._log(run, outputs, error, retry=True)
-                return True
-            outputs[stage.name] = output
-            if failure := output.failure:
-                break
-        self._log(run, outputs, failure, retry=False)
+        if not super().settle(run, error):
+            return False
+        self._unwritten.append(run)
+        if self._next_try is None or time.monotonic() > self._next_try:
+            self._catch_up()
         return True
 
-    def attach_weights(self, run: Run) -> None:
+    def close(self, best: Sequence[Run]) -> None:
+        deadline = time.monotonic() + _LAST_WAIT_SECONDS
+        while self._unwritten and (error := self._catch_up()):
+            if time.monotonic() > deadline:
+                raise error
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+        if self._tracker.is_shared:
+            self._tracker.by_key(self._experiment)  # for the twins that it deletes
+        if self._searched:
+            self.expect({})
+        for run in best:
+            self._attach_weights(run)
+
+    def _catch_up(self) -> StoreError | None:
+        """Write the runs that MLflow lacks, or else say why a server has not taken them."""
+        started = time.monotonic()
+        try:
+            while self._unwritten:
+                self._write(self._unwritten[0])
+                self._unwritten.popleft()
+        except StoreError as error:
+            if not self._tracker.is_shared:
+                raise
+            if self._next_try is None:
+                print("MLflow does not answer. The study goes on, and logs when it is back.", file=sys.stderr)
+            # Waiting for a silent server holds up the workers, so it gets a tenth of the time at most.
+            self._next_try = time.monotonic() + max(_SECONDS_BETWEEN_TRIES, 10 * (time.monotonic() - started))
+            return error
+        self._next_try = None
+        return None
+
+    def _write(self, run: Run) -> None:
+        logged = self.logged[run.key]
+        if logged.id:
+            self._tracker.close(replace(logged), "running")
+        else:
+            name = f"{run.data.name[:100]}-{run.key[:8]}"
+            created = self._tracker.start(self._experiment, name, self._tags(run))
+            logged.id, logged.started = created.id, created.started
+        self._tracker.write(
+            logged,
+            settings=logged.settings,
+            metrics=logged.metrics,
+            curves={
+                f"{stage}/{name}": _thinned(curve)
+                for stage, output in self._outputs(run).items()
+                for name, curve in output.curves.items()
+            },
+            tags={"failure": logged.tags["failure"], "retry": logged.tags["retry"], **_versions()},
+            revision=_revision(self.choices(run.data.name, run.data.fingerprint)),
+        )
+        self._tracker.close(logged, logged.status)
+
+    def _attach_weights(self, run: Run) -> None:
         """Copy the run's stored stages to its artifacts, unless they are there."""
         logged = self.logged[run.key]
-        if logged.tags.get("weights") or not all(key in self._store for key in run.keys):
+        if logged.tags.get("weights") or not all(key in self.store for key in run.keys):
             return
         with tempfile.TemporaryDirectory() as folder:
             for stage, key in zip(self._family.stages, run.keys, strict=True):
-                shutil.copyfile(self._store.path(key), Path(folder, f"{stage.name}.safetensors"))
+                shutil.copyfile(self.store.path(key), Path(folder, f"{stage.name}.safetensors"))
             self._tracker.attach(logged, Path(folder))
         self._tracker.write(logged, tags={"weights": "true"})
 
-    def _log(self, run: Run, outputs: Mapping[str, Output], failure: str | None, *, retry: bool) -> None:
-        logged = self.logged.get(run.key)
-        if logged is None:
-            name = f"{run.data.name[:100]}-{run.key[:8]}"
-            logged = self.logged[run.key] = self._tracker.start(self._experiment, name, self._tags(run))
-        elif logged.status != "running":
-            self._tracker.close(logged, "running")
-        choices = self.choices(run.data.name, run.data.fingerprint)
-        metrics = {"seconds": sum(output.seconds for output in outputs.values())}
-        if not failure:
-            metrics |= {name: value for output in outputs.values() for name, value in output.metrics.items()}
-            metrics |= self._family.restate(metrics, choices)
-        self._tracker.write(
-            logged,
-            settings={"dataset": run.data.name, **run.settings.model_dump()},
-            metrics=metrics,
-            curves={
-                f"{stage}/{name}": _thinned(curve)
-                for stage, output in outputs.items()
-                for name, curve in output.curves.items()
-            },
-            tags={"failure": (failure or "")[:1000], "retry": str(retry).lower(), **_versions()},
-            revision=_revision(choices),
-        )
-        self._tracker.close(logged, "failed" if failure else "finished")
 
-    def _restate(self, logged: Logged) -> bool:
-        choices = self.choices(logged.tags["dataset"], logged.tags["fingerprint"])
-        if logged.metrics.get("runs_tried", math.inf) >= choices.runs:
-            return False
-        metrics = self._family.restate(logged.metrics, choices)
-        self._tracker.write(logged, metrics=metrics, revision=_revision(choices))
-        return True
-
-    def _tags(self, run: Run) -> dict[str, str]:
-        behind = self._behind.get(run.data.name, Choices())
-        return {
-            "key": run.key,
-            "dataset": run.data.name,
-            "fingerprint": run.data.fingerprint,
-            "scale": self._study.scale,
-            "prior": run.prior or "",
-            "priors_behind": str(behind.priors),
-            "runs_behind": str(behind.runs),
-            "stages": " ".join(run.keys),
-            "command": self._study.commands.get(run.data.name, ""),
-        }
+def logged_in(out: Path, study: str) -> dict[str, Logged]:
+    """Return what MLflow holds of a study, by key."""
+    tracker = Tracker(out)
+    return tracker.by_key(found) if (found := tracker.find_study(study)) else {}
 
 
 def _overridden(study: Study, before: Mapping[str, list[str]]) -> dict[str, list[str]]:
     """Name, by scale, the settings that a command line has ever replaced, for reports to own up to."""
     return {**before, study.scale: sorted({*before.get(study.scale, []), *study.overrides} - {"seed"})}
-
-
-def _declared(tags: Mapping[str, str]) -> Declared:
-    behind = int(tags["priors_behind"]), int(tags["runs_behind"])
-    return Declared(tags["dataset"], tags["fingerprint"], tags["scale"], tags["prior"], *behind)
 
 
 def _revision(choices: Choices) -> int:

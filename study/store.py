@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from study.families import Output
-from study.folder import write_whole
+from study.folder import later_format, write_whole
 
 FORMAT = 1
 
@@ -30,11 +30,17 @@ class Store:
         """Return an output, or None if it is missing or cut short and so must be computed again."""
         try:
             with safe_open(self.path(key), "numpy") as file:
-                record = json.loads(file.metadata()["output"])
-                names = file.keys() if arrays else []
-                return Output(**record, arrays={name: file.get_tensor(name) for name in names})
+                if (version := int(file.metadata()["format"])) <= FORMAT:
+                    record = json.loads(file.metadata()["output"])
+                    names = file.keys() if arrays else []
+                    return Output(**record, arrays={name: file.get_tensor(name) for name in names})
         except (FileNotFoundError, SafetensorError, ValueError, KeyError, TypeError):
             return None
+        raise later_format(self.path(key), version)
+
+    def keys(self) -> list[str]:
+        """List the outputs that have a file."""
+        return [path.stem for path in self._root.glob("*/*.safetensors")]
 
     def put(self, key: str, output: Output) -> None:
         """Store an output. Storing it again changes nothing."""

@@ -1,34 +1,45 @@
 """What `study.grid` prints: a study's cost beforehand, and its outcome afterwards."""
 
 import os
+import random
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from study.cluster import usable_cpus
 from study.definition import Study
 from study.plan import Run, make_batches, phases, stage_costs
 from study.progress import duration
+from study.proposals import searched_parts
 from study.runner import Outcome
 from study.store import Store
 from study.tracking import ui_command
 
-_START_SECONDS = 12  # Ray and MLflow
-_PHASE_SECONDS = 7  # the workers' imports
-_TRIAL_SECONDS = 0.5
+_START_SECONDS = 10  # Ray and MLflow
+_IMPORT_SECONDS = 7  # the workers'
+_TRIAL_SECONDS = 0.2
 _LOG_SECONDS = 0.08  # for each run
 _LOG_BYTES = 60_000
 
 
-def estimate(plans: Sequence[tuple[Study, Sequence[Run]]], out: Path) -> str:
-    """Count each study's runs and stages, and estimate the time and disk for what is not in the store."""
+def estimate(plans: Sequence[tuple[Study, Sequence[Run]]], out: Path, trials: int | None = None) -> str:
+    """Count each study's runs and stages, and estimate the time and disk for what is not in the store.
+
+    A random sample of the grid stands in for what a search will try.
+    """
     store, cpus, lines = Store(out), usable_cpus(), list[str]()
     seconds = size = 0.0
     for study, runs in plans:
         lines.append(f"{'It needs ' * bool(lines)}{study.name} at {study.scale} scale: {len(runs)} runs")
         lines += [f"  {name}: {count} runs" for name, count in Counter(run.data.name for run in runs).items()]
+        if trials:
+            shuffled = (
+                random.Random(0).sample(part, min(trials, len(part))) for part in searched_parts(runs)
+            )
+            runs = [run for part in shuffled for run in part]
+            lines.append(f"  Optuna tries {len(runs)} of them, which take about:")
         family, costs = study.family, []
         for index, stage in enumerate(family.stages):
             left = stage_costs(family, runs, index, store)
@@ -47,7 +58,7 @@ def estimate(plans: Sequence[tuple[Study, Sequence[Run]]], out: Path) -> str:
         unlogged = sum(run.keys[-1] not in store for run in runs)
         if batches:
             work = sum(batches) + unlogged * _LOG_SECONDS
-            seconds += _PHASE_SECONDS * len(phases(family)) + max(work / cpus, *batches)
+            seconds += _IMPORT_SECONDS + max(work / cpus, *batches)
         size += sum(cost.bytes for cost in costs) + unlogged * _LOG_BYTES
     time = duration(seconds + _START_SECONDS)
     lines.append(f"Estimate: {time} on this machine's {cpus} CPUs, and {size / 1e6:,.0f} MB of disk.")
@@ -55,20 +66,33 @@ def estimate(plans: Sequence[tuple[Study, Sequence[Run]]], out: Path) -> str:
 
 
 def tally(outcome: Outcome) -> str:
-    """Say what ran, what it cost, and what failed."""
+    """Say what ran, and what it cost."""
     study, finished = outcome.study, sum(map(len, outcome.ranked.values()))
     lines = [f"{study.name} at {study.scale} scale: {finished} runs finished, {len(outcome.failed)} failed."]
-    if outcome.computed:
-        stages = ", ".join(f"{count} {name}" for name, count in outcome.computed.items())
+    if outcome.untried:
+        lines.append(f"Optuna left {outcome.untried:,} runs of the grid untried. Bounds pay for them too.")
+    if (effort := outcome.effort).computed:
+        names = [stage.name for stage in study.family.stages if stage.name in effort.computed]
+        stages = ", ".join(f"{effort.computed[name]} {name}" for name in names)
         lines.append(
             f"Stages computed: {stages}. That took {duration(outcome.seconds)}; the workers used "
-            f"{duration(outcome.cpu_seconds)} of CPU and at most {outcome.peak_bytes / 2**30:.1f} GiB each."
+            f"{duration(effort.cpu_seconds)} of CPU and at most {effort.peak_bytes / 2**30:.1f} GiB each."
         )
     elif not any(logged.tags["retry"] == "true" for _, logged in outcome.failed):
         lines.append("Nothing was left to compute.")
     if outcome.restated:
         lines.append(f"Restated {outcome.restated} earlier runs, which now pay for the larger choice.")
-    reasons = Counter(logged.tags["failure"] for _, logged in outcome.failed)
+    return "\n".join(lines)
+
+
+def failures(outcomes: Iterable[Outcome]) -> str:
+    """Say how many runs failed and why, or nothing if none did."""
+    failed = [logged for outcome in outcomes for _, logged in outcome.failed]
+    if not failed:
+        return ""
+    again = sum(logged.tags["retry"] == "true" for logged in failed)
+    lines = [f"{len(failed)} runs failed." + f" The same command tries {again} of them again." * bool(again)]
+    reasons = Counter(logged.tags["failure"] for logged in failed)
     lines += [f"  {count} failed: {reason}" for reason, count in reasons.most_common(5)]
     if len(reasons) > 5:
         lines.append("  The `failure` column of `study.report --csv` has the other reasons.")

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import shlex
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,10 @@ QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 
 PREFIX = "boundlab."
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+
+
+class StoreError(InputError):
+    """MLflow could not be reached or written."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,7 @@ class Logged:
 
 def tracking_uri(out: Path) -> str:
     """Return MLFLOW_TRACKING_URI, or else the SQLite file in the output folder."""
-    return (
-        os.environ.get("MLFLOW_TRACKING_URI")
-        or f"sqlite:///{quote(str(out.absolute() / 'mlflow.db'), '/ :')}"
-    )
+    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(out.absolute() / "mlflow.db")
 
 
 def ui_command(out: Path, python: str) -> str:
@@ -78,7 +80,10 @@ class Tracker:
         logging.getLogger("alembic").setLevel(logging.ERROR)
         self._out, self._uri = out.absolute(), tracking_uri(out)
         self._entities = mlflow.entities
+        self.is_shared = not self._uri.startswith(("sqlite:", "file:"))
         with self._reaching():
+            if not has_store(out):
+                _create_store(self._out / "mlflow.db")
             self._client = mlflow.MlflowClient(self._uri)
 
     def studies(self) -> list[Experiment]:
@@ -128,6 +133,15 @@ class Tracker:
         with self._reaching():
             found = self._client.search_runs(list(studies), f"run_id = '{identifier}'") if studies else []
         return (studies[found[0].info.experiment_id], logged_of(found[0])) if found else None
+
+    def by_key(self, study: Experiment) -> dict[str, Logged]:
+        """Return a study's runs by key. A request whose answer was lost leaves an empty twin, which goes."""
+        kept: dict[str, Logged] = {}
+        for run in sorted(self.runs(study), key=lambda run: (not run.settings, run.status != "finished")):
+            if kept.setdefault(run.tags["key"], run) is not run and not run.settings:
+                with self._reaching():
+                    self._client.delete_run(run.id)
+        return kept
 
     def start(self, study: Experiment, name: str, tags: Mapping[str, str]) -> Logged:
         """Create an empty run."""
@@ -188,10 +202,26 @@ class Tracker:
             reason = str(error).splitlines()[0][:300]
             if password := urlsplit(self._uri).password:
                 reason = reason.replace(password, "***")
-            raise InputError(
+            raise StoreError(
                 f"the MLflow store {where} failed: {reason}\nCheck that it can be reached and written, then "
                 "run the same command. Finished work is kept."
             ) from None
+
+
+def _sqlite_uri(file: Path) -> str:
+    return f"sqlite:///{quote(str(file), '/ :')}"
+
+
+def _create_store(file: Path) -> None:
+    """Make the tables under another name: MLflow cannot open a file in which that was cut short."""
+    import mlflow
+
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".mlflow", dir=file.parent) as folder:
+        partial = Path(folder, file.name)
+        mlflow.MlflowClient(_sqlite_uri(partial)).search_experiments()
+        if not file.exists():
+            partial.replace(file)
 
 
 def pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:

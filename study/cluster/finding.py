@@ -2,39 +2,75 @@
 
 import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 from study.errors import InputError
 
+_HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
+_SETTINGS_FRAME = b"\x04"
+_SECONDS = 4
 
-def find_cluster() -> str | None:
-    """Return the address in RAY_ADDRESS, or that of a cluster whose head is this machine, or None."""
-    named = os.environ.get("RAY_ADDRESS", "")
+
+def find_cluster(named: str | None = None) -> str | None:
+    """Return the address `named` or in RAY_ADDRESS, or that of a cluster that this machine is in, or None."""
+    where = f"RAY_ADDRESS={os.environ.get('RAY_ADDRESS')}" if named is None else named
+    named = os.environ.get("RAY_ADDRESS", "") if named is None else named
     if named == "local":
         return None
     if named not in ("", "auto"):
-        if "://" in named or not _answers(named):
+        if not answers(named):
             raise InputError(
-                f"no Ray cluster answers at RAY_ADDRESS={named}. Give its head as HOST:PORT, or unset it to "
-                "run on this machine."
+                f"no Ray cluster answers at {where}. Give its head as HOST:PORT, or `local` to run on this "
+                "machine."
             )
         return named
-    note = (
-        Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp")
-        / "ray"
-        / "ray_current_cluster"
-    )
-    if os.access(note, os.R_OK) and _answers(address := note.read_text().strip()):
+    note = ray_folder() / "ray_current_cluster"
+    if os.access(note, os.R_OK) and answers(address := note.read_text().strip()):
         return address
     if named:
-        raise InputError("RAY_ADDRESS=auto, but no Ray cluster runs on this machine. Start one, or unset it.")
+        raise InputError(
+            "no Ray cluster runs on this machine for `auto` to find. Start one, or give `local`."
+        )
     return None
 
 
-def _answers(address: str) -> bool:
+def ray_folder() -> Path:
+    """Return the folder in which Ray keeps its notes and logs."""
+    return Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp") / "ray"
+
+
+def answers(address: str) -> bool:
+    """Say whether something speaks gRPC at HOST:PORT. Ray itself would wait a minute or more to find out."""
+    host, _, port = address.rpartition(":")
+    with (
+        suppress(OSError, ValueError, OverflowError),
+        socket.create_connection((host.strip("[]"), int(port)), timeout=_SECONDS) as connection,
+    ):
+        if os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true"):
+            return True
+        connection.sendall(_HTTP2_GREETING)
+        return connection.recv(9)[3:4] == _SETTINGS_FRAME
+    return False
+
+
+def is_node_of(address: str) -> bool:
+    """Say whether this machine is the head at HOST:PORT, or has joined it."""
+    import psutil
+
     host, _, port = address.rpartition(":")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
-    except (OSError, ValueError, OverflowError):
+        family, *_, (ip, *_) = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)[0]
+    except (OSError, ValueError):
         return False
-    return True
+    with suppress(OSError), socket.socket(family) as probe:
+        probe.bind((ip, 0))  # only an address of our own can be bound
+        return True
+    joined = {f"--gcs-address={address}", f"--gcs-address={ip}:{port}"}
+    raylets = (p for p in psutil.process_iter(["name", "cmdline"]) if p.info["name"] == "raylet")
+    return any(joined.intersection(raylet.info["cmdline"] or []) for raylet in raylets)
+
+
+def is_loopback(host: str) -> bool:
+    """Say whether a host, or HOST:PORT, names this machine in a way that no other can use."""
+    return host.startswith("127.") or host.partition(":")[0] == "localhost"

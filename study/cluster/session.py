@@ -5,6 +5,7 @@ import math
 import os
 import secrets
 import site
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +13,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from study.cluster.absentees import Absentees
 from study.cluster.capacity import Capacity, startable_nodes
+from study.cluster.finding import is_loopback
 from study.cluster.task import Task
 from study.errors import InputError
 
@@ -42,7 +45,7 @@ class Cluster:
     def __init__(self, address: str | None, gpus_per_trial: float, scratch: Path) -> None:
         self.address, self._gpus_per_trial, self._scratch = address, gpus_per_trial, scratch
         self._startable = startable_nodes() if address else []
-        self._counted = -math.inf
+        self._absentees, self._counted = Absentees(), -math.inf
 
     def capacity(self) -> Capacity:
         """Return what the cluster had a moment ago."""
@@ -52,6 +55,8 @@ class Cluster:
             nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
             self._capacity = Capacity(nodes, self._startable, self._gpus_per_trial)
             self._counted = time.monotonic()
+            for reason in self._absentees.new_reasons() if len(nodes) <= len(self._startable) else []:
+                print(f"A worker could not join. {reason}", file=sys.stderr)
         return self._capacity
 
     @property
@@ -63,9 +68,15 @@ class Cluster:
         now = self.capacity()
         where = "this machine, with"
         if self.address:
-            where = f"the Ray cluster at {self.address}, with {len(now.nodes)} nodes,"
+            where = (
+                f"the Ray cluster at {self.address}, with {len(now.nodes)} node{'s' * (len(now.nodes) != 1)},"
+            )
         text = f"{where} {now.total('CPU')} CPUs and {now.total('GPU')} GPUs"
-        text += f", and up to {len(now.startable)} worker nodes in all" * bool(now.startable)
+        text += (
+            f" ({coming} more nodes may join)"
+            if (coming := len(now.startable) + 1 - len(now.nodes)) > 0
+            else ""
+        )
         return text + f". Each trial asks for {now.gpu:g} GPU" * bool(now.gpu)
 
     def share(self, value: object) -> object:
@@ -93,7 +104,7 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
         stack.enter_context(_environment(_DRIVER_ENVIRONMENT))
         options: dict[str, Any]
         if address:
-            if address.startswith(("127.", "localhost:")):
+            if is_loopback(address):
                 stack.enter_context(_environment(_LOOPBACK))
             code = [str(package) for package in PACKAGES]
             options = {"runtime_env": {"py_modules": code, "env_vars": _WORKER_ENVIRONMENT}}

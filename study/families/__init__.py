@@ -71,7 +71,7 @@ class Stage:
         reads: The settings on which the output depends, beside those that earlier stages read.
         compute: "module:function", for a function (Dataset, list[Job], device) -> list[Output].
         shape: Runs may share a batch when this is equal for them.
-        shared: Many runs need each output, so all are computed before the next stage starts.
+        shared: Many runs need each output, so it is computed in trials of its own.
     """
 
     name: str
@@ -85,10 +85,14 @@ class Stage:
 
 @dataclass(frozen=True)
 class Choices:
-    """How many priors, and how many runs, a study's best result on a data set is chosen from."""
+    """How many priors, and how many runs, a study's best result on a data set is chosen from.
+
+    `confidence` is the most with which a choice holds: 1 minus the largest delta and the largest delta_mc.
+    """
 
     priors: int = 1
     runs: int = 1
+    confidence: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,15 @@
+import time
+from dataclasses import replace
+
+import pytest
+
 from study.data.dataset import Dataset
 from study.definition import Study, read_study_file
 from study.plan import Batch, plan_runs
 from study.record import Record
 from study.results import load_results
 from study.store import Store
+from study.tracking import Tracker
 from study.worker import work
 
 
@@ -27,3 +33,28 @@ def test_a_run_whose_trial_raised_is_failed_for_now_and_later_finished_in_place(
     assert record.settle(runs[0])
     [after] = load_results("s", tmp_path).runs.itertuples()
     assert (after.run_id, after.status, after.failure) == (before.runs["run_id"].item(), "finished", "")
+
+
+def test_a_choice_among_runs_with_other_deltas_holds_only_at_the_largest(table, planned, compute, tmp_path):
+    table.to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "s.yaml").write_text(
+        "{data: [t.csv], grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1}}"
+    )
+    study, dataset, [run] = planned(tmp_path / "s.yaml")
+    record = Record(study, [run], tmp_path, {})
+    compute(study, dataset, run, record.store)
+    record.settle(run)
+    assert load_results("s", tmp_path).runs["confidence"].item() == pytest.approx(0.965)
+
+    for overrides in ({"delta": 0.1}, {"delta_mc": 0.05}):  # declared, and never run
+        study, _, others = planned(tmp_path / "s.yaml", **overrides)
+        record = Record(study, others, tmp_path, {})
+    assert load_results("s", tmp_path).runs["confidence"].item() == pytest.approx(0.85)
+    assert "at least 85%" in study.family.describe(run.settings, record.logged[run.key].metrics)
+
+    # An earlier release left each run at its own confidence, with the runs all counted.
+    logged = replace(record.logged[run.key], started=int(1000 * time.time()))
+    Tracker(tmp_path).write(logged, metrics={"confidence": 0.965}, revision=3)
+    assert load_results("s", tmp_path).runs["confidence"].item() == 0.965
+    Record(study, others, tmp_path, {})
+    assert load_results("s", tmp_path).runs["confidence"].item() == pytest.approx(0.85)

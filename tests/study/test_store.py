@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from study.errors import InputError
 from study.families import Output
-from study.folder import claim
+from study.folder import claim, write_whole
+from study.ledger import Ledger, ledger_path
+from study.remote.ticket import job_of, ticket_path
 from study.store import Store
 
 
@@ -33,3 +36,14 @@ def test_a_folder_from_a_later_release_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="later Boundlab"), claim(tmp_path):
         pass
     assert [path.name for path in tmp_path.iterdir()] == ["boundlab.json"]
+
+
+def test_a_stage_ledger_or_ticket_from_a_later_release_is_refused(tmp_path):
+    store = Store(tmp_path)
+    store.put("key", Output())
+    save_file({}, store.path("key"), {"format": "99"})
+    for path in (ledger_path(tmp_path, "s"), ticket_path(tmp_path)):
+        write_whole(path, b'{"format": 99}')
+    for read in (lambda: store.get("key"), lambda: Ledger(tmp_path, "s"), lambda: job_of(tmp_path)):
+        with pytest.raises(InputError, match="format 99, from a later Boundlab"):
+            read()

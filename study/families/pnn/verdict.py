@@ -26,7 +26,7 @@ def restate(metrics: Mapping[str, float], choices: Choices) -> Metrics:
     return {
         "certificate": float(replace(single, priors_tried=choices.priors, runs_tried=choices.runs)),
         "certificate_single": float(single),
-        "confidence": single.confidence,
+        "confidence": min(single.confidence, choices.confidence),
         "empirical_error": single.empirical_error,
         "holdout_bound": holdout_bound(round(metrics["holdout_errors"]), n_cert, baseline_delta),
         "majority_bound": holdout_bound(round(metrics["majority_error"] * n_cert), n_cert, baseline_delta),
@@ -38,6 +38,7 @@ def restate(metrics: Mapping[str, float], choices: Choices) -> Metrics:
 def describe(settings: PNNSettings, metrics: Mapping[str, float]) -> str:
     """Say what the certificate promises, and how it compares."""
     left = 1 - Decimal(repr(settings.delta)) - Decimal(repr(settings.delta_mc))
+    left = min(left, Decimal(f"{metrics['confidence']:.15f}"))  # lower where other runs have larger deltas
     confidence = (100 * left).quantize(Decimal("0.0001"), ROUND_FLOOR).normalize()
     lines = [
         f"With probability at least {confidence:f}%, this stochastic classifier errs on at most "

@@ -1,0 +1,94 @@
+"""All that one command runs. It names no file to be read, so that a remote head can run it too."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from study.data.dataset import Dataset, Description
+from study.definition import Grid, Study
+from study.errors import InputError
+from study.folder import writing_to
+from study.itinerary import eligible, inherited
+from study.plan import Run, plan_runs
+from study.proposals import Search, searched_parts
+from study.runner import Outcome, Runner
+from study.settings import digest
+from study.standings import Standings
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A study, and the one from which it inherits."""
+
+    study: Study
+    source: Study | None
+
+
+class Planner:
+    """Plans each study once. Until a source has run, its first eligible run stands in for its best."""
+
+    def __init__(self, described: Sequence[Description]) -> None:
+        self.outcomes: dict[str, Outcome] = {}
+        self._described = described
+        self._plans: dict[str, list[Run]] = {}
+
+    def runs(self, stop: Stop) -> list[Run]:
+        """Return a study's runs on each data set on which it has something to inherit, or needs nothing."""
+        study, source, inherit, runs = stop.study, stop.source, stop.study.file.inherit, []
+        for data in self._described:
+            taken = None
+            if source and inherit:
+                if source.name in self.outcomes:
+                    candidates = [run for run, _ in self.outcomes[source.name].ranked.get(data.name, [])]
+                    if (taken := inherited(inherit, [run.settings for run in candidates])) is None:
+                        continue
+                elif (taken := inherited(inherit, source.expand(data.name))) is None:
+                    raise InputError(
+                        f"{study.path}: no run of {source.name} matches `inherit.where`. Change it."
+                    )
+            runs += self._plan(study, data, taken)
+        return runs
+
+    def _plan(self, study: Study, data: Description, taken: Grid | None) -> list[Run]:
+        if (key := digest(study.name, data.name, taken)) not in self._plans:
+            self._plans[key] = plan_runs(study, data, study.expand(data.name, taken))
+        return self._plans[key]
+
+
+@dataclass(frozen=True)
+class Journey:
+    """Studies in the order in which they run, and their data. `trials` is None for whole grids."""
+
+    stops: Sequence[Stop]
+    datasets: Mapping[str, Dataset]
+    trials: int | None
+    gpus_per_trial: float
+
+    def planner(self) -> Planner:
+        """Return a planner that knows no outcome yet."""
+        return Planner([dataset.description for dataset in self.datasets.values()])
+
+    def runners(self, planner: Planner, standings: Callable[..., Standings], out: Path) -> Iterator[Runner]:
+        """Open the studies one by one. The caller closes each before asking for the next."""
+        for stop in self.stops:
+            study, runs = stop.study, planner.runs(stop)
+            behind = planner.outcomes[stop.source.name].choices if stop.source else {}
+            for name in sorted(self.datasets.keys() - {run.data.name for run in runs}) if stop.source else []:
+                print(
+                    f"Leaving out {name}: {study.name} has no finished run to inherit from.", file=sys.stderr
+                )
+            with writing_to(out):
+                runner = Runner(standings(study, runs, behind=behind), self._searches(study, runs))
+            yield runner
+            planner.outcomes[study.name] = runner.outcome
+
+    def _searches(self, study: Study, runs: Sequence[Run]) -> list[Search] | None:
+        if self.trials is None:
+            return None
+        heirs = [
+            stop.study.file.inherit for stop in self.stops if stop.source and stop.source.name == study.name
+        ]
+        if heirs:  # a source is searched only for its winner
+            runs = [run for run in runs if any(eligible(heir, run.settings) for heir in heirs if heir)]
+        return [Search(study.family, part, self.trials) for part in searched_parts(runs)]

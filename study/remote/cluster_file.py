@@ -1,0 +1,88 @@
+"""A file for `ray up`, read for the way to its head."""
+
+import getpass
+import io
+import json
+import os
+import queue
+import threading
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from study.cluster.finding import is_loopback, ray_folder
+from study.errors import InputError
+from study.remote.link import Head, LinkError
+
+_CLOUD_SECONDS = 12
+# As `ray up` does, which has already trusted the host with Ray's token: clouds reuse addresses.
+_HOST_KEYS = (
+    "-o",
+    "StrictHostKeyChecking=no",
+    "-o",
+    f"UserKnownHostsFile={os.devnull}",
+    "-o",
+    "LogLevel=ERROR",
+)
+
+
+class ClusterFile:
+    """`head_ip` is None for a cloud, which must be asked."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._config = yaml.safe_load(path.read_bytes())
+            provider = self._config["provider"]
+            self.head_ip = str(provider["head_ip"]) if "head_ip" in provider else None
+            self._outside = provider.get("external_head_ip")
+            self._auth = dict(self._config.get("auth") or {})
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+        except (yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"{path} is not a file for `ray up`: it must be YAML with a `provider`. Correct it, or pass "
+                "--cluster local."
+            ) from None
+        self.is_this_machine = is_loopback(self._outside or self.head_ip or "")
+
+    def was_started(self) -> bool:
+        """Say whether `ray up` has noted on this machine that the head runs. It does not for a cloud."""
+        state = ray_folder() / f"cluster-{self._config.get('cluster_name', 'default')}.state"
+        with suppress(OSError, ValueError, KeyError):
+            ours = state.stat().st_uid == os.getuid()
+            return ours and json.loads(state.read_bytes())[self.head_ip]["state"] == "running"
+        return False
+
+    def head(self) -> Head:
+        """Return the head, as `ray up` logs in to it."""
+        host, auth = (self._outside or self.head_ip, self._auth) if self.head_ip else self._ask_cloud()
+        options = list(_HOST_KEYS)
+        if key := auth.get("ssh_private_key"):
+            options += ["-i", os.path.expanduser(key), "-o", "IdentitiesOnly=yes"]  # noqa: PTH111
+        if proxy := auth.get("ssh_proxy_command"):
+            options += ["-o", f"ProxyCommand={proxy}"]
+        return Head(f"{auth.get('ssh_user') or getpass.getuser()}@{host}", tuple(options))
+
+    def _ask_cloud(self) -> tuple[str, dict[str, Any]]:
+        from study.cluster.cloud import find_head
+
+        found: queue.Queue[tuple[str, dict[str, Any]] | BaseException] = queue.Queue()
+
+        def ask() -> None:
+            try:
+                found.put(find_head(self.path))
+            except BaseException as error:  # each cloud's library has errors of its own, and Ray exits
+                found.put(error)
+
+        with redirect_stdout(io.StringIO()):
+            threading.Thread(target=ask, daemon=True).start()
+            try:
+                answer = found.get(timeout=_CLOUD_SECONDS)
+            except queue.Empty:
+                raise LinkError("its provider is silent.") from None
+        if isinstance(answer, BaseException):
+            raise LinkError(f"its provider names no head: {answer}")
+        return answer
