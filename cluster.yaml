@@ -1,4 +1,4 @@
-# A Ray cluster of one machine, this one. docs/running.md says what it needs.
+# A Ray cluster of machines that you can reach with ssh. As it stands, that is this one. See docs/clusters.md.
 #
 #     ray up cluster.yaml
 #     python -m study.grid e1
@@ -6,17 +6,41 @@
 cluster_name: boundlab
 
 provider:
-  type: local
-  head_ip: 127.0.0.1
+  # Ray's `local` provider, with your login name, your versions and this checkout filled in.
+  type: external
+  module: study.cluster.provider.Machines
+  head_ip: 127.0.0.1  # with workers, an address at which they reach it
   worker_ips: []
 
-auth:
-  ssh_user: YOUR_LOGIN  # what `whoami` prints; Ray does not expand $USER
+# ssh_user defaults to your login name here. Add ssh_private_key if the head cannot already log in to the
+# workers. Ray copies that key to the head, so make one for the purpose.
+auth: {}
+
+rsync_exclude: [__pycache__]
+
+setup_commands:
+  - python3 -I ~/.boundlab/source/study/cluster/install.py
 
 head_start_ray_commands:
-  - ray stop
-  # The first setting keeps every port on loopback. With the second left out, listed workers never join.
+  - ~/.boundlab/bin/ray stop
+  # Under the newer autoscaler, listed workers never join.
   - >-
-    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 RAY_enable_autoscaler_v2=0
-    ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
-    --disable-usage-stats --include-dashboard=false
+    RAY_enable_autoscaler_v2=0 RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL=minor
+    ~/.boundlab/bin/ray start --head --node-ip-address="$BOUNDLAB_HEAD" --port=6379
+    --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats --include-dashboard=false
+
+worker_start_ray_commands:
+  - ~/.boundlab/bin/ray stop
+  # The node's address is the one at which the head has just reached it.
+  - >-
+    RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL=minor
+    ~/.boundlab/bin/ray start --address="$BOUNDLAB_HEAD:6379" --disable-usage-stats
+    --node-ip-address="$(echo "$SSH_CONNECTION" | cut -d ' ' -f 3)"
+
+# Ray has no defaults for an external provider. All of worker_ips are used, whatever max_workers says.
+available_node_types: {machine: {node_config: {}, resources: {}}}
+head_node_type: machine
+max_workers: 0
+cluster_synced_files: []
+head_setup_commands: []
+worker_setup_commands: []

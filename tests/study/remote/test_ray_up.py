@@ -1,0 +1,103 @@
+"""The real `ray up` and the plain study command, from a laptop that shares no disk with the nodes."""
+
+import signal
+
+import psutil
+
+from study.results import load_runs
+
+STUDY = """
+data: [t.csv]
+grid: {width: 8, prior_epochs: 2, epochs: [1, 2, 3, 4], draws: 1000, batch_size: 50}
+"""
+# Added to the laptop's code after `ray up`. A node notes each batch, and holds it until the test lets it go.
+SPY = """
+
+def work(family, batch, *arguments, work=work):
+    import pathlib
+
+    begun = pathlib.Path("/tmp/begun")
+    with begun.open("a") as file:
+        print(batch.stages.start, file=file)
+    while len(begun.read_text().split()) > int(pathlib.Path("/tmp/allowed").read_text() or 0):
+        time.sleep(0.1)
+    return work(family, batch, *arguments)
+"""
+GRID = "cd /tmp/work && exec python -m study.grid s.yaml"
+
+
+def begun(node):
+    return (node.disk / "begun").read_text().split() if (node.disk / "begun").exists() else []
+
+
+def read_until(text, process):
+    printed = ""
+    while text not in printed:
+        line = process.stdout.readline()
+        assert line, printed
+        printed += line
+    return printed
+
+
+def send(number, process):
+    psutil.Process(process.pid).children()[0].send_signal(number)
+    return process.stdout.read()
+
+
+def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, table, undisturbed, wait_until):
+    laptop, head, worker = lab
+    work = laptop.disk / "work"
+    table.to_csv(work / "t.csv", index=False)
+    (work / "s.yaml").write_text(STUDY)
+    config = (work / "cluster.yaml").read_text().replace("head_ip: 127.0.0.1", f"head_ip: {head.address}")
+    (work / "cluster.yaml").write_text(config.replace("worker_ips: []", f"worker_ips: [{worker.address}]"))
+    for node in (head, worker):
+        (node.disk / "allowed").write_text("1")
+        node.serve_ssh()
+    # Until this goes, the worker's set-up finds that it lacks the cluster's Python.
+    (worker.disk / "home" / ".bashrc").write_text(
+        'python3() { BOUNDLAB_VERSIONS=Python==3.99 env python3 "$@"; }'
+    )
+    laptop.run("cd /tmp/work && python -m ray.scripts.scripts up -y cluster.yaml")
+    with (work / "study" / "worker.py").open("a") as file:
+        file.write(SPY)
+
+    first = laptop.start(GRID)
+    wait_until(lambda: len(begun(head)) == 2, first)
+    printed = read_until("A worker could not join. Version mismatch: worker has no Python 3.99", first)
+    (worker.disk / "home" / ".bashrc").write_text("")
+    wait_until(lambda: len(begun(worker)) == 2, first)
+    printed += send(signal.SIGKILL, first)
+    assert f"Sent the study to ada@{head.address}" in printed
+    assert f"Running on the Ray cluster at {head.address}:6379" in printed
+
+    worker.power_off()  # in the middle of its second batch
+    (head.disk / "allowed").write_text("3")
+    assert "another study for runs is running" in laptop.run(f"{GRID} --set epochs=1", status=2)
+    wait_until(lambda: len(begun(head)) == 4)
+    second = laptop.start(GRID)
+    read_until("Picked up the study", second)
+    (head.disk / "allowed").write_text("4")
+    printed = second.stdout.read()
+    assert second.wait() == 0, printed
+
+    assert "Stages computed: 1 prior, 4 posterior, 4 certify" in printed
+    assert (begun(head), begun(worker)) == (["0", "1", "1", "1"], ["1", "1"])
+    runs = load_runs("s", work / "runs")
+    assert sorted(runs[["kl", "certificate"]].to_numpy().tolist()) == undisturbed(work / "s.yaml")
+    assert len(list((work / "runs" / "artifacts").rglob("posterior.safetensors"))) == 3
+    assert not list((head.disk / "home" / ".boundlab" / "jobs").iterdir())
+
+    # By address this time. The prior comes from the laptop, and Ctrl-C stops the head too.
+    third = laptop.start(f"{GRID} --set epochs=5 --cluster ada@{head.address}:6379")
+    wait_until(lambda: len(begun(head)) == 5, third)
+    assert begun(head)[-1] == "1"
+    assert "Interrupted" in send(signal.SIGINT, third)
+    wait_until(lambda: "study.remote.driver" not in head.processes())
+
+    assert "Authentication" in head.run(
+        "RAY_AUTH_TOKEN=wrong python -c 'import ray; ray.init(\"auto\")'", status=1
+    )
+    laptop.run("cd /tmp/work && python -m ray.scripts.scripts down -y cluster.yaml")
+    assert "gcs_server" not in head.processes()
+    assert "does not answer" in laptop.run(f"{GRID} --cluster cluster.yaml", status=2)
