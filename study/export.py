@@ -24,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("run", metavar="RUN_ID", help="as study.grid, study.report --csv and the dashboard show it")
+    add("run_id", metavar="RUN_ID", help="as study.grid, study.report --csv and the dashboard show it")
     add("--out", metavar="BUNDLE", type=Path, required=True, help="the folder to create")
     add("--runs", metavar="DIR", type=Path, default=Path("runs"), help="the study's --out; default: runs")
     add("--data", metavar="NAME_OR_FILE", help="the run's table, if it has moved")
@@ -65,18 +65,18 @@ def _find(run_id: str, runs: Path) -> tuple[str, StudyRun, Logged]:
     return kind, StudyRun(logged.id, study.name, settings, logged.metrics, stages), logged
 
 
-def _table(logged: Logged, arguments: argparse.Namespace) -> Dataset:
+def _table(logged: Logged, data: str | None, target: str | None, data_dir: Path | None) -> Dataset:
     """Read the run's table from where the command line, or else its record, says."""
     from study.data.sources import Sources, name_of
     from study.definition import read_study_file
 
     study, *flags = shlex.split(logged.tags.get("command", ""))[3:] or [""]  # after python -m study.grid
     origin = dict(flag.split("=", 1) for flag in flags)
-    source = arguments.data or origin.get("--data") or logged.tags["dataset"]
+    source = data or origin.get("--data") or logged.tags["dataset"]
     entries = read_study_file(study)[0].datasets if Path(study).is_file() else {}
     entries = {name_of(source): entry for name, entry in entries.items() if name == logged.tags["dataset"]}
-    folder = arguments.data_dir or (Path(origin["--data-dir"]) if "--data-dir" in origin else None)
-    dataset = Sources(folder, arguments.target or origin.get("--target"), entries).load(source)
+    folder = data_dir or (Path(origin["--data-dir"]) if "--data-dir" in origin else None)
+    dataset = Sources(folder, target or origin.get("--target"), entries).load(source)
     if dataset.description.fingerprint != logged.tags["fingerprint"]:
         raise InputError(
             f"{source} is not the table that the run learnt from. Give that with --data and --target."
@@ -84,16 +84,26 @@ def _table(logged: Logged, arguments: argparse.Namespace) -> Dataset:
     return dataset
 
 
-def _main() -> int:
-    arguments = _parser().parse_args()
-
+def export(
+    run_id: str,
+    out: Path,
+    runs: Path,
+    data: str | None = None,
+    target: str | None = None,
+    data_dir: Path | None = None,
+) -> None:
+    """Write the run's bundle to `out`."""
     from study.bundles import check_destination, kind_module, save
 
-    check_destination(arguments.out)
-    kind, run, logged = _find(arguments.run, arguments.runs)
-    dataset = _table(logged, arguments)
-    save(kind_module(kind).export(run, dataset), arguments.out)
-    print(f"Wrote {arguments.out}, from run {run.id} of {run.study}.")
+    check_destination(out)
+    kind, run, logged = _find(run_id, runs)
+    save(kind_module(kind).export(run, _table(logged, data, target, data_dir)), out)
+
+
+def _main() -> int:
+    arguments = _parser().parse_args()
+    export(**vars(arguments))
+    print(f"Wrote {arguments.out}.")
     return 0
 
 

@@ -3,13 +3,16 @@
 import pandas as pd
 import pytest
 
+from models.bundle import Bundle
 from study.data.sources import Sources
 from study.definition import Study, read_study_file
 from study.errors import InputError
+from study.export import export
 from study.itinerary import itinerary
 from study.plan import plan_runs
 from study.reports.export import write_report
 from study.results import load_results, load_runs
+from study.verify import verify
 
 INHERITED = ["dropout", "prior_lr", "prior_momentum", "prior_scale", "lr", "momentum"]
 
@@ -87,3 +90,15 @@ def test_a_bad_link_between_studies_is_refused(text, message, tmp_path):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         itinerary(Study(*read_study_file(str(tmp_path / "mine.yaml"))))
+
+
+@pytest.mark.parametrize("name", ["cnn", "e3-erm", "e5"])
+def test_a_run_of_each_kind_is_exported_and_verifies(name, out, tmp_path):
+    runs = load_runs(name, out)
+    run = (runs[runs["prior_objective"] == "bbb"] if name == "e5" else runs).iloc[
+        0
+    ]  # which learns its scales
+    export(run["run_id"], tmp_path / "b", out)
+    assert not verify(tmp_path / "b", "digits").failed
+    summary = Bundle.read(tmp_path / "b")["certificate.json"]
+    assert (summary["certificate"], summary["test_error"]) == (run.get("certificate"), run["test_error"])

@@ -73,16 +73,11 @@ def _pieces(x: Tensor, bins: int) -> dict[str, Tensor]:
     """Cut each column at its quantiles. A piece's `mass` is its share of the rows."""
     ordered = np.sort(x.cpu().numpy().T)
     edges = ordered[:, np.linspace(0, len(x) - 1, bins + 1).round().astype(int)]
+    pairs = zip(ordered, edges, strict=True)
+    ranks = np.array([values.searchsorted(at) + values.searchsorted(at, "right") for values, at in pairs])
     column, place = np.nonzero(np.diff(edges) > 1e-6)
     low, high = edges[column, place], edges[column, place + 1]
-
-    def rank(values: np.ndarray) -> np.ndarray:
-        pairs = zip(column, values, strict=True)
-        return np.array(
-            [sum(ordered[c].searchsorted(v, side) for side in ("left", "right")) for c, v in pairs]
-        )
-
-    mass = (rank(high) - rank(low)) / (2 * len(x))
+    mass = np.diff(ranks)[column, place] / (2 * len(x))
     offset = -np.bincount(column, mass, x.shape[1]) / 2
     pieces = {"column": column, "low": low, "length": high - low, "mass": mass, "offset": offset}
     return {name: torch.from_numpy(value) for name, value in pieces.items()}

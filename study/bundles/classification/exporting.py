@@ -1,11 +1,9 @@
 """A study's PNN run, or its plain baseline, as a bundle."""
 
-from dataclasses import fields, replace
 from typing import Any
 
 import torch
 
-from bounds import Certificate
 from models.bundle import Bundle
 from models.examination import Examination
 from models.layouts import Stored
@@ -19,6 +17,7 @@ from study.errors import InputError
 from study.families import Output
 from study.families.pnn.problem import cut_of
 from study.families.pnn.settings import PNNSettings
+from study.families.pnn.verdict import evidence_of
 
 
 def export(run: StudyRun, dataset: Dataset) -> Bundle:
@@ -39,20 +38,15 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     predictor = Predictor(preprocessing, [], network, prior, _gaussian(later[0]) if certified else prior)
     summary: dict[str, Any] = {"certificate": None, **run.metrics}
     if certified:
-        evidence = _evidence(run.metrics)
+        evidence = evidence_of(run.metrics, run.metrics["priors_tried"], run.metrics["runs_tried"])
         if evidence.n_cert != len(split.certification):
             raise InputError(f"run {run.id} took other test rows. Restore the study file that it came from.")
         summary |= Examination(predictor, dataset.inputs, labels, split).summary(
             evidence, classes, settings.seed
         )
+        summary["confidence"] = run.metrics["confidence"]  # lower where the study's runs differ in delta
     about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, "status": "finished"}
     return pack(predictor, about | run.settings.model_dump() | summary, dataset, cut, split)
-
-
-def _evidence(metrics: dict[str, float]) -> Certificate:
-    stated: Any = {f.name: metrics[f.name] for f in fields(Certificate) if f.name in metrics}
-    counts: Any = {f.name: round(stated[f.name]) for f in fields(Certificate) if f.type is int}
-    return replace(Certificate(**stated), **counts)
 
 
 def _network(settings: PNNSettings, dataset: Dataset, inputs: int, classes: int) -> Stored:

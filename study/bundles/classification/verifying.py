@@ -55,6 +55,7 @@ def _check_evidence(
         return None
     evidence = Certificate(**{item.name: summary[item.name] for item in fields(Certificate)})
     bounds = all_bounds(evidence, summary["holdout_errors"], summary["majority_error"])
+    bounds["confidence"] = min(bounds["confidence"], summary["confidence"])  # a study may have to state less
     findings.check(
         f"the certificate {round_up(float(evidence))} and its rivals follow from the evidence",
         *(_differs(name, summary[name], value, "the evidence gives") for name, value in bounds.items()),

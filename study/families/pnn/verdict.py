@@ -1,35 +1,34 @@
 """From a run's evidence to its bounds, in numbers and in words."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from decimal import ROUND_FLOOR, Decimal
 
-from bounds import Certificate, holdout_bound
+from bounds import Certificate
 from bounds.certificate import round_up
+from bounds.rivals import all_bounds
 from study.families import Choices, Metrics
 from study.families.pnn.settings import PNNSettings
 
 
-def restate(metrics: Mapping[str, float], choices: Choices) -> Metrics:
-    """Work out the bounds that stay true however one picks among the choices."""
-    n_cert = round(metrics["n_cert"])
-    single = Certificate(
+def evidence_of(metrics: Mapping[str, float], priors: float, runs: float) -> Certificate:
+    """Return a run's evidence, paying for that many priors and runs."""
+    return Certificate(
         errors=round(metrics["errors"]),
         draws=round(metrics["draws"]),
-        n_cert=n_cert,
+        n_cert=round(metrics["n_cert"]),
         kl=metrics["kl"],
         delta=metrics["delta"],
         delta_mc=metrics["delta_mc"],
+        priors_tried=round(priors),
+        runs_tried=round(runs),
     )
-    # The baselines need no Monte Carlo step, so they may spend both deltas on the rows.
-    baseline_delta = (single.delta + single.delta_mc) / choices.priors
-    return {
-        "certificate": float(replace(single, priors_tried=choices.priors, runs_tried=choices.runs)),
-        "certificate_single": float(single),
-        "confidence": min(single.confidence, choices.confidence),
-        "empirical_error": single.empirical_error,
-        "holdout_bound": holdout_bound(round(metrics["holdout_errors"]), n_cert, baseline_delta),
-        "majority_bound": holdout_bound(round(metrics["majority_error"] * n_cert), n_cert, baseline_delta),
+
+
+def restate(metrics: Mapping[str, float], choices: Choices) -> Metrics:
+    """Work out the bounds that stay true however one picks among the choices."""
+    evidence = evidence_of(metrics, choices.priors, choices.runs)
+    return all_bounds(evidence, metrics["holdout_errors"], metrics["majority_error"]) | {
+        "confidence": min(evidence.confidence, choices.confidence),
         "priors_tried": choices.priors,
         "runs_tried": choices.runs,
     }

@@ -7,6 +7,8 @@ import pytest
 
 from models.bundle import Bundle
 from study.bundles import kind_module
+from study.errors import InputError
+from study.export import export
 from study.results import load_runs
 from study.verify import verify
 
@@ -27,15 +29,17 @@ def test_a_run_keeps_its_paid_certificate_and_predicts_as_it_scored(command, fir
 
     failed = runs.loc[runs["status"] == "failed", "run_id"].iloc[0]
     for run_id, complaint in [(failed, "did not finish"), ("x' OR '1'='1", "has no run")]:
-        arguments = [run_id, "--out", tmp_path / "c", "--runs", first_study.out]
-        assert complaint in command("study.export", *arguments, status=2).stderr
+        with pytest.raises(InputError, match=complaint):
+            export(run_id, tmp_path / "c", first_study.out)
+    table[1:].to_csv(tmp_path / "other.csv", index=False)
+    with pytest.raises(InputError, match="not the table"):
+        export(run["run_id"], tmp_path / "c", first_study.out, str(tmp_path / "other.csv"))
 
 
-def test_a_run_of_the_first_release_is_exported(command, tmp_path):
+def test_a_run_of_the_first_release_is_exported(tmp_path):
     with tarfile.open(Path(__file__).parents[1] / "formats" / "format-1.tar.gz") as file:
         file.extractall(tmp_path, filter="data")
     run = load_runs("old", tmp_path / "runs").sort_values("certificate").iloc[0]
-    table = next(path for path in tmp_path.glob("*.csv") if path.name != "expected.csv")
-    command("study.export", run["run_id"], "--out", "b", "--data", table, cwd=tmp_path)
+    export(run["run_id"], tmp_path / "b", tmp_path / "runs")
     assert Bundle.read(tmp_path / "b")["certificate.json"]["certificate"] == run["certificate"]
-    assert not verify(tmp_path / "b", str(table)).failed
+    assert not verify(tmp_path / "b", "digits").failed
