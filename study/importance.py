@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
+
+_MOST_CATEGORIES = 12  # a number with more values is a scale, or each run would be a category of its own
 
 
 def importances(runs: pd.DataFrame, settings: Sequence[str], score: str) -> dict[str, float]:
@@ -10,20 +13,32 @@ def importances(runs: pd.DataFrame, settings: Sequence[str], score: str) -> dict
 
     It is empty where the runs have nothing to compare.
     """
-    runs = runs.dropna(subset=[score, *settings])
-    values = {name: sorted(runs[name].unique().tolist()) for name in settings if runs[name].nunique() > 1}
-    if not values or runs[score].nunique() < 2:
+    runs = runs.dropna(subset=score)
+    codes = pd.DataFrame(
+        {name: _codes(runs[name]) for name in settings if runs[name].nunique(dropna=False) > 1}
+    )
+    if codes.empty or runs[score].nunique() < 2:
         return {}
     import optuna
+    from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    distributions = {
-        name: optuna.distributions.CategoricalDistribution(seen) for name, seen in values.items()
+    distributions: dict[str, BaseDistribution] = {
+        name: IntDistribution(0, last)
+        if last >= _MOST_CATEGORIES and runs[name].dtype.kind in "if"
+        else CategoricalDistribution(range(last + 1))
+        for name, last in codes.max().to_dict().items()
     }
     study = optuna.create_study()
     study.add_trials(
-        optuna.trial.create_trial(params=params, distributions=dict(distributions), value=value)
-        for params, value in zip(runs[list(values)].to_dict("records"), runs[score], strict=True)
+        optuna.trial.create_trial(params=params, distributions=distributions, value=value)
+        for params, value in zip(codes.to_dict("records"), runs[score], strict=True)
     )
     evaluator = optuna.importance.FanovaImportanceEvaluator(n_trees=16, max_depth=8, seed=0)
     return optuna.importance.get_param_importances(study, evaluator=evaluator)
+
+
+def _codes(values: pd.Series) -> np.ndarray:
+    """Number a setting's values in order. Having none counts as one more value."""
+    comparable = values.astype(str) if values.dtype == object else values
+    return pd.factorize(comparable, sort=True, use_na_sentinel=False)[0]

@@ -1,7 +1,9 @@
 """Reading results. This is all that reports and dashboards see of a study, and it needs no torch or Ray."""
 
+import json
+import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,10 @@ from typing import Any
 import pandas as pd
 
 from study.errors import InputError, unknown
+from study.families import Curves
 from study.folder import check_format
-from study.tracking import Experiment, Logged, Tracker, has_store
+from study.reading import open_reader
+from study.tracking import Experiment, Logged
 
 __all__ = ["load_runs"]
 
@@ -19,7 +23,7 @@ _FIRST = ["run_id", "study", "scale", "dataset", "seed", "status", "seconds"]
 _LAST = ["failure", "fingerprint"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results:
     """One study's record.
 
@@ -29,7 +33,8 @@ class Results:
         report: The module in `study.reports` that draws it, or "".
         notes: By scale, how that scale differs from the paper.
         planned: By scale and data set, how many runs were declared.
-        companions: The studies that run beside it, in the same `out`.
+        companions: The studies that run beside it, in the same `library`.
+        logged: The runs as MLflow has them, by id.
     """
 
     name: str
@@ -41,7 +46,8 @@ class Results:
     settings: list[str]
     runs: pd.DataFrame
     companions: list[str]
-    out: Path
+    library: "Library"
+    logged: Mapping[str, Logged] = field(default_factory=dict)
 
     @property
     def scales(self) -> list[str]:
@@ -54,7 +60,14 @@ class Results:
 
     def varied(self, runs: pd.DataFrame) -> list[str]:
         """Name the settings that differ among some of its runs."""
-        return [name for name in self.settings if runs[name].nunique() > 1]
+
+        def differs(name: str) -> bool:  # as it was set: the column `draws` also varies with the rows
+            values = (self.logged[run].settings.get(name) for run in ids)
+            first = next(values)
+            return any(value != first for value in values)
+
+        ids = runs["run_id"].tolist()
+        return [name for name in self.settings if runs[name].nunique(dropna=False) > 1 and differs(name)]
 
     def gaps(self, scale: str) -> list[str]:
         """Say, for each data set, which runs have failed or are yet to come."""
@@ -70,6 +83,32 @@ class Results:
         return gaps
 
 
+class Library:
+    """The studies of one store. Asking again reads only what has changed, and any thread may ask."""
+
+    def __init__(self, out: Path) -> None:
+        check_format(out)
+        self._reader = open_reader(out)
+        self._locks: dict[str, threading.Lock] = {}
+        self._last: dict[str, tuple[Experiment, Results]] = {}
+
+    def studies(self) -> dict[str, Experiment]:
+        """Return the studies that have been started, by name."""
+        return {study.name: study for study in sorted(self._reader.studies(), key=lambda study: study.name)}
+
+    def results(self, study: Experiment) -> Results:
+        """Read one study. While nothing in it changes, the answer is the very same object."""
+        with self._locks.setdefault(study.id, threading.Lock()):
+            logged, last = self._reader.ended(study), self._last.get(study.id)
+            if last is None or last[0] != study or last[1].logged is not logged:
+                last = self._last[study.id] = study, _results(study, logged, self)
+            return last[1]
+
+    def curves(self, run_id: str) -> Curves:
+        """Return a run's curves, each named STAGE/NAME."""
+        return self._reader.curves(run_id)
+
+
 def load_runs(study: str, out: str | PathLike[str] = "runs") -> pd.DataFrame:
     """Return a row for each finished or failed run of a study, as `study.report --csv` prints them.
 
@@ -78,29 +117,29 @@ def load_runs(study: str, out: str | PathLike[str] = "runs") -> pd.DataFrame:
     return load_results(study, Path(out)).runs
 
 
-def study_names(out: Path) -> list[str]:
-    """Name the studies that have been started."""
-    check_format(out)
-    return sorted(study.name for study in Tracker(out).studies()) if has_store(out) else []
-
-
 def load_results(name: str, out: Path) -> Results:
     """Read one study."""
-    names = study_names(out)
-    if name not in names:
-        found = unknown("study", name, names) if names else "no study has run there."
+    library = Library(out)
+    studies = library.studies()
+    if name not in studies:
+        found = unknown("study", name, studies) if studies else "no study has run there."
         raise InputError(f"in {out}: {found} Check --out, or run it first with `python -m study.grid`.")
-    tracker = Tracker(out)
-    study = next(study for study in tracker.studies() if study.name == name)
-    logged = sorted((r for r in tracker.runs(study) if r.status != "running"), key=lambda r: r.tags["key"])
-    settings = sorted({key for run in logged for key in run.settings} - {"dataset"})
-    metrics = sorted({key for run in logged for key in run.metrics})
+    return library.results(studies[name])
+
+
+def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) -> Results:
+    ordered = sorted(logged.values(), key=lambda run: run.tags["key"])
+    settings = sorted(set[str]().union(*(run.settings for run in ordered)) - {"dataset"})
+    metrics = sorted(set[str]().union(*(run.metrics for run in ordered)))
     columns = list(dict.fromkeys([*_FIRST, *settings, *metrics, *_LAST]))
-    runs = pd.DataFrame([_row(study, run) for run in logged], columns=columns)
-    facts = study.facts
+    runs, facts = pd.DataFrame([_row(study, run) for run in ordered], columns=columns), study.facts
+    for name in (name for name in settings if runs[name].dtype == object):  # a list cannot be grouped by
+        runs[name] = runs[name].map(
+            lambda value: json.dumps(value) if isinstance(value, list | dict) else value
+        )
     return Results(
-        name=name,
-        title=facts["title"] or name,
+        name=study.name,
+        title=facts["title"] or study.name,
         family=facts["family"],
         report=facts["report"],
         notes=_notes(facts),
@@ -108,7 +147,8 @@ def load_results(name: str, out: Path) -> Results:
         settings=settings,
         runs=runs,
         companions=facts.get("companions", []),
-        out=out,
+        library=library,
+        logged=logged,
     )
 
 

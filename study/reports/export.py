@@ -47,7 +47,7 @@ def write_report(results: Results, scale: str, folder: Path) -> str:
             files |= {f"{part.name}.{kind}": text.encode() for kind, text in texts.items()}
         else:
             page.append(f"![]({part.name}.png)\n\n{markdown_text(part.caption)}\n")
-            files |= {f"{part.name}.{kind}": _render(part, kind) for kind in ("pdf", "png")}
+            files |= {f"{part.name}.{kind}": render(part, kind) for kind in ("pdf", "png")}
     files["report.md"] = "\n".join(page).encode()
     with writing_to(folder):
         for name, content in files.items():
@@ -55,7 +55,8 @@ def write_report(results: Results, scale: str, folder: Path) -> str:
     return "\n".join(page)
 
 
-def _render(picture: Picture, kind: str) -> bytes:
+def render(picture: Picture, kind: str) -> bytes:
+    """Return a picture as a "png" or a "pdf"."""
     buffer = io.BytesIO()
     with paper_style():
         picture.figure.savefig(buffer, format=kind)

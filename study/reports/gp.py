@@ -22,7 +22,7 @@ _WITHOUT_INDUCING_POINTS = ("exact", "iterative")
 def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
     """Return the table, then each measure against M and, where it was tracked, against time."""
     runs = with_variants(results, runs, ["n_inducing"])
-    parts: list[Table | Picture] = [_table(runs)]
+    parts: list[Table | Picture] = [methods_table(runs)]
     for measure in (name for name in _MEASURES if name in runs and runs[name].notna().any()):
         name, label = measure.replace("_", "-"), _MEASURES[measure]
         caption = f"{label} against M: the mean over splits, with their range shaded."
@@ -33,7 +33,8 @@ def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
     return parts
 
 
-def _table(runs: pd.DataFrame) -> Table:
+def methods_table(runs: pd.DataFrame) -> Table:
+    """Return the means over splits of runs that have their `variant`."""
     runs = runs.reindex(columns=runs.columns.union(["lml_exact", "lml_estimate", "rmse", "nlpd"], sort=False))
     rows = []
     for (dataset, variant, m), own in runs.groupby(["dataset", "variant", "n_inducing"], sort=False):

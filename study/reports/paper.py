@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 from study.reports import Picture, Table
 from study.reports.comparison import Comparison, Layout
+from study.reports.published import published
 from study.reports.style import MARKERS, plain, plain_log_axis
-from study.results import Results, load_results, study_names
+from study.results import Results
 
 
 def _validation(run: Any) -> str:
@@ -49,8 +50,14 @@ _LAYOUTS = {
 
 
 def _build(layout: Layout, results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
-    scale, out = runs["scale"].iloc[0], results.out
-    others = [load_results(name, out) for name in study_names(out) if name != results.name]
+    scale = runs["scale"].iloc[0]
+    others = [
+        results.library.results(study)
+        for name, study in results.library.studies().items()
+        if name != results.name
+        and scale in study.facts["planned"]
+        and (name in results.companions or study.facts["report"].startswith("paper."))
+    ]
     baselines = [other for other in others if other.name in results.companions and other.family == "erm"]
     winners = pd.concat([layout.winners(runs), *_erm_winners(baselines, scale)])
     comparison = Comparison(layout, winners, list(results.planned[scale]))
@@ -74,10 +81,36 @@ def _figure3(studies: list[Results], scale: str) -> Picture:
         and len(runs := study.finished(scale))
     ]
     points = pd.concat([winners for _, winners in tables])
-    figure = Figure((7.5, 3.6))
-    panels = figure.subplots(1, 2, sharex=True, sharey=True)
     titles = {"certificate": "Choices paid", "certificate_single": "Single run, as in the paper"}
-    ends = [points["test_error"][points["test_error"] > 0].min(), points["certificate"].max()]
+    figure = _tightness(points, titles, width=7.5)
+    absent = [name.replace("table", "Table ") for name in _LAYOUTS if name not in dict(tables)]
+    caption = (
+        f"Figure 3: the {len(points)} runs behind the tables at this scale. The dashed line is equality."
+    )
+    return Picture("figure3", caption + (f" Not run yet: {', '.join(absent)}." if absent else ""), figure)
+
+
+def published_figure3() -> Picture:
+    """Return the same figure from the paper's own tables, without the cells that cannot be right."""
+    columns = ["test_error", "certificate_single"]
+    rows = [
+        [dataset, *(table.value(dataset, row, column) for column in columns)]
+        for table in map(published, _LAYOUTS)
+        for dataset, values in table.values.items()
+        for row in values
+        if not table.erratum(dataset, row, "test_error")
+    ]
+    points = pd.DataFrame(rows, columns=["dataset", *columns]).dropna()
+    figure = _tightness(points, {"certificate_single": "Published"}, width=4.5)
+    return Picture(
+        "figure3-published", f"The {len(points)} certificates in the paper's Tables 2 to 6.", figure
+    )
+
+
+def _tightness(points: pd.DataFrame, titles: dict[str, str], width: float) -> Figure:
+    figure = Figure((width, 3.6))
+    panels = figure.subplots(1, len(titles), sharex=True, sharey=True, squeeze=False)[0]
+    ends = [points["test_error"][points["test_error"] > 0].min(), points[list(titles)].max(axis=None)]
     for panel, (column, title) in zip(panels, titles.items(), strict=True):
         for (dataset, own), marker in zip(points.groupby("dataset"), cycle(MARKERS), strict=False):
             panel.scatter(
@@ -91,8 +124,4 @@ def _figure3(studies: list[Results], scale: str) -> Picture:
             plain_log_axis(panel.xaxis)
     panels[0].set(ylabel="Certificate")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
-    absent = [name.replace("table", "Table ") for name in _LAYOUTS if name not in dict(tables)]
-    caption = (
-        f"Figure 3: the {len(points)} runs behind the tables at this scale. The dashed line is equality."
-    )
-    return Picture("figure3", caption + (f" Not run yet: {', '.join(absent)}." if absent else ""), figure)
+    return figure

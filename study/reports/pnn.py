@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 
 import matplotlib as mpl
 import pandas as pd
@@ -25,14 +26,11 @@ _BEST = 5
 
 def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
     """Return the agreement table, then a figure and two tables for each data set."""
-    runs = runs.reindex(columns=runs.columns.union(list(AXES), sort=False))  # a study may have no test set
+    runs = _with_axes(runs)
     parts: list[Table | Picture] = [_agreement(runs)]
-    several = runs["dataset"].nunique() > 1
-    for number, (dataset, own) in enumerate(runs.groupby("dataset"), 1):
-        suffix = f"-{number}-{re.sub(r'[^A-Za-z0-9]+', '-', dataset)[:60]}" if several else ""
+    for suffix, dataset, own in _by_dataset(runs):
         varied = results.varied(own)
-        caption = f"Figure 2: the certificate of {len(own)} runs on {dataset}. The dashed line is equality."
-        parts.append(Picture(f"figure2{suffix}", caption, _figure(own, dataset)))
+        parts.append(_picture(suffix, dataset, own))
         parts.append(Table(f"best{suffix}", f"The best runs on {dataset}.", _best(own, varied)))
         if shares := importances(own, varied, "certificate"):
             cells = pd.DataFrame(
@@ -43,10 +41,32 @@ def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
     return parts
 
 
+def figure2(runs: pd.DataFrame) -> list[Table | Picture]:
+    """Return only the figure of each data set, and the agreement table."""
+    runs = _with_axes(runs)
+    return [*(_picture(*dataset) for dataset in _by_dataset(runs)), _agreement(runs)]
+
+
 def rank_correlation(runs: pd.DataFrame, first: str, second: str) -> float:
     """Return Spearman's correlation, or NaN where a column does not vary."""
-    pairs = runs[[first, second]].dropna()
-    return pairs[first].corr(pairs[second], "spearman") if pairs.nunique().min() > 1 else math.nan
+    ranks = runs[[first, second]].dropna().rank()  # pandas's own "spearman" takes a second to import SciPy
+    return ranks[first].corr(ranks[second]) if ranks.nunique().min() > 1 else math.nan
+
+
+def _with_axes(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs.reindex(columns=runs.columns.union(list(AXES), sort=False))  # a study may have no test set
+
+
+def _by_dataset(runs: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Yield what ends the names of each data set's files, its name, and its runs."""
+    several = runs["dataset"].nunique() > 1
+    for number, (dataset, own) in enumerate(runs.groupby("dataset"), 1):
+        yield f"-{number}-{re.sub(r'[^A-Za-z0-9]+', '-', dataset)[:60]}" if several else "", dataset, own
+
+
+def _picture(suffix: str, dataset: str, runs: pd.DataFrame) -> Picture:
+    caption = f"Figure 2: the certificate of {len(runs)} runs on {dataset}. The dashed line is equality."
+    return Picture(f"figure2{suffix}", caption, _figure(runs, dataset))
 
 
 def _agreement(runs: pd.DataFrame) -> Table:

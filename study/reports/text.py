@@ -46,14 +46,14 @@ def to_csv(cells: pd.DataFrame) -> str:
 
 def to_markdown(table: Table) -> str:
     """Return the table under its caption."""
-    header, *rows = ([markdown_text(cell) for cell in row] for row in _texts(table.cells))
+    header, *rows = ([markdown_text(cell) for cell in row] for row in cell_texts(table.cells))
     lines = ["| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]]
     return "\n".join([markdown_text(table.caption), "", *lines, ""])
 
 
 def to_latex(table: Table) -> str:
     """Return a table environment, shrunk to the line if it is wider. It needs booktabs and graphicx."""
-    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _texts(table.cells))
+    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in cell_texts(table.cells))
     return "\n".join(
         [
             r"\begin{table}",
@@ -69,7 +69,8 @@ def to_latex(table: Table) -> str:
     )
 
 
-def _texts(cells: pd.DataFrame) -> list[list[str]]:
+def cell_texts(cells: pd.DataFrame) -> list[list[str]]:
+    """Return the header and the rows as they are printed."""
     return [[_text(cell) for cell in row] for row in [cells.columns, *cells.itertuples(index=False)]]
 
 

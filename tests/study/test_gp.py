@@ -48,7 +48,7 @@ def smoke(name, **overrides):
     runs = pd.DataFrame(rows).assign(dataset=AWKWARD_NAME, scale="smoke", status="finished")
     planned = {"smoke": {AWKWARD_NAME: len(runs)}}
     settings = list(GPSettings.model_fields)
-    return Results(name, name, "gp", study.file.report, {}, planned, settings, runs, [], Path())
+    return Results(name, name, "gp", study.file.report, {}, planned, settings, runs, [], None)
 
 
 @pytest.mark.parametrize("name", ["g1", "g2", "g3"])
