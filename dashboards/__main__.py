@@ -1,9 +1,9 @@
 """Open the dashboard: python -m dashboards"""
 
 import argparse
+import gc
 import os
 import socket
-import sys
 from pathlib import Path
 
 from study.command import run_command
@@ -16,6 +16,16 @@ _OPTIONS = {
     "server.fileWatcherType": "none",
     "browser.gatherUsageStats": "false",
     "client.toolbarMode": "viewer",
+    "client.showErrorLinks": "false",
+    "global.disableWidgetStateDuplicationWarning": "true",  # the address sets every widget
+    "logger.enableRich": "false",
+    "runner.magicEnabled": "false",
+    "runner.postScriptGC": "false",  # it would walk every run in memory after each click
+    "theme.baseFontSize": "15",
+    "theme.metricValueFontSize": "1.9rem",
+    "theme.metricValueFontWeight": "600",
+    "theme.light.primaryColor": "#0072B2",
+    "theme.dark.primaryColor": "#3D9BD4",
 }
 
 
@@ -23,15 +33,29 @@ def _main() -> int:
     parser = argparse.ArgumentParser(
         prog="python -m dashboards", description="Show studies in a browser.", allow_abbrev=False
     )
-    parser.add_argument("--out", metavar="DIR", type=Path, default=Path("runs"), help="default: runs")
-    parser.add_argument("--port", metavar="N", type=int, default=8501, help="default: 8501")
+    add = parser.add_argument
+    add("--out", metavar="DIR", type=Path, default=Path("runs"), help="default: runs")
+    add("--port", metavar="N", type=int, default=8501, help="default: 8501")
+    add("--mlflow-ui", metavar="URL", help="default: the tracking server, or else http://127.0.0.1:5000")
     arguments = parser.parse_args()
     _check_port(arguments.port)
+    if arguments.mlflow_ui and not arguments.mlflow_ui.startswith(("http://", "https://")):
+        raise InputError(
+            f"--mlflow-ui {arguments.mlflow_ui} is no address. Start it with http:// or https://."
+        )
+    out = arguments.out.expanduser().absolute()
+
+    from streamlit.web import cli
+
+    import dashboards.app  # noqa: F401 (now, so that the first visitor does not wait for it)
+    from dashboards.live import live
+
+    gc.freeze()  # or reading many runs would walk all those modules again and again
+    live(out).read_ahead()
     options = [f"--{name}={value}" for name, value in (_OPTIONS | {"server.port": arguments.port}).items()]
-    app, out = Path(__file__).with_name("app.py"), arguments.out.expanduser().absolute()
-    os.execv(
-        sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", str(app), *options, "--", str(out)]
-    )
+    script = str(Path(__file__).with_name("app.py"))
+    cli.main(["run", script, *options, "--", str(out), arguments.mlflow_ui or ""], standalone_mode=False)
+    return 0
 
 
 def _check_port(port: int) -> None:

@@ -1,49 +1,88 @@
-"""The Streamlit script: choose a study, a scale and a data set, and show them."""
+"""The Streamlit script: the pages, the links between them, and the watch on the store."""
 
 import sys
 from pathlib import Path
 
 import streamlit as st
 
-from dashboards import certificates
-from dashboards.text import literal
+from dashboards import text, url
+from dashboards.live import Visit, live
+from dashboards.scope import NothingToShowError
+from dashboards.views import certificates, gp, matters, overview, paper, run
 from study.errors import InputError
-from study.results import load_results, study_names
 
-_FRESH_FOR = 15  # seconds
+_VIEWS = {
+    "": overview,
+    "certificates": certificates,
+    "settings": matters,
+    "run": run,
+    "paper": paper,
+    "gp": gp,
+}
+"""By route. Routes are public."""
 
-_names = st.cache_data(ttl=_FRESH_FOR, show_spinner="Opening the store")(study_names)
-_results = st.cache_data(ttl=_FRESH_FOR, show_spinner="Reading the runs")(load_results)
+_WATCH_EVERY = 4  # seconds
+_HERE = Path(__file__).parent
 
 
-def _show(out: Path) -> None:
-    names = _names(out)
-    if not names:
-        st.title("Boundlab", anchor=False)
-        st.info(f"No study has run in {literal(str(out))} yet. Check `--out`, or start with this one:")
-        st.code("python -m study.grid e1 --scale laptop --data digits", "bash")
-        return
-    results = _results(st.sidebar.selectbox("Study", names), out)
-    scale = st.sidebar.selectbox("Scale", results.scales)
-    dataset = st.sidebar.selectbox("Data set", sorted(results.planned[scale]))
-    st.title(literal(results.title), anchor=False)
-    for gap in results.gaps(scale):
-        st.warning(literal(gap))
-    runs = results.finished(scale)
-    runs = runs[runs["dataset"] == dataset]
-    if runs.empty:
-        st.info("No run has finished here. Reload to check again. The reasons for any failures are below.")
-        st.dataframe(results.runs["failure"].replace("", None).value_counts())
-    elif "certificate" in runs:
-        certificates.show(results, runs)
+def _main(visit: Visit) -> None:
+    # An icon of our own, since the browser would fetch one of Streamlit's from an outside host.
+    st.set_page_config("Boundlab", str(_HERE / "icon.svg"), layout="wide")
+    st.html(_HERE / "style.css")
+    pages = {
+        route: st.Page(lambda: None, title=view.TITLE, url_path=route or "overview", default=not route)
+        for route, view in _VIEWS.items()
+    }
+    route = st.navigation(list(pages.values()), position="hidden").url_path
+    url.begin(pages, route)
+    bar = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="bar")
+    bar.html('<span class="brand">Boundlab</span>', width="content")
+    try:
+        _links(bar, visit, pages)
+        _VIEWS[route].show(visit)
+    except NothingToShowError as nothing:
+        text.notice(nothing.message)
+        if nothing.command:
+            st.code(nothing.command, "bash", wrap_lines=True)
+    except InputError as error:
+        text.notice(f"{str(error)[0].upper()}{str(error)[1:]} This page tries again by itself.", "error")
     else:
-        st.info("These runs have no certificates. `python -m study.report` draws their tables and figures.")
-        st.dataframe(runs, hide_index=True)
+        if route:
+            with bar:
+                _offer_news(visit)
+            return
+    with bar:
+        _follow(visit)
+
+
+def _links(bar: st.delta_generator.DeltaGenerator, visit: Visit, pages: dict[str, st.Page]) -> None:
+    """Link to every page, keeping the study and the filters for those that can show them."""
+    with st.spinner("Opening the store"):
+        studies = visit.studies()
+    if not studies:
+        raise NothingToShowError(
+            f"No study has run in {visit.out}, or on a server in MLFLOW_TRACKING_URI, yet. Check --out, or "
+            "start with this one. It will appear here as it runs.",
+            url.grid_command("e1 --scale laptop --data digits", visit.out),
+        )
+    study = studies.get(st.query_params.get("study", ""))
+    for route, page in pages.items():
+        carried = study is None or _VIEWS[route].suits(study)
+        bar.page_link(page, query_params=url.shared() if carried else None)
+
+
+@st.fragment(run_every=_WATCH_EVERY)
+def _follow(visit: Visit) -> None:
+    if visit.is_behind():
+        st.rerun()
+
+
+@st.fragment(run_every=_WATCH_EVERY)
+def _offer_news(visit: Visit) -> None:
+    # Drawing the page again unasked would undo the reader's zoom and selection.
+    if visit.is_behind() and st.button("Show newer results", icon=":material/refresh:", type="tertiary"):
+        st.rerun()
 
 
 if __name__ == "__main__":
-    st.set_page_config("Boundlab", layout="wide")
-    try:
-        _show(Path(sys.argv[1]))
-    except InputError as error:
-        st.error(literal(str(error)))
+    _main(Visit(live(Path(sys.argv[1])), sys.argv[2]))

@@ -4,12 +4,14 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=90_000)
+PATIENCE = 60_000
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="session")
@@ -22,27 +24,37 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
-@pytest.fixture
-def dashboard(browser, free_port):
-    """Start `python -m dashboards` on a folder and open it. The page must ask no other host for anything."""
-    requested = []
-    with ExitStack() as stack:
+@pytest.fixture(scope="session")
+def serve(browser, free_port):
+    """Start `python -m dashboards` on a folder, and give a page whose addresses start there.
 
-        def open_page(out):
-            port = free_port()
-            command = [sys.executable, "-m", "dashboards", "--out", str(out), "--port", str(port)]
-            server = stack.enter_context(subprocess.Popen(command))
-            stack.callback(server.terminate)
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            page = browser.new_page(viewport={"width": 1440, "height": 900})
-            stack.callback(page.close)
-            page.on("request", lambda request: requested.append(request.url))
-            page.goto(f"http://127.0.0.1:{port}")
-            return page
+    The page must ask no other host for anything, and the server must log no exception, and load neither
+    torch nor Ray.
+    """
 
-        yield open_page
-    assert [url for url in requested if not url.startswith(("http://127.0.0.1:", "blob:", "data:"))] == []
+    @contextmanager
+    def serving(out, *options):
+        port, requested, log = free_port(), [], out.parent / "dashboard.log"
+        command = [sys.executable, "-m", "dashboards", "--out", str(out), "--port", str(port), *options]
+        with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as server:
+            try:
+                while server.poll() is None:
+                    with socket.socket() as probe:
+                        if probe.connect_ex(("127.0.0.1", port)) == 0:
+                            break
+                    time.sleep(0.1)
+                size = {"width": 1440, "height": 1000}
+                with browser.new_context(
+                    base_url=f"http://127.0.0.1:{port}", viewport=size, reduced_motion="reduce"
+                ) as context:
+                    context.set_default_timeout(PATIENCE)
+                    context.on("request", lambda request: requested.append(request.url))
+                    yield context.new_page()
+                    logged, loaded = log.read_text(), Path(f"/proc/{server.pid}/maps").read_text()
+            finally:
+                server.terminate()
+        assert "Traceback" not in logged, logged
+        assert "libtorch" not in loaded and "_raylet" not in loaded
+        assert [url for url in requested if not url.startswith(("http://127.0.0.1:", "blob:", "data:"))] == []
+
+    return serving

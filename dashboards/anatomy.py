@@ -1,0 +1,50 @@
+"""A certificate taken apart, and put together again with other numbers."""
+
+import math
+from dataclasses import fields, replace
+
+import pandas as pd
+
+from bounds import Certificate, kl_inverse
+from bounds.catoni import catoni_bound
+
+_COUNTS = ("errors", "draws", "n_cert", "priors_tried", "runs_tried")
+
+
+def evidence_of(run: pd.Series) -> Certificate | None:
+    """Return the evidence behind a run's certificate, unless its columns fail to give that very number."""
+    try:
+        recorded = run.reindex([item.name for item in fields(Certificate)]).dropna()
+        evidence = Certificate(**{name: int(v) if name in _COUNTS else v for name, v in recorded.items()})
+        return evidence if math.isclose(float(evidence), run["certificate"], rel_tol=1e-9) else None
+    except (TypeError, ValueError):
+        return None
+
+
+def running_totals(evidence: Certificate) -> dict[str, float]:
+    """Return the number reached as each term is added. Only the last two are bounds."""
+    sampled = kl_inverse(evidence.empirical_error, math.log(2 / evidence.delta_mc) / evidence.draws)
+    budget, constant = evidence.kl / evidence.n_cert, evidence.catoni
+    return {
+        "Sampled error": evidence.empirical_error,
+        "Monte Carlo slack": sampled,
+        "KL": kl_inverse(sampled, budget) if constant is None else catoni_bound(sampled, budget, constant),
+        "Confidence": float(replace(evidence, priors_tried=1, runs_tried=1)),
+        "Price of choosing": float(evidence),
+    }
+
+
+def what_if(evidence: Certificate, rows: int, confidence: float | None = None) -> float:
+    """Redo the arithmetic as though the same error and KL had been seen on other rows. It proves nothing."""
+    draws = rows * math.ceil(evidence.draws / rows)
+    share = 1 if confidence is None else (1 - confidence) / (evidence.delta + evidence.delta_mc)
+    return float(
+        replace(
+            evidence,
+            n_cert=rows,
+            draws=draws,
+            errors=-(-evidence.errors * draws // evidence.draws),
+            delta=share * evidence.delta,
+            delta_mc=share * evidence.delta_mc,
+        )
+    )

@@ -1,0 +1,125 @@
+"""One run: its certificate's parts, its what-ifs and its training."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from bounds import Certificate
+from dashboards import anatomy, measures, names
+from dashboards.charts import BLUE, COLOURS, GREEN, GREY, ORANGE, axis, figure, safe, side_by_side
+from study.families import Curves
+from study.reports.text import bound_text
+
+_RIVALS = {"holdout_bound": GREEN, "majority_error": GREY, "test_error": GREY}
+_CURVES = {
+    "prior/objective": "Prior's objective",
+    "prior/kl": "Prior's KL (nats)",
+    "prior/validation": "Prior's validation loss",
+    "posterior/objective": "Posterior's objective",
+    "posterior/kl": "Posterior's KL (nats)",
+    "posterior/validation": "Posterior's validation score",
+    "fit/bound": "Lower bound in training",
+    "fit/estimate": "LML estimate (no bound)",
+    "fit/warm-up": "Warm-up objective",
+}
+_ACROSS = 4
+
+
+def parts(totals: Mapping[str, float], run: pd.Series) -> go.Figure:
+    """Draw the terms as steps up to the certificate, and its rivals below it."""
+    steps, start = [], 0.0
+    for index, (name, total) in enumerate(totals.items()):
+        sign, colour = ("+", COLOURS[5]) if index else ("", BLUE)
+        steps.append((name, start, total - start, colour, f"{sign}{total - start:.4f}"))
+        start = total
+    rivals = [name for name in _RIVALS if pd.notna(run.get(name))]
+    # A majority-class error far above the rest would flatten them, so its bar may run off the chart.
+    reach = max(
+        run[name]
+        for name in ["certificate", *rivals]
+        if name != "majority_error" or run[name] < 2 * run["certificate"]
+    )
+    for name, colour in ({"certificate": ORANGE} | {name: _RIVALS[name] for name in rivals}).items():
+        text = measures.measure_text(name, run[name]) + " (off the scale)" * bool(run[name] > reach)
+        steps.append((names.plain(name), 0, min(run[name], 1.2 * reach), colour, text))
+    labels, bases, lengths, colours, texts = zip(*steps, strict=True)
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": labels,
+        "base": bases,
+        "x": lengths,
+        "marker": {"color": colours},
+        "text": texts,
+        "textposition": ["inside" if length > reach else "outside" for length in lengths],
+        "insidetextfont": {"color": "white"},
+        "hoverinfo": "skip",
+    }
+    error = axis("Error") | {"range": [0, 1.2 * reach]}
+    return figure([bars], 370, xaxis=error, yaxis={"autorange": "reversed"}, bargap=0.3)
+
+
+def what_ifs(evidence: Certificate, rows: int, confidence: float | None) -> go.Figure:
+    """Draw the what-ifs against the rows, with the chosen one and the real certificate marked."""
+    counts = np.unique(
+        np.geomspace(evidence.n_cert / 4, 100 * evidence.n_cert, 40).round().clip(1).astype(int)
+    )
+    values = [anatomy.what_if(evidence, int(count), confidence) for count in counts]
+
+    def trace(name: str, x: list[int], y: list[float]) -> dict[str, object]:
+        hover: dict[str, object] = {
+            "text": [bound_text(value) for value in y],
+            "hovertemplate": "%{x:,} rows: %{text}",
+        }
+        return {"type": "scatter", "name": name, "x": x, "y": y, "mode": "markers"} | hover
+
+    traces = [
+        trace("What-if", counts.tolist(), values)
+        | {"mode": "lines", "line": {"color": BLUE, "dash": "dash"}},
+        trace("What-if", [rows], [anatomy.what_if(evidence, rows, confidence)])
+        | {
+            "marker": {"color": BLUE, "size": 13, "symbol": "circle-open", "line": {"width": 2}},
+            "showlegend": False,
+        },
+        trace("Certificate", [evidence.n_cert], [float(evidence)])
+        | {"marker": {"color": ORANGE, "size": 11}},
+    ]
+    axes = {
+        "xaxis": axis("Certification rows", pd.Series(counts), log=True) | {"tickformat": ","},
+        "yaxis": axis("Error"),
+    }
+    return figure(traces, 235, showlegend=True, legend={"x": 1, "xanchor": "right", "y": 0.98}, **axes)
+
+
+def training(curves: Curves) -> go.Figure:
+    """Draw a panel for each curve."""
+    order = sorted(curves, key=lambda name: [*_CURVES, name].index(name))
+    down = -(-len(order) // _ACROSS)
+    height = 60 + 200 * down
+    across, rows = side_by_side(min(_ACROSS, len(order)), 0.075), side_by_side(down, 80 / height)[::-1]
+    traces, layout = [], {}
+    for place, name in enumerate(order):
+        number, (stage, _, measure) = place + 1, name.partition("/")
+        steps, values = zip(*curves[name], strict=True)
+        traces.append(
+            {"type": "scatter", "x": steps, "y": values, "xaxis": f"x{number}", "yaxis": f"y{number}"}
+            | {
+                "mode": "lines+markers" if len(steps) < 30 else "lines",
+                "line": {"color": GREEN if stage == "prior" else BLUE},
+            }
+            | {
+                "text": [safe(measures.measure_text(measure, v)) for v in values],
+                "hovertemplate": "%{x}: %{text}<extra></extra>",
+            }
+        )
+        counted = axis("Epoch" if stage in ("prior", "posterior") else "Iteration") | {
+            "dtick": 1 if max(steps) < 6 else None
+        }
+        layout[f"xaxis{number}"] = counted | {"domain": across[place % _ACROSS], "anchor": f"y{number}"}
+        layout[f"yaxis{number}"] = axis(_CURVES.get(name) or names.plain(measure)) | {
+            "domain": rows[place // _ACROSS],
+            "anchor": f"x{number}",
+        }
+    return figure(traces, height, **layout)

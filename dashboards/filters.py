@@ -1,0 +1,84 @@
+"""A filter for each setting that varies: `where.NAME=VALUE`, repeated, or `where.NAME=LOW..HIGH`."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from dashboards import names, url
+from dashboards.scope import NothingToShowError, Scope
+from dashboards.text import literal
+
+
+def filtered(scope: Scope) -> pd.DataFrame:
+    """Draw the filters, and return the finished runs that pass them."""
+    runs = scope.finished()
+    varied = scope.results.varied(runs)
+    asked = [name for name in scope.results.settings if url.FILTER + name in st.query_params]
+    passed = pd.Series(True, runs.index)
+    for name in dict.fromkeys([*varied, *asked]):
+        values = st.query_params.get_all(url.FILTER + name)
+        span = _span(values)
+        ranged = names.is_numeric(runs[name]) and (span or (names.is_continuous(runs[name]) and not values))
+        passed &= _by_range(name, runs[name], span) if ranged else _by_value(name, runs[name], values)
+    if asked:
+        place = st.sidebar if passed.any() else st
+        place.button(
+            "Clear the filters",
+            icon=":material/filter_alt_off:",
+            on_click=url.change,
+            args=({}, (url.FILTER,)),
+        )
+    if not passed.any():
+        raise NothingToShowError(
+            f"None of the {len(runs):,} runs matches these filters. Loosen them, or clear them."
+        )
+    return runs[passed]
+
+
+def _by_value(name: str, column: pd.Series, asked: list[str]) -> pd.Series | bool:
+    levels = names.levels(column)
+    asked = list(dict.fromkeys(names.respelt(value) for value in asked))
+    options = list(dict.fromkeys([*levels.cat.categories, *asked]))
+    label, parameter = literal(names.plain(name)), url.FILTER + name
+    if len(options) > names.MOST_LEVELS:
+        url.bound(st.sidebar.multiselect, label, parameter, asked, list, options=options, placeholder="Any")
+    else:
+        pills: dict[str, Any] = {
+            "options": options,
+            "format_func": literal,
+            "selection_mode": "multi",
+            "size": "small",
+        }
+        url.bound(st.sidebar.pills, label, parameter, asked, list, **pills)
+    return levels.isin(asked) if asked else True
+
+
+def _by_range(name: str, column: pd.Series, asked: tuple[float, float] | None) -> pd.Series | bool:
+    stops = sorted(
+        {*column.dropna().astype(float).quantile([i / 50 for i in range(51)], "nearest"), *(asked or ())}
+    )
+    if len(stops) > 1:
+        labels = {stop: f"{stop:.3g}" for stop in stops}
+        if len(set(labels.values())) < len(stops):  # the slider tells its stops apart by their labels
+            labels = {stop: names.value_text(stop) for stop in stops}
+        url.bound(
+            st.sidebar.select_slider,
+            literal(names.plain(name)),
+            url.FILTER + name,
+            asked or (stops[0], stops[-1]),
+            lambda ends: [] if ends == (stops[0], stops[-1]) else ["..".join(map(names.value_text, ends))],
+            options=stops,
+            value=(stops[0], stops[-1]),
+            format_func=labels.__getitem__,
+        )
+    return column.between(*asked) if asked else True
+
+
+def _span(values: list[str]) -> tuple[float, float] | None:
+    try:
+        [value] = values
+        low, high = sorted(map(float, value.split("..")))
+    except ValueError:
+        return None
+    return (low, high) if low <= high else None

@@ -1,0 +1,105 @@
+"""Which study, scale and data set a page is about."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+import streamlit as st
+
+from dashboards import measures, panels, text, url
+from dashboards.live import Visit
+from study.results import Results
+from study.tracking import Experiment
+
+NONE_YET = "No run has finished here yet. If the study was stopped, run its command again: it resumes."
+ALL_FAILED = (
+    "Every run here has failed. If they diverged, lower the learning rates with --set. Otherwise mend the "
+    "cause and run the same command, which tries them again."
+)
+
+
+class NothingToShowError(Exception):
+    """The page ends here, with what to do next."""
+
+    def __init__(self, message: str, command: str = "") -> None:
+        super().__init__(message)
+        self.message, self.command = message, command
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One study's finished and failed `runs` at one scale, on one data set."""
+
+    results: Results
+    scale: str
+    dataset: str
+    runs: pd.DataFrame
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """What names it in an address."""
+        return {"study": self.results.name, "scale": self.scale, "data": self.dataset}
+
+    def heading(self) -> None:
+        """Draw the page's title."""
+        text.title(self.results.title, f"{self.dataset} · {self.scale} scale")
+
+    def finished(self) -> pd.DataFrame:
+        """Return the finished runs, or end the page with the reasons why there are none."""
+        finished = self.runs[self.runs["status"] == "finished"]
+        if finished.empty:
+            raise nothing_finished(self.runs)
+        return finished
+
+
+def nothing_finished(runs: pd.DataFrame) -> NothingToShowError:
+    """Show why these runs failed, if any did, and return the page's end."""
+    if runs.empty:
+        return NothingToShowError(NONE_YET)
+    panels.small_table("Why they failed", "failures", failures(runs))
+    return NothingToShowError(ALL_FAILED)
+
+
+def failures(runs: pd.DataFrame) -> pd.DataFrame:
+    """Count the failed runs by reason."""
+    reasons = runs.loc[runs["status"] == "failed", "failure"].fillna("").replace("", "no reason was recorded")
+    return reasons.value_counts().rename_axis("Reason").reset_index(name="Failed runs")
+
+
+def choose_study(visit: Visit, suits: Callable[[Experiment], bool], missing: str, example: str) -> Results:
+    """Let the reader choose among the studies that suit the page. If none does, suggest the `example`."""
+    names = [name for name, study in visit.studies().items() if suits(study)]
+    if not names:
+        raise NothingToShowError(missing, url.grid_command(example, visit.out))
+    name = _choose("Study", "study", names, forget=("scale", "data", "run", url.FILTER))
+    with st.spinner("Reading the runs"):
+        return visit.results(name)
+
+
+def choose_scale(results: Results, default: str | None = None) -> str:
+    """Let the reader choose a scale. The default is the largest with a finished run."""
+    done = set(results.runs.loc[results.runs["status"] == "finished", "scale"].unique())
+    default = default or next((scale for scale in results.scales if scale in done), None)
+    if not results.scales:
+        raise nothing_finished(results.runs)
+    return _choose("Scale", "scale", results.scales, default, forget=("data", "run"))
+
+
+def choose_scope(results: Results, scale: str | None = None, dataset: str | None = None) -> Scope:
+    """Let the reader choose a scale and a data set, starting from these."""
+    scale = choose_scale(results, scale)
+    runs, names = results.runs[results.runs["scale"] == scale], sorted(results.planned[scale])
+    done = sorted(runs.loc[runs["status"] == "finished", "dataset"].unique())
+    default = next((name for name in [dataset, *done] if name in names), None)
+    dataset = _choose("Data set", "data", names, default, forget=("run",))
+    return Scope(results, scale, dataset, measures.with_rates(runs[runs["dataset"] == dataset]))
+
+
+def _choose(
+    label: str, name: str, options: Sequence[str], default: str | None = None, *, forget: tuple[str, ...]
+) -> str:
+    chosen = url.choice(st.sidebar.selectbox, label, name, {o: o for o in options}, default, forget=forget)
+    if (asked := st.query_params.get(name, chosen)) != chosen:
+        text.notice(f"This page has no {label.lower()} “{asked}” to show, so it shows “{chosen}”.", "warning")
+    url.pin(name, chosen)
+    return chosen

@@ -1,0 +1,100 @@
+"""The certificates of a study on one data set, and the runs behind them."""
+
+import pandas as pd
+import streamlit as st
+
+from dashboards import measures, names, panels, text, url
+from dashboards.charts.certificates import MARKERS_IN_A_CROWD, Scatter
+from dashboards.filters import filtered
+from dashboards.live import Visit
+from dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
+from study.tracking import Experiment
+
+TITLE = "Certificates"
+_BOUNDS = {"certificate": "Pays for choosing", "certificate_single": "Single run (the paper's)"}
+_HEADLINES = {
+    "test_error": "Its test error",
+    "holdout_bound": "Its hold-out bound",
+    "majority_error": "Majority-class error",
+}
+_HINTS = {
+    "few": "Click a point, or take the box or the lasso above the chart, to list only those runs.",
+    "crowded": f"Drag over points to list only them. Hover works on the best {MARKERS_IN_A_CROWD}.",
+    "picked": "Double-click the chart to drop the selection.",
+}
+SINGLE_RUN = "A single-run certificate holds only for a run named beforehand, not for the best of these."
+
+
+def suits(study: Experiment) -> bool:
+    return study.facts["family"] not in ("gp", "erm")
+
+
+def show(visit: Visit) -> None:
+    missing = "No study with certificates has run here. This one takes about two minutes."
+    scope = choose_scope(choose_study(visit, suits, missing, "e1 --scale laptop --data digits"))
+    scope.heading()
+    runs = filtered(scope)
+    bounds = measures.present(runs, _BOUNDS)
+    if "certificate" not in bounds:
+        raise NothingToShowError(
+            "None of these runs has a certificate yet. What matters compares them by their other results."
+        )
+    runs = runs.dropna(subset="certificate")
+    varied = scope.results.varied(scope.finished())
+    _headline(scope, runs)
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+            hidden = {"label_visibility": "collapsed"}
+            labels = {name: _BOUNDS[name] for name in bounds}
+            bound = url.choice(st.segmented_control, "Certificate", "bound", labels, required=True, **hidden)
+            colours = {name: f"Colour by {names.plain(name).lower()}" for name in varied}
+            default = "prior_scale" if "prior_scale" in colours else None
+            colour = (
+                url.choice(st.selectbox, "Colour by", "colour", colours, default, width=270, **hidden)
+                if colours
+                else None
+            )
+            log = url.switch("Logarithmic axes", "log", default=True)
+        if bound == "certificate_single":
+            text.notice(SINGLE_RUN, "warning")
+        runs = measures.ranked(runs, bound)
+        scatter = Scatter(runs, bound, colour=colour, details=varied, log=log)
+        columns = measures.present(runs, [*_BOUNDS, "holdout_bound", "test_error", "kl"])
+        _explore(scope, runs, scatter, [*columns, *varied])
+
+
+def _headline(scope: Scope, runs: pd.DataFrame) -> None:
+    best = runs.loc[runs["certificate"].idxmin()]
+    labels = {"certificate": "Best certificate"} | _HEADLINES
+    panels.figures({labels[n]: measures.measure_text(n, best[n]) for n in labels if pd.notna(best.get(n))})
+    status, planned = scope.runs["status"], scope.results.planned[scope.scale][scope.dataset]
+    gaps = {"failed": int((status == "failed").sum()), "not run": planned - len(status)}
+    rest = " and ".join(f"{count:,} {word}" for word, count in gaps.items() if count > 0)
+    confidence = measures.confidence_text(scope.results, scope.dataset)
+    priors = best.get("priors_tried", 1)
+    text.note(
+        f"Showing {len(runs):,} of {planned:,} runs{f'; {rest}' if rest else ''}. The best certificate "
+        f"bounds the stochastic classifier's error with probability {confidence}"
+        + (f", and pays for choosing among {priors:,.0f} priors." if priors > 1 else ".")
+    )
+
+
+@st.fragment  # a selection redraws only this, from the same runs, so that newer runs cannot undo it
+def _explore(scope: Scope, runs: pd.DataFrame, scatter: Scatter, columns: list[str]) -> None:
+    picked, hint = set(), ""
+    if scatter.figure.data:
+        picked = scatter.picked(panels.plot("certificates", scatter.figure, selectable=True).selection)
+        hint = _HINTS["picked" if picked else "crowded" if scatter.crowded else "few"]
+    listed = runs[runs.index.isin(picked)] if picked else runs
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.note(hint)
+        label = (
+            "Open this run"
+            if len(listed) == 1
+            else "Open the best selected run"
+            if picked
+            else "Open the best run"
+        )
+        url.link("run", label, **scope.parameters, run=listed["run_id"].iloc[0])
+    count = f"{len(listed):,} {'selected ' * bool(picked)}run{'s' * (len(listed) > 1)}"
+    panels.runs_table(count + ", best first" * (len(listed) > 1), listed, columns, scope.parameters)

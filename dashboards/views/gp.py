@@ -1,0 +1,99 @@
+"""Gaussian processes: how tight each bound is, what it costs, and how well its fit predicts."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from dashboards import measures, names, panels, text, url
+from dashboards.charts import gp as charts
+from dashboards.filters import filtered
+from dashboards.live import Visit
+from dashboards.scope import Scope, choose_scope, choose_study
+from study.reports.gp import methods_table
+from study.reports.gp_layout import with_variants
+from study.tracking import Experiment
+
+TITLE = "Gaussian processes"
+FIT_CAPTION = "Predictive intervals include the noise. At most 100 training and 100 test rows are shown."
+
+
+def suits(study: Experiment) -> bool:
+    return study.facts["family"] == "gp"
+
+
+def show(visit: Visit) -> None:
+    missing = (
+        "No study of Gaussian processes has run here. This one takes a table of yours with a numeric target."
+    )
+    scope = choose_scope(choose_study(visit, suits, missing, "g2 --scale laptop --data my.csv"))
+    scope.heading()
+    runs = with_variants(scope.results, filtered(scope), ["n_inducing"])
+    ranked = measures.ranked(runs)
+    best = ranked.iloc[0]
+    panels.figures({names.plain(n): measures.measure_text(n, best[n]) for n in measures.headlines(runs)})
+    text.note(
+        f"The highest lower bound among {len(runs):,} runs: {_label(best)}. The LML is the log marginal "
+        "likelihood at each fit's own hyperparameters. Charts show means over splits."
+    )
+    _fit(scope, ranked)
+    with st.grid(2):
+        for title, name, figure, caption in _charts(runs):
+            panels.chart(title, name, figure, caption)
+    table = methods_table(runs)
+    panels.small_table("Methods", table.name, table.cells.drop(columns="data set"), table.caption)
+    columns = measures.present(runs, ["lower_per_row", "exact_per_row", "upper_per_row", "rmse", "nlpd"])
+    title = f"{len(runs):,} run{'s, best first' * (len(runs) > 1)}"
+    panels.runs_table(title, ranked, [*scope.results.varied(runs), *columns], scope.parameters)
+
+
+def _label(run: pd.Series) -> str:
+    return run["variant"] + f", M = {run['n_inducing']}" * (run["method"] != "exact")
+
+
+def _fit(scope: Scope, ranked: pd.DataFrame) -> None:
+    """Draw the chosen run's fit, if the data has one input."""
+    if f"{charts.SKETCH}x" not in scope.results.library.curves(ranked["run_id"].iloc[0]):
+        return
+    labels = {
+        run["run_id"]: f"{rank}. {_label(run)}, seed {run['seed']}"
+        for rank, (_, run) in enumerate(ranked.iterrows(), 1)
+    }
+    with (card := st.card("The fit", caption=FIT_CAPTION)).header_extras:
+        chosen = url.choice(st.selectbox, "Run", "run", labels, width=320, label_visibility="collapsed")
+    with card:
+        if f"{charts.SKETCH}x" in (curves := scope.results.library.curves(chosen)):
+            panels.plot("fit", charts.fit(curves))
+        else:
+            text.note("This run was recorded without its fit. Choose another.")
+
+
+def _charts(runs: pd.DataFrame) -> Iterator[tuple[str, str, go.Figure, str]]:
+    """Yield the title, file name, figure and caption of each chart that these runs can fill."""
+    against_m = charts.against_inducing_points
+    caption = "Higher is tighter. Dotted: the exact LML of the same fit."
+    yield "Lower bounds", "lower-bounds", against_m(runs, "lower_per_row", "LML (nats per row)"), caption
+    gaps = runs.assign(gap=runs.get("exact_per_row", float("nan")) - runs["lower_per_row"])
+    if len(gaps := gaps[gaps["method"] != "exact"].dropna(subset="gap")):
+        figure = against_m(gaps, "gap", "Exact - lower bound (nats per row)", log=True)
+        yield "Distance from the exact LML", "gaps", figure, "Lower is tighter."
+    caption = "From the lower to the upper bound, at each method's largest M. Diamond: the exact LML."
+    yield "The bracket", "brackets", charts.brackets(runs), caption
+    if slacks := measures.present(
+        runs, (n for n in runs if n.startswith("slack_") and n != "slack_neighbour")
+    ):
+        yield (
+            "Bounds on the log-determinant",
+            "slack",
+            charts.slacks(runs, slacks),
+            "What each takes off the LML.",
+        )
+    caption = "A loose bound explains more of the data as noise."
+    yield "Learnt noise", "noise", against_m(runs, "noise", names.plain("noise"), log=True), caption
+    for measure in measures.present(runs, ["rmse", "nlpd"]):
+        caption = "On the standardised target, at each method's largest M on the first split."
+        yield f"{names.plain(measure)} against time", measure, charts.against_time(runs, measure), caption
+    if len(solved := runs[(runs["cg_steps"] > 0) & (runs["iterations"] > 0)]):
+        figure = charts.cg_steps(solved.assign(steps=solved["cg_steps"] / solved["iterations"]))
+        yield "Conjugate gradients", "cg-steps", figure, "At each method's largest M, line search included."

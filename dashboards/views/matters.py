@@ -1,0 +1,109 @@
+"""Which settings matter, how, and what to try next."""
+
+import pandas as pd
+import streamlit as st
+
+from dashboards import measures, names, panels, text, url
+from dashboards.charts import settings as charts
+from dashboards.charts.parallel import parallel
+from dashboards.filters import filtered
+from dashboards.live import Visit
+from dashboards.scope import NothingToShowError, choose_scope, choose_study
+from dashboards.views.certificates import SINGLE_RUN
+from study.importance import importances
+from study.tracking import Experiment
+
+TITLE = "What matters"
+_TESTED = ("test_error", "rmse", "nlpd")
+_MEASURES = (*measures.RANKING, "certificate_single", "holdout_bound", *_TESTED, "kl", "seconds")
+_NOTABLE = 0.05  # of the variance
+
+
+def suits(study: Experiment) -> bool:
+    return True
+
+
+def show(visit: Visit) -> None:
+    scope = choose_scope(choose_study(visit, suits, "No study has run here.", "e1"))
+    scope.heading()
+    runs = filtered(scope)
+    offered = {
+        name: names.plain(name) for name in measures.present(runs, _MEASURES) if runs[name].count() > 1
+    }
+    if not offered:
+        raise NothingToShowError(
+            "It takes at least two runs to compare. Loosen the filters, or run more with --set."
+        )
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        labels = {name: f"Judge by: {label}" for name, label in offered.items()}
+        measure = url.choice(
+            st.selectbox, "Judge by", "measure", labels, width=300, label_visibility="collapsed"
+        )
+        log = url.switch("Logarithmic axes", "log", default=False)
+    if measure in _TESTED:
+        text.notice("A run that is chosen by its test result is no longer tested fairly by it.", "warning")
+    elif measure == "certificate_single":
+        text.notice(SINGLE_RUN, "warning")
+    runs = measures.ranked(runs.dropna(subset=measure), measure)
+    settings = scope.results.varied(runs)
+    if not settings:
+        raise NothingToShowError(
+            "These runs have the same settings. Loosen the filters, or vary one with --set."
+        )
+    left, right = st.columns([1, 2])
+    with right:
+        caption = "Over all runs with that value, whatever their other settings."
+        panels.chart(
+            "The effect of each", "effects", charts.effects(runs, settings, measure, log=log), caption
+        )
+    with left, st.card("Importance", caption="Optuna's fANOVA, one setting at a time."):
+        weigh = st.cache_data(max_entries=64, show_spinner="Weighing the settings")(importances)
+        if shares := weigh(runs[[*settings, measure]], settings, measure):
+            panels.plot("importance", charts.importance(shares, charts.effects_height(settings)))
+        else:
+            text.note("Every run has the same result, so no setting matters.")
+    if shares:
+        _advice(runs, shares, measure)
+    order = list(shares or settings)[::-1]
+    caption = "A line for each run, with the settings that matter most nearest to its result."
+    panels.chart("All settings at once", "parallel", parallel(runs, order, measure), caption)
+    columns = [measure, *measures.headlines(runs), *settings]
+    panels.runs_table(f"{len(runs):,} runs, best first", runs, columns, scope.parameters)
+
+
+def suggestion(column: pd.Series, share: float) -> str:
+    """Say what to try with a setting, from its values in runs that are sorted best first."""
+    best = column.iloc[0]
+    if column.name == "seed":
+        return "Chance: nothing to tune"
+    if share < _NOTABLE:
+        return "Matters little: one value will do"
+    if names.is_numeric(column) and best == column.max():
+        return "Best at the edge: try larger"
+    if names.is_numeric(column) and best == column.min() != 0:
+        return "Best at the edge: try smaller"
+    return "Keep it"
+
+
+def _brief(value: object) -> str:
+    return names.value_text(float(f"{value:.4g}") if isinstance(value, float) else value)
+
+
+def _advice(runs: pd.DataFrame, shares: dict[str, float], measure: str) -> None:
+    cells = pd.DataFrame(
+        {
+            "Setting": names.plain(name),
+            "Key": name,
+            "Importance": f"{share:.0%}",
+            "In the best run": _brief(runs[name].iloc[0]),
+            "Next": suggestion(runs[name], share),
+        }
+        for name, share in shares.items()
+    )
+    caption = None
+    if measure.startswith(("certificate", "holdout")):
+        caption = (
+            "Values that are steered by these results have seen the certification rows. Declare every value "
+            "that you might try, or confirm the final choice on new rows."
+        )
+    panels.small_table("What to try next", "next", cells, caption)

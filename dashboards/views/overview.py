@@ -1,0 +1,91 @@
+"""Every study: how far it is, what failed, and its best run on each data set."""
+
+from html import escape
+
+import pandas as pd
+import streamlit as st
+
+from dashboards import measures, names, panels, text, url
+from dashboards.live import Visit
+from dashboards.scope import ALL_FAILED, NONE_YET, failures
+from dashboards.views import certificates, gp
+from study.reports.text import to_csv
+from study.results import Results
+from study.tracking import Experiment
+
+TITLE = "Overview"
+
+
+def suits(study: Experiment) -> bool:
+    return False  # it shows them all, and needs none named
+
+
+def show(visit: Visit) -> None:
+    text.title("Studies", "This page keeps up while they run")
+    with st.spinner("Reading the runs"):
+        studies = [(study, visit.results(name)) for name, study in visit.studies().items()]
+    counts = [_counts(results, scale) for _, results in studies for scale in results.scales]
+    totals = {
+        label: f"{sum(count[i] for count in counts):,}"
+        for i, label in enumerate(["Runs finished", "Failed", "Not run"])
+    }
+    panels.figures({"Studies": str(len(studies))} | totals)
+    for study, results in studies:
+        for scale in results.scales:
+            with st.container(border=True):
+                _study(study, results, scale)
+
+
+def _counts(results: Results, scale: str) -> tuple[int, int, int]:
+    """Count the runs that have finished, have failed, and are declared but have not run."""
+    status = results.runs.loc[results.runs["scale"] == scale, "status"]
+    failed = int((status == "failed").sum())
+    return len(status) - failed, failed, max(0, sum(results.planned[scale].values()) - len(status))
+
+
+def _study(study: Experiment, results: Results, scale: str) -> None:
+    finished, failed, waiting = _counts(results, scale)
+    total, name = finished + failed + waiting, f"{results.name}-{scale}"
+    runs = measures.with_rates(results.runs[results.runs["scale"] == scale])
+    best, links = _best(results, scale, runs[runs["status"] == "finished"])
+    about, table = st.columns([2, 5], gap="large")
+    with about:
+        tally = f"{finished:,} of {total:,} runs finished" + f", {failed:,} failed" * bool(failed)
+        st.html(
+            f'<div class="study"><h2>{escape(results.title)}</h2>'
+            f'<p class="note">{escape(results.name)} · {escape(results.family)} · {scale} scale</p>'
+            f'<div class="progress"><div class="finished" style="width:{finished / (total or 1):.2%}"></div>'
+            f'<div class="failed" style="width:{failed / (total or 1):.2%}"></div></div>{tally}</div>'
+        )
+        with st.container(horizontal=True, vertical_alignment="center"):
+            certified = certificates.suits(study) and runs.get("certificate", pd.Series()).count() > 1
+            route = "gp" if gp.suits(study) else "certificates" if certified else "settings"
+            url.link(route, "Explore", study=results.name, scale=scale)
+            if finished:
+                panels.download("CSV", f"{name}-best.csv", lambda: to_csv(best))
+            if failed:
+                panels.download("Failures", f"{name}-failures.csv", lambda: to_csv(failures(runs)))
+    with table:
+        if finished:
+            panels.html_table(best, links)
+        if failed:
+            panels.html_table(failures(runs))
+        if not finished:
+            text.notice(ALL_FAILED if failed else NONE_YET, "warning" if failed else "info")
+
+
+def _best(results: Results, scale: str, runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str | None]]:
+    columns, rows, links = measures.headlines(runs), [], list[str | None]()
+    certified = "certificate" in columns
+    for dataset in sorted(results.planned[scale]):
+        own = runs[runs["dataset"] == dataset]
+        row = {"Data set": dataset, "Runs": f"{len(own):,}"}
+        links.append(None)
+        if len(own):
+            run = measures.ranked(own).iloc[0]
+            row |= {names.plain(name): measures.measure_text(name, run[name]) for name in columns}
+            if certified:
+                row["Confidence"] = measures.confidence_text(results, dataset)
+            links[-1] = url.address("run", study=results.name, run=run["run_id"])
+        rows.append(row)
+    return pd.DataFrame(rows).rename(columns={"Certificate": "Best certificate"}), links

@@ -1,0 +1,115 @@
+"""The paper's tables and figures as `study.report` writes them, beside the published values."""
+
+import threading
+from functools import lru_cache, partial
+
+import streamlit as st
+
+from dashboards import panels, text, url
+from dashboards.live import Visit
+from dashboards.scope import choose_scale, choose_study, nothing_finished
+from study.reports import Picture, Table, paper, pnn
+from study.reports.export import build_parts, render
+from study.reports.style import paper_style
+from study.reports.text import to_csv, to_latex, to_markdown
+from study.results import Results
+from study.tracking import Experiment
+
+TITLE = "Paper"
+_STUDIES = {
+    "table2": "e2",
+    "table3": "e3",
+    "table4": "e5",
+    "table5": "e4",
+    "table6": "e5-cnn",
+    "figure2": "e1",
+    "figure3": "e2",
+}
+"""Each part, and the built-in study that fills it."""
+
+_DRAWING = threading.Lock()  # Matplotlib's style is global, and every visitor has a thread
+
+
+def suits(study: Experiment) -> bool:
+    return any(_fills(part, study) for part in _STUDIES)
+
+
+def _fills(part: str, study: Experiment) -> bool:
+    report = study.facts["report"] or study.facts["family"]
+    return (
+        report == "pnn" if part == "figure2" else report.startswith("paper." + part.removesuffix("figure3"))
+    )
+
+
+def show(visit: Visit) -> None:
+    text.title(
+        "Beside the paper",
+        "Pérez-Ortiz et al. (2021), Learning PAC-Bayes Priors for Probabilistic Neural Networks",
+    )
+    studies = visit.studies()
+    asked = studies.get(st.query_params.get("study", ""))
+    filled = [
+        part for part in _STUDIES if any(_fills(part, s) for s in ([asked] if asked else studies.values()))
+    ]
+    labels = {part: f"{part[:-1].capitalize()} {part[-1]}" for part in _STUDIES}
+    options = {
+        "required": True,
+        "label_visibility": "collapsed",
+        "forget": ("study", "scale", "data", url.FILTER),
+    }
+    part = url.choice(st.segmented_control, "Part", "part", labels, next(iter(filled), None), **options)
+    url.pin("part", part)
+    missing = f"No study for {labels[part]} has run here. This one fills it, within half an hour."
+    results = choose_study(visit, partial(_fills, part), missing, f"{_STUDIES[part]} --scale laptop")
+    scale = choose_scale(results)
+    if results.finished(scale).empty:
+        raise nothing_finished(results.runs[results.runs["scale"] == scale])
+    if part != "figure3":
+        text.note(f"{results.title}, at {scale} scale. {results.notes.get(scale, '')}")
+    if gaps := results.gaps(scale):
+        text.notice(f"Incomplete. {' '.join(gaps)}", "warning")
+    read = [name for name, study in studies.items() if _fills("figure3", study) or name in results.companions]
+    with st.spinner("Drawing"):
+        parts = _parts(part, results, scale, *(visit.results(name) for name in read))
+    places = st.columns([5, 3]) if part == "figure3" else [st.container() for _ in parts]
+    for place, (item, png) in zip(places, parts, strict=True):
+        with place, st.container(border=True):
+            if isinstance(item, Table):
+                _table(item)
+            else:
+                _picture(item, png)
+    if part == "figure2":
+        text.note("The paper shows its Figure 2 as a picture, and publishes no values for it.")
+
+
+@lru_cache(maxsize=8)
+def _parts(part: str, results: Results, scale: str, *others: Results) -> list[tuple[Table | Picture, bytes]]:
+    """Return what to show, each picture with its PNG. `others` only tell the cache when to build again."""
+    with _DRAWING, paper_style():
+        if part == "figure2":
+            items = pnn.figure2(results.finished(scale))
+        else:
+            items = [item for item in build_parts(results, scale) if item.name.startswith(part)]
+            items += [paper.published_figure3()] if part == "figure3" else []
+        return [(item, render(item, "png") if isinstance(item, Picture) else b"") for item in items]
+
+
+def _table(table: Table) -> None:
+    panels.html_table(table.cells)
+    with st.container(horizontal=True, vertical_alignment="top", wrap=False):
+        text.note(table.caption)
+        panels.download("CSV", f"{table.name}.csv", lambda: to_csv(table.cells))
+        panels.download("Markdown", f"{table.name}.md", lambda: to_markdown(table))
+        panels.download("LaTeX", f"{table.name}.tex", lambda: to_latex(table))
+
+
+def _picture(picture: Picture, png: bytes) -> None:
+    def pdf() -> bytes:
+        with _DRAWING:
+            return render(picture, "pdf")
+
+    st.image(png, width="stretch", alt=picture.caption)
+    text.note(picture.caption)
+    with st.container(horizontal=True):
+        panels.download("PNG", f"{picture.name}.png", lambda: png)
+        panels.download("PDF", f"{picture.name}.pdf", pdf)

@@ -1,0 +1,142 @@
+"""One run: why its result is what it is, and how to get it again."""
+
+import pandas as pd
+import streamlit as st
+
+from bounds import Certificate
+from dashboards import anatomy, measures, names, panels, text, url
+from dashboards.charts import gp as gp_charts
+from dashboards.charts import run as charts
+from dashboards.live import Visit
+from dashboards.repeat import repeat_command
+from dashboards.scope import NothingToShowError, choose_scope, choose_study, nothing_finished
+from dashboards.views.gp import FIT_CAPTION
+from study.reading.links import LOCAL_UI, run_link, served_ui
+from study.reports.text import bound_text, to_csv
+from study.tracking import Experiment, ui_command
+
+TITLE = "A run"
+_LISTED = 200
+_MULTIPLES = ("0.5", "1", "2", "4", "10", "100")
+_CONFIDENCES = ("0.8", "0.9", "0.95", "0.99", "0.999")
+
+
+def suits(study: Experiment) -> bool:
+    return True
+
+
+def show(visit: Visit) -> None:
+    results = choose_study(visit, suits, "No study has run here.", "e1")
+    asked = results.logged.get(st.query_params.get("run", ""))
+    scope = choose_scope(results, *([asked.tags["scale"], asked.tags["dataset"]] if asked else []))
+    runs = _choose_run(scope.runs)
+    run = runs.iloc[0]
+    logged = results.logged[run["run_id"]]
+    text.title(f"Run {logged.id[:8]}", f"{results.title} · {scope.dataset} · {scope.scale} scale")
+    if run["status"] == "failed":
+        text.notice(f"This run failed: {run['failure']}", "error")
+    else:
+        panels.figures({names.plain(n): measures.measure_text(n, run[n]) for n in measures.headlines(runs)})
+    if pd.notna(run.get("certificate")):
+        _certificate(run, measures.confidence_text(results, scope.dataset))
+    curves = results.library.curves(logged.id)
+    if f"{gp_charts.SKETCH}x" in curves:
+        panels.chart("The fit", "fit", gp_charts.fit(curves), FIT_CAPTION)
+    if drawn := {n: points for n, points in curves.items() if gp_charts.SKETCH not in n and n != "fit/final"}:
+        panels.chart("Training", "training", charts.training(drawn))
+    with st.card("Repeat it"):
+        command, caveat = repeat_command(results, logged)
+        if command:
+            st.code(command, None, wrap_lines=True)
+        text.note(caveat)
+        _mlflow(visit, visit.studies()[results.name], logged.id)
+    left, right = st.columns(2)
+    with left:
+        settings = [(names.plain(n), n, names.value_text(v)) for n, v in sorted(logged.settings.items())]
+        panels.small_table(
+            "Settings", "settings", pd.DataFrame(settings, columns=["Setting", "Key", "Value"])
+        )
+    with right:
+        values = [
+            (names.plain(n), n, measures.measure_text(n, v))
+            for n, v in sorted(logged.metrics.items())
+            if "_at_" not in n
+        ]
+        panels.small_table("Results", "results", pd.DataFrame(values, columns=["Result", "Column", "Value"]))
+
+
+def _choose_run(runs: pd.DataFrame) -> pd.DataFrame:
+    """Offer the best runs and the one in the address. Return the choice as a table of one row."""
+    if runs.empty:
+        raise nothing_finished(runs)
+    runs, asked = measures.ranked(runs).reset_index(drop=True), st.query_params.get("run")
+    listed = runs[(runs.index < _LISTED) | (runs["run_id"] == asked)]
+    first = next(iter(measures.headlines(runs)), "seconds")
+    labels = {
+        run["run_id"]: f"{rank + 1}. {run['run_id'][:8]} · "
+        + ("failed" if run["status"] == "failed" else measures.measure_text(first, run.get(first)))
+        for rank, run in zip(listed.index, listed.to_dict("records"), strict=True)
+    }
+    chosen = url.choice(st.sidebar.selectbox, "Run, best first", "run", labels)
+    if asked not in (None, chosen):
+        raise NothingToShowError(f"There is no run “{asked}” here. Choose one in the sidebar.")
+    url.pin("run", chosen)
+    return runs[runs["run_id"] == chosen]
+
+
+def _certificate(run: pd.Series, confidence: str) -> None:
+    evidence = anatomy.evidence_of(run)
+    totals = anatomy.running_totals(evidence) if evidence else {}
+    text.note(
+        f"With probability at least {confidence}, this stochastic classifier errs on "
+        f"at most {100 * float(bound_text(run['certificate'])):.2f}% of new rows from the same "
+        "distribution. The hold-out bound is that of the prior's mean."
+    )
+    left, right = st.columns(2) if evidence else (st.container(), None)
+    caption = "Each term adds to those above it."
+    with (
+        left,
+        (
+            card := st.card(
+                "The certificate, taken apart" if evidence else "The certificate",
+                caption=caption if evidence else None,
+            )
+        ),
+    ):
+        panels.plot("certificate-parts", charts.parts(totals, run))
+        if totals:
+            cells = pd.DataFrame({"term": list(totals), "running_total": list(totals.values())})
+            with card.header_extras:
+                panels.download("CSV", "certificate-parts.csv", lambda: to_csv(cells))
+    if evidence and right:
+        with (
+            right,
+            st.card("What if", caption="Not a certificate: it assumes the same sampled error and KL."),
+        ):
+            _what_if(evidence)
+
+
+def _what_if(evidence: Certificate) -> None:
+    first, second, third = st.columns([3, 3, 4], vertical_alignment="center")
+    counts = {multiple: max(1, round(float(multiple) * evidence.n_cert)) for multiple in _MULTIPLES}
+    labels = {multiple: f"{count:,} ({multiple}x)" for multiple, count in counts.items()}
+    rows = counts[url.choice(first.selectbox, "Certification rows", "rows", labels, "2")]
+    levels = {"own": f"{100 * evidence.confidence:.6g}% (own)"} | {
+        level: f"{100 * float(level):g}%" for level in _CONFIDENCES
+    }
+    level = url.choice(second.selectbox, "Confidence", "confidence", levels)
+    confidence = None if level == "own" else float(level)
+    third.metric("What-if, no certificate", bound_text(anatomy.what_if(evidence, rows, confidence)))
+    panels.plot("what-if", charts.what_ifs(evidence, rows, confidence).update_layout(height=285))
+
+
+def _mlflow(visit: Visit, study: Experiment, run_id: str) -> None:
+    ui = visit.mlflow_ui or served_ui(visit.out)
+    with st.container(horizontal=True):
+        st.link_button(
+            "Open in MLflow", run_link(ui or LOCAL_UI, study.id, run_id), icon=":material/open_in_new:"
+        )
+        if not ui:
+            st.popover("Start the MLflow UI first", type="tertiary").code(
+                ui_command(visit.out, "python"), "bash", wrap_lines=True
+            )

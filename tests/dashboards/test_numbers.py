@@ -1,0 +1,89 @@
+"""The numbers that the pages work out for themselves."""
+
+import math
+from dataclasses import asdict, replace
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bounds import Certificate, binary_kl
+from dashboards import anatomy, measures
+from dashboards.views.matters import suggestion
+
+EVIDENCE = Certificate(errors=9001, draws=150_000, n_cert=3000, kl=12.0, priors_tried=36, runs_tried=144)
+
+
+def as_run(evidence):
+    return pd.Series(asdict(evidence) | {"certificate": float(evidence)}, dtype=float)
+
+
+def test_each_term_spends_its_own_part_of_the_budget():
+    sampled, slack, kl, single, paid = anatomy.running_totals(EVIDENCE).values()
+    assert sampled == 9001 / 150_000
+    assert binary_kl(sampled, slack) == pytest.approx(math.log(2 / 0.01) / 150_000)
+    assert binary_kl(slack, kl) == pytest.approx(12 / 3000)
+    assert binary_kl(slack, single) == pytest.approx((12 + math.log(2 * math.sqrt(3000) / 0.025)) / 3000)
+    assert single < paid == float(EVIDENCE)
+
+
+def test_catonis_terms_add_up_too():
+    evidence = replace(EVIDENCE, catoni=0.5)
+    totals = list(anatomy.running_totals(anatomy.evidence_of(as_run(evidence))).values())
+    assert totals == sorted(set(totals))
+    assert totals[-1] == float(evidence) != float(EVIDENCE)
+
+
+def test_a_what_if_is_the_certificate_of_the_evidence_that_it_imagines():
+    assert anatomy.what_if(EVIDENCE, 3000) == float(EVIDENCE)
+    assert anatomy.what_if(EVIDENCE, 300_000) == float(
+        replace(EVIDENCE, n_cert=300_000, draws=300_000, errors=18_002)
+    )
+    assert anatomy.what_if(EVIDENCE, 3000, 0.993) == pytest.approx(
+        float(replace(EVIDENCE, delta=0.005, delta_mc=0.002))
+    )
+
+
+def test_a_certificate_from_other_arithmetic_is_not_taken_apart():
+    run = as_run(EVIDENCE)
+    assert anatomy.evidence_of(run) == EVIDENCE
+    assert anatomy.evidence_of(run.drop("kl")) is None
+    assert anatomy.evidence_of(run.replace(float(EVIDENCE), 0.08)) is None
+
+
+@given(st.floats(-1e6, 1e6) | st.integers(0, 10_000).map(lambda steps: steps / 10_000))
+def test_a_table_rounds_a_bound_as_the_text_does(value):
+    for name in ("certificate", "lower_per_row"):
+        for near in (math.nextafter(value, -1e9), value, math.nextafter(value, 1e9)):
+            assert measures.as_shown(pd.Series([near], name=name)).item() == float(
+                measures.measure_text(name, near)
+            )
+
+
+def test_bounds_round_outwards():
+    assert measures.as_shown(pd.Series([0.12341], name="holdout_bound")).item() == 0.1235
+    assert measures.measure_text("lower_per_row", -0.12341) == "-0.1235"
+    assert measures.measure_text("upper_per_row", -0.12349) == "-0.1234"
+
+
+@pytest.mark.parametrize(("family", "confidence"), [("pnn", "94%"), ("search", "91.4%")])
+def test_a_pick_among_runs_has_a_confidence_that_covers_them_all(family, confidence):
+    runs = pd.DataFrame({"delta": [0.025, 0.05, 0.5], "delta_mc": [0.01, 0.001, 0.1], "certificate": 0.1})
+    results = SimpleNamespace(family=family, runs=runs.assign(dataset=["a", "a", "b"]))
+    assert measures.confidence_text(results, "a") == confidence
+
+
+@pytest.mark.parametrize(
+    ("best_first", "share", "advice"),
+    [
+        ([3, 1, 2], 0.5, "larger"),
+        ([1, 3, 2], 0.5, "smaller"),
+        ([2, 1, 3], 0.5, "Keep"),
+        ([0, 1], 0.5, "Keep"),
+        ([3, 1], 0.01, "little"),
+    ],
+)
+def test_the_advice_on_a_setting(best_first, share, advice):
+    assert advice in suggestion(pd.Series(best_first, name="lr"), share)

@@ -1,0 +1,205 @@
+"""Every page in a real browser, on a store that real smoke studies made."""
+
+import io
+import re
+import shlex
+from urllib.parse import parse_qs, urlsplit
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from study.definition import Study, read_study_file
+from study.families.gp.verdict import lower_text
+from study.reports.export import build_parts
+from study.reports.text import bound_text, to_latex
+from study.results import load_results, load_runs
+
+TITLE = "<b>Mine</b> *1* $x$ :red[y] :smile: www.example.org"
+DATA = "=1+1 <i>'t' *x*"
+GRID = "width: 8, prior_epochs: 9, epochs: 3, draws: 2000, batch_size: 50"
+STUDIES = {
+    "mine": f"{{title: '{TITLE}', scales: {{smoke: {{}}}}, "
+    f"grid: {{{GRID}, prior_lr: [0.05, 1e30], prior_scale: [0.01, 0.1], lr: [0.001, 0.01]}}}}",
+    "doomed": f"{{grid: {{{GRID}, prior_lr: 1e30}}, scales: {{smoke: {{}}}}}}",
+    "g2": read_study_file("g2")[1].read_text() + "companions: [e2, mine.yaml, doomed.yaml]\n",
+}
+
+
+@pytest.fixture(scope="module")
+def out(command, tmp_path_factory):
+    """One command runs them all, on a table with one input whose target is both a label and a number."""
+    folder, x = tmp_path_factory.mktemp("pages"), np.random.default_rng(0).normal(size=400)
+    pd.DataFrame({"y": (x > 0).astype(int), "x": x}).to_csv(folder / f"{DATA}.csv", index=False)
+    for name, text in STUDIES.items():
+        (folder / f"{name}.yaml").write_text(text)
+    data = [f"--data={DATA}.csv", "--target=y", "--set=method=exact,sgpr,cglb", "--set=n_inducing=4,8"]
+    command("study.grid", "g2.yaml", "--scale=smoke", *data, cwd=folder)
+    return folder / "runs"
+
+
+@pytest.fixture(scope="module")
+def _tab(serve, out):
+    with serve(out, "--mlflow-ui", "http://127.0.0.1:1/ui") as page:
+        yield page
+
+
+@pytest.fixture
+def page(_tab):
+    yield _tab
+    settled(_tab)
+    expect(_tab.get_by_test_id("stException")).to_have_count(0)
+
+
+@pytest.fixture(scope="module")
+def mine(out):
+    return load_runs("mine", out).query("status == 'finished'").sort_values("certificate")
+
+
+def settled(page):
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.locator("[data-stale=true]")).to_have_count(0)
+
+
+def downloaded(page, button):
+    settled(page)
+    with page.expect_download() as download:
+        button.click()
+    return download.value.path().read_bytes()
+
+
+def figure(page, label):
+    return page.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue")
+
+
+def test_the_overview_has_progress_reasons_and_best_runs_and_keeps_text_as_text(page, mine):
+    page.goto("/")
+    expect(page.locator(".study h2").filter(has_text="Mine")).to_have_text(TITLE)
+    expect(page.get_by_text("4 of 8 runs finished, 4 failed")).to_be_visible()
+    expect(page.get_by_role("cell", name="the prior diverged")).to_have_count(2)
+    expect(page.get_by_text("Every run here has failed")).to_have_count(1)
+    row = page.get_by_role("row").filter(has_text=bound_text(mine["certificate"].min()))
+    expect(row.get_by_role("cell").first).to_have_text(DATA)
+    expect(page.locator(":is(.study, .table) :is(b, i, em, .katex)")).to_have_count(0)
+    best = downloaded(page, page.locator(".st-key-download-mine-smoke-best-csv button"))
+    assert best.decode().splitlines()[1].startswith(f"'{DATA},4,")
+    row.get_by_role("link").click()
+    expect(page.locator("h1")).to_have_text(f"Run {mine['run_id'].iloc[0][:8]}")
+
+
+def test_a_filter_lives_in_the_address_and_follows_to_the_next_page(page, mine):
+    page.goto("/certificates?study=mine")
+    points = page.locator(".scatterlayer .point")
+    expect(points).to_have_count(3 * 4)
+    expect(figure(page, "Best certificate")).to_have_text(bound_text(mine["certificate"].min()))
+    correlation = mine["certificate"].corr(mine["kl"], "spearman")
+    expect(page.locator(".annotation").last).to_have_text(f"Rank correlation {correlation:.3f}")
+    page.get_by_test_id("stSidebar").get_by_text("0.1", exact=True).click()
+    expect(points).to_have_count(3 * 2)
+    page.get_by_text("Single run (the paper's)").click()
+    expect(page.get_by_text("holds only for a run named beforehand")).to_be_visible()
+    page.get_by_text("Logarithmic axes").click()
+    expect(page).to_have_url(re.compile("log=0"))
+    chosen = {"where.prior_scale": ["0.1"], "bound": ["certificate_single"], "log": ["0"]}
+    assert (
+        parse_qs(urlsplit(page.url).query) == {"study": ["mine"], "scale": ["smoke"], "data": [DATA]} | chosen
+    )
+
+    page.reload()
+    expect(points).to_have_count(3 * 2)
+    kept = mine[mine["prior_scale"] == 0.1]
+    axis, drawn = page.locator(".js-plotly-plot").evaluate(
+        "c => [c._fullLayout.yaxis.type, [...c._fullData[0].y]]"
+    )
+    assert (axis, drawn) == ("linear", sorted(kept["certificate_single"]))
+    page.get_by_role("link", name="What matters").click()
+    expect(page.get_by_text("All settings at once")).to_be_visible()
+    expect(page.get_by_text("2 runs, best first")).to_be_visible()
+    expect(page.get_by_test_id("stSidebar").get_by_role("button", pressed=True)).to_have_text("0.1")
+    expect(page.get_by_role("row").filter(has_text="Learning rate")).to_contain_text("100%")
+    expect(page.locator(".js-plotly-plot")).to_have_count(3)
+
+
+def test_a_filter_that_matches_nothing_can_be_cleared_and_a_point_leads_to_its_run(page, mine):
+    page.goto("/certificates?study=mine&where.lr=*7*")
+    expect(page.get_by_text("None of the 4 runs matches")).to_be_visible()
+    expect(page.get_by_test_id("stSidebar").get_by_text("*7*")).to_be_visible()
+    page.get_by_role("button", name="Clear the filters").click()
+    expect(page.get_by_text("4 runs, best first")).to_be_visible()
+    chart = page.locator(".js-plotly-plot")
+    assert downloaded(page, chart.locator(".modebar-btn").last).startswith(b"\x89PNG")
+
+    # The last point drawn is the second colour's worse run, in the panel where the KL keeps runs apart.
+    worst = mine[mine["prior_scale"] == 0.1].iloc[-1]
+    box = chart.locator(".scatterlayer .point").last.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=100)
+    expect(page.get_by_text("1 selected run")).to_be_visible()
+    listed = pd.read_csv(io.BytesIO(downloaded(page, page.locator(".st-key-download-runs-csv button"))))
+    assert listed[["run_id", "dataset"]].to_numpy().tolist() == [[worst["run_id"], f"'{DATA}"]]
+    table = page.get_by_test_id("stDataFrame")
+    table.hover()
+    expect(page.get_by_role("button", name="Search")).to_be_visible()
+    expect(page.get_by_label("Download as CSV")).to_have_count(1)
+    expect(page.get_by_label("Download as CSV")).to_be_hidden()  # it would not disarm a formula
+    with page.context.expect_page() as opened:
+        table.click(position={"x": 25, "y": 50}, delay=100)
+    opened.value.wait_for_url(re.compile(f"/run.*run={worst['run_id']}"), wait_until="commit")
+    opened.value.close()
+    page.get_by_role("link", name="Open this run").click()
+    expect(figure(page, "Hold-out bound")).to_have_text(bound_text(worst["holdout_bound"]))
+    expect(page.locator("h1")).to_have_text(f"Run {worst['run_id'][:8]}")
+
+
+def test_a_run_is_taken_apart_and_its_command_names_that_very_run(page, mine, out):
+    run = mine.iloc[1]
+    page.goto(f"/run?study=mine&run={run['run_id']}&rows=1")
+    expect(figure(page, "What-if, no certificate")).to_have_text(bound_text(run["certificate"]))
+    expect(page.locator(".st-key-training .scatterlayer .trace")).to_have_count(3)
+    for term in ("Monte Carlo slack", "Price of choosing", "Hold-out bound", "Majority-class error"):
+        expect(page.locator(".st-key-certificate-parts").get_by_text(term)).to_be_visible()
+    link = re.compile(rf"http://127.0.0.1:1/ui/#/experiments/\d+/runs/{run['run_id']}")
+    expect(page.get_by_role("link", name="Open in MLflow")).to_have_attribute("href", link)
+
+    words = shlex.split(page.get_by_test_id("stCode").inner_text())
+    assert words[4:8] == [f"--data={out.parent / DATA}.csv", "--target=y", "--scale", "smoke"]
+    overrides = dict(word.split("=") for word in words[words.index("--set") + 1 :: 2])
+    [settings] = Study(*read_study_file(words[3]), "smoke", overrides).expand(DATA)
+    assert {"dataset": DATA, **dict(settings)} == load_results("mine", out).logged[run["run_id"]].settings
+
+
+def test_the_paper_page_shows_the_reports_own_tables_and_figures(page, out):
+    table = build_parts(load_results("e2", out), "smoke")[0]
+    page.goto("/paper")
+    expect(page.locator("table").first.locator("td")).to_have_text(table.cells.to_numpy().ravel().tolist())
+    assert downloaded(page, page.get_by_role("button", name="LaTeX").first).decode() == to_latex(table)
+    page.get_by_text("Figure 3", exact=True).click()
+    expect(page.get_by_role("img", name="in the paper's Tables 2 to 6")).to_be_visible()
+    assert downloaded(page, page.get_by_role("button", name="PDF").first).startswith(b"%PDF")
+    page.get_by_text("Table 4", exact=True).click()
+    expect(page.get_by_test_id("stCode")).to_contain_text("study.grid e5 --scale laptop")
+    page.goto("/paper?part=figure2&study=mine")
+    expect(page.get_by_role("img", name=f"4 runs on {DATA}")).to_be_visible()
+
+
+def test_the_gp_page_has_its_charts_and_the_fit(page, out):
+    runs = load_runs("g2", out)
+    page.goto("/gp")
+    best = (runs["lml_lower"] / runs["n_train"]).max()
+    expect(figure(page, "LML lower bound")).to_have_text(lower_text(best, 4))
+    for name in ("lower-bounds", "gaps", "brackets", "noise", "rmse", "nlpd", "cg-steps"):
+        expect(page.locator(f".st-key-{name} .point").first).to_be_attached()
+    fit = page.locator(".st-key-fit .js-plotly-plot")
+    expect(fit.get_by_text("95% interval")).to_be_visible()
+    mean = fit.evaluate("chart => [...chart._fullData.find(trace => trace.name == 'Mean').y]")
+    assert (round(mean[25]), round(mean[75])) == (0, 1)
+    page.get_by_role("link", name="A run").click()
+    expect(page.get_by_text("Repeat it")).to_be_visible()
+
+
+def test_a_study_of_only_failed_runs_says_why_and_what_to_do(page):
+    page.goto("/certificates?study=doomed")
+    expect(page.get_by_role("cell", name="the prior diverged")).to_be_visible()
+    expect(page.get_by_text("lower the learning rates")).to_be_visible()
+    page.get_by_role("link", name="A run").click()
+    expect(page.get_by_text("This run failed: the prior diverged")).to_be_visible()
