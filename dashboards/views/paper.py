@@ -10,8 +10,9 @@ from dashboards.live import Visit
 from dashboards.scope import choose_scale, choose_study, nothing_finished
 from study.reports import Picture, Table, paper, pnn
 from study.reports.export import build_parts, render
+from study.reports.latex import to_latex
 from study.reports.style import paper_style
-from study.reports.text import to_csv, to_latex, to_markdown
+from study.reports.text import to_csv, to_markdown
 from study.results import Results
 from study.tracking import Experiment
 

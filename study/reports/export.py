@@ -9,8 +9,9 @@ from study import reports
 from study.errors import InputError
 from study.folder import write_whole, writing_to
 from study.reports import Picture, Table
+from study.reports.latex import to_latex
 from study.reports.style import paper_style
-from study.reports.text import markdown_text, to_csv, to_latex, to_markdown
+from study.reports.text import markdown_text, to_csv, to_markdown
 from study.results import Results
 
 

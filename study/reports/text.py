@@ -1,4 +1,4 @@
-"""Tables as Markdown, CSV and LaTeX, in which the user's text stays text."""
+"""Tables as Markdown and CSV, in which the user's text stays text."""
 
 import re
 from typing import Any
@@ -8,17 +8,6 @@ import pandas as pd
 from bounds.certificate import round_up
 from study.reports import Table
 
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after a line break, these two would be read as its options
-    "*": "{*}",
-    "†": r"\dag{}",
-} | {character: f"\\{character}" for character in "&%$#_{}"}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?")
 
 
@@ -33,11 +22,6 @@ def markdown_text(text: str) -> str:
     return re.sub(special, lambda match: "\\" + match[0], " ".join(text.split()))
 
 
-def latex_text(text: str) -> str:
-    """Escape whatever LaTeX would act on."""
-    return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
-
-
 def to_csv(cells: pd.DataFrame) -> str:
     """Return CSV with all digits. Text that a spreadsheet would run as a formula gets an apostrophe."""
     safe = pd.DataFrame({index: column.map(_csv_cell) for index, (_, column) in enumerate(cells.items())})
@@ -49,24 +33,6 @@ def to_markdown(table: Table) -> str:
     header, *rows = ([markdown_text(cell) for cell in row] for row in cell_texts(table.cells))
     lines = ["| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]]
     return "\n".join([markdown_text(table.caption), "", *lines, ""])
-
-
-def to_latex(table: Table) -> str:
-    """Return a table environment, shrunk to the line if it is wider. It needs booktabs and graphicx."""
-    header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in cell_texts(table.cells))
-    return "\n".join(
-        [
-            r"\begin{table}",
-            r"\centering\small",
-            rf"\caption{{{latex_text(table.caption)}}}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{l{'r' * (table.cells.shape[1] - 1)}}}",
-            *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
-            r"\end{tabular}}",
-            r"\end{table}",
-            "",
-        ]
-    )
 
 
 def cell_texts(cells: pd.DataFrame) -> list[list[str]]:

@@ -13,7 +13,8 @@ from playwright.sync_api import expect
 from study.definition import Study, read_study_file
 from study.families.gp.verdict import lower_text
 from study.reports.export import build_parts
-from study.reports.text import bound_text, to_latex
+from study.reports.latex import to_latex
+from study.reports.text import bound_text
 from study.results import load_results, load_runs
 
 TITLE = "<b>Mine</b> *1* $x$ :red[y] :smile: www.example.org"
