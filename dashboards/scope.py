@@ -71,7 +71,8 @@ def choose_study(visit: Visit, suits: Callable[[Experiment], bool], missing: str
     names = [name for name, study in visit.studies().items() if suits(study)]
     if not names:
         raise NothingToShowError(missing, url.grid_command(example, visit.out))
-    name = _choose("Study", "study", names, forget=("scale", "data", "run", url.FILTER))
+    default = min(names, key=lambda name: visit.studies()[name].facts["family"] != "pnn")
+    name = _choose("Study", "study", names, default, forget=("scale", "data", "run", url.FILTER))
     with st.spinner("Reading the runs"):
         return visit.results(name)
 

@@ -90,7 +90,7 @@ def what_ifs(evidence: Certificate, rows: int, confidence: float | None) -> go.F
         "xaxis": axis("Certification rows", pd.Series(counts), log=True) | {"tickformat": ","},
         "yaxis": axis("Error"),
     }
-    return figure(traces, 235, showlegend=True, legend={"x": 1, "xanchor": "right", "y": 0.98}, **axes)
+    return figure(traces, 285, showlegend=True, legend={"x": 1, "xanchor": "right", "y": 0.98}, **axes)
 
 
 def training(curves: Curves) -> go.Figure:
@@ -98,7 +98,7 @@ def training(curves: Curves) -> go.Figure:
     order = sorted(curves, key=lambda name: [*_CURVES, name].index(name))
     down = -(-len(order) // _ACROSS)
     height = 60 + 200 * down
-    across, rows = side_by_side(min(_ACROSS, len(order)), 0.075), side_by_side(down, 80 / height)[::-1]
+    across, rows = side_by_side(min(_ACROSS, len(order)), 0.09), side_by_side(down, 80 / height)[::-1]
     traces, layout = [], {}
     for place, name in enumerate(order):
         number, (stage, _, measure) = place + 1, name.partition("/")

@@ -50,6 +50,8 @@ def show(visit: Visit) -> None:
         raise NothingToShowError(
             "These runs have the same settings. Loosen the filters, or vary one with --set."
         )
+    if too_few := len(runs) < 2 * len(settings):
+        text.notice(f"{len(runs)} runs are too few to tell {len(settings)} settings apart.", "warning")
     left, right = st.columns([1, 2])
     with right:
         caption = "Over all runs with that value, whatever their other settings."
@@ -62,8 +64,8 @@ def show(visit: Visit) -> None:
             panels.plot("importance", charts.importance(shares, charts.effects_height(settings)))
         else:
             text.note("Every run has the same result, so no setting matters.")
-    if shares:
-        _advice(runs, shares, measure)
+    if shares and not too_few:
+        _advice(runs.iloc[0], scope.runs, shares, measure)
     order = list(shares or settings)[::-1]
     caption = "A line for each run, with the settings that matter most nearest to its result."
     panels.chart("All settings at once", "parallel", parallel(runs, order, measure), caption)
@@ -71,9 +73,8 @@ def show(visit: Visit) -> None:
     panels.runs_table(f"{len(runs):,} runs, best first", runs, columns, scope.parameters)
 
 
-def suggestion(column: pd.Series, share: float) -> str:
-    """Say what to try with a setting, from its values in runs that are sorted best first."""
-    best = column.iloc[0]
+def suggestion(best: object, column: pd.Series, share: float) -> str:
+    """Say what to try with a setting, from its value in the best run and in all that were tried."""
     if column.name == "seed":
         return "Chance: nothing to tune"
     if share < _NOTABLE:
@@ -89,14 +90,14 @@ def _brief(value: object) -> str:
     return names.value_text(float(f"{value:.4g}") if isinstance(value, float) else value)
 
 
-def _advice(runs: pd.DataFrame, shares: dict[str, float], measure: str) -> None:
+def _advice(best: pd.Series, tried: pd.DataFrame, shares: dict[str, float], measure: str) -> None:
     cells = pd.DataFrame(
         {
             "Setting": names.plain(name),
             "Key": name,
             "Importance": f"{share:.0%}",
-            "In the best run": _brief(runs[name].iloc[0]),
-            "Next": suggestion(runs[name], share),
+            "In the best run": _brief(best[name]),
+            "Next": suggestion(best[name], tried[name], share),
         }
         for name, share in shares.items()
     )

@@ -9,7 +9,7 @@ from dashboards.charts import gp as gp_charts
 from dashboards.charts import run as charts
 from dashboards.live import Visit
 from dashboards.repeat import repeat_command
-from dashboards.scope import NothingToShowError, choose_scope, choose_study, nothing_finished
+from dashboards.scope import choose_scope, choose_study, nothing_finished
 from dashboards.views.gp import FIT_CAPTION
 from study.reading.links import LOCAL_UI, run_link, served_ui
 from study.reports.text import bound_text, to_csv
@@ -79,7 +79,7 @@ def _choose_run(runs: pd.DataFrame) -> pd.DataFrame:
     }
     chosen = url.choice(st.sidebar.selectbox, "Run, best first", "run", labels)
     if asked not in (None, chosen):
-        raise NothingToShowError(f"There is no run “{asked}” here. Choose one in the sidebar.")
+        text.notice(f"There is no run “{asked}” here, so this is the best one.", "warning")
     url.pin("run", chosen)
     return runs[runs["run_id"] == chosen]
 
@@ -127,7 +127,7 @@ def _what_if(evidence: Certificate) -> None:
     level = url.choice(second.selectbox, "Confidence", "confidence", levels)
     confidence = None if level == "own" else float(level)
     third.metric("What-if, no certificate", bound_text(anatomy.what_if(evidence, rows, confidence)))
-    panels.plot("what-if", charts.what_ifs(evidence, rows, confidence).update_layout(height=285))
+    panels.plot("what-if", charts.what_ifs(evidence, rows, confidence))
 
 
 def _mlflow(visit: Visit, study: Experiment, run_id: str) -> None:

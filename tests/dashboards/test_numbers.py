@@ -86,4 +86,4 @@ def test_a_pick_among_runs_has_a_confidence_that_covers_them_all(family, confide
     ],
 )
 def test_the_advice_on_a_setting(best_first, share, advice):
-    assert advice in suggestion(pd.Series(best_first, name="lr"), share)
+    assert advice in suggestion(best_first[0], pd.Series(best_first, name="lr"), share)

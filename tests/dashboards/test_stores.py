@@ -13,8 +13,13 @@ def log_search(tracker, trial):
     facts = {"family": "search", "title": "", "report": "", "notes": {}, "planned": {"paper": {"t": 15}}}
     tags = {"key": str(trial), "dataset": "t", "scale": "paper", "fingerprint": "f"}
     run = tracker.start(tracker.open_study("search", facts), "trial", tags)
-    settings = {"rate": 0.7**trial, "kind": f"<b>{trial % 2}</b>", "layers": [8] * (trial % 3 + 1)}
-    metrics = {"certificate": 0.12341} if trial == 14 else {"validation_loss": 1 / (1 + trial)}
+    settings = {
+        "rate": 0.3 if trial == 14 else 0.7**trial,
+        "kind": f"<b>{trial % 2}</b>",
+        "layers": [8] * (trial % 3 + 1),
+    }
+    certified = {"certificate": 0.12341, "delta": 0.025, "delta_mc": 0.01}
+    metrics = certified if trial == 14 else {"validation_loss": 1 / (1 + trial)}
     tracker.write(run, settings=settings, metrics=metrics)
     tracker.close(run, "finished")
 
@@ -51,7 +56,7 @@ def test_it_follows_a_store_from_nothing_to_ten_thousand_runs_and_to_ruin(serve,
         page.get_by_role("link", name="Certificates").click()
         expect(page.get_by_text("1 run", exact=True)).to_be_visible()
         page.get_by_role("link", name="Open this run").click()
-        expect(page.get_by_text("at most 12.35%")).to_be_visible()
+        expect(page.get_by_text("96.5%, this stochastic classifier errs on at most 12.35%")).to_be_visible()
         expect(page.get_by_text("recorded without its command")).to_be_visible()
 
         (out / "mlflow.db").write_text("not a database" * 100)
