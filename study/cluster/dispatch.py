@@ -97,6 +97,7 @@ class Dispatcher:
         """Note that a trial's worker is gone, and try its task again or give it up."""
         attempt, started = self._out.pop(trial, None), trial in self._workers
         self.forget(trial)
+        self._free.clear()  # one that has frozen must not stand in the way of a replacement
         if attempt:
             task, number = attempt.task, attempt.number
             if number < task.attempts:
