@@ -77,6 +77,7 @@ class Tracker:
         import mlflow
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
+        logging.getLogger("mlflow.store").setLevel(logging.CRITICAL)  # it logs a traceback, and then raises
         logging.getLogger("alembic").setLevel(logging.ERROR)
         self._out, self._uri = out.absolute(), tracking_uri(out)
         self._entities = mlflow.entities
@@ -199,7 +200,10 @@ class Tracker:
         except (MlflowException, SQLAlchemyError, ImportError, OSError) as error:
             named = "MLFLOW_TRACKING_URI" in os.environ
             where = "that MLFLOW_TRACKING_URI names" if named else str(self._out / "mlflow.db")
-            reason = str(error).splitlines()[0][:300]
+            lines = [
+                line for line in str(error).splitlines() if "autoflush" not in line
+            ]  # SQLAlchemy's aside
+            reason = "".join(lines[:1])[:300]
             if password := urlsplit(self._uri).password:
                 reason = reason.replace(password, "***")
             raise StoreError(

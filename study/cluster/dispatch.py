@@ -93,7 +93,7 @@ class Dispatcher:
         worker.actor.assign.remote([ray.put(task)])
         return True
 
-    def fail(self, trial: str, error: BaseException | None) -> None:
+    def fail(self, trial: str, error: str) -> None:
         """Note that a trial's worker is gone, and try its task again or give it up."""
         attempt, started = self._out.pop(trial, None), trial in self._workers
         self.forget(trial)
@@ -108,7 +108,7 @@ class Dispatcher:
         elif not started:
             self._false_starts += 1
             if not self._workers and self._false_starts > _FALSE_STARTS * max(1, self._capacity().workers):
-                reason = str(error).strip().splitlines()[-1][:300]
+                reason = error.strip().splitlines()[-1][:300]
                 raise InputError(f"Ray's workers cannot start: {reason}\nCheck the nodes' installation.")
 
     def forget(self, trial: str) -> None:

@@ -3,9 +3,11 @@
 import logging
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ray import tune
+from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
 
 from study.cluster.dispatch import Dispatcher
@@ -18,8 +20,11 @@ class _EndedError(Exception):
     """Leaves Tune's loop, and skips the snapshot and analysis of all trials with which it would end."""
 
 
-class _Hooks(tune.Callback):
-    """What the driver's own functions raise is kept until the end of Tune's step, where it is not wrapped."""
+class _Hooks(TrialProgressCallback):
+    """What the driver's own functions raise is kept until the end of Tune's step, where it is not wrapped.
+
+    It takes the place of its base class, which Tune would add, and which prints even when told to be quiet.
+    """
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
@@ -41,9 +46,15 @@ class _Hooks(tune.Callback):
             self.dispatcher.forget(trial)
         return goes_on
 
+    def on_trial_result(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def on_trial_complete(self, *_: Any, **__: Any) -> None:
+        pass
+
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         try:
-            self.dispatcher.fail(trial.trial_id, trial.get_error())
+            self.dispatcher.fail(trial.trial_id, Path(trial.error_file).read_text())
         except Exception as error:
             self.raised = error
 
