@@ -36,7 +36,7 @@ def running_totals(evidence: Certificate) -> dict[str, float]:
 
 def what_if(evidence: Certificate, rows: int, confidence: float | None = None) -> float:
     """Redo the arithmetic as though the same error and KL had been seen on other rows. It proves nothing."""
-    draws = rows * math.ceil(evidence.draws / rows)
+    draws = rows * (evidence.draws // evidence.n_cert)  # as many passes
     share = 1 if confidence is None else (1 - confidence) / (evidence.delta + evidence.delta_mc)
     return float(
         replace(

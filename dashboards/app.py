@@ -80,7 +80,7 @@ def _follow(visit: Visit) -> None:
 @st.fragment(run_every=_WATCH_EVERY)
 def _offer_news(visit: Visit) -> None:
     # Drawing the page again unasked would undo the reader's zoom and selection.
-    if visit.is_behind() and st.button("Show newer results", icon=":material/refresh:", type="tertiary"):
+    if visit.is_behind() and st.button("Show newer results", icon=":material/refresh:", size="small"):
         st.rerun()
 
 

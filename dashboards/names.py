@@ -1,5 +1,6 @@
 """Plain names for settings and results, and one spelling for each of their values."""
 
+import json
 from typing import Any
 
 import pandas as pd
@@ -52,6 +53,8 @@ def plain(name: str) -> str:
 
 def value_text(value: Any) -> str:
     """Spell a setting's value as a study file would, with every digit."""
+    if isinstance(value, list | dict):
+        return json.dumps(value)
     if pd.isna(value):
         return "null"
     if pd.api.types.is_bool(value):

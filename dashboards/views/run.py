@@ -42,7 +42,8 @@ def show(visit: Visit) -> None:
     curves = results.library.curves(logged.id)
     if f"{gp_charts.SKETCH}x" in curves:
         panels.chart("The fit", "fit", gp_charts.fit(curves), FIT_CAPTION)
-    if drawn := {n: points for n, points in curves.items() if gp_charts.SKETCH not in n and n != "fit/final"}:
+    course = {n: points for n, points in curves.items() if gp_charts.SKETCH not in n and n != "fit/final"}
+    if drawn := {name: points for name, points in course.items() if any(value for _, value in points)}:
         panels.chart("Training", "training", charts.training(drawn))
     with st.card("Repeat it"):
         command, caveat = repeat_command(results, logged)

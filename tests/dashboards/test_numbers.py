@@ -39,7 +39,7 @@ def test_catonis_terms_add_up_too():
 def test_a_what_if_is_the_certificate_of_the_evidence_that_it_imagines():
     assert anatomy.what_if(EVIDENCE, 3000) == float(EVIDENCE)
     assert anatomy.what_if(EVIDENCE, 300_000) == float(
-        replace(EVIDENCE, n_cert=300_000, draws=300_000, errors=18_002)
+        replace(EVIDENCE, n_cert=300_000, draws=15_000_000, errors=900_100)
     )
     assert anatomy.what_if(EVIDENCE, 3000, 0.993) == pytest.approx(
         float(replace(EVIDENCE, delta=0.005, delta_mc=0.002))

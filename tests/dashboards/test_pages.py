@@ -204,3 +204,12 @@ def test_a_study_of_only_failed_runs_says_why_and_what_to_do(page):
     expect(page.get_by_text("lower the learning rates")).to_be_visible()
     page.get_by_role("link", name="A run").click()
     expect(page.get_by_text("This run failed: the prior diverged")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_text("lower the learning rates")).to_be_visible()
+
+
+def test_the_menu_switches_to_the_dark_theme(page):
+    page.goto("/certificates?study=doomed")
+    page.get_by_test_id("stMainMenu").get_by_role("button").click()
+    page.get_by_role("menuitemradio", name="Dark").click()
+    expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")
