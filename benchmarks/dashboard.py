@@ -88,6 +88,15 @@ def _metrics(model: dict[str, float], settings: dict[str, float], chance: random
     return metrics | restate(metrics, Choices(500, RUNS))
 
 
+def wait_for_port(server: subprocess.Popen[bytes], port: int) -> None:
+    """Return once the server listens, or has ended."""
+    while server.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.02)
+
+
 def _until_drawn(page: Page, count: int, since: float, before: list[int]) -> float:
     """Wait until the page counts that many runs and has painted three pictures other than `before`."""
     page.wait_for_function(
@@ -111,11 +120,7 @@ def _measure(page: Page, out: Path) -> dict[str, float]:
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.02)
+            wait_for_port(server, port)
             opened = time.perf_counter()
             page.goto(f"http://127.0.0.1:{port}/certificates", wait_until="commit")
             seconds = {"The command starts serving": opened - started}

@@ -1,14 +1,14 @@
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.dashboard import wait_for_port
 
 PATIENCE = 120_000
 expect.set_options(timeout=PATIENCE)
@@ -38,11 +38,7 @@ def serve(browser, free_port):
         command = [sys.executable, "-m", "dashboards", "--out", str(out), "--port", str(port), *options]
         with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as server:
             try:
-                while server.poll() is None:
-                    with socket.socket() as probe:
-                        if probe.connect_ex(("127.0.0.1", port)) == 0:
-                            break
-                    time.sleep(0.1)
+                wait_for_port(server, port)
                 size = {"width": 1440, "height": 1000}
                 with browser.new_context(
                     base_url=f"http://127.0.0.1:{port}", viewport=size, reduced_motion="reduce"

@@ -6,12 +6,12 @@ import socket
 import subprocess
 import sys
 import tarfile
-import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from benchmarks.dashboard import wait_for_port
 from study.errors import InputError
 from study.reading import server
 from study.reading.links import served_ui
@@ -39,11 +39,7 @@ def address(out, free_port):
     command = [sys.executable, "-m", "mlflow", "server", *options]
     with subprocess.Popen(command, cwd=out, env=environment, start_new_session=True) as process:
         try:
-            while process.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
+            wait_for_port(process, port)
             yield f"http://127.0.0.1:{port}"
         finally:
             os.killpg(process.pid, signal.SIGKILL)
