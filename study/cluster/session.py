@@ -56,7 +56,7 @@ class Cluster:
             self._capacity = Capacity(nodes, self._startable, self._gpus_per_trial)
             self._counted = time.monotonic()
             for reason in self._absentees.new_reasons() if len(nodes) <= len(self._startable) else []:
-                print(f"A worker could not join. {reason}", file=sys.stderr)
+                print(f"A worker could not join. {reason} Then run `ray up` again.", file=sys.stderr)
         return self._capacity
 
     @property

@@ -86,7 +86,7 @@ class Machine:
 
 @pytest.fixture
 def lab(tmp_path):
-    """A laptop with a checkout in /tmp/work, a head and a worker, on one switch."""
+    """A laptop with a checkout in /tmp/work, a head and two workers, on one switch."""
     missing = [
         t
         for t in ("unshare", "nsenter", "ip", "ps", "sshd", "ssh", "rsync")
@@ -103,7 +103,7 @@ def lab(tmp_path):
     (keys / "known_hosts").write_text("* " + (keys / "id_ed25519.pub").read_text())
     machines = []
     try:
-        for number, name in enumerate(("laptop", "head", "worker"), 1):
+        for number, name in enumerate(("laptop", "head", "worker", "old"), 1):
             machines.append(Machine(name, f"10.99.0.{number}", tmp_path))
         laptop, *nodes = machines
         laptop.run(f"ip link add switch up type bridge && ip addr add {laptop.address}/24 dev switch")

@@ -45,17 +45,20 @@ def send(number, process):
 
 
 def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, table, undisturbed, wait_until):
-    laptop, head, worker = lab
+    laptop, head, worker, old = lab
     work = laptop.disk / "work"
     table.to_csv(work / "t.csv", index=False)
     (work / "s.yaml").write_text(STUDY)
     config = (work / "cluster.yaml").read_text().replace("head_ip: 127.0.0.1", f"head_ip: {head.address}")
-    (work / "cluster.yaml").write_text(config.replace("worker_ips: []", f"worker_ips: [{worker.address}]"))
+    (work / "cluster.yaml").write_text(
+        config.replace("worker_ips: []", f"worker_ips: [{worker.address}, {old.address}]")
+    )
     for node in (head, worker):
         (node.disk / "allowed").write_text("1")
-        node.serve_ssh()
-    # Until this goes, the worker's set-up finds that it lacks the cluster's Python.
-    (worker.disk / "home" / ".bashrc").write_text(
+    head.serve_ssh()
+    old.serve_ssh()
+    # This machine's set-up finds that it lacks the cluster's Python.
+    (old.disk / "home" / ".bashrc").write_text(
         'python3() { BOUNDLAB_VERSIONS=Python==3.99 env python3 "$@"; }'
     )
     laptop.run("cd /tmp/work && python -m ray.scripts.scripts up -y cluster.yaml")
@@ -64,8 +67,8 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
 
     first = laptop.start(GRID)
     wait_until(lambda: len(begun(head)) == 2, first)
-    printed = read_until("A worker could not join. Version mismatch: worker has no Python 3.99", first)
-    (worker.disk / "home" / ".bashrc").write_text("")
+    printed = read_until("A worker could not join. Version mismatch: old has no Python 3.99", first)
+    worker.serve_ssh()  # so it joins late
     wait_until(lambda: len(begun(worker)) == 2, first)
     printed += send(signal.SIGKILL, first)
     assert f"Sent the study to ada@{head.address}" in printed
