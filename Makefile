@@ -17,7 +17,7 @@ demo: install
 	$(BIN)/python -m study.report e1 --scale laptop
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

@@ -19,7 +19,7 @@ _SCALE = "paper"  # the name of every study's default scale
 class SearchLog:
     """Once open it only warns of a store that fails: the certificate does not need it."""
 
-    def __init__(self, runs: Path, data: Description, seed: int) -> None:
+    def __init__(self, runs: Path, data: Description, seed: int, command: str) -> None:
         check_format(runs)
         try:
             with writing_to(runs):
@@ -28,6 +28,12 @@ class SearchLog:
             raise InputError(str(error).replace("--out", "--runs")) from None
         self.name = "certify-" + re.sub(r"[^\w.-]+", "-", data.name)[:70]
         self._data, self._seed, self._tracker = data, seed, Tracker(runs)
+        self._tags = {
+            "dataset": data.name,
+            "fingerprint": data.fingerprint,
+            "scale": _SCALE,
+            "command": command,
+        }
         self._search, self._working = secrets.token_hex(4), True
         earlier = self._tracker.find_study(self.name)
         if earlier and earlier.facts["family"] != "search":
@@ -52,10 +58,10 @@ class SearchLog:
         if not self._working:
             return None
         key, data = f"{self._search}-{name}", self._data
-        tags = {"key": key, "dataset": data.name, "fingerprint": data.fingerprint, "scale": _SCALE}
+        tags = self._tags | {"key": key, "failure": (failure or "")[:1000]}
         self._count += 1
         try:
-            run = self._tracker.start(self._experiment, key, tags | {"failure": (failure or "")[:1000]})
+            run = self._tracker.start(self._experiment, key, tags)
             self._tracker.write(
                 run,
                 settings={"dataset": data.name, "seed": self._seed, **settings},

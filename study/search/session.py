@@ -1,6 +1,7 @@
 """One run of `study.certify`, from a checked table to a bundle on disk."""
 
 import argparse
+import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -37,7 +38,9 @@ def certify_table(
     threadpool_limits(1)
     try:
         procedure = Procedure(dataset.inputs, *labels_of(dataset), options)
-        log = SearchLog(arguments.runs, data, arguments.seed)
+        log = SearchLog(
+            arguments.runs, data, arguments.seed, f"python -m study.certify {shlex.join(sys.argv[1:])}"
+        )
 
         def report(trial: Trial) -> None:
             outcome = f"failed: {trial.failure}" if trial.failure else f"validation error {trial.error:.2%}"
