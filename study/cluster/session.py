@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +91,8 @@ class Cluster:
         from study.cluster.tuning import run_trials
 
         dispatcher = Dispatcher(next_task, receive, self.capacity, hang_seconds())
-        run_trials(dispatcher, tempfile.mkdtemp(dir=self._scratch))
+        with redirect_stdout(sys.stderr):  # where Ray's notices of dead workers belong
+            run_trials(dispatcher, tempfile.mkdtemp(dir=self._scratch))
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from study.runner import Effort
 from study.standings import Standings
 from study.tracking import Logged
 
-Note = Callable[..., None]
+Note = Callable[..., object]
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ def _main(folder: Path, address: str) -> None:
     with (folder / JOURNAL).open("a", buffering=1) as journal:
         try:
             order = pickle.loads((folder / ORDER).read_bytes())
-            drive(order, folder, address, lambda **event: print(json.dumps(event), file=journal))
+            # One write for a line, since Ray's threads print too.
+            drive(order, folder, address, lambda **event: journal.write(json.dumps(event) + "\n"))
         except InputError as error:
             sys.exit(" ".join(str(error).split()))
 

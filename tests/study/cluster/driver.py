@@ -76,8 +76,8 @@ def main(folder):
                 results["cluster"] = str(cluster)
 
         cluster.run(next_task, receive)
+        print(json.dumps(results), flush=True)
     nodes.shutdown()
-    print(json.dumps(results))
 
 
 if __name__ == "__main__":

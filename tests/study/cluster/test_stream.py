@@ -25,7 +25,8 @@ def stream(tmp_path_factory):
         check=False,
     )
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout) | {"deaths": len(list((folder / "died").iterdir()))}  # Tune prints nothing
+    results = json.loads(done.stdout.splitlines()[0])  # Ray and Tune must print nothing before it
+    return results | {"deaths": len(list((folder / "died").iterdir()))}
 
 
 def test_trials_ask_for_cpus_until_a_gpu_joins_and_then_share_it(stream):
