@@ -54,6 +54,4 @@ def _compute(
     seconds = (time.perf_counter() - started) / len(jobs)
     for key, output in zip(jobs, outputs, strict=True):
         output.seconds = seconds
-        # MLflow takes only numbers, and evidence has fields that apply to some bounds only.
-        output.metrics = {name: value for name, value in output.metrics.items() if value is not None}
         known[key] = output

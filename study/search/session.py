@@ -18,6 +18,7 @@ from models.certified.search import SearchError, Trial
 from study.bundles import save
 from study.bundles.classification.content import labels_of, pack
 from study.cluster import Cluster, Lost, Task, connect, find_cluster
+from study.cluster.finding import is_node_of
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.search.log import SearchLog
@@ -30,6 +31,11 @@ def certify_table(
     """Search, certify and write the bundle. Return its summary."""
     started, budget = time.monotonic(), Budget(arguments.minutes, arguments.trials)
     data, address = dataset.description, find_cluster()
+    if address and not is_node_of(address):
+        raise InputError(
+            f"this machine is not a node of the Ray cluster at {address}. Run the command on one that is, or "
+            "set RAY_ADDRESS=local."
+        )
     options = Options(
         arguments.confidence, arguments.seed, arguments.test_fraction, data.test_rows, data.image_shape, model
     )

@@ -144,7 +144,7 @@ class _Examiner:
                 **self._test_errors(prior, run, "prior_error", "prior_mean_error"),
             }
         return {
-            **asdict(evidence),
+            **{name: value for name, value in asdict(evidence).items() if name != "catoni"},
             **self._test_errors(posterior, run, "test_error", "posterior_mean_error"),
             **self._prior_scores[same_prior],
             **self._common,
