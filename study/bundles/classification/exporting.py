@@ -19,6 +19,9 @@ from study.families.pnn.problem import cut_of
 from study.families.pnn.settings import PNNSettings
 from study.families.pnn.verdict import evidence_of
 
+# The confidence is below the evidence's own where the study's runs differ in delta.
+_AS_RECORDED = ("confidence", "test_error", "posterior_mean_error", "prior_error", "prior_mean_error")
+
 
 def export(run: StudyRun, dataset: Dataset) -> Bundle:
     """Bundle the run with its certificate as it now stands, which pays for all of its study's choices."""
@@ -44,7 +47,7 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
         summary |= Examination(predictor, dataset.inputs, labels, split).summary(
             evidence, classes, settings.seed
         )
-        summary["confidence"] = run.metrics["confidence"]  # lower where the study's runs differ in delta
+        summary |= {name: run.metrics[name] for name in _AS_RECORDED if name in run.metrics}
     about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, "status": "finished"}
     return pack(predictor, about | run.settings.model_dump() | summary, dataset, cut, split)
 
