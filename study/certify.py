@@ -48,6 +48,10 @@ def _check(dataset: Dataset, test_fraction: float) -> None:
 
 def _main() -> int:
     arguments = _parser().parse_args()
+    if arguments.runs.resolve().is_relative_to(arguments.out.resolve()):
+        raise InputError(
+            f"MLflow's folder {arguments.runs} would be inside the bundle. Change --out or --runs."
+        )
     with redirect_stdout(sys.stderr):  # whatever the user's model or a library prints
         from study.search.model_file import find_function, load_function
 

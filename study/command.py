@@ -10,7 +10,7 @@ from typing import NoReturn
 from study.errors import InputError
 
 
-def run_command(main: Callable[[], int]) -> NoReturn:
+def run_command(main: Callable[[], int], *, resumes: bool = False) -> NoReturn:
     """Exit with the status that `main` returns, 2 for bad input, or 130 for Ctrl-C."""
     try:
         _refuse_shadows()
@@ -20,7 +20,10 @@ def run_command(main: Callable[[], int]) -> NoReturn:
         print(f"error: {error}", file=sys.stderr)
         status = 2
     except KeyboardInterrupt:
-        print("Interrupted. Finished work is kept, and the same command resumes.", file=sys.stderr)
+        print(
+            "Interrupted." + " Finished work is kept, and the same command resumes." * resumes,
+            file=sys.stderr,
+        )
         status = 130
     except BrokenPipeError:  # as in `... --csv | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,6 +8,7 @@ import pandas as pd
 from bounds.certificate import round_up
 from study.reports import Table
 
+_FORMULA = re.compile(r"\s*[=+\-@]\s*\S|[\t\r]")  # a sign alone is none, and is a common label
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?")
 
 
@@ -54,5 +55,5 @@ def _csv_cell(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return str(int(cell))  # MLflow keeps counts as floats
     text = str(cell)
-    risky = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", text) and not _NUMBER.fullmatch(text)
+    risky = isinstance(cell, str) and _FORMULA.match(text) and not _NUMBER.fullmatch(text)
     return f"'{text}" if risky else text

@@ -3,43 +3,40 @@
 import re
 import secrets
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from models.certified.search import Trial
 from study.data.dataset import Description
 from study.errors import InputError
-from study.folder import check_format, writing_to
+from study.folder import check_format
 from study.tracking import Tracker
 
 _SCALE = "paper"  # the name of every study's default scale
 
 
 class SearchLog:
-    """Once open it only warns of a store that fails: the certificate does not need it."""
+    """It only warns of a store that fails, and then stops logging: the certificate does not need it."""
 
     def __init__(self, runs: Path, data: Description, seed: int, command: str) -> None:
-        check_format(runs)
-        try:
-            with writing_to(runs):
-                runs.mkdir(parents=True, exist_ok=True)
-        except InputError as error:
-            raise InputError(str(error).replace("--out", "--runs")) from None
         self.name = "certify-" + re.sub(r"[^\w.-]+", "-", data.name)[:70]
-        self._data, self._seed, self._tracker = data, seed, Tracker(runs)
+        self._data, self._seed, self._search, self._working = data, seed, secrets.token_hex(4), True
         self._tags = {
             "dataset": data.name,
             "fingerprint": data.fingerprint,
             "scale": _SCALE,
             "command": command,
         }
-        self._search, self._working = secrets.token_hex(4), True
-        earlier = self._tracker.find_study(self.name)
-        if earlier and earlier.facts["family"] != "search":
-            raise InputError(f"{runs} already holds a study named {self.name}. Choose another --runs.")
-        self._count = sum(earlier.facts["planned"][_SCALE].values()) if earlier else 0
-        self._experiment = self._tracker.open_study(self.name, self._facts())
+        with self._trying():
+            check_format(runs)
+            self._tracker = Tracker(runs)
+            earlier = self._tracker.find_study(self.name)
+            if earlier and earlier.facts["family"] != "search":
+                raise InputError(f"{runs} already holds a study named {self.name}.")
+            self._count = sum(earlier.facts["planned"][_SCALE].values()) if earlier else 0
+            self._experiment = self._tracker.open_study(self.name, self._facts())
 
     def trial(self, trial: Trial) -> None:
         """Log a trial."""
@@ -60,7 +57,7 @@ class SearchLog:
         key, data = f"{self._search}-{name}", self._data
         tags = self._tags | {"key": key, "failure": (failure or "")[:1000]}
         self._count += 1
-        try:
+        with self._trying():
             run = self._tracker.start(self._experiment, key, tags)
             self._tracker.write(
                 run,
@@ -69,11 +66,16 @@ class SearchLog:
             )
             self._tracker.close(run, "failed" if failure else "finished")
             self._tracker.open_study(self.name, self._facts())
-        except InputError as error:
+            return run.id
+        return None
+
+    @contextmanager
+    def _trying(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, OSError) as error:
             self._working = False
-            print(f"Going on without a log: {str(error).splitlines()[0]}", file=sys.stderr)
-            return None
-        return run.id
+            print(f"Going on without a log (see --runs): {str(error).splitlines()[0]}", file=sys.stderr)
 
     def _facts(self) -> dict[str, Any]:
         about = {"family": "search", "title": f"Certifying {self._data.name}", "report": "", "notes": {}}

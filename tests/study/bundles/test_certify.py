@@ -194,6 +194,7 @@ def test_predict_refuses_a_changed_or_later_bundle(command, certified, copied):
         (slice(None), ["--confidence", "96.5"], "between 0 and 1"),
         (slice(None), ["--model", "absent.py:build"], "no file absent.py"),
         (slice(None), ["--out", "t.csv"], "already exists"),
+        (slice(None), ["--out", "runs"], "inside the bundle"),
     ],
 )
 def test_bad_input_exits_2_and_writes_nothing(command, table, tmp_path, rows, arguments, complaint):

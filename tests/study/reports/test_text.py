@@ -51,3 +51,7 @@ def test_csv_keeps_every_digit_and_disarms_formulas():
 
 def test_a_bound_in_a_table_rounds_up():
     assert bound_text(0.12341) == "0.1235"
+
+
+def test_a_sign_alone_is_a_label_and_no_formula():
+    assert to_csv(pd.DataFrame({"label": ["+", "-", "+ A1"]})) == "label\n+\n-\n'+ A1\n"
