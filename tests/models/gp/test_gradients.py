@@ -80,7 +80,7 @@ def test_lower_bounds(build, method):
         "cglb-expensive": lambda: q.logdet() + ROWS * (excess / ROWS).log1p(),
         "neighbour": lambda: min(dense_neighbour_bounds(problem, objective.points, objective.sets)),
     }[method]()
-    v = getattr(objective, "_v", torch.zeros_like(problem.y))
+    v = torch.zeros_like(problem.y) if objective._v is None else objective._v
     r = problem.y - problem.prior.mean - matrix @ v
     quadratic = r @ torch.linalg.solve(q, r) + 2 * r @ v + v @ matrix @ v
     assert_same(value, -(ROWS * math.log(2 * math.pi) + logdet + quadratic) / 2, parameters)
