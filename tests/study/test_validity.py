@@ -110,7 +110,7 @@ def nudged(value):
 
 def test_the_sentence_rounds_the_certificate_up_and_the_confidence_down():
     metrics = {"certificate": 0.123401, "certificate_single": 0.11, "holdout_bound": 0.100001}
-    metrics |= {"majority_error": 0.1, "priors_tried": 144, "runs_tried": 864}
+    metrics |= {"majority_error": 0.1, "priors_tried": 144, "runs_tried": 864, "confidence": 0.965}
     text = FAMILY.describe(PNNSettings(delta=0.02500001), metrics)
     for part in ("at least 96.4999%", "at most 12.35%", "11.00%", "10.01%", "no better than"):
         assert part in text
