@@ -10,8 +10,6 @@ from study.definition import Study
 from study.families import Cost, Family
 from study.settings import Settings, digest
 
-_GPU_BATCH_FACTOR = 16
-
 
 @dataclass(frozen=True)
 class Run:
@@ -69,14 +67,13 @@ def make_batches(
         if any(run.keys[index] not in done for index in phase):
             shape = (run.data, *(stage.shape(run.settings) for stage in stages))
             groups[shape].setdefault(run.keys[phase[-1]], run)
-    fair_share = math.ceil(sum(map(len, groups.values())) / workers)
-    batches = []
+    total, batches = sum(map(len, groups.values())), []
     for group in groups.values():
         members = list(group.values())
-        size = min(stage.cost(members[0].data, members[0].settings).batch for stage in stages)
-        if gpu and size > 1:
-            size *= _GPU_BATCH_FACTOR
-        for part in _cut(members, min(size, fair_share)):
+        costs = [stage.cost(members[0].data, members[0].settings) for stage in stages]
+        size = min(cost.gpu_batch if gpu else cost.batch for cost in costs)
+        rounds = math.ceil(total / (size * workers))  # with a batch for every worker in each
+        for part in _cut(members, math.ceil(total / (rounds * workers))):
             seconds = sum(cost.seconds for i in phase for cost in stage_costs(family, part, i, done))
             batches.append(Batch(tuple(part), phase, seconds))
     return sorted(batches, key=lambda batch: -batch.seconds)

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from torch import Tensor
 
-from bounds.quadratic import quadratic_bound
+from bounds.quadratic import quadratic_bound, quadratic_tangent
 
 
 class Rows(NamedTuple):
@@ -52,13 +52,23 @@ class Quadratic:
     def __call__(self, batch: Batch, logits: Tensor, kl: Tensor, rows: int) -> Tensor:
         return quadratic_bound(batch.cross_entropy(logits, self.p_min), kl, rows, self.delta)
 
+    def tangent(self, loss: float, kl: float, rows: int) -> tuple[float, float, float]:
+        """Return the value, and its derivatives in the loss and in the KL."""
+        return quadratic_tangent(loss, kl, rows, self.delta)
+
 
 @dataclass(frozen=True)
 class BayesByBackprop:
     """f_bbb: the cross-entropy plus KL / rows (Blundell et al., 2015)."""
 
+    p_min: ClassVar[float] = 0.0
+
     def __call__(self, batch: Batch, logits: Tensor, kl: Tensor, rows: int) -> Tensor:
         return batch.cross_entropy(logits) + kl / rows
+
+    def tangent(self, loss: float, kl: float, rows: int) -> tuple[float, float, float]:
+        """Return the value, and its derivatives in the loss and in the KL."""
+        return loss + kl / rows, 1.0, 1 / rows
 
 
 Objective = Quadratic | BayesByBackprop

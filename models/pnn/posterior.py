@@ -10,8 +10,7 @@ from models.pnn.objectives import Quadratic, Rows
 from models.pnn.randomness import generator
 from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
-from models.pnn.stacks import GaussianStack
-from models.pnn.training import Fit, Judge, train
+from models.pnn.training import Fit, Judge, gaussian_stack, train
 
 _VALIDATE_EVERY = 3  # epochs
 
@@ -33,7 +32,8 @@ def fit_posteriors(
     fresh ones.
     """
     noise = generator(schedule.seed, "posterior noise", network.device)
-    stack = GaussianStack(
+    kind = gaussian_stack(network, schedule, "posterior")
+    stack = kind(
         network, priors, descents, anchors=priors, objective=objective, rows=len(rows.y), noise=noise
     )
     judge = _judge(network, validation, priors, schedule.seed, objective.delta) if validation else None

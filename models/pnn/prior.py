@@ -12,8 +12,8 @@ from models.pnn.objectives import Objective, Rows
 from models.pnn.randomness import generator
 from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
-from models.pnn.stacks import GaussianStack, PointStack
-from models.pnn.training import Fit, Judge, train
+from models.pnn.stacks import PointStack
+from models.pnn.training import Fit, Judge, gaussian_stack, train
 
 
 def fit_prior_means(
@@ -49,7 +49,8 @@ def fit_prior_distributions(
         for start, zero in zip(starts, centred_at_zero, strict=True)
     ]
     noise = generator(schedule.seed, "prior noise", network.device)
-    stack = GaussianStack(
+    kind = gaussian_stack(network, schedule, "prior")
+    stack = kind(
         network, starts, descents, anchors=anchors, objective=objective, rows=len(rows.y), noise=noise
     )
     return train(stack, rows, schedule, "prior", _judge(network, validation, schedule.seed, random=True))

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 
 import torch
 
+from models.pnn.compiled.stack import CompiledStack, compiles
 from models.pnn.gaussian import DivergedError, Gaussian
+from models.pnn.network import Network
 from models.pnn.objectives import Rows
 from models.pnn.randomness import seeded
 from models.pnn.schedule import Schedule
-from models.pnn.stacks import PointStack
+from models.pnn.stacks import GaussianStack, PointStack
 
 Judge = Callable[[int, Gaussian], float]
 """Scores the weights of the run with the given number. Lower is better."""
@@ -28,8 +30,19 @@ class Fit:
     failure: str | None = None
 
 
+def gaussian_stack(network: Network, schedule: Schedule, phase: str) -> type[GaussianStack | CompiledStack]:
+    """Return the fastest stack that is right for this training."""
+    compiled = not schedule.mixup and compiles(network, dropout=phase == "prior")
+    return CompiledStack if compiled else GaussianStack
+
+
 def train(
-    stack: PointStack, rows: Rows, schedule: Schedule, phase: str, judge: Judge | None, every: int = 1
+    stack: PointStack | CompiledStack,
+    rows: Rows,
+    schedule: Schedule,
+    phase: str,
+    judge: Judge | None,
+    every: int = 1,
 ) -> list[Fit]:
     """Run the schedule. Keep each run's last epoch, or the best of those shown to `judge` at intervals."""
     fits = [Fit(weights) for weights in stack.snapshot()]

@@ -32,7 +32,7 @@ _DRIVER_ENVIRONMENT = {
     "TUNE_WARN_THRESHOLD_S": "86400",
 }
 # Without these, glibc hands each step's tensors back to the system and faults them in again.
-_WORKER_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+WORKER_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # binds every port to loopback, on any system
 _UNUSED_SERVICES = ("start_api_server", "start_log_monitor", "start_monitor")
 _SECONDS_BETWEEN_COUNTS = 2
@@ -108,9 +108,9 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
             if is_loopback(address):
                 stack.enter_context(_environment(_LOOPBACK))
             code = [str(package) for package in PACKAGES]
-            options = {"runtime_env": {"py_modules": code, "env_vars": _WORKER_ENVIRONMENT}}
+            options = {"runtime_env": {"py_modules": code, "env_vars": WORKER_ENVIRONMENT}}
         else:
-            stack.enter_context(_environment(_secluded(scratch) | _WORKER_ENVIRONMENT))
+            stack.enter_context(_environment(_secluded(scratch) | WORKER_ENVIRONMENT))
             # Ray knows a container's limit, but not an affinity mask such as taskset's or Slurm's.
             options = {
                 "include_dashboard": False,

@@ -60,6 +60,7 @@ class Cost:
     seconds: float
     bytes: float
     batch: int = 1
+    gpu_batch: int = 1
 
 
 @dataclass(frozen=True)

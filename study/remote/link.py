@@ -124,6 +124,6 @@ def _zipped_code() -> bytes:
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for package in PACKAGES:
             for path in package.rglob("*"):
-                if path.suffix in (".py", ".yaml") and path.is_file():
+                if path.suffix in (".c", ".h", ".py", ".yaml") and path.is_file():
                     archive.write(path, path.relative_to(package.parent))
     return content.getvalue()

@@ -1,9 +1,11 @@
 """The one stage of the ERM baseline, as workers compute it."""
 
 from models.pnn.gaussian import DivergedError
+from models.pnn.memory import in_stacks
 from models.pnn.prior import fit_prior_means
 from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
+from models.pnn.training import Fit
 from study.data.dataset import Dataset
 from study.families import Job, Output
 from study.families.pnn.problem import Problem
@@ -19,7 +21,12 @@ def fit_networks(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
     schedule = Schedule(common.prior_epochs, common.seed, common.batch_size)
     descents = [Descent(job.settings.prior_lr, job.settings.prior_momentum) for job in jobs]
     sampler, outputs = Sampler(network, validation.x[0], random=False), []
-    for fit in fit_prior_means(network, problem.rows(split.prior), schedule, descents, validation):
+    learning = problem.rows(split.prior)
+
+    def train(stack: slice) -> list[Fit]:
+        return fit_prior_means(network, learning, schedule, descents[stack], validation)
+
+    for fit in in_stacks(network, learning.x[: common.batch_size], len(jobs), train):
         output = output_of(fit, "prior")
         output.notes = {"preprocessing": problem.preprocessing.to_json()}
         try:

@@ -36,7 +36,7 @@ def fit(data: Description, settings: GPSettings) -> Cost:
     stored = 2000 + choices + 4 * n * settings.n_neighbours * (method == "neighbour")
     if settings.hyperparameters == "exact":
         share = _training("exact", n, settings) / 20  # about that many runs use each fit
-        return Cost(share + conclusion + exact_lml, stored, _SHARING_A_FIT)
+        return Cost(share + conclusion + exact_lml, stored, _SHARING_A_FIT, _SHARING_A_FIT)
     seconds = _training(method, n, settings) + (1 + 4 * settings.test_progress) * conclusion + exact_lml
     return Cost(seconds, stored + 100 * settings.max_iter)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from study.families import Cost
@@ -12,7 +12,7 @@ from study.families.pnn.settings import VALIDATION_SHARE, PNNSettings
 if TYPE_CHECKING:
     from study.data.dataset import Description
 
-# Seconds on one core of the machine in docs/results.md.
+# Seconds on one core of an AMD EPYC, without the compiled step.
 _MULTIPLY_ADD = 2.7e-11
 _ACTIVATION = 3e-9
 _GAUSSIAN_UPDATE = 9e-9  # for each parameter and step
@@ -21,8 +21,9 @@ _STEP = 1.5e-4  # a run's share of Python's time for a step
 _DRAW = 9e-9
 _CALL = 2e-3  # of the sampler
 
-_STACKED_PARAMETERS = 1_200_000  # larger stacks fall out of a CPU's cache
+_STACKED_PARAMETERS = 2_200_000  # on a CPU, a larger stack saves next to nothing
 _MOST_STACKED = 36
+_MOST_ON_A_GPU = 216  # its worker cuts them into stacks that fit the free memory
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Sizes:
         row = (3 * self.products - self.first_products) * _MULTIPLY_ADD + self.activations * _ACTIVATION
         epoch = rows * row + math.ceil(rows / batch_size) * (self.parameters * update + _STEP)
         batch = max(1, min(_MOST_STACKED, _STACKED_PARAMETERS // self.parameters))
-        return Cost(epochs * epoch, 8 * self.parameters + 80 * epochs, batch)
+        return Cost(epochs * epoch, 8 * self.parameters + 80 * epochs, batch, min(_MOST_ON_A_GPU, 18 * batch))
 
     def sampling(self, rows: int, passes: int) -> float:
         """Return the seconds for passes of the stochastic classifier."""
@@ -90,7 +91,7 @@ def prior(data: Description, settings: PNNSettings) -> Cost:
     update = _GAUSSIAN_UPDATE if settings.learns_scales else _POINT_UPDATE
     cost = sizes.training(sizes.prior, epochs, settings.batch_size, update)
     validation = epochs * sizes.sampling(sizes.validation, 1) if settings.prior_validation else 0
-    return Cost(cost.seconds + validation + _CALL, cost.bytes, cost.batch)
+    return replace(cost, seconds=cost.seconds + validation + _CALL)
 
 
 def posterior(data: Description, settings: PNNSettings) -> Cost:
@@ -99,7 +100,7 @@ def posterior(data: Description, settings: PNNSettings) -> Cost:
     rows = sizes.prior + sizes.validation + sizes.certification
     cost = sizes.training(rows, settings.epochs, settings.batch_size, _GAUSSIAN_UPDATE)
     validation = settings.posterior_validation * settings.epochs / 3 * sizes.sampling(sizes.certification, 1)
-    return Cost(cost.seconds + validation, cost.bytes, cost.batch)
+    return replace(cost, seconds=cost.seconds + validation)
 
 
 def certify(data: Description, settings: PNNSettings) -> Cost:
@@ -109,4 +110,4 @@ def certify(data: Description, settings: PNNSettings) -> Cost:
     seconds = sizes.sampling(sizes.certification, passes) + 2 * sizes.sampling(
         sizes.test, settings.test_passes
     )
-    return Cost(seconds, 1000, _MOST_STACKED)
+    return Cost(seconds, 1000, _MOST_STACKED, _MOST_ON_A_GPU)

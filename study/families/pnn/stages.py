@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from models.pnn.gaussian import DivergedError, Gaussian
+from models.pnn.memory import in_stacks
 from models.pnn.objectives import BayesByBackprop, Quadratic
 from models.pnn.posterior import certify, fit_posteriors
 from models.pnn.prior import fit_prior_distributions, fit_prior_means
@@ -34,19 +35,22 @@ def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
         common.prior_epochs if common.prior_fraction else 0, common.seed, common.batch_size, mixup
     )
     descents = [Descent(run.prior_lr, run.prior_momentum, run.kl_weight) for run in runs]
-    if common.learns_scales:
-        fits = fit_prior_distributions(
+
+    def train(stack: slice) -> list[Fit]:
+        if not common.learns_scales:
+            return fit_prior_means(network, rows, schedule, descents[stack], validation)
+        return fit_prior_distributions(
             network,
             rows,
             schedule,
-            descents,
+            descents[stack],
             validation,
             objective=BayesByBackprop() if common.prior_objective == "bbb" else _quadratic(common),
-            scales=[run.prior_scale for run in runs],
-            centred_at_zero=[run.pre_prior == "zero" for run in runs],
+            scales=[run.prior_scale for run in runs[stack]],
+            centred_at_zero=[run.pre_prior == "zero" for run in runs[stack]],
         )
-    else:
-        fits = fit_prior_means(network, rows, schedule, descents, validation)
+
+    fits = in_stacks(network, rows.x[: common.batch_size], len(runs), train)
     outputs = [output_of(fit, "prior") for fit in fits]
     for output in outputs:
         output.notes = {
@@ -82,17 +86,22 @@ def _as_their_priors(
 
 
 def _learn_posteriors(problem: Problem, jobs: list[Job]) -> list[Output]:
-    common, device = problem.settings, problem.device
-    fits = fit_posteriors(
-        problem.network(),
-        problem.rows(problem.split.train),
-        Schedule(common.epochs, common.seed, common.batch_size),
-        [Descent(job.settings.lr, job.settings.momentum) for job in jobs],
-        problem.rows(problem.split.certification) if common.posterior_validation else None,
-        priors=[_prior(job, device) for job in jobs],
-        objective=_quadratic(common),
-    )
-    return [output_of(fit, "posterior") for fit in fits]
+    common, network, rows = problem.settings, problem.network(), problem.rows(problem.split.train)
+    validation = problem.rows(problem.split.certification) if common.posterior_validation else None
+
+    def train(stack: slice) -> list[Output]:
+        fits = fit_posteriors(
+            network,
+            rows,
+            Schedule(common.epochs, common.seed, common.batch_size),
+            [Descent(job.settings.lr, job.settings.momentum) for job in jobs[stack]],
+            validation,
+            priors=[_prior(job, problem.device) for job in jobs[stack]],
+            objective=_quadratic(common),
+        )
+        return [output_of(fit, "posterior") for fit in fits]
+
+    return in_stacks(network, rows.x[: common.batch_size], len(jobs), train)
 
 
 def _certify_posteriors(problem: Problem, jobs: list[Job]) -> list[Output]:

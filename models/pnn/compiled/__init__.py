@@ -1,0 +1,1 @@
+"""A training step in C, for dense networks on a CPU."""

@@ -1,0 +1,177 @@
+/* One run's step of SGD on a Gaussian over a chain of dense layers and ReLUs. stack.py owns all the memory.
+ *
+ * A layer's weights are a row for each input and then the biases, each padded to whole vectors. Signals are
+ * padded likewise. Padding has no noise and no gradient, so it stays zero.
+ */
+
+#include <math.h>
+
+#include "products.h"
+
+enum { BLOCK = 32 }; /* vectors */
+
+/* What the runs of a stack share. */
+typedef struct {
+    int64_t layers, size, rows; /* size: of the weights, in vectors */
+    const int64_t *widths;      /* of the inputs, and of each layer */
+    const float *x;
+    const int64_t *y;
+    const float *background;    /* each input's usual value, or NULL if too many entries differ from it */
+    Sparse by_row, by_input;    /* x less the background */
+    Vector *noise, *weights, *gradient;
+    Vector *slope, *pull;       /* the derivatives in rho of the scale, and of the KL */
+    Vector **signals, **errors; /* each layer's outputs, and the loss's gradient there, with a row to spare */
+    Vector *turned;             /* one layer's weights, transposed */
+} Shared;
+
+typedef struct {
+    Vector *mean, *rho, *mean_velocity, *rho_velocity, *anchor_mean, *anchor_precision;
+    double lr, momentum;
+    double kl, loss; /* as `forward` left them */
+} Run;
+
+int lanes(void) { return LANES; }
+
+/* List the entries of a new batch that differ from the background. */
+void compress(Shared *s) {
+    int64_t inputs = s->widths[0];
+    Sparse rows = s->by_row, columns = s->by_input;
+    int32_t count = 0;
+    for (int64_t row = 0; row < s->rows; row++) {
+        for (int64_t input = 0; input < inputs; input++) {
+            rows.places[count] = input;
+            rows.values[count] = s->x[row * inputs + input] - s->background[input];
+            count += rows.values[count] != 0;
+        }
+        rows.starts[row + 1] = count;
+    }
+    /* A counting sort. Each input's first entry gives its background to the errors' sum, in the spare row. */
+    for (int64_t input = 0; input < inputs; input++) columns.starts[input + 1] = 1;
+    for (int32_t entry = 0; entry < count; entry++) columns.starts[rows.places[entry] + 1]++;
+    for (int32_t input = 0, start = 0; input < inputs; input++) {
+        int32_t entries = columns.starts[input + 1];
+        columns.places[start] = s->rows;
+        columns.values[start] = s->background[input];
+        columns.starts[input + 1] = start + 1;
+        start += entries;
+    }
+    for (int64_t row = 0; row < s->rows; row++)
+        for (int32_t entry = rows.starts[row]; entry < rows.starts[row + 1]; entry++) {
+            int32_t place = columns.starts[rows.places[entry] + 1]++;
+            columns.places[place] = row;
+            columns.values[place] = rows.values[entry];
+        }
+}
+
+/* Draw the weights, and return the KL. In powers of ratio - 1, its terms lose little to cancellation.
+ * As one loop, this would be too long a chain for the CPU to overlap its turns.
+ */
+static double draw(Shared s, Run run) {
+    Vector sum = ZERO, small[BLOCK], scale[BLOCK];
+    for (int64_t first = 0; first < s.size; first += BLOCK) {
+        int64_t count = s.size - first < BLOCK ? s.size - first : BLOCK;
+        const Vector *rho = run.rho + first;
+        for (int64_t j = 0; j < count; j++) small[j] = exp_of_negative(choose(rho[j] > 0.0f, -rho[j], rho[j]));
+        for (int64_t j = 0, i = first; j < count; j++, i++) {
+            scale[j] = choose(rho[j] > 0.0f, rho[j], ZERO) + log1p_near_zero(small[j]);
+            s.slope[i] = choose(rho[j] > 0.0f, ZERO + 1.0f, small[j]) / (1.0f + small[j]);
+        }
+        for (int64_t j = 0, i = first; j < count; j++, i++) {
+            Vector shift = (run.mean[i] - run.anchor_mean[i]) * run.anchor_precision[i];
+            Vector ratio = scale[j] * run.anchor_precision[i], excess = ratio - 1.0f;
+            sum += 0.5f * (shift * shift + excess * excess) + (excess - logarithm(ratio));
+            s.weights[i] = run.mean[i] + scale[j] * s.noise[i];
+            s.pull[i] = s.slope[i] / scale[j] * excess * (excess + 2.0f);
+        }
+    }
+    double kl = 0;
+    for (int lane = 0; lane < LANES; lane++) kl += sum[lane];
+    return kl;
+}
+
+static Dense inputs_of(const Shared *s, int64_t layer) {
+    int64_t inputs = s->widths[layer];
+    if (!layer) return (Dense){s->x, s->rows, inputs, inputs, 1};
+    return (Dense){(float *)s->signals[layer - 1], s->rows, inputs, vectors_for(inputs) * LANES, 1};
+}
+
+/* Return the mean cross-entropy, each row's cut off at `most`, and leave the gradient of their sum. */
+static double cross_entropy(const Shared *s, double most) {
+    int64_t classes = s->widths[s->layers], stride = vectors_for(classes) * LANES;
+    double sum = 0;
+    for (int64_t row = 0; row < s->rows; row++) {
+        float *logits = (float *)s->signals[s->layers - 1] + row * stride;
+        float *error = (float *)s->errors[s->layers - 1] + row * stride, top = logits[0], total = 0;
+        for (int64_t c = 1; c < classes; c++) top = logits[c] > top ? logits[c] : top;
+        for (int64_t c = 0; c < classes; c++) total += error[c] = expf(logits[c] - top);
+        float loss = logf(total) - (logits[s->y[row]] - top), counts = !(loss > most);
+        for (int64_t c = 0; c < classes; c++) error[c] *= counts / total;
+        error[s->y[row]] -= counts;
+        sum += counts ? loss : most;
+    }
+    return sum / s->rows;
+}
+
+void forward(Shared *s, Run *run, double most_loss) {
+    run->kl = draw(*s, *run);
+    Vector *weights = s->weights;
+    for (int64_t layer = 0; layer < s->layers; layer++) {
+        int64_t inputs = s->widths[layer], width = vectors_for(s->widths[layer + 1]);
+        Vector *bias = weights + inputs * width, *out = s->signals[layer];
+        if (layer || !s->background) {
+            dense_product(out, bias, inputs_of(s, layer), weights, width);
+        } else {
+            for (int64_t input = 0; input < inputs; input++)
+                for (int64_t v = 0; v < width; v++) bias[v] += s->background[input] * weights[input * width + v];
+            sparse_product(out, bias, s->by_row, s->rows, weights, width);
+        }
+        if (layer < s->layers - 1)
+            for (int64_t i = 0; i < s->rows * width; i++) out[i] = choose(out[i] < 0.0f, ZERO, out[i]);
+        weights = bias + width;
+    }
+    run->loss = cross_entropy(s, most_loss);
+}
+
+/* Carry a layer's errors to the layer before it. */
+static void pass_back(const Shared *s, int64_t layer, const float *weights) {
+    int64_t inputs = s->widths[layer], outputs = s->widths[layer + 1];
+    int64_t width = vectors_for(inputs), stride = vectors_for(outputs) * LANES;
+    for (int64_t output = 0; output < outputs; output++) {
+        float *row = (float *)(s->turned + output * width);
+        s->turned[(output + 1) * width - 1] = ZERO;
+        for (int64_t input = 0; input < inputs; input++) row[input] = weights[input * stride + output];
+    }
+    Vector *out = s->errors[layer - 1], *signal = s->signals[layer - 1];
+    dense_product(out, 0, (Dense){(float *)s->errors[layer], s->rows, outputs, stride, 1}, s->turned, width);
+    for (int64_t i = 0; i < s->rows * width; i++) out[i] = choose(signal[i] > 0.0f, out[i], ZERO);
+}
+
+static void descend(Shared s, Run run, float at_loss, float at_kl) {
+    float lr = run.lr, momentum = run.momentum;
+    for (int64_t i = 0; i < s.size; i++) {
+        Vector gradient = at_loss * s.gradient[i], precision = run.anchor_precision[i];
+        Vector at_mean = gradient + at_kl * (run.mean[i] - run.anchor_mean[i]) * precision * precision;
+        Vector at_rho = gradient * s.noise[i] * s.slope[i] + at_kl * s.pull[i];
+        run.mean[i] -= lr * (run.mean_velocity[i] = momentum * run.mean_velocity[i] + at_mean);
+        run.rho[i] -= lr * (run.rho_velocity[i] = momentum * run.rho_velocity[i] + at_rho);
+    }
+}
+
+/* Finish the step that `forward` began, given the objective's derivatives in the loss and the KL. */
+void backward(Shared *s, Run *run, double at_loss, double at_kl) {
+    int64_t offset = s->size;
+    for (int64_t layer = s->layers - 1; layer >= 0; layer--) {
+        int64_t inputs = s->widths[layer], width = vectors_for(s->widths[layer + 1]);
+        offset -= (inputs + 1) * width;
+        Vector *errors = s->errors[layer], *gradient = s->gradient + offset;
+        for (int64_t v = 0; v < width; v++) {
+            Vector sum = ZERO;
+            for (int64_t row = 0; row < s->rows; row++) sum += errors[row * width + v];
+            gradient[inputs * width + v] = errors[s->rows * width + v] = sum;
+        }
+        if (layer || !s->background) dense_product(gradient, 0, transposed(inputs_of(s, layer)), errors, width);
+        else sparse_product(gradient, 0, s->by_input, inputs, errors, width);
+        if (layer) pass_back(s, layer, (float *)(s->weights + offset));
+    }
+    descend(*s, *run, at_loss / s->rows, at_kl);
+}

@@ -1,0 +1,52 @@
+"""Training many runs in stacks that fit a GPU's free memory."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from models.pnn.network import Network
+
+_Result = TypeVar("_Result")
+
+_WEIGHT_COPIES = 20  # a Gaussian stack's state, scratch, gradient and snapshots
+_ACTIVATION_COPIES = 3  # with their gradients, and a convolution's workspace
+_SHARE_OF_FREE = 0.8
+
+
+def stack_size(network: Network, batch: Tensor, free_bytes: int) -> int:
+    """Estimate how many runs can take a step on a batch like this one in that much memory."""
+    outputs: list[int] = []
+    hooks = [
+        layer.register_forward_hook(lambda _layer, _inputs, output: outputs.append(output.numel()))
+        for layer in network.module.modules()
+        if not list(layer.children())
+    ]
+    try:
+        with torch.no_grad():
+            network.module(batch[:1])
+    finally:
+        for hook in hooks:
+            hook.remove()
+    numbers = _WEIGHT_COPIES * network.size + _ACTIVATION_COPIES * len(batch) * sum(outputs)
+    return max(1, int(_SHARE_OF_FREE * free_bytes / (numbers * batch.element_size())))
+
+
+def in_stacks(
+    network: Network, batch: Tensor, runs: int, train: Callable[[slice], list[_Result]]
+) -> list[_Result]:
+    """Train the runs a stack at a time. One that is too large after all starts again as two halves."""
+    size, results = runs, list[_Result]()
+    if batch.is_cuda:
+        torch.cuda.empty_cache()  # or what the last batch left would count as taken
+        size = stack_size(network, batch, torch.cuda.mem_get_info(batch.device)[0])
+    while (done := len(results)) < runs:
+        size = min(size, runs - done)
+        try:
+            results += train(slice(done, done + size))
+        except torch.OutOfMemoryError:
+            if size == 1:
+                raise
+            size = (size + 1) // 2
+    return results

@@ -1,0 +1,58 @@
+import shutil
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from models.pnn import reference
+from models.pnn.architectures import fcn, initialise
+from models.pnn.compiled.stack import CompiledStack
+from models.pnn.network import Network
+from models.pnn.objectives import Quadratic, Rows
+from models.pnn.posterior import fit_posteriors
+from models.pnn.schedule import Descent, Schedule
+from models.pnn.training import gaussian_stack
+
+pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+
+SCHEDULE, DESCENT = Schedule(epochs=3, seed=1, batch_size=50), Descent(0.02, 0.9)
+
+
+def fitted(network, rows):
+    prior = network.initial.with_scale(0.05)
+    [fit] = fit_posteriors(network, rows, SCHEDULE, [DESCENT], priors=[prior], objective=Quadratic())
+    return prior, fit.weights
+
+
+@pytest.mark.parametrize("compiler", ["cc", "cc -DLANES=8", "cc -DLANES=16", "false", "no-such-compiler"])
+@pytest.mark.parametrize("filled", [1, 0.1])
+@pytest.mark.parametrize(("inputs", "width", "classes"), [(1, 1, 2), (37, 17, 3), (130, 100, 19)])
+def test_it_agrees_with_autograd_with_any_compiler_or_none(
+    compiler, filled, inputs, width, classes, monkeypatch
+):
+    monkeypatch.setenv("CC", compiler)
+    source = torch.Generator().manual_seed(0)
+    x = torch.randn(103, inputs, generator=source) * (torch.rand(103, inputs, generator=source) < filled)
+    rows = Rows(x + torch.randn(inputs, generator=source), torch.randint(classes, (103,), generator=source))
+    network = Network(initialise(fcn(inputs, classes, width=width), 0))
+    assert (gaussian_stack(network, SCHEDULE, "posterior") is CompiledStack) == compiler.startswith("cc")
+    prior, fast = fitted(network, rows)
+    plain = reference.fit_distribution(
+        network, rows, SCHEDULE, DESCENT, start=prior, anchor=prior, objective=Quadratic()
+    )
+    moved = (plain.mean - prior.mean).abs().max()
+    assert moved > 1e-5
+    assert (fast.mean - plain.mean).abs().max() < 1e-7 + 2e-3 * moved
+    assert_close(fast.scale, plain.scale, rtol=1e-5, atol=0)
+
+
+def test_a_batch_that_c_would_misread_is_refused(module, rows, monkeypatch):
+    monkeypatch.setenv("CC", "cc")
+    for x, y in [
+        (rows.x, rows.y + 1),
+        (rows.x, rows.y - 1),
+        (rows.x[:, 1:], rows.y),
+        (rows.x.double(), rows.y),
+    ]:
+        with pytest.raises(ValueError, match="needs"):
+            fitted(Network(module("fcn")), Rows(x, y))

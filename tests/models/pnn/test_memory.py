@@ -1,0 +1,27 @@
+import pytest
+import torch
+
+from models.pnn.memory import in_stacks, stack_size
+from models.pnn.network import Network
+
+
+def test_a_stack_grows_with_the_memory_and_shrinks_with_the_batch(module, rows):
+    network = Network(module("cnn4"))
+    size = stack_size(network, rows.x, 2**32)
+    assert stack_size(network, rows.x, 2**33) in (2 * size, 2 * size + 1)
+    assert stack_size(network, rows.x[:10], 2**32) > size > 1
+    assert stack_size(network, rows.x, 0) == 1
+
+
+def test_a_stack_that_runs_out_of_memory_is_split_and_every_run_trained_once(module, rows):
+    def train(stack):
+        runs = list(range(11))[stack]
+        if len(runs) > room:
+            raise torch.OutOfMemoryError
+        return runs
+
+    network, room = Network(module("fcn")), 2
+    assert in_stacks(network, rows.x, 11, train) == list(range(11))
+    room = 0
+    with pytest.raises(torch.OutOfMemoryError):
+        in_stacks(network, rows.x, 11, train)
