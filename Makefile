@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint benchmark-rivals
 
 install: .venv/.installed
 
@@ -24,3 +24,6 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark-rivals: install
+	$(BIN)/python -m pip install --quiet --no-deps bayesian-torch==0.5.0

@@ -1,0 +1,61 @@
+"""Time Boundlab and its rivals on the same work, check that the answers agree, and print the ratios.
+
+    make benchmark-rivals
+    python -m benchmarks [SUITE ...] --data-dir DIR [--device cuda]
+
+Run it on an idle machine. docs/speed.md describes each suite.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.figures import HEADER, DisagreementError
+from benchmarks.setup import Setup
+from study.command import run_command
+from study.errors import InputError, unknown
+
+SUITES = {
+    "steps": "networks",
+    "certificates": "networks",
+    "e1": "studies",
+    "workers": "studies",
+    "growth": "studies",
+    "start": "studies",
+}
+
+
+def _main() -> int:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    add = parser.add_argument
+    add("suites", metavar="SUITE", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")
+    add("--data-dir", metavar="DIR", help="a folder of NAME.parquet files; default: $BOUNDLAB_DATA_DIR")
+    add("--device", choices=["cpu", "cuda"], default="cpu")
+    add("--keep", metavar="DIR", type=Path, help="keeps the studies' folders")
+    add("--quick", action="store_true", help="tiny sizes on embedded data, to see that it runs")
+    arguments = parser.parse_args()
+    for name in arguments.suites:
+        if name not in SUITES:
+            raise InputError(unknown("suite", name, SUITES))
+    folder, status = arguments.data_dir or os.environ.get("BOUNDLAB_DATA_DIR"), 0
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Path(folder).expanduser().absolute() if folder else None
+        setup = Setup(data, (arguments.keep or Path(scratch)).absolute(), arguments.device, arguments.quick)
+        print(setup.describe(), HEADER, sep="\n\n", flush=True)
+        for name in arguments.suites or SUITES:
+            try:
+                for figure in getattr(importlib.import_module(f"benchmarks.{SUITES[name]}"), name)(setup):
+                    print(figure, flush=True)
+            except DisagreementError as error:
+                print(f"error: in {name}, {error}", file=sys.stderr)
+                status = 1
+    return status
+
+
+if __name__ == "__main__":
+    run_command(_main)

@@ -1,0 +1,66 @@
+"""A line of the benchmark's table."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+HEADER = "| work | against | ours | theirs | ratio (range) | peak GiB | target |\n" + "| --- " * 7 + "|"
+
+
+class DisagreementError(Exception):
+    """Two contenders did not give the same answer, so their times cannot be compared."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Seconds, round by round. The ratio is theirs to ours, or ours to theirs where `most` limits it.
+
+    `unfinished` says that they were stopped at that time, so that their time is a lower bound.
+    """
+
+    work: str
+    against: str
+    ours: Sequence[float]
+    theirs: Sequence[float]
+    gib: Sequence[float] = ()
+    least: float | None = None
+    most: float | None = None
+    unfinished: bool = False
+
+    def __str__(self) -> str:
+        pairs = zip(self.ours, self.theirs, strict=True)
+        ratios = [ours / theirs if self.most else theirs / ours for ours, theirs in pairs]
+        ratio, target = statistics.median(ratios), ""
+        text = f"{number(ratio)} times {'the time' if self.most else 'faster'}"
+        if len(ratios) > 1:
+            text += f" ({number(min(ratios))} to {number(max(ratios))})"
+        if self.unfinished:
+            text = f"{'under' if self.most else 'over'} {text}"
+        if self.most:
+            target = verdict(f"at most {self.most:g}", ratio <= self.most)
+        elif self.least:
+            target = verdict(f"{self.least:,g}", ratio >= self.least)
+        ours, theirs = (duration(statistics.median(seconds)) for seconds in (self.ours, self.theirs))
+        memory = " / ".join(f"{gib:.2f}" for gib in self.gib)
+        return line(self.work, self.against, ours, "over " * self.unfinished + theirs, text, memory, target)
+
+
+def line(*cells: str) -> str:
+    """Return a row of the table."""
+    return f"| {' | '.join(cells)} |"
+
+
+def verdict(target: str, met: bool) -> str:
+    """Return a target with its outcome."""
+    return f"{target}: {'met' if met else '**missed**'}"
+
+
+def number(value: float) -> str:
+    """Round to three digits, without an exponent."""
+    return f"{float(f'{value:.3g}'):,.10g}"
+
+
+def duration(seconds: float) -> str:
+    """Return a time in a unit that suits it."""
+    units = (("h", 3600, 3 * 3600), ("min", 60, 300), ("s", 1, 0.1), ("ms", 1e-3, 0))
+    return next(f"{number(seconds / size)} {name}" for name, size, least in units if seconds >= least)

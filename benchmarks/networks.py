@@ -1,0 +1,131 @@
+"""The suites for networks: a posterior step, a certificate, and what E1 would cost without our fast paths."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from benchmarks import network_contenders as contenders
+from benchmarks.contest import Timing, contest
+from benchmarks.figures import DisagreementError, Figure
+from benchmarks.network_contenders import Work
+from benchmarks.setup import Setup, version
+
+_OURS, _PLAIN, _RIVAL = "ours", "our plain reference", "bayesian-torch"
+_TORCH, _BARE = "ours with no C compiler", "the bare dense products"
+_DRAWS = 150_000
+
+
+def steps(setup: Setup) -> Iterator[Figure]:
+    """Time a run's step in a study's stack."""
+    for work, name, least, most in [
+        (_e1_work(setup), "MNIST", 4, 1.7),
+        (_e1_work(setup, dense=True), "MNIST with noise added", 4, 1.7),
+        (
+            Work.of(setup, "digits" if setup.quick else "spambase", 4, False, prior_epochs=3),
+            "Spambase",
+            5,
+            None,
+        ),
+    ]:
+        others = {_TORCH: partial(contenders.stacked_steps, work, False)} if setup.device == "cpu" else {}
+        ours = {_OURS: partial(contenders.stacked_steps, work), **others}
+        baselines = _step_baselines(work) | {_BARE: partial(contenders.bare_products, work)}
+        timings = contest(ours | baselines, 1 if setup.quick else 7)
+        for other in timings.keys() - {_OURS, _BARE}:
+            check_same_move(timings[_OURS].answer, timings[other].answer, other)
+        each = {
+            other: [s / work.steps / (work.stack if other in ours else 1) for s in timing.seconds]
+            for other, timing in timings.items()
+        }
+        layers = [layer.weight.shape for layer in work.module if hasattr(layer, "weight")]
+        widths = "-".join(map(str, [layers[0][1], *(shape[0] for shape in layers)]))
+        for other in list(timings)[1:]:
+            yield Figure(
+                f"a step, {widths}, {name}, {work.stack} stacked",
+                other,
+                each[_OURS],
+                each[other],
+                (timings[_OURS].gib, timings[other].gib),
+                least=least if other == (_RIVAL if _RIVAL in timings else _PLAIN) else None,
+                most=most if other == _BARE else None,
+            )
+
+
+def certificates(setup: Setup) -> Iterator[Figure]:
+    """Time 150,000 draws. Whole networks are timed on a sample, and the faster way of drawing them counts."""
+    rounds = 1 if setup.quick else 5
+    for architecture, parts, networks, least in [("fcn", 1, 100, 2000), ("cnn4", 5, 2, 500)]:
+        work = _e1_work(setup, architecture=architecture)
+        parts *= 1 + 49 * setup.quick
+        ours = partial(contenders.draws_by_row, work, _DRAWS // parts)
+        timings = contest({_OURS: ours} | _draw_baselines(work, max(networks, 10 * setup.quick)), rounds)
+        mine, rows = timings.pop(_OURS), len(work.certification.y)
+        for name, timing in timings.items():
+            check_same_error(mine.answers[1:], timing.answers, rounds * _DRAWS // parts, name)
+        name, theirs = min(timings.items(), key=lambda pair: statistics.median(pair[1].seconds))
+        yield Figure(
+            f"a certificate, m = {_DRAWS:,}, {rows:,} rows, {architecture.upper()}",
+            f"whole networks by {name}, from {sum(map(len, theirs.answers[1:]))}",
+            [parts * seconds for seconds in mine.seconds],
+            _for_all_draws(theirs),
+            (mine.gib, theirs.gib),
+            least=least,
+        )
+
+
+def baseline_of_a_run(setup: Setup) -> tuple[list[float], float]:
+    """Return, round by round, the seconds for one run of E1 by the faster baseline, and its peak memory.
+
+    It learns a prior and a posterior and draws the certificate's networks. Its test errors are left out.
+    """
+    work, rounds = _e1_work(setup), 1 if setup.quick else 5
+    prior, posterior, draws = (
+        min(contest(ways, rounds).values(), key=lambda timing: statistics.median(timing.seconds))
+        for ways in (
+            {_PLAIN: partial(contenders.plain_prior_steps, work)},
+            _step_baselines(work),
+            _draw_baselines(work, 100),
+        )
+    )
+    parts = zip(prior.seconds, posterior.seconds, _for_all_draws(draws), strict=True)
+    # Both fits take 100 epochs, the prior's on half of the rows.
+    return [100 / work.epochs * (first / 2 + second) + third for first, second, third in parts], draws.gib
+
+
+def check_same_move(ours: np.ndarray, theirs: np.ndarray, name: str) -> None:
+    """Raise unless the means moved alike. Rounding flips a few ReLUs, which leaves about a thousandth."""
+    apart = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+    if not apart < 0.02:
+        raise DisagreementError(f"our weights and those of {name} differ by {apart:.1%} of their movement")
+
+
+def check_same_error(ours: list[list[float]], theirs: list[list[float]], draws: int, name: str) -> None:
+    """Raise unless the mean error rates are within five standard errors."""
+    mine, rates = np.mean(ours), np.concatenate(theirs)
+    if not abs(mine - rates.mean()) <= 5 * math.sqrt(rates.var(ddof=1) / len(rates) + mine / draws):
+        raise DisagreementError(f"our error rate is {mine:.4f}, and that of {name} {rates.mean():.4f}")
+
+
+def _e1_work(setup: Setup, *, dense: bool = False, architecture: str = "fcn") -> Work:
+    data, share = ("digits", 0.5) if setup.quick else ("mnist", 0.1)
+    epochs = 10 if architecture == "fcn" else 1
+    return Work.of(
+        setup, data, 2, dense, train_fraction=share, architecture=architecture, prior_epochs=epochs
+    )
+
+
+def _step_baselines(work: Work) -> dict[str, partial]:
+    rival = {_RIVAL: partial(contenders.rival_steps, work)} if version(_RIVAL) else {}
+    return rival | {_PLAIN: partial(contenders.plain_steps, work)}
+
+
+def _draw_baselines(work: Work, networks: int) -> dict[str, partial]:
+    rival = {_RIVAL: partial(contenders.rival_draws, work, networks)} if version(_RIVAL) else {}
+    return rival | {_PLAIN: partial(contenders.plain_draws, work, networks)}
+
+
+def _for_all_draws(timing: Timing) -> list[float]:
+    return [seconds * _DRAWS / len(timing.answers[1]) for seconds in timing.seconds]
