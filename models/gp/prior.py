@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from models.gp.matern import matern32, squared_distances
 
 NOISE_FLOOR = 1e-6
+_JUMP = 0.1  # A kernel that falls by this share at once tests rows for equality, which is exact.
 
 
 def default_kernel(columns: int) -> Kernel:
@@ -85,4 +86,14 @@ class Prior(nn.Module):
             on_diagonal = self.covariance(twice, twice).diagonal(len(rows))
             probes.append(torch.stack([on_diagonal, self.covariance(rows, twice).diagonal()]))
         errors = (torch.cat(probes, dim=1) - self.variances(x)).abs().amax(0)
+        if not self._is_matern32:  # GPyTorch centres each block anew, so every row can be lucky here alone.
+            errors = errors.maximum(self._fall_within_rounding(x))
         return errors + errors.mean()
+
+    def _fall_within_rounding(self, x: Tensor) -> Tensor:
+        """Return how far the kernel falls over the distance that rounding can put between equal rows."""
+        nudged = x + 2 * math.sqrt(torch.finfo(x.dtype).eps) * (x - x.mean(0)).abs()
+        pairs = zip(x.split(64), nudged.split(64), strict=True)
+        level = (self.variances(x) + self.variances(nudged)) / 2
+        fall = (level - torch.cat([self.covariance(a, b).diagonal() for a, b in pairs])).abs()
+        return fall.where(fall < _JUMP * level, 0)

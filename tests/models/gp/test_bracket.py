@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from models import GPRegressor
 from models.gp.inducing import greedy_inducing_points
 from models.gp.lower_bound import NeighbourBound
+from models.gp.prior import Prior
 from models.gp.settings import METHODS
 from models.gp.survey import logdet_slacks
 from models.gp.terms import LOGDET_BOUNDS
@@ -110,6 +111,14 @@ def test_bracket_survives_rounding(nu, lengthscale, outputscale):
     for method in METHODS:
         model = GPRegressor(method, kernel=kernel, noise=1e-6, max_iter=0).fit(x, y)
         assert model.lml_lower_ <= exact(model.noise_) <= model.lml_upper_, method
+
+
+def test_a_rough_kernel_is_charged_for_rounding_even_where_its_probes_come_out_exact():
+    x = torch.tensor([[-1.0], [1.0]], dtype=torch.float64)  # No sum or product of these is rounded.
+    kernel = gpytorch.kernels.MaternKernel(0.5).double()
+    kernel.lengthscale = torch.tensor(1.0, dtype=torch.float64)
+    errors = Prior(kernel, 0.01, 0.0).entry_errors(x)
+    assert ((errors > 1e-8) & (errors < 1e-6)).all()
 
 
 def test_long_sums_keep_their_small_terms():
