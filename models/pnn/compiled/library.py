@@ -15,7 +15,10 @@ _MOST_SECONDS = 60
 
 
 class Sparse(ctypes.Structure):
-    _fields_ = [(name, c_void_p) for name in ("starts", "places", "values")]
+    _fields_ = (
+        *((name, c_void_p) for name in ("starts", "places", "values")),
+        *((name, c_int64) for name in ("height", "depth")),
+    )
 
 
 class Shared(ctypes.Structure):
@@ -23,7 +26,7 @@ class Shared(ctypes.Structure):
         *((name, c_int64) for name in ("layers", "size", "rows")),
         *((name, c_void_p) for name in ("widths", "x", "y", "background")),
         *((name, Sparse) for name in ("by_row", "by_input")),
-        *((name, c_void_p) for name in ("noise", "weights", "gradient", "slope", "pull")),
+        *((name, c_void_p) for name in ("noise", "weights", "gradient")),
         *((name, c_void_p) for name in ("signals", "errors", "turned")),
     )
 

@@ -75,7 +75,7 @@ class CompiledStack:
         if batch.other is not None or y.min() < 0 or y.max() >= widths[-1]:
             raise ValueError(f"each row needs one label, from 0 to {widths[-1] - 1}")
         if self._workspace is None or len(y) > self._workspace.most_rows:
-            self._workspace = _Workspace(self._layout, x)
+            self._workspace = _Workspace(self._layout, x, self._library.band())
         shared, built, objective = self._workspace.shared, self._library, self._objective
         shared.rows, shared.x, shared.y = len(y), x.data_ptr(), y.data_ptr()
         if shared.background:
@@ -94,8 +94,8 @@ class CompiledStack:
 
     def snapshot(self) -> list[Gaussian]:
         """Return a copy of each run's weights."""
-        places = self._layout.places
-        return [Gaussian(mean[places], softplus(rho[places])) for mean, rho, *_ in self._states]
+        flat = self._layout.unpacked
+        return [Gaussian(flat(mean), softplus(flat(rho))) for mean, rho, *_ in self._states]
 
 
 class _Layout:
@@ -117,38 +117,38 @@ class _Layout:
         self.places, self.size = self.sources.argsort()[: network.size], len(self.sources)
 
     def packed(self, flat: Tensor, padding: float) -> Tensor:
-        return pad(flat, (0, 1), value=padding)[self.sources]
+        return pad(flat, (0, 1), value=padding).index_select(0, self.sources)
+
+    def unpacked(self, packed: Tensor) -> Tensor:
+        return packed.index_select(0, self.places)
 
 
 class _Workspace:
     """The memory behind `shared`, for batches like `x` and no larger."""
 
-    def __init__(self, layout: _Layout, x: Tensor) -> None:
+    def __init__(self, layout: _Layout, x: Tensor, band: int) -> None:
         self.most_rows, inputs = x.shape
         self._owned: list[Tensor] = []
-        scratch = torch.zeros(5, layout.size)
+        scratch = torch.zeros(3, layout.size)
         self.noise, own = scratch[0], self._own
 
         def signals() -> int:
             return own(torch.tensor([own(torch.zeros(len(x) + 1, stride)) for stride in layout.strides]))
 
-        def sparse(height: int) -> Sparse:
-            entries = x.numel() + inputs
-            starts, places = (torch.zeros(size, dtype=torch.int32) for size in (height + 1, entries))
+        def sparse(height: int, depth: int) -> Sparse:
+            entries, parts = x.numel() + inputs, height * math.ceil(depth / band)
+            starts, places = (torch.zeros(size, dtype=torch.int32) for size in (parts + 1, entries))
             return Sparse(own(starts), own(places), own(torch.zeros(entries)))
 
         turned = max(map(math.prod, zip(layout.strides, layout.widths[2:], strict=False)), default=0)
         self.shared = shared = Shared(len(layout.strides), layout.size // layout.lanes)
         shared.widths, shared.turned = own(torch.tensor(layout.widths)), own(torch.zeros(turned))
-        shared.noise, shared.weights, shared.gradient, shared.slope, shared.pull = _addresses(scratch)
+        shared.noise, shared.weights, shared.gradient = _addresses(scratch)
         shared.signals, shared.errors = signals(), signals()
         background = x.median(0).values
         if (x != background).float().mean() < _SPARSE_SHARE and x.numel() < 2**30:
-            shared.background, shared.by_row, shared.by_input = (
-                own(background),
-                sparse(len(x)),
-                sparse(inputs),
-            )
+            shared.background = own(background)
+            shared.by_row, shared.by_input = sparse(len(x), inputs), sparse(inputs, len(x))
 
     def _own(self, tensor: Tensor) -> int:
         self._owned.append(tensor)

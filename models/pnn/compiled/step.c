@@ -8,7 +8,7 @@
 
 #include "products.h"
 
-enum { BLOCK = 32 }; /* vectors */
+enum { BLOCK = 8, AHEAD = 16 }; /* vectors */
 
 /* What the runs of a stack share. */
 typedef struct {
@@ -19,7 +19,6 @@ typedef struct {
     const float *background;    /* each input's usual value, or NULL if too many entries differ from it */
     Sparse by_row, by_input;    /* x less the background */
     Vector *noise, *weights, *gradient;
-    Vector *slope, *pull;       /* the derivatives in rho of the scale, and of the KL */
     Vector **signals, **errors; /* each layer's outputs, and the loss's gradient there, with a row to spare */
     Vector *turned;             /* one layer's weights, transposed */
 } Shared;
@@ -32,56 +31,68 @@ typedef struct {
 
 int lanes(void) { return LANES; }
 
-/* List the entries of a new batch that differ from the background. */
-void compress(Shared *s) {
+int band(void) { return BAND; }
+
+/* List the entries of x less the background: by row, or transposed. */
+INLINE void list(const Shared *s, Sparse *into, int by_input) {
     int64_t inputs = s->widths[0];
-    Sparse rows = s->by_row, columns = s->by_input;
+    into->height = by_input ? inputs : s->rows;
+    into->depth = by_input ? s->rows : inputs;
+    Sparse to = *into;
     int32_t count = 0;
-    for (int64_t row = 0; row < s->rows; row++) {
-        for (int64_t input = 0; input < inputs; input++) {
-            rows.places[count] = input;
-            rows.values[count] = s->x[row * inputs + input] - s->background[input];
-            count += rows.values[count] != 0;
-        }
-        rows.starts[row + 1] = count;
-    }
-    /* A counting sort. Each input's first entry gives its background to the errors' sum, in the spare row. */
-    for (int64_t input = 0; input < inputs; input++) columns.starts[input + 1] = 1;
-    for (int32_t entry = 0; entry < count; entry++) columns.starts[rows.places[entry] + 1]++;
-    for (int32_t input = 0, start = 0; input < inputs; input++) {
-        int32_t entries = columns.starts[input + 1];
-        columns.places[start] = s->rows;
-        columns.values[start] = s->background[input];
-        columns.starts[input + 1] = start + 1;
-        start += entries;
-    }
-    for (int64_t row = 0; row < s->rows; row++)
-        for (int32_t entry = rows.starts[row]; entry < rows.starts[row + 1]; entry++) {
-            int32_t place = columns.starts[rows.places[entry] + 1]++;
-            columns.places[place] = row;
-            columns.values[place] = rows.values[entry];
+    for (int64_t first = 0; first < to.depth; first += BAND)
+        for (int64_t i = 0; i < to.height; i++) {
+            if (by_input && !first) { /* The background meets the errors' sum, in the spare row. */
+                to.places[count] = s->rows;
+                to.values[count++] = s->background[i];
+            }
+            for (int64_t k = first; k < first + BAND && k < to.depth; k++) {
+                int64_t row = by_input ? k : i, input = by_input ? i : k;
+                float value = s->x[row * inputs + input] - s->background[input];
+                to.places[count] = k;
+                to.values[count] = value;
+                count += value != 0;
+            }
+            *++to.starts = count;
         }
 }
 
-/* Draw the weights, and return the KL. In powers of ratio - 1, its terms lose little to cancellation.
- * As one loop, this would be too long a chain for the CPU to overlap its turns.
+/* Prepare a new batch for the sparse products. */
+void compress(Shared *s) {
+    list(s, &s->by_row, 0);
+    list(s, &s->by_input, 1);
+}
+
+/* Make softplus(rho) and exp(-|rho|) for a block. As part of a longer loop, they would be too long a chain for
+ * the CPU to overlap its turns. Making them twice a step costs less than fetching them from memory.
  */
+INLINE void scales(const Vector *rho, int64_t count, Vector *small, Vector *scale) {
+    for (int64_t j = 0; j < count; j++) small[j] = exp_of_negative(choose(rho[j] > 0.0f, -rho[j], rho[j]));
+    for (int64_t j = 0; j < count; j++) scale[j] = choose(rho[j] > 0.0f, rho[j], ZERO) + log1p_near_zero(small[j]);
+}
+
+/* The CPU's own prefetcher falls behind so many streams. A prefetch past the end does no harm. */
+INLINE void fetch(Shared s, Run run, int64_t i) {
+    __builtin_prefetch(run.mean + i);
+    __builtin_prefetch(run.rho + i);
+    __builtin_prefetch(run.anchor_mean + i);
+    __builtin_prefetch(run.anchor_precision + i);
+    __builtin_prefetch(s.noise + i);
+}
+
+/* Draw the weights, and return the KL. In powers of ratio - 1, its terms lose little to cancellation. */
 static double draw(Shared s, Run run) {
     Vector sum = ZERO, small[BLOCK], scale[BLOCK];
     for (int64_t first = 0; first < s.size; first += BLOCK) {
         int64_t count = s.size - first < BLOCK ? s.size - first : BLOCK;
-        const Vector *rho = run.rho + first;
-        for (int64_t j = 0; j < count; j++) small[j] = exp_of_negative(choose(rho[j] > 0.0f, -rho[j], rho[j]));
+        scales(run.rho + first, count, small, scale);
         for (int64_t j = 0, i = first; j < count; j++, i++) {
-            scale[j] = choose(rho[j] > 0.0f, rho[j], ZERO) + log1p_near_zero(small[j]);
-            s.slope[i] = choose(rho[j] > 0.0f, ZERO + 1.0f, small[j]) / (1.0f + small[j]);
-        }
-        for (int64_t j = 0, i = first; j < count; j++, i++) {
+            fetch(s, run, i + AHEAD);
+            __builtin_prefetch(s.weights + i + AHEAD);
             Vector shift = (run.mean[i] - run.anchor_mean[i]) * run.anchor_precision[i];
             Vector ratio = scale[j] * run.anchor_precision[i], excess = ratio - 1.0f;
             sum += 0.5f * (shift * shift + excess * excess) + (excess - logarithm(ratio));
             s.weights[i] = run.mean[i] + scale[j] * s.noise[i];
-            s.pull[i] = s.slope[i] / scale[j] * excess * (excess + 2.0f);
         }
     }
     double kl = 0;
@@ -123,7 +134,7 @@ void forward(Shared *s, Run *run, double most_loss) {
         } else {
             for (int64_t input = 0; input < inputs; input++)
                 for (int64_t v = 0; v < width; v++) bias[v] += s->background[input] * weights[input * width + v];
-            sparse_product(out, bias, s->by_row, s->rows, weights, width);
+            sparse_product(out, bias, s->by_row, weights, width);
         }
         if (layer < s->layers - 1)
             for (int64_t i = 0; i < s->rows * width; i++) out[i] = choose(out[i] < 0.0f, ZERO, out[i]);
@@ -148,12 +159,24 @@ static void pass_back(const Shared *s, int64_t layer, const float *weights) {
 
 static void descend(Shared s, Run run, float at_loss, float at_kl) {
     float lr = run.lr, momentum = run.momentum;
-    for (int64_t i = 0; i < s.size; i++) {
-        Vector gradient = at_loss * s.gradient[i], precision = run.anchor_precision[i];
-        Vector at_mean = gradient + at_kl * (run.mean[i] - run.anchor_mean[i]) * precision * precision;
-        Vector at_rho = gradient * s.noise[i] * s.slope[i] + at_kl * s.pull[i];
-        run.mean[i] -= lr * (run.mean_velocity[i] = momentum * run.mean_velocity[i] + at_mean);
-        run.rho[i] -= lr * (run.rho_velocity[i] = momentum * run.rho_velocity[i] + at_rho);
+    Vector small[BLOCK], scale[BLOCK];
+    for (int64_t first = 0; first < s.size; first += BLOCK) {
+        int64_t count = s.size - first < BLOCK ? s.size - first : BLOCK;
+        scales(run.rho + first, count, small, scale);
+        for (int64_t j = 0, i = first; j < count; j++, i++) {
+            fetch(s, run, i + AHEAD);
+            __builtin_prefetch(s.gradient + i + AHEAD);
+            __builtin_prefetch(run.mean_velocity + i + AHEAD);
+            __builtin_prefetch(run.rho_velocity + i + AHEAD);
+            Vector gradient = at_loss * s.gradient[i], precision = run.anchor_precision[i];
+            Vector excess = scale[j] * precision - 1.0f;
+            /* The derivative of ln(scale) in rho, and the objective's in the mean and in ln(scale). */
+            Vector slope = choose(run.rho[i] > 0.0f, ZERO + 1.0f, small[j]) / ((1.0f + small[j]) * scale[j]);
+            Vector at_mean = gradient + at_kl * (run.mean[i] - run.anchor_mean[i]) * precision * precision;
+            Vector at_log = gradient * s.noise[i] * scale[j] + at_kl * excess * (excess + 2.0f);
+            run.mean[i] -= lr * (run.mean_velocity[i] = momentum * run.mean_velocity[i] + at_mean);
+            run.rho[i] -= lr * (run.rho_velocity[i] = momentum * run.rho_velocity[i] + at_log * slope);
+        }
     }
 }
 
@@ -170,7 +193,7 @@ void backward(Shared *s, Run *run, double at_loss, double at_kl) {
             gradient[inputs * width + v] = errors[s->rows * width + v] = sum;
         }
         if (layer || !s->background) dense_product(gradient, 0, transposed(inputs_of(s, layer)), errors, width);
-        else sparse_product(gradient, 0, s->by_input, inputs, errors, width);
+        else sparse_product(gradient, 0, s->by_input, errors, width);
         if (layer) pass_back(s, layer, (float *)(s->weights + offset));
     }
     descend(*s, *run, at_loss / s->rows, at_kl);
