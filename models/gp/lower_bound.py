@@ -155,6 +155,20 @@ class NeighbourBound(ConjugateGradientBound):
             self.points, self.sets = points, sets
         return bool(gain > worthwhile)
 
+    @torch.no_grad()
+    def rescale(self, least_noise: float) -> None:
+        """Shrink K by the factor s that suits the bound best. On a smooth target the warm-up leaves it large.
+
+        With v / s, the bound on ln|K| gains n ln s and the quadratic term is divided by s. A solve that was
+        cut short overstates s, so one above 1 is not trusted.
+        """
+        terms, prior = self.terms(), self.problem.prior
+        solution = self._solve(terms, _FINAL_TOLERANCE)
+        with_v = quadratic.cglb(terms.q, terms.e, solution.v, solution.product)
+        best = torch.fmin(with_v, quadratic.sgpr(terms.q, terms.e)).item() / len(terms.e)
+        factor = max(best, least_noise / prior.noise.item())
+        self._v = solution.v / factor if factor < 1 and prior.multiply(factor) else solution.v
+
     def _choose_sets(self) -> NeighbourSets:
         problem = self.problem
         return choose_neighbours(problem.prior, problem.x, problem.settings.n_neighbours, problem.budget)

@@ -53,6 +53,19 @@ class Prior(nn.Module):
         with gpytorch.settings.lazily_evaluate_kernels(False):
             return self.kernel(a, b).to_dense()
 
+    @torch.no_grad()
+    def multiply(self, factor: float) -> bool:
+        """Multiply the kernel and the noise, if the kernel has a scale that is free to go there."""
+        kernel = self.kernel
+        if not (type(kernel) is ScaleKernel and kernel.raw_outputscale.requires_grad):
+            return False
+        raw = kernel.raw_outputscale_constraint.inverse_transform(factor * kernel.outputscale)
+        if not (raw.isfinite() and kernel.raw_outputscale_constraint.check_raw(raw)):
+            return False
+        kernel.raw_outputscale.copy_(raw)
+        self.log_noise += math.log(factor)
+        return True
+
     def noisy_covariance(self, x: Tensor) -> Tensor:
         """Return the covariance of the targets at the rows x."""
         identity = torch.eye(x.shape[-2], dtype=x.dtype, device=x.device)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from bounds.gp.likelihood import rounding_allowance
 from models.gp.exact import ExactObjective
 from models.gp.iterative import IterativeEstimate
 from models.gp.lower_bound import ConjugateGradientBound, NeighbourBound, SparseBound
@@ -19,6 +20,7 @@ from models.gp.vecchia import vecchia_likelihood
 # Neighbours and iterations of each warm-up round. Early rounds are short, as their metric is still wrong.
 _WARM_UP = ((16, 10), (16, 15), (16, 15), (32, 30))
 _WARM_UP_EXACT_FROM = 1000
+_PROBED_ROWS = 512
 _ROUNDS = 4
 _NOISE_RAISES = 12
 _NEIGHBOUR_NOISE_GUARD = 0.01
@@ -69,6 +71,9 @@ class Training:
                 self._warm_up(neighbours, min(iterations, settings.max_iter))
         objective = make_objective(self._problem, self._seed)
         self._maximise(objective)
+        cut_short = self.stop is Stop.TIME and self._progress.history
+        if cut_short and isinstance(objective, NeighbourBound) and not self._problem.late():
+            objective.rescale(math.exp(self._floors[self._problem.prior.log_noise]))
         conclusion = objective.conclude()
         if not math.isfinite(conclusion.lower + conclusion.upper):
             raise torch.linalg.LinAlgError("the bracket is not finite")
@@ -85,7 +90,10 @@ class Training:
         def likelihood() -> Tensor:
             # Without the allowance, a noise-free target inflates the kernel until no digit is left.
             value = vecchia_likelihood(problem.prior, problem.x, problem.y, sets, problem.budget)
-            return value - problem.allowance(torch.zeros_like(problem.y))
+            # This is no bound, so a sample of the entries' errors will do. All would cost as much as `value`.
+            prior, errors = problem.prior, problem.prior.entry_errors(problem.x[:_PROBED_ROWS]).mean()
+            zeros = torch.zeros_like(problem.y)
+            return value - rounding_allowance(prior.variances(problem.x), prior.noise, zeros, errors)
 
         def conclude() -> Conclusion:
             return make_objective(problem, self._seed).conclude()
