@@ -67,13 +67,18 @@ class Certificate:
         return self.errors / self.draws
 
     def __float__(self) -> float:
-        sampling = math.log(2 * self.runs_tried) - math.log(self.delta_mc)
-        on_these_rows = kl_inverse(self.empirical_error, sampling / self.draws)
+        on_these_rows = monte_carlo_bound(self)
         if self.catoni is not None:
             confidence = math.log(self.priors_tried) - math.log(self.delta)
             return catoni_bound(on_these_rows, (self.kl + confidence) / self.n_cert, self.catoni)
         confidence = math.log(2 * math.sqrt(self.n_cert) * self.priors_tried) - math.log(self.delta)
         return kl_inverse(on_these_rows, (self.kl + confidence) / self.n_cert)
+
+
+def monte_carlo_bound(evidence: Certificate) -> float:
+    """Bound the error on the certification rows, which the draws only sample."""
+    sampling = math.log(2 * evidence.runs_tried) - math.log(evidence.delta_mc)
+    return kl_inverse(evidence.empirical_error, sampling / evidence.draws)
 
 
 def round_up(bound: float, places: int = 4) -> Decimal:

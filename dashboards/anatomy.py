@@ -7,6 +7,7 @@ import pandas as pd
 
 from bounds import Certificate, kl_inverse
 from bounds.catoni import catoni_bound
+from bounds.certificate import monte_carlo_bound
 
 _COUNTS = ("errors", "draws", "n_cert", "priors_tried", "runs_tried")
 
@@ -23,13 +24,14 @@ def evidence_of(run: pd.Series) -> Certificate | None:
 
 def running_totals(evidence: Certificate) -> dict[str, float]:
     """Return the number reached as each term is added. Only the last two are bounds."""
-    sampled = kl_inverse(evidence.empirical_error, math.log(2 / evidence.delta_mc) / evidence.draws)
+    single = replace(evidence, priors_tried=1, runs_tried=1)
+    sampled = monte_carlo_bound(single)
     budget, constant = evidence.kl / evidence.n_cert, evidence.catoni
     return {
         "Sampled error": evidence.empirical_error,
         "Monte Carlo slack": sampled,
         "KL": kl_inverse(sampled, budget) if constant is None else catoni_bound(sampled, budget, constant),
-        "Confidence": float(replace(evidence, priors_tried=1, runs_tried=1)),
+        "Confidence": float(single),
         "Price of choosing": float(evidence),
     }
 
