@@ -26,4 +26,4 @@ lint: install
 	$(BIN)/lint-imports
 
 benchmark-rivals: install
-	$(BIN)/python -m pip install --quiet --no-deps bayesian-torch==0.5.0
+	$(BIN)/python -m pip install --quiet --no-deps bayesian-torch==0.5.0 gpboost==1.8.0

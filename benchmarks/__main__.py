@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.figures import HEADER, DisagreementError
+from benchmarks.figures import HEADER, DisagreementError, unjudged
 from benchmarks.setup import Setup
 from study.command import run_command
 from study.errors import InputError, unknown
@@ -24,6 +24,7 @@ SUITES = {
     "e1": "studies",
     "workers": "studies",
     "growth": "studies",
+    "gp": "gp_race",
     "start": "studies",
 }
 
@@ -36,7 +37,8 @@ def _main() -> int:
     add("suites", metavar="SUITE", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")
     add("--data-dir", metavar="DIR", help="a folder of NAME.parquet files; default: $BOUNDLAB_DATA_DIR")
     add("--device", choices=["cpu", "cuda"], default="cpu")
-    add("--keep", metavar="DIR", type=Path, help="keeps the studies' folders")
+    add("--tables", metavar="NAME", nargs="+", help="for the gp suite; default: pol kin40k")
+    add("--keep", metavar="DIR", type=Path, help="keeps the studies' folders and the exact GPs' scores")
     add("--quick", action="store_true", help="tiny sizes on embedded data, to see that it runs")
     arguments = parser.parse_args()
     for name in arguments.suites:
@@ -45,12 +47,14 @@ def _main() -> int:
     folder, status = arguments.data_dir or os.environ.get("BOUNDLAB_DATA_DIR"), 0
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(folder).expanduser().absolute() if folder else None
-        setup = Setup(data, (arguments.keep or Path(scratch)).absolute(), arguments.device, arguments.quick)
+        work = (arguments.keep or Path(scratch)).absolute()
+        tables = arguments.tables or (["digits"] if arguments.quick else ["pol", "kin40k"])
+        setup = Setup(data, work, arguments.device, arguments.quick, tuple(tables))
         print(setup.describe(), HEADER, sep="\n\n", flush=True)
         for name in arguments.suites or SUITES:
             try:
                 for figure in getattr(importlib.import_module(f"benchmarks.{SUITES[name]}"), name)(setup):
-                    print(figure, flush=True)
+                    print(unjudged(str(figure)) if setup.quick else figure, flush=True)
             except DisagreementError as error:
                 print(f"error: in {name}, {error}", file=sys.stderr)
                 status = 1

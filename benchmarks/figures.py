@@ -13,7 +13,7 @@ class DisagreementError(Exception):
 
 @dataclass(frozen=True)
 class Figure:
-    """Seconds, round by round. The ratio is theirs to ours, or ours to theirs where `most` limits it.
+    """Seconds, round by round. `least` is a target for their time over ours, and `most` for ours over theirs.
 
     `unfinished` says that they were stopped at that time, so that their time is a lower bound.
     """
@@ -29,17 +29,19 @@ class Figure:
 
     def __str__(self) -> str:
         pairs = zip(self.ours, self.theirs, strict=True)
-        ratios = [ours / theirs if self.most else theirs / ours for ours, theirs in pairs]
-        ratio, target = statistics.median(ratios), ""
-        text = f"{number(ratio)} times {'the time' if self.most else 'faster'}"
+        gains = [theirs / ours for ours, theirs in pairs]
+        gain, target = statistics.median(gains), ""
+        inverted = bool(self.most) or gain < 1
+        ratios = [1 / each for each in gains] if inverted else gains
+        text = f"{number(1 / gain if inverted else gain)} times {'the time' if inverted else 'faster'}"
         if len(ratios) > 1:
             text += f" ({number(min(ratios))} to {number(max(ratios))})"
         if self.unfinished:
-            text = f"{'under' if self.most else 'over'} {text}"
+            text = f"{'under' if inverted else 'over'} {text}"
         if self.most:
-            target = verdict(f"at most {self.most:g}", ratio <= self.most)
+            target = verdict(f"at most {self.most:g}", 1 / gain <= self.most)
         elif self.least:
-            target = verdict(f"{self.least:,g}", ratio >= self.least)
+            target = verdict(f"{self.least:,g}", gain >= self.least)
         ours, theirs = (duration(statistics.median(seconds)) for seconds in (self.ours, self.theirs))
         memory = " / ".join(f"{gib:.2f}" for gib in self.gib)
         return line(self.work, self.against, ours, "over " * self.unfinished + theirs, text, memory, target)
@@ -48,6 +50,11 @@ class Figure:
 def line(*cells: str) -> str:
     """Return a row of the table."""
     return f"| {' | '.join(cells)} |"
+
+
+def unjudged(row: str) -> str:
+    """Return a row without its last cell, the verdict."""
+    return row.rsplit("|", 2)[0] + "| |"
 
 
 def verdict(target: str, met: bool) -> str:

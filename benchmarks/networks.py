@@ -20,15 +20,11 @@ _DRAWS = 150_000
 
 def steps(setup: Setup) -> Iterator[Figure]:
     """Time a run's step in a study's stack."""
+    images, table = ("digits", "digits") if setup.quick else ("mnist", "spambase")
     for work, name, least, most in [
-        (_e1_work(setup), "MNIST", 4, 1.7),
-        (_e1_work(setup, dense=True), "MNIST with noise added", 4, 1.7),
-        (
-            Work.of(setup, "digits" if setup.quick else "spambase", 4, False, prior_epochs=3),
-            "Spambase",
-            5,
-            None,
-        ),
+        (_e1_work(setup), images, 4, 1.7),
+        (_e1_work(setup, dense=True), f"{images} with noise added", 4, 1.7),
+        (Work.of(setup, table, 4, False, prior_epochs=3), table, 5, None),
     ]:
         others = {_TORCH: partial(contenders.stacked_steps, work, False)} if setup.device == "cpu" else {}
         ours = {_OURS: partial(contenders.stacked_steps, work), **others}

@@ -10,7 +10,7 @@ from benchmarks.contest import alone
 from study.cluster import usable_cpus
 from study.errors import InputError
 
-_PACKAGES = ("torch", "ray", "mlflow", "bayesian-torch")
+_PACKAGES = ("torch", "ray", "mlflow", "bayesian-torch", "gpytorch", "gpboost")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Setup:
     work: Path
     device: str
     quick: bool
+    tables: tuple[str, ...] = ()
 
     def describe(self) -> str:
         """Name the hardware and the versions."""

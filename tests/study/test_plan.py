@@ -43,3 +43,12 @@ def test_the_ledger_only_grows_and_knows_a_data_set_by_its_name_or_its_rows(tmp_
     Ledger(tmp_path, "s").declare([*later, ("r4", Declared("c", "other", "paper", "p3"))])
     assert Ledger(tmp_path, "s").choices("a", "rows") == Choices(priors=2, runs=3)
     assert Ledger(tmp_path, "s").choices("c", "other") == Choices(priors=1, runs=1)
+
+
+def test_every_worker_gets_as_many_runs():
+    study, runs = e1(dropout=0.1, prior_momentum=0.95)
+    last = phases(study.family)[-1]
+    for workers in (2, 3, 4, 12):
+        sizes = [len(b.runs) for b in make_batches(study.family, runs, last, (), workers=workers, gpu=False)]
+        assert len(sizes) % workers == 0
+        assert max(sizes) - min(sizes) <= 1

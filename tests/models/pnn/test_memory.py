@@ -3,6 +3,9 @@ import torch
 
 from models.pnn.memory import in_stacks, stack_size
 from models.pnn.network import Network
+from models.pnn.objectives import Batch, Quadratic
+from models.pnn.schedule import Descent
+from models.pnn.stacks import GaussianStack, PointStack
 
 
 def test_a_stack_grows_with_the_memory_and_shrinks_with_the_batch(module, rows):
@@ -25,3 +28,17 @@ def test_a_stack_that_runs_out_of_memory_is_split_and_every_run_trained_once(mod
     room = 0
     with pytest.raises(torch.OutOfMemoryError):
         in_stacks(network, rows.x, 11, train)
+
+
+@pytest.mark.parametrize("name", ["fcn", "cnn4"])
+def test_a_step_never_waits_for_its_device(name, module, rows):
+    """The meta device has shapes and no values, so reading one raises."""
+    network = Network(module(name), "meta")
+    starts, descents = [network.initial.with_scale(0.1)] * 2, [Descent(0.1, 0.9)] * 2
+    gaussian = GaussianStack(
+        network, starts, descents, anchors=starts, objective=Quadratic(), rows=101, noise=torch.Generator()
+    )
+    for stack in (PointStack(network, starts, descents), gaussian):
+        objective = stack.step(Batch(rows.x.to("meta"), rows.y.to("meta")))["objective"]
+        assert objective.is_meta
+        assert objective.shape == (2,)
