@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from study.families import Cost
 from study.families.pnn.settings import VALIDATION_SHARE, PNNSettings
@@ -12,12 +12,19 @@ from study.families.pnn.settings import VALIDATION_SHARE, PNNSettings
 if TYPE_CHECKING:
     from study.data.dataset import Description
 
-# Seconds on one core of an AMD EPYC, without the compiled step.
-_MULTIPLY_ADD = 2.7e-11
-_ACTIVATION = 3e-9
-_GAUSSIAN_UPDATE = 9e-9  # for each parameter and step
-_POINT_UPDATE = 1e-9
-_STEP = 1.5e-4  # a run's share of Python's time for a step
+
+class Pace(NamedTuple):
+    """Seconds on one core. `update` is for each parameter, and `step` is a run's share of Python's time."""
+
+    multiply_add: float
+    activation: float
+    update: float
+    step: float
+
+
+_POINT = Pace(2.7e-11, 3e-9, 1e-9, 1.5e-4)
+_GAUSSIAN = _POINT._replace(update=9e-9)
+_COMPILED = Pace(2e-11, 1e-9, 3.8e-9, 3e-5)
 _DRAW = 9e-9
 _CALL = 2e-3  # of the sampler
 
@@ -71,25 +78,28 @@ class Sizes:
             draws=sum(units if positions == 1 else fan_in * units for fan_in, units, positions in layers),
         )
 
-    def training(self, rows: int, epochs: int, batch_size: int, update: float) -> Cost:
-        """Return the cost of training, with `update` seconds for each parameter and step."""
-        row = (3 * self.products - self.first_products) * _MULTIPLY_ADD + self.activations * _ACTIVATION
-        epoch = rows * row + math.ceil(rows / batch_size) * (self.parameters * update + _STEP)
+    def training(self, rows: int, epochs: int, batch_size: int, pace: Pace) -> Cost:
+        """Return the cost of training."""
+        row = (
+            3 * self.products - self.first_products
+        ) * pace.multiply_add + self.activations * pace.activation
+        epoch = rows * row + math.ceil(rows / batch_size) * (self.parameters * pace.update + pace.step)
         batch = max(1, min(_MOST_STACKED, _STACKED_PARAMETERS // self.parameters))
         return Cost(epochs * epoch, 8 * self.parameters + 80 * epochs, batch, min(_MOST_ON_A_GPU, 18 * batch))
 
     def sampling(self, rows: int, passes: int) -> float:
         """Return the seconds for passes of the stochastic classifier."""
-        later = 2 * (self.products - self.first_products) * _MULTIPLY_ADD + self.draws * _DRAW
-        return _CALL + rows * (2 * self.first_products * _MULTIPLY_ADD + passes * later)
+        later = 2 * (self.products - self.first_products) * _POINT.multiply_add + self.draws * _DRAW
+        return _CALL + rows * (2 * self.first_products * _POINT.multiply_add + passes * later)
 
 
 def prior(data: Description, settings: PNNSettings) -> Cost:
     """Estimate one fit of a prior."""
     sizes = Sizes.of(data, settings)
     epochs = settings.prior_epochs if settings.prior_fraction else 0
-    update = _GAUSSIAN_UPDATE if settings.learns_scales else _POINT_UPDATE
-    cost = sizes.training(sizes.prior, epochs, settings.batch_size, update)
+    compiled = settings.architecture == "fcn" and not settings.dropout
+    pace = (_COMPILED if compiled else _GAUSSIAN) if settings.learns_scales else _POINT
+    cost = sizes.training(sizes.prior, epochs, settings.batch_size, pace)
     validation = epochs * sizes.sampling(sizes.validation, 1) if settings.prior_validation else 0
     return replace(cost, seconds=cost.seconds + validation + _CALL)
 
@@ -98,7 +108,8 @@ def posterior(data: Description, settings: PNNSettings) -> Cost:
     """Estimate one fit of a posterior."""
     sizes = Sizes.of(data, settings)
     rows = sizes.prior + sizes.validation + sizes.certification
-    cost = sizes.training(rows, settings.epochs, settings.batch_size, _GAUSSIAN_UPDATE)
+    pace = _COMPILED if settings.architecture == "fcn" else _GAUSSIAN
+    cost = sizes.training(rows, settings.epochs, settings.batch_size, pace)
     validation = settings.posterior_validation * settings.epochs / 3 * sizes.sampling(sizes.certification, 1)
     return replace(cost, seconds=cost.seconds + validation)
 
