@@ -79,15 +79,15 @@ def noise(arguments):
 
 
 def scale(arguments):
-    """Time each kind of member, and the whole procedure, at some rows and at ten times as many."""
+    """Time members of fixed epochs or trees, and the whole procedure, at some rows and ten times as many."""
     measured = []
-    for rows in (arguments.rows, 10 * arguments.rows):
+    for rows, repeats in ((arguments.rows, 20), (10 * arguments.rows, 2)):  # so that both take about as long
         with ProcessPoolExecutor(1) as pool:  # a fresh process, for its peak memory
-            measured.append(pool.submit(_measure, rows).result())
+            measured.append(pool.submit(_measure, rows, repeats).result())
     print(pd.DataFrame(measured, ["n", "10 n"]).T.assign(ratio=lambda t: t["10 n"] / t["n"]).round(2))
 
 
-def _measure(rows):
+def _measure(rows, repeats):
     import torch
 
     from models import CertifiedClassifier
@@ -116,8 +116,9 @@ def _measure(rows):
         idle = peak()
         for kind in kinds:
             started = time.process_time()
-            fit(kind, schema, rows)
-            figures[f"{kind}, CPU seconds for fixed epochs or trees"] = time.process_time() - started
+            for _ in range(repeats):
+                fit(kind, schema, rows)
+            figures[f"{kind}, CPU seconds"] = (time.process_time() - started) / repeats
         started = time.process_time()
         CertifiedClassifier(trials=1).fit(x, y)
     return figures | {
