@@ -63,7 +63,7 @@ class Prior(nn.Module):
         if not (raw.isfinite() and kernel.raw_outputscale_constraint.check_raw(raw)):
             return False
         kernel.raw_outputscale.copy_(raw)
-        self.log_noise += math.log(factor)
+        self.log_noise.add_(math.log(factor))
         return True
 
     def noisy_covariance(self, x: Tensor) -> Tensor:
