@@ -6,7 +6,7 @@ is really drawn. One traced row tells which is which.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -23,15 +23,22 @@ from models.pnn.randomness import generator, seeded
 
 _NOISE_AT_ONCE = {"cpu": 2**19, "cuda": 2**25}  # numbers; on a CPU, what stays in the cache
 _ROWS_AT_ONCE = 512
+_NOISE_KEPT = 2**26  # numbers
+
+_Noise = tuple[slice, int, dict[str, Tensor]]
+"""Some rows, a number of passes, and the noise for each of those predictions."""
 
 
 class Sampler:
     """Predicts each row by itself, so that no row's weights or inputs reach another.
 
-    With `random=False` it uses the mean weights. `example` is one row of inputs.
+    With `random=False` it uses the mean weights. `example` is one row of inputs. With `repeats` it keeps some
+    noise, for runs that share a seed and so would each draw it again.
     """
 
-    def __init__(self, network: Network, example: Tensor, *, random: bool = True) -> None:
+    def __init__(
+        self, network: Network, example: Tensor, *, random: bool = True, repeats: bool = False
+    ) -> None:
         self._network = network
         self._vectorised, dense = _trace(network, example)
         self._dense = dense if random else {}
@@ -39,6 +46,9 @@ class Sampler:
         self._noise_shapes = {name: network.shapes[name][:1] for name in self._dense}
         if random:
             self._noise_shapes |= {n: shape for n, shape in network.shapes.items() if n not in covered}
+        self._width = max(1, sum(shape.numel() for shape in self._noise_shapes.values()))
+        self._kept: dict[tuple[object, ...], list[_Noise]] = {}
+        self._room = _NOISE_KEPT * repeats
 
     def logits(self, weights: Gaussian, x: Tensor, seed: int, stream: str) -> Tensor:
         """Return the logits of one pass over the rows, of shape (rows, classes)."""
@@ -72,26 +82,37 @@ class Sampler:
         self, weights: Gaussian, x: Tensor, passes: int, seed: int, stream: str
     ) -> Iterator[tuple[slice, Tensor]]:
         """Yield a slice of the rows with logits of shape (some passes, those rows, classes)."""
-        width = max(1, sum(shape.numel() for shape in self._noise_shapes.values()))
-        predictions = max(1, _NOISE_AT_ONCE[x.device.type] // width)
+        predict = self._predictor(weights)
+        with seeded(seed, f"{stream} layers", x.device):
+            for block, count, noise in self._noise(x, passes, seed, stream):
+                with torch.no_grad():
+                    logits = self._map(predict, x[block], noise, count)
+                if not logits.sum().isfinite():
+                    raise DivergedError("its outputs are not finite")
+                yield block, logits
+
+    def _noise(self, x: Tensor, passes: int, seed: int, stream: str) -> Iterable[_Noise]:
+        """The same arguments always give the same numbers, so keeping them changes no result."""
+        key, numbers = (len(x), x.dtype, x.device, passes, seed, stream), len(x) * passes * self._width
+        if key not in self._kept and numbers <= self._room:
+            self._kept[key] = list(self._drawn(x, passes, seed, stream))
+            self._room -= numbers
+        return self._kept.get(key) or self._drawn(x, passes, seed, stream)
+
+    def _drawn(self, x: Tensor, passes: int, seed: int, stream: str) -> Iterator[_Noise]:
+        predictions = max(1, _NOISE_AT_ONCE[x.device.type] // self._width)
         passes_at_once = min(passes, predictions)
         rows_at_once = min(_ROWS_AT_ONCE, predictions // passes_at_once)
         source = generator(seed, stream, x.device)
-        predict = self._predictor(weights)
-        with seeded(seed, f"{stream} layers", x.device):
-            for start in range(0, len(x), rows_at_once):
-                block = slice(start, start + rows_at_once)
-                for done in range(0, passes, passes_at_once):
-                    grid = (min(passes_at_once, passes - done), len(x[block]))
-                    noise = {
-                        name: torch.randn(grid + shape, generator=source, device=x.device, dtype=x.dtype)
-                        for name, shape in self._noise_shapes.items()
-                    }
-                    with torch.no_grad():
-                        logits = self._map(predict, x[block], noise, grid[0])
-                    if not logits.sum().isfinite():
-                        raise DivergedError("its outputs are not finite")
-                    yield block, logits
+        for start in range(0, len(x), rows_at_once):
+            block = slice(start, start + rows_at_once)
+            for done in range(0, passes, passes_at_once):
+                grid = (min(passes_at_once, passes - done), len(x[block]))
+                noise = {
+                    name: torch.randn(grid + shape, generator=source, device=x.device, dtype=x.dtype)
+                    for name, shape in self._noise_shapes.items()
+                }
+                yield block, grid[0], noise
 
     def _map(
         self, predict: Callable[..., Tensor], x: Tensor, noise: dict[str, Tensor], passes: int

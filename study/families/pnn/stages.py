@@ -122,7 +122,7 @@ class _Examiner:
         network, split = problem.network(), problem.split
         self._device = problem.device
         self._rows, self._test = problem.rows(split.certification), problem.rows(split.test)
-        self._random = Sampler(network, self._rows.x[0])
+        self._random = Sampler(network, self._rows.x[0], repeats=True)
         self._mean = Sampler(network, self._rows.x[0], random=False)
         majority = np.bincount(problem.labels[split.seen_by_prior]).argmax()
         self._common = {

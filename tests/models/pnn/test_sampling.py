@@ -79,3 +79,19 @@ def test_outputs_that_overflow_are_a_failure_and_not_a_prediction(module, rows):
     weights = replace(network.initial, mean=network.initial.mean * 1e30).with_scale(1)
     with pytest.raises(DivergedError):
         Sampler(network, rows.x[0]).errors(weights, rows, 1, 0, "test")
+
+
+@pytest.mark.parametrize("name", ["fcn", "convolution"])
+def test_keeping_the_noise_changes_no_draw(name, module, rows):
+    network = Network(module(name))
+    keeping, plain = Sampler(network, rows.x[0], repeats=True), Sampler(network, rows.x[0])
+    calls = [(101, 3, 0, "a"), (101, 3, 1, "a"), (101, 3, 0, "b"), (101, 4, 0, "a"), (50, 3, 0, "a")]
+    for scale in (0.3, 1.0):
+        weights = network.initial.with_scale(scale)
+        for count, passes, seed, stream in calls:
+            some = Rows(rows.x[:count], rows.y[:count])
+            for method, arguments in [("errors", (some, passes)), ("logits", (some.x,))]:
+                kept, fresh = (
+                    getattr(s, method)(weights, *arguments, seed, stream) for s in (keeping, plain)
+                )
+                assert torch.equal(torch.as_tensor(kept), torch.as_tensor(fresh))
