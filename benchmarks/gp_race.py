@@ -96,15 +96,19 @@ def earliest(
 
 
 def _table(setup: Setup, name: str) -> Table:
-    dataset, (train, test) = Sources(setup.data).load(name), (200, 50) if setup.quick else (10_000, 2000)
+    dataset, (train, test) = Sources(setup.data).load(name), (60, 20) if setup.quick else (10_000, 2000)
     columns = pd.concat([dataset.inputs, dataset.target], axis=1).apply(pd.to_numeric, errors="coerce")
     values = columns.to_numpy(float)[np.random.default_rng(0).permutation(len(columns))[: train + test]]
     if len(values) < train + test or not np.isfinite(values).all():
         raise InputError(
             f"the gp suite needs {train + test:,} rows of numbers, and {name} does not have them."
         )
-    spread = values[:-test].std(0)
-    values = (values - values[:-test].mean(0)) / np.where(spread > 0, spread, 1)
+    if not (varies := np.ptp(values[:-test], axis=0) > 0)[-1] or varies.sum() < 2:
+        raise InputError(
+            f"the gp suite needs a target and an input that vary, and {name} does not have them."
+        )
+    values = values[:, varies]  # GPBoost refuses a constant column
+    values = (values - values[:-test].mean(0)) / values[:-test].std(0)
     parts = values[:-test, :-1], values[:-test, -1], values[-test:, :-1], values[-test:, -1]
     return Table(*map(np.ascontiguousarray, parts))  # GPBoost silently misreads a strided array
 

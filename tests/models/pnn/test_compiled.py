@@ -15,7 +15,8 @@ from models.pnn.training import gaussian_stack
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
-SCHEDULE, DESCENT = Schedule(epochs=3, seed=1, batch_size=50), Descent(0.02, 0.9)
+# The first batch has more rows than a band of the sparse products, and the second fewer.
+SCHEDULE, DESCENT = Schedule(epochs=3, seed=1, batch_size=90), Descent(0.02, 0.9)
 
 
 def fitted(network, rows):
