@@ -52,12 +52,12 @@ def steps(setup: Setup) -> Iterator[Figure]:
 
 def certificates(setup: Setup) -> Iterator[Figure]:
     """Time 150,000 draws. Whole networks are timed on a sample, and the faster way of drawing them counts."""
-    rounds = 1 if setup.quick else 5
-    for architecture, parts, networks, least in [("fcn", 1, 100, 2000), ("cnn4", 5, 2, 500)]:
+    rounds, networks = (1, 20) if setup.quick else (5, 100)
+    for architecture, parts, least in [("fcn", 1, 2000), ("cnn4", 5, 500)]:
         work = _e1_work(setup, architecture=architecture)
         parts *= 1 + 49 * setup.quick
         ours = partial(contenders.draws_by_row, work, _DRAWS // parts)
-        timings = contest({_OURS: ours} | _draw_baselines(work, max(networks, 10 * setup.quick)), rounds)
+        timings = contest({_OURS: ours} | _draw_baselines(work, networks), rounds)
         mine, rows = timings.pop(_OURS), len(work.certification.y)
         for name, timing in timings.items():
             check_same_error(mine.answers[1:], timing.answers, rounds * _DRAWS // parts, name)
