@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -31,6 +32,8 @@ def _sealed(tmp_path_factory):
 
     torch.set_num_threads(1)
     threadpool_limits(1)
+    # A background job of a shell ignores Ctrl-C, and so would the studies that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch, socket.socket() as refuser:
         refuser.bind(("127.0.0.1", 0))  # bound and not listening: it refuses, and nobody else can take it
         for name in ("MLFLOW_TRACKING_URI", "BOUNDLAB_DATA_DIR"):
