@@ -1,12 +1,10 @@
 """The results of runs of any family: which ranks them, and how each is rounded."""
 
 from collections.abc import Iterable
-from decimal import Decimal
 
 import pandas as pd
 
 from bounds.certificate import round_down, round_up
-from study.results import Results
 
 RANKING = ("certificate", "lower_per_row", "validation_loss", "validation_error")
 """What may choose a run, in order of preference. None reads the test set."""
@@ -78,18 +76,3 @@ def as_shown(column: pd.Series) -> pd.Series:
 def _rounded_up(bounds: pd.Series) -> pd.Series:
     nearest = (bounds * 10_000).round()
     return (nearest + (nearest / 10_000 < bounds)) / 10_000
-
-
-def confidence_text(results: Results, dataset: str) -> str:
-    """Give the probability with which a certificate holds, however it is picked among the study's."""
-    runs = results.runs.filter(["certificate", "delta", "delta_mc"])[results.runs["dataset"] == dataset]
-    runs = runs.dropna(subset="certificate")
-    if len(present(runs, ["delta", "delta_mc"])) < 2:
-        return "unrecorded" if len(runs) else ""
-    # A grid's certificates pay for each other. Those of separate commands do not, so their risks add up.
-    risks = (
-        runs[name].nlargest(1) if results.family == "pnn" else runs[name].dropna()
-        for name in ("delta", "delta_mc")
-    )
-    left = 1 - sum(Decimal(repr(risk)) for column in risks for risk in column.tolist())
-    return f"{(100 * round_down(max(0, float(left)), 6)).normalize():f}%"

@@ -1,6 +1,7 @@
 """What kind of column a table's column is, and how each kind becomes numbers."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,10 @@ from numpy.typing import NDArray
 MOST_DEVIATIONS = 1e4
 """Keeps a wild value within float32, where it would otherwise become infinite."""
 
-DATE_ORDERS = "date_orders"
-"""The key in a table's `attrs` under which its reader says which columns were day-first or month-first."""
-
 _LEAST_ROWS = 10  # with fewer, any column may happen to repeat no value
 _DISTINCT_SHARE = 0.9  # leaves room for rows that were entered twice
+_SURE_REPEATS = 9  # where this many are expected, none has a chance of one in 8,000
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?")
 _THINGS = (
     "account|case|client|customer|employee|invoice|item|loan|member|order|passenger|patient|product|record|"
     "row|sample|serial|student|subject|transaction|user"
@@ -25,13 +25,14 @@ _IDENTIFIER = re.compile(
 
 
 def is_numeric(column: pd.Series) -> bool:
-    """Say whether a column holds numbers. Truth values count as 0 and 1."""
-    return pd.api.types.is_numeric_dtype(column) or _holds(column) in (
+    """Say whether a column holds numbers. Truth values count as 0 and 1, and durations as seconds."""
+    return column.dtype.kind in "biufm" or _holds(column) in (
         "boolean",
         "decimal",
         "floating",
         "integer",
         "mixed-integer-float",
+        "timedelta",
     )
 
 
@@ -47,35 +48,59 @@ def names_an_identifier(name: str) -> bool:
 
 
 def is_identifier(column: pd.Series) -> bool:
-    """Say whether a column only tells rows apart.
-
-    No run of numbers proves that: years, doses and counts can be distinct and consecutive too. So numbers
-    must also be whole, and have an identifier's name.
-    """
+    """Say whether a column only tells rows apart: distinct texts, or whole numbers with an id's name."""
     if is_numeric(column):
-        if not names_an_identifier(str(column.name)):
-            return False
-        values = column.dropna().astype("float64")
-        if (values % 1 != 0).any():
-            return False
-    elif is_date(column):
+        return names_an_identifier(str(column.name)) and len(_distinct_whole_numbers(column)) > 0
+    return not is_date(column) and _are_distinct(texts(column).dropna())
+
+
+def is_row_number(column: pd.Series) -> bool:
+    """Say whether a column numbers the rows, whose places in their table are its index.
+
+    Its numbers are whole, and they either keep step with the places, or lie so close together that
+    independent draws would have repeated far more often. Either way a new row's number will be a new one.
+    """
+    if not is_numeric(column) or (ordered := _distinct_whole_numbers(column).sort_index()).empty:
         return False
-    else:
-        values = texts(column).dropna()
-    return len(values) >= _LEAST_ROWS and values.nunique() >= _DISTINCT_SHARE * len(values)
+    steps = np.diff(ordered.to_numpy()) / np.diff(ordered.index.to_numpy())
+    # Of all distributions on a range, the uniform one repeats least: this many pairs on average.
+    expected = len(ordered) * (len(ordered) - 1) / 2 / (np.ptp(ordered) + 1)
+    return bool(np.ptp(steps) == 0 or 10 * ordered.duplicated().sum() + _SURE_REPEATS < expected)
 
 
 def numbers(table: pd.DataFrame) -> NDArray[np.float64]:
     """Return a copy of the numbers, with NaN where one is missing."""
-    if any(kind == np.dtype(object) for kind in table.dtypes):
-        table = table.where(table.notna(), np.nan)
+    if others := [name for name, kind in table.dtypes.items() if kind.kind not in "biuf"]:
+        table = table.copy(deep=False)
+        for name in others:
+            table[name] = _as_numbers(table[name])
     return table.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
 
 
 def texts(column: pd.Series) -> pd.Series:
-    """Return each cell as the category that it stands for."""
-    # Plain text, since a categorical column would bring along the categories of rows that it does not hold.
-    return column.astype("string").str.normalize("NFKC").str.strip().str.casefold()
+    """Return each cell as the category that it stands for, whatever type holds it: 1.0 is "1"."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        # Plain text, since a categorical column would bring along the categories of other rows.
+        column = column.astype(object).map(_text, na_action="ignore")
+    plain = column.astype("string").str.normalize("NFKC").str.strip().str.casefold()
+    return plain.mask(plain == "")
+
+
+def category_codes(column: pd.Series, categories: list[str], *, by_value: bool) -> NDArray[np.intp]:
+    """Return each cell's place among the categories, or -1.
+
+    A number that is spelt like none of them is the shortest one of its value, as a format may have stored
+    01 or TRUE as 1.0. `by_value` extends that from numbers to their text.
+    """
+    cells = texts(column)
+    codes = pd.Index(categories, dtype="string").get_indexer(cells)
+    if (unknown := (codes < 0) & cells.notna().to_numpy()).any():
+        if not by_value:
+            unknown &= ~column.astype(object).map(lambda cell: isinstance(cell, str)).to_numpy(bool)
+        longest_first = sorted(enumerate(categories), key=lambda pair: -len(pair[1]))
+        places = {value: place for place, text in longest_first if (value := _value(text)) is not None}
+        codes[unknown] = [places.get(_value(text), -1) for text in cells[unknown]]  # type: ignore[arg-type]
+    return codes
 
 
 def instants(column: pd.Series) -> pd.Series:
@@ -85,3 +110,38 @@ def instants(column: pd.Series) -> pd.Series:
 
 def _holds(column: pd.Series) -> str | None:
     return pd.api.types.infer_dtype(column) if column.dtype == object else None
+
+
+def _are_distinct(values: pd.Series) -> bool:
+    return len(values) >= _LEAST_ROWS and values.nunique() >= _DISTINCT_SHARE * len(values)
+
+
+def _distinct_whole_numbers(column: pd.Series) -> pd.Series:
+    """Return the column's numbers if they are whole and hardly repeat, and otherwise none."""
+    values = _as_numbers(column).dropna()
+    return values if (values % 1 == 0).all() and _are_distinct(values) else values.iloc[:0]
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "biuf":
+        return column.astype("float64")
+    if column.dtype.kind == "m" or _holds(column) == "timedelta":
+        return pd.to_timedelta(column).dt.total_seconds()
+    cells = column.astype(object)
+    try:
+        return cells.mask(cells.isna() | (cells.astype("str").str.strip() == ""), np.nan).astype("float64")
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"column {column.name!r} held numbers in training, and now does not: {error}"
+        ) from None
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    return str(cell)
+
+
+def _value(text: str) -> Decimal | None:
+    text = {"true": "1", "false": "0"}.get(text, text).replace("\N{MINUS SIGN}", "-")
+    return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None

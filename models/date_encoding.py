@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ConfigDict
 
-from models.columns import DATE_ORDERS, MOST_DEVIATIONS, instants
+from models.columns import MOST_DEVIATIONS, instants
 
 _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 
@@ -28,12 +28,11 @@ class DateEncoding:
     order: Literal["day-first", "month-first"] | None = None
 
     @classmethod
-    def fit(cls, column: pd.Series) -> Self:
+    def fit(cls, column: pd.Series, order: Any = None) -> Self:
         """Keep the cycles that the dates go round, and within which they differ."""
         known = _days(column.dropna())
         cycles: Any = [name for name, period in _CYCLES.items() if np.ptp(known) > period]
         cycles = [name for name in cycles if np.ptp(known % _CYCLES[name]) > 1e-6]
-        order = column.attrs.get(DATE_ORDERS, {}).get(column.name)
         return cls(float(known.mean()), float(known.std()) if np.ptp(known) else 1.0, cycles, order)
 
     def __call__(self, column: pd.Series) -> NDArray[np.float64]:

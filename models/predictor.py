@@ -1,6 +1,7 @@
 """The stochastic classifier that a certificate is about: from a table's rows to their labels."""
 
 import hashlib
+import secrets
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -54,14 +55,17 @@ class Predictor:
         """Return what draws the network's weights, for rows like these."""
         return Sampler(self._network, features[0], random=random)
 
-    def logits(self, table: pd.DataFrame, seed: int, place: int = 0) -> Tensor:
-        """Draw weights for each row. The draws are fixed by the seed, the rows and their `place` in a file.
+    def logits(self, table: pd.DataFrame, seed: int | None, place: int = 0) -> Tensor:
+        """Draw weights for each row: fresh ones, or those that the seed, the rows and their `place` fix.
 
-        By the seed alone, rows that came one at a time would all meet one network, which is not covered.
+        By the seed alone, rows that came one at a time would all meet one network. Even so a row that comes
+        alone always meets the same draw, so the certificate covers seeded answers only on average over seeds.
         """
         x = self.features(table)
         stream = f"predict {place} {hashlib.sha256(x.numpy().tobytes()).hexdigest()}"
-        return self.sampler(x).logits(self.posterior, x, seed, stream)
+        return self.sampler(x).logits(
+            self.posterior, x, secrets.randbits(63) if seed is None else seed, stream
+        )
 
     def to_files(self) -> dict[str, dict[str, Any]]:
         """Return its part of a bundle."""

@@ -1,7 +1,7 @@
 """From a table to a model's inputs. Everything here is learnt, so it is fitted on prior rows alone."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -10,15 +10,28 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from models.columns import MOST_DEVIATIONS, is_date, is_identifier, is_numeric, numbers, texts
+from models.columns import (
+    MOST_DEVIATIONS,
+    category_codes,
+    instants,
+    is_date,
+    is_identifier,
+    is_numeric,
+    is_row_number,
+    names_an_identifier,
+    numbers,
+    texts,
+)
 from models.date_encoding import DateEncoding
 
-_FORMAT = 2  # the first had no number, and only the first four fields
+_FORMAT = 3  # the first had no number, and only the first four fields
 _MOST_CATEGORIES = 100  # of one column; rarer ones are treated as unseen
 _LEAST_GAPS = 5  # from fewer rows, nothing can be learnt of what a gap means
 
 _NOTES = {
     "identifier": "Left out as an identifier, since it hardly repeats a value",
+    "numeric text": "Left out as an identifier, since its numbers are held as text. To use it, convert it",
+    "row number": "Left out as a row number, which says nothing of a new row",
     "empty": "Left out as empty",
     "constant": "Constant, and so of no use",
     "gaps": "Missing numbers or dates become the mean",
@@ -38,6 +51,8 @@ class Preprocessing:
         marked: The columns that get a further input, which is 1 where the value is missing.
         layout: Every column that `fit` was given, in order, those left out too.
         findings: For each of `notes`, the columns that it is about.
+        by_value: Whether the text 1.0 is the category 1. Models stored in formats 1 and 2 were certified
+            without that.
     """
 
     __pydantic_config__ = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
@@ -50,30 +65,49 @@ class Preprocessing:
     marked: list[str] = field(default_factory=list)
     layout: list[str] = field(default_factory=list)
     findings: dict[str, list[str]] = field(default_factory=dict)
+    by_value: bool = False
 
     @classmethod
     def fit(
-        cls, table: pd.DataFrame, *, pooled: bool = False, mark_missing: bool = True, keep_all: bool = False
+        cls,
+        table: pd.DataFrame,
+        *,
+        pooled: bool = False,
+        mark_missing: bool = True,
+        keep_all: bool = False,
+        keep_row_numbers: bool = True,
+        date_orders: Mapping[str, str] | None = None,
     ) -> Self:
         """Learn from `table`. `pooled` gives all columns one mean and deviation, as suits pixels.
 
-        Identifiers and empty columns are left out, unless they are pixels or all that there is.
+        Identifiers and empty columns are left out, unless they are pixels or all that there is. A regression
+        keeps row numbers, which may be its time axis. `date_orders` says how a file wrote its dates.
         """
         table = _named(table)
         layout, gaps = list(table.columns), table.isna().sum()
         empty = [name for name, count in gaps.items() if count == len(table)]
         identifiers = [] if pooled else [name for name, column in table.items() if is_identifier(column)]
+        numbering = [] if pooled or keep_row_numbers else row_numbers(table)
+        if len({*empty, *identifiers, *numbering}) == len(layout):
+            numbering = []
         if pooled or keep_all or len(empty) + len(identifiers) == len(layout):
             empty, identifiers = [], []
-        left_out = {*empty, *identifiers}
+        left_out = {*empty, *identifiers, *numbering}
+        numeric_text = [name for name in identifiers if _is_numeric_text(table[name])]
         kept = {name: column for name, column in table.items() if name not in left_out}
         numeric = [name for name, column in kept.items() if is_numeric(column)]
         centre, spread, constant = _moments(numbers(table[numeric]), pooled)
-        dates = {name: DateEncoding.fit(c) for name, c in kept.items() if is_date(c) and c.notna().any()}
+        dates = {
+            name: DateEncoding.fit(column, (date_orders or {}).get(name))
+            for name, column in kept.items()
+            if is_date(column) and column.notna().any()
+        }
         measured = dict.fromkeys([*numeric, *dates])
         counts = {name: texts(column).value_counts() for name, column in kept.items() if name not in measured}
         findings = {
-            "identifier": identifiers,
+            "identifier": [name for name in identifiers if name not in numeric_text],
+            "numeric text": numeric_text,
+            "row number": numbering,
             "empty": empty,
             "constant": [
                 name for name, same in zip(numeric, constant, strict=True) if same and not gaps[name]
@@ -93,12 +127,13 @@ class Preprocessing:
             [name for name in findings["gaps"] if mark_missing and not pooled and gaps[name] >= _LEAST_GAPS],
             layout,
             {finding: names for finding, names in findings.items() if names},
+            by_value=True,
         )
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:
         """Read what `to_json` or an earlier release wrote. Anything else raises ValueError."""
-        if not isinstance(content, Mapping) or content.get("format", 1) not in (1, _FORMAT):
+        if not isinstance(content, Mapping) or content.get("format", 1) not in range(1, _FORMAT + 1):
             raise ValueError("the preprocessing is not in a format that this release of Boundlab knows")
         fields = {name: value for name, value in content.items() if name != "format"}
         try:
@@ -137,7 +172,19 @@ class Preprocessing:
 
     def notes(self) -> list[str]:
         """Say what was left out, filled in or encoded."""
-        return [f"{_NOTES[finding]}: {_listed(names)}." for finding, names in self.findings.items()]
+        return [f"{_NOTES[finding]}: {listed(names)}." for finding, names in self.findings.items()]
+
+    def left_out(self) -> list[str]:
+        """Return those of the notes that are about columns which the model does not see."""
+        return [note for note in self.notes() if note.startswith("Left out")]
+
+    def unseen(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+        """Yield each column that holds categories which the model does not know, with those cells."""
+        table = _named(table)
+        for name, seen in self.categories.items():
+            cells = table[name][category_codes(table[name], seen, by_value=self.by_value) < 0]
+            if len(cells := cells[~texts(cells).fillna("?").eq("?").to_numpy(bool)]):
+                yield name, cells
 
     def __call__(self, table: pd.DataFrame) -> NDArray[np.float32]:
         """Encode each row by itself: no row affects another."""
@@ -159,11 +206,25 @@ class Preprocessing:
 
     def _others(self, table: pd.DataFrame) -> Iterable[NDArray[Any]]:
         for name, seen in self.categories.items():
-            yield pd.Index(seen).get_indexer(texts(table[name]))[:, None] == np.arange(len(seen))
+            yield category_codes(table[name], seen, by_value=self.by_value)[:, None] == np.arange(len(seen))
         for name, encoding in self.dates.items():
             yield encoding(table[name])
-        if self.marked:
-            yield table[self.marked].isna().to_numpy()
+        for name in self.marked:
+            yield (
+                instants(table[name]).isna().to_numpy()[:, None]
+                if name in self.dates
+                else np.isnan(numbers(table[[name]]))
+            )
+
+
+def row_numbers(table: pd.DataFrame) -> list[str]:
+    """Name the columns that number the rows, and that their names do not already give away."""
+    return [name for name, column in table.items() if is_row_number(column) and not is_identifier(column)]
+
+
+def _is_numeric_text(column: pd.Series) -> bool:
+    named = is_numeric(column) or names_an_identifier(str(column.name))
+    return not named and pd.to_numeric(texts(column).dropna(), errors="coerce").notna().mean() > 0.9
 
 
 def _moments(values: NDArray[np.float64], pooled: bool) -> tuple[list[float], list[float], list[bool]]:
@@ -182,5 +243,6 @@ def _named(table: pd.DataFrame) -> pd.DataFrame:
     return table if table.columns.inferred_type == "string" else table.rename(columns=str)
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
+    """Quote the first few names."""
     return ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")

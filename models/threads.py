@@ -1,5 +1,6 @@
-"""How many threads a table is worth."""
+"""How many threads a table is worth, and taking turns at what a process has only once."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,18 +8,23 @@ import torch
 from threadpoolctl import threadpool_limits
 
 _LARGE = 2_000_000  # cells
+_LIMITS = threading.RLock()
 
 
 @contextmanager
 def threads_for(cells: int) -> Iterator[None]:
-    """Keep a small table to one thread. More gain nothing, and on a busy machine wait for each other."""
-    if cells >= _LARGE:
-        yield
-        return
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1):
+    """Keep a small table to one thread. More gain nothing, and on a busy machine wait for each other.
+
+    The limit is the whole process's and changes how sums round, so callers in several threads take turns.
+    """
+    with _LIMITS:
+        if cells >= _LARGE:
             yield
-    finally:
-        torch.set_num_threads(before)
+            return
+        before = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            with threadpool_limits(1):
+                yield
+        finally:
+            torch.set_num_threads(before)

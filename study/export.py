@@ -65,7 +65,9 @@ def _find(run_id: str, runs: Path) -> tuple[str, StudyRun, Logged]:
     return kind, StudyRun(logged.id, study.name, settings, logged.metrics, stages), logged
 
 
-def _table(logged: Logged, data: str | None, target: str | None, data_dir: Path | None) -> Dataset:
+def _table(
+    logged: Logged, data: str | None, target: str | None, data_dir: Path | None, *, classes: bool
+) -> Dataset:
     """Read the run's table from where the command line, or else its record, says."""
     from study.data.sources import Sources, name_of
     from study.definition import read_study_file
@@ -76,7 +78,9 @@ def _table(logged: Logged, data: str | None, target: str | None, data_dir: Path 
     entries = read_study_file(study)[0].datasets if Path(study).is_file() else {}
     entries = {name_of(source): entry for name, entry in entries.items() if name == logged.tags["dataset"]}
     folder = data_dir or (Path(origin["--data-dir"]) if "--data-dir" in origin else None)
-    dataset = Sources(folder, target or origin.get("--target"), entries).load(source)
+    dataset = Sources(folder, target or origin.get("--target"), entries, classes=classes).load_again(
+        source, logged.tags["fingerprint"]
+    )
     if dataset.description.fingerprint != logged.tags["fingerprint"]:
         raise InputError(
             f"{source} is not the table that the run learnt from. Give that with --data and --target."
@@ -97,7 +101,10 @@ def export(
 
     check_destination(out)
     kind, run, logged = _find(run_id, runs)
-    save(kind_module(kind).export(run, _table(logged, data, target, data_dir)), out)
+    save(
+        kind_module(kind).export(run, _table(logged, data, target, data_dir, classes=kind != "regression")),
+        out,
+    )
 
 
 def _main() -> int:

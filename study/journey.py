@@ -1,5 +1,6 @@
 """All that one command runs. It names no file to be read, so that a remote head can run it too."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from study.definition import Grid, Study
 from study.errors import InputError
 from study.folder import writing_to
 from study.itinerary import eligible, inherited
+from study.ledger import Inheritance
 from study.plan import Run, plan_runs
 from study.proposals import Search, searched_parts
 from study.runner import Outcome, Runner
@@ -50,6 +52,34 @@ class Planner:
             runs += self._plan(study, data, taken)
         return runs
 
+    def inheritances(self, stop: Stop, runs: Sequence[Run]) -> dict[str, Inheritance]:
+        """Price, by data set, what a study takes from its source, which has run. `runs` are its own."""
+        study, source, inherit, found = stop.study, stop.source, stop.study.file.inherit, {}
+        if not (source and inherit):
+            return {}
+        outcome, shaping = self.outcomes[source.name], sorted({*inherit.keys} - study.family.after_prior)
+        for data in {run.data for run in runs}:
+            own, choices = [run for run in runs if run.data == data], outcome.choices[data.name]
+            rivals = {
+                digest({key: getattr(run.settings, key) for key in shaping})[:12]: run.settings
+                for run in outcome.declared
+                if run.data == data and eligible(inherit, run.settings)
+            }
+            # Under another winner, fewer of this study's own settings may be without effect.
+            grids = (study.expand(data.name, inherited(inherit, [settings])) for settings in rivals.values())
+            plans = [plan_runs(study, data, grid, check=False) for grid in grids]
+            wider = max(len({run.prior for run in plan}) for plan in plans) / len({run.prior for run in own})
+            found[data.name] = Inheritance(
+                data.name,
+                data.fingerprint,
+                source.name,
+                choices.priors,
+                math.ceil(choices.runs * max(map(len, plans)) / len(own)),
+                tuple(sorted(rivals)),
+                choices.inherited * math.ceil(wider),
+            )
+        return found
+
     def _plan(self, study: Study, data: Description, taken: Grid | None) -> list[Run]:
         if (key := digest(study.name, data.name, taken)) not in self._plans:
             self._plans[key] = plan_runs(study, data, study.expand(data.name, taken))
@@ -73,7 +103,7 @@ class Journey:
         """Open the studies one by one. The caller closes each before asking for the next."""
         for stop in self.stops:
             study, runs = stop.study, planner.runs(stop)
-            behind = planner.outcomes[stop.source.name].choices if stop.source else {}
+            behind = planner.inheritances(stop, runs)
             for name in sorted(self.datasets.keys() - {run.data.name for run in runs}) if stop.source else []:
                 print(
                     f"Leaving out {name}: {study.name} has no finished run to inherit from.", file=sys.stderr
@@ -82,6 +112,11 @@ class Journey:
                 runner = Runner(standings(study, runs, behind=behind), self._searches(study, runs))
             yield runner
             planner.outcomes[study.name] = runner.outcome
+
+    def warnings(self, study: Study, run: Run) -> list[str]:
+        """Return what must be said wherever a run's result goes."""
+        dataset = self.datasets[run.data.name]
+        return [*dataset.warnings, *study.family.warnings(dataset, run.settings)]
 
     def _searches(self, study: Study, runs: Sequence[Run]) -> list[Search] | None:
         if self.trials is None:

@@ -30,6 +30,7 @@ def dry_run(study: Study, data: Sequence[str], sources: Sources, out: Path, tria
     """Print what the study would cost. Nothing is written to `out`."""
     check_format(out)
     stops = [Stop(stop, source_of(stop)) for stop in reversed(itinerary(study))]
+    sources = _for_studies(sources, [stop.study for stop in stops])
     planner = Planner([sources.describe(source) for source in _chosen(study, data)])
     print(estimate([(stop.study, planner.runs(stop)) for stop in stops], out, trials))
     return 0
@@ -46,6 +47,7 @@ def launch(
 ) -> int:
     """Run the study after those that it needs, print its outcome, and return the exit status."""
     studies, chosen = itinerary(study), _chosen(study, data)
+    sources = _for_studies(sources, studies)
     hang_seconds()  # refuses a bad value before anything is written
     place = locate(cluster, out)
     datasets = {name_of(source): _load(studies, sources, source) for source in chosen}
@@ -67,7 +69,7 @@ def launch(
             if isinstance(place, Head)
             else computing(place, journey, out)
         )
-        record = partial(Record, out=out.absolute(), searched=trials is not None)
+        record = partial(Record, out=out.absolute(), searched=trials is not None, warnings=journey.warnings)
         for runner in journey.runners(planner, record, out):
             with ProgressBar() as bar:
                 effort = compute(runner, bar.show) if runner.waiting else None
@@ -77,6 +79,10 @@ def launch(
                 print(tally(outcomes[-1]), end="\n\n", flush=True)
     print(*filter(None, [outcome_text(outcomes[-1]), next_steps(study, out), failures(outcomes)]), sep="\n\n")
     return 0 if any(outcomes[-1].ranked.values()) else 1
+
+
+def _for_studies(sources: Sources, studies: Sequence[Study]) -> Sources:
+    return replace(sources, classes=any(study.family.classifies for study in studies))
 
 
 def _chosen(study: Study, data: Sequence[str]) -> list[str]:
@@ -95,7 +101,5 @@ def _load(studies: Sequence[Study], sources: Sources, source: str) -> Dataset:
     dataset = sources.load(source)
     for study in studies:
         study.family.check_data(dataset)
-    data = dataset.description
-    size = f"{data.name}: {data.rows:,} rows, {data.columns:,} inputs, target {dataset.target.name!r}."
-    print(size, *dataset.notes, file=sys.stderr)
+    print(dataset.introduction(), file=sys.stderr)
     return dataset

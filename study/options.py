@@ -74,16 +74,18 @@ def add_data_dir(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load_table(arguments: argparse.Namespace, shape: tuple[int, int, int] | None = None) -> Dataset:
+def load_table(
+    arguments: argparse.Namespace, shape: tuple[int, int, int] | None = None, *, classes: bool = True
+) -> Dataset:
     """Check where the bundle is to go, read the table, and say on standard error how it was read."""
     from study.bundles import check_destination
     from study.data.sources import Sources
 
     check_destination(arguments.out)
-    dataset = Sources(arguments.data_dir, arguments.target, image_shape=shape).load(arguments.data)
-    data = dataset.description
-    size = f"{data.name}: {data.rows:,} rows, {data.columns:,} inputs, target {dataset.target.name!r}."
-    print(size, *dataset.notes, file=sys.stderr)
+    dataset = Sources(arguments.data_dir, arguments.target, image_shape=shape, classes=classes).load(
+        arguments.data
+    )
+    print(dataset.introduction(), file=sys.stderr)
     return dataset
 
 

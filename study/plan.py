@@ -31,12 +31,16 @@ class Batch:
     seconds: float
 
 
-def plan_runs(study: Study, data: Description, grid: Iterable[Settings]) -> list[Run]:
+def plan_runs(study: Study, data: Description, grid: Iterable[Settings], *, check: bool = True) -> list[Run]:
     """Check each point of a grid against the data set, and work out its keys."""
     family, runs = study.family, {}
+    table = [data.fingerprint, data.image_shape, data.test_rows, study.file.family]
+    if data.numbered:  # stages that were stored without this learnt from the row numbers
+        table.append("no row numbers")
     for settings in grid:
-        family.check_run(data, settings)
-        keys = [digest(data.fingerprint, data.image_shape, data.test_rows, study.file.family)]
+        if check:
+            family.check_run(data, settings)
+        keys = [digest(*table)]
         for stage in family.stages:
             keys.append(digest(keys[-1], stage.name, stage.version, settings.changed(stage.reads(settings))))
         key, stage_keys = digest(keys[-1], data.name, study.scale), tuple(keys[1:])

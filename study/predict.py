@@ -17,7 +17,9 @@ def _main() -> int:
     )
     parser.add_argument("bundle", metavar="BUNDLE", type=Path)
     parser.add_argument("file", metavar="FILE", type=Path, help="its target column may be absent")
-    parser.add_argument("--seed", metavar="N", type=options.seed, default=0, help="of the draws; default: 0")
+    draws = parser.add_mutually_exclusive_group().add_argument
+    draws("--seed", metavar="N", type=options.seed, default=0, help="fixes the draws; default: 0")
+    draws("--fresh-draws", action="store_true", help="new draws every time, which is what is certified")
     arguments = parser.parse_args()
 
     from models.bundle import Bundle, BundleError, NotABundleError
@@ -28,8 +30,9 @@ def _main() -> int:
         bundle = Bundle.read(arguments.bundle)
         if bundle.changed:
             raise BundleError(f"{bundle.changed[0]} has changed since it was written")
+        seed, warnings = None if arguments.fresh_draws else arguments.seed, list[str]()
         for place, block in enumerate(
-            kind_module(bundle.kind).predict(bundle, arguments.file, arguments.seed)
+            kind_module(bundle.kind).predict(bundle, arguments.file, seed, warnings.append)
         ):
             text = to_csv(block)
             sys.stdout.write(text.partition("\n")[2] if place else text)
@@ -37,6 +40,8 @@ def _main() -> int:
         raise InputError(error) from None
     except BundleError as error:
         raise InputError(f"cannot use {arguments.bundle}: {error}. Copy or make it again.") from None
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
     return 0
 
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
@@ -17,9 +17,10 @@ from study.definition import Study
 from study.errors import InputError
 from study.families import Choices
 from study.itinerary import companions_of
+from study.ledger import Inheritance
 from study.plan import Run
 from study.standings import Standings
-from study.tracking import Logged, StoreError, Tracker
+from study.tracking import Logged, StoreError, Tracker, warning_tag
 
 _CURVE_POINTS = 100
 _PACKAGES = ("boundlab", "gpytorch", "mlflow", "numpy", "ray", "torch")
@@ -35,8 +36,9 @@ class Record(Standings):
         study: Study,
         runs: Sequence[Run],
         out: Path,
-        behind: Mapping[str, Choices],
+        behind: Mapping[str, Inheritance],
         searched: bool = False,
+        warnings: Callable[[Study, Run], list[str]] = lambda study, run: [],
     ) -> None:
         self._tracker = Tracker(out)
         earlier = self._tracker.find_study(study.name)
@@ -56,8 +58,16 @@ class Record(Standings):
             "overridden": _overridden(study, earlier.facts.get("overridden", {}) if earlier else {}),
             "companions": [companion.name for companion in companions_of(study)],
         }
-        self._searched = searched
+        self._searched, self._warnings = searched, warnings
         self.expect({})
+        for run in runs:
+            logged = self.logged.get(run.key)
+            if (
+                logged
+                and logged.status == "finished"
+                and (tag := self._warning_tag(run)) != logged.tags.get("warnings", "")
+            ):
+                self._tracker.write(logged, tags={"warnings": tag})
         for logged in self.restated:
             choices = self.choices(logged.tags["dataset"], logged.tags["fingerprint"])
             # Dated now, it prevails even where only the confidence has changed, and so not the revision.
@@ -127,10 +137,18 @@ class Record(Standings):
                 for stage, output in self._outputs(run).items()
                 for name, curve in output.curves.items()
             },
-            tags={"failure": logged.tags["failure"], "retry": logged.tags["retry"], **_versions()},
+            tags={
+                "failure": logged.tags["failure"],
+                "retry": logged.tags["retry"],
+                "warnings": self._warning_tag(run),
+                **_versions(),
+            },
             revision=_revision(self.choices(run.data.name, run.data.fingerprint)),
         )
         self._tracker.close(logged, logged.status)
+
+    def _warning_tag(self, run: Run) -> str:
+        return warning_tag(self._warnings(self.study, run))
 
     def _attach_weights(self, run: Run) -> None:
         """Copy the run's stored stages to its artifacts, unless they are there."""

@@ -57,7 +57,7 @@ def _check(dataset: Dataset, method: str | None, test: int) -> None:
 def _main() -> int:
     started, arguments = time.monotonic(), _parser().parse_args()
     with redirect_stdout(sys.stderr):  # whatever a library prints
-        dataset = options.load_table(arguments)
+        dataset = options.load_table(arguments, classes=False)
         test = dataset.description.test_rows or round(arguments.test_fraction * dataset.description.rows)
         _check(dataset, arguments.method, test)
 

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
@@ -10,8 +11,9 @@ from typing import Any
 
 import pandas as pd
 
+from bounds.promise import majority_warning, picked_among
 from study.errors import InputError, unknown
-from study.families import Curves
+from study.families import Curves, find_family
 from study.folder import check_format
 from study.reading import open_reader
 from study.tracking import Experiment, Logged
@@ -20,7 +22,8 @@ __all__ = ["load_runs"]
 
 SCALES = ("paper", "laptop", "smoke")
 _FIRST = ["run_id", "study", "scale", "dataset", "seed", "status", "seconds"]
-_LAST = ["failure", "fingerprint"]
+_LAST = ["failure", "fingerprint", "warnings"]
+_OUTDATED = "An earlier release computed this run, and its result may be wrong. Run the study again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,36 @@ class Results:
 
         ids = runs["run_id"].tolist()
         return [name for name in self.settings if runs[name].nunique(dropna=False) > 1 and differs(name)]
+
+    def warnings(self, runs: pd.DataFrame) -> list[str]:
+        """Return each warning of some runs once, with the data set and how many of its runs have it."""
+        found = []
+        for dataset, own in runs.groupby("dataset") if "warnings" in runs else []:
+            counts = Counter(line for lines in own["warnings"].dropna() for line in lines.splitlines())
+            found += [
+                f"{dataset}, {count:,} of {len(own):,} runs: {line}" for line, count in counts.most_common(8)
+            ]
+        return found
+
+    def confidence(self, run: pd.Series) -> float:
+        """Return the probability with which a run's certificate holds, as its command stated it."""
+        rivals = self._certified(run["dataset"]) if self.family != "search" else run.to_frame().T
+        return min(1 - (rivals["delta"].max() + rivals["delta_mc"].max()), run.get("confidence", 1))
+
+    def best_of(self, dataset: str) -> tuple[float, str]:
+        """Return the confidence of the best certificate on a data set, and why if that is not its own."""
+        runs = self._certified(dataset)
+        if self.family != "search" or len(runs) < 2:
+            return min(
+                (self.confidence(run) for _, run in runs.nsmallest(1, "certificate").iterrows()), default=0
+            ), ""
+        return picked_among((runs["delta"] + runs["delta_mc"]).tolist())
+
+    def _certified(self, dataset: str) -> pd.DataFrame:
+        runs = self.runs[self.runs["dataset"] == dataset]
+        return runs.reindex(columns=runs.columns.union(["certificate", "delta", "delta_mc"])).dropna(
+            subset="certificate"
+        )
 
     def gaps(self, scale: str) -> list[str]:
         """Say, for each data set, which runs have failed or are yet to come."""
@@ -132,7 +165,9 @@ def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) 
     settings = sorted(set[str]().union(*(run.settings for run in ordered)) - {"dataset"})
     metrics = sorted(set[str]().union(*(run.metrics for run in ordered)))
     columns = list(dict.fromkeys([*_FIRST, *settings, *metrics, *_LAST]))
-    runs, facts = pd.DataFrame([_row(study, run) for run in ordered], columns=columns), study.facts
+    facts, revision = study.facts, _current_revision(study.facts["family"])
+    runs = pd.DataFrame([_row(study, run, revision) for run in ordered], columns=columns)
+    runs.loc[_superseded(ordered), "status"] = "superseded"
     for name in (name for name in settings if runs[name].dtype == object):  # a list cannot be grouped by
         runs[name] = runs[name].map(
             lambda value: json.dumps(value) if isinstance(value, list | dict) else value
@@ -162,7 +197,32 @@ def _notes(facts: Mapping[str, Any]) -> dict[str, str]:
     return notes
 
 
-def _row(study: Experiment, run: Logged) -> dict[str, Any]:
+def _current_revision(family: str) -> int:
+    try:
+        return find_family(family).revision
+    except InputError:
+        return 0
+
+
+def _revision(run: Logged) -> int:
+    return int(run.tags.get("revision", 0))
+
+
+def _superseded(runs: list[Logged]) -> list[int]:
+    """Return the places of the runs that have been computed again, after a stage's version was raised."""
+    if len({*map(_revision, runs)}) < 2:
+        return []
+    points = [
+        json.dumps([run.tags["fingerprint"], run.tags["scale"], run.settings], sort_keys=True) for run in runs
+    ]
+    latest = dict(sorted(zip(points, map(_revision, runs), strict=True)))
+    return [place for place, run in enumerate(runs) if _revision(run) < latest[points[place]]]
+
+
+def _row(study: Experiment, run: Logged, revision: int) -> dict[str, Any]:
+    warnings = [*run.tags.get("warnings", "").splitlines(), *majority_warning(run.metrics)]
+    if _revision(run) < revision:
+        warnings.append(_OUTDATED)
     # A metric may share its name with a setting, as `draws` does. It then says what was really done.
     return {
         **run.settings,
@@ -171,4 +231,5 @@ def _row(study: Experiment, run: Logged) -> dict[str, Any]:
         "study": study.name,
         "status": run.status,
         **{name: run.tags.get(name) for name in ("scale", "dataset", *_LAST)},
+        "warnings": "\n".join(dict.fromkeys(warnings)),
     }

@@ -29,6 +29,7 @@ class Outcome:
     """How a study ended. `ranked` holds each data set's finished runs, best first."""
 
     study: Study
+    declared: Sequence[Run]
     ranked: dict[str, list[tuple[Run, Logged]]] = field(default_factory=dict)
     failed: list[tuple[Run, Logged]] = field(default_factory=list)
     choices: dict[str, Choices] = field(default_factory=dict)
@@ -44,7 +45,7 @@ class Runner:
     def __init__(self, standings: Standings, searches: Sequence[Search] | None = None) -> None:
         self._started = time.monotonic()
         self.standings, self._searches = standings, searches or []
-        self.outcome = Outcome(standings.study, restated=len(standings.restated))
+        self.outcome = Outcome(standings.study, standings.runs, restated=len(standings.restated))
         self.waiting: dict[str, Run] = {}
         self.asked = 0
         if searches is None:

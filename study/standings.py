@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from study.definition import Study
-from study.families import Choices, Output
-from study.ledger import Declared, Ledger, Risk
+from study.families import Output
+from study.ledger import Declared, Inheritance, Ledger, Risk, price
 from study.plan import Run
 from study.store import Store
 from study.tracking import Logged
@@ -24,12 +24,13 @@ class Standings:
         study: Study,
         runs: Sequence[Run],
         out: Path,
-        behind: Mapping[str, Choices],
+        behind: Mapping[str, Inheritance],
         earlier: Mapping[str, Logged],
         searched: bool = False,
     ) -> None:
         self.study, self.runs, self.store, self.logged = study, runs, Store(out), dict(earlier)
-        self._family, self._behind, self._ledger = study.family, behind, Ledger(out, study.name)
+        self._family, self._ledger = study.family, Ledger(out, study.name)
+        self._prices = {name: price([taken]) for name, taken in behind.items()}
         # A shared server may hold runs from other folders, and one can pick among those too.
         entries = [(key, run.tags, run.settings) for key, run in earlier.items()]
         entries += [(run.key, self._tags(run), vars(run.settings)) for run in runs]
@@ -41,6 +42,7 @@ class Standings:
                 if "delta_mc" in settings
             },
             optional={run.key for run in runs} - earlier.keys() if searched else set(),
+            inherited=behind.values(),
         )
         self.choices = cache(self._ledger.choices)
         self.restated = [run for run in earlier.values() if run.status == "finished" and self._restate(run)]
@@ -88,21 +90,23 @@ class Standings:
     def _restate(self, logged: Logged) -> bool:
         choices, metrics = self.choices(logged.tags["dataset"], logged.tags["fingerprint"]), logged.metrics
         paid = metrics.get("runs_tried", math.inf) >= choices.runs
+        paid = paid and metrics.get("priors_tried", math.inf) >= choices.priors
         if paid and metrics.get("confidence", 0) <= choices.confidence:
             return False
         metrics |= self._family.restate(metrics, choices)
         return True
 
     def _tags(self, run: Run) -> dict[str, str]:
-        behind = self._behind.get(run.data.name, Choices())
+        priors, runs = self._prices.get(run.data.name, (1, 1))
         return {
             "key": run.key,
             "dataset": run.data.name,
             "fingerprint": run.data.fingerprint,
             "scale": self.study.scale,
             "prior": run.prior or "",
-            "priors_behind": str(behind.priors),
-            "runs_behind": str(behind.runs),
+            "priors_behind": str(priors),
+            "runs_behind": str(runs),
+            "revision": str(self._family.revision + run.data.numbered),
             "stages": " ".join(run.keys),
             "command": self.study.commands.get(run.data.name, ""),
         }

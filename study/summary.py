@@ -115,6 +115,7 @@ def outcome_text(outcome: Outcome) -> str:
             lines += [
                 f"  {line}" for line in study.family.describe(run.settings, logged.metrics).splitlines()
             ]
+            lines += [f"  Warning: {warning}" for warning in logged.tags.get("warnings", "").splitlines()]
     return "\n".join(lines)
 
 

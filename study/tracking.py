@@ -5,7 +5,8 @@ import logging
 import os
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +46,11 @@ class Logged:
     settings: dict[str, Any]
     metrics: dict[str, float]
     tags: dict[str, str]
+
+
+def warning_tag(warnings: Iterable[str]) -> str:
+    """Return warnings as a line each, within the length that MLflow allows a tag."""
+    return "\n".join(textwrap.shorten(warning, 600) for warning in warnings)[:5000]
 
 
 def tracking_uri(out: Path) -> str:

@@ -29,6 +29,9 @@ def verify(folder: Path, source: str | None = None, data_dir: Path | None = None
         with decoding():
             dataset = _same_table(bundle, source, data_dir, findings) if source else None
             kind_module(bundle.kind).verify(bundle, dataset, findings)
+            findings.warnings = list(
+                dict.fromkeys([*findings.warnings, *(dataset.warnings if dataset else ())])
+            )
     except NotABundleError as error:
         raise InputError(error) from None
     except BundleError as error:
@@ -44,7 +47,9 @@ def _same_table(bundle: Bundle, source: str, data_dir: Path | None, findings: Fi
     data = bundle["data.json"]
     shape = data["image_shape"] and tuple(data["image_shape"])
     try:
-        dataset = Sources(data_dir, data["target"], image_shape=shape).load(source)
+        dataset = Sources(data_dir, data["target"], image_shape=shape, classes="labels" in data).load_again(
+            source, data["fingerprint"]
+        )
     except LayoutError:
         findings.failed.append(f"{source} is other data: it lacks the columns of the bundle's table")
         return None
@@ -73,6 +78,8 @@ def _main() -> int:
     for heading, clauses in groups.items():
         for clause in clauses:
             print(f"{heading}: {clause}.")
+    for warning in findings.warnings:
+        print(f"warning: {warning}")
     print(f"{arguments.bundle} {'fails' if findings.failed else 'passes'} verification.")
     return 1 if findings.failed else 0
 

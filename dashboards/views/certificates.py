@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from bounds.promise import confidence_text, separately
 from dashboards import measures, names, panels, text, url
 from dashboards.charts.certificates import MARKERS_IN_A_CROWD, Scatter
 from dashboards.filters import filtered
@@ -70,13 +71,16 @@ def _headline(scope: Scope, runs: pd.DataFrame) -> None:
     status, planned = scope.runs["status"], scope.results.planned[scope.scale][scope.dataset]
     gaps = {"failed": int((status == "failed").sum()), "not run": planned - len(status)}
     rest = " and ".join(f"{count:,} {word}" for word, count in gaps.items() if count > 0)
-    confidence = measures.confidence_text(scope.results, scope.dataset)
+    confidence, why = scope.results.best_of(scope.dataset)
     priors = best.get("priors_tried", 1)
     text.note(
         f"Showing {len(runs):,} of {planned:,} runs{f'; {rest}' if rest else ''}. The best certificate "
-        f"bounds the stochastic classifier's error with probability {confidence}"
+        f"bounds the stochastic classifier's error with probability {confidence_text(confidence)}"
         + (f", and pays for choosing among {priors:,.0f} priors." if priors > 1 else ".")
+        + f" {why or separately(confidence)}"
     )
+    for warning in best["warnings"].splitlines():
+        text.notice(warning, "warning")
 
 
 @st.fragment  # a selection redraws only this, from the same runs, so that newer runs cannot undo it

@@ -5,6 +5,7 @@ from html import escape
 import pandas as pd
 import streamlit as st
 
+from bounds.promise import confidence_text
 from dashboards import measures, names, panels, text, url
 from dashboards.live import Visit
 from dashboards.scope import ALL_FAILED, NONE_YET, failures
@@ -47,7 +48,7 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
     finished, failed, waiting = _counts(results, scale)
     total, name = finished + failed + waiting, f"{results.name}-{scale}"
     runs = measures.with_rates(results.runs[results.runs["scale"] == scale])
-    best, links = _best(results, scale, runs[runs["status"] == "finished"])
+    best, links, warnings = _best(results, scale, runs[runs["status"] == "finished"])
     about, table = st.columns([2, 5], gap="large")
     with about:
         tally = f"{finished:,} of {total:,} runs finished" + f", {failed:,} failed" * bool(failed)
@@ -68,15 +69,19 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
     with table:
         if finished:
             panels.html_table(best, links)
+        for warning in warnings:
+            text.notice(warning, "warning")
         if failed:
             panels.html_table(failures(runs))
         if not finished:
             text.notice(ALL_FAILED if failed else NONE_YET, "warning" if failed else "info")
 
 
-def _best(results: Results, scale: str, runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str | None]]:
+def _best(
+    results: Results, scale: str, runs: pd.DataFrame
+) -> tuple[pd.DataFrame, list[str | None], list[str]]:
     columns, rows, links = measures.headlines(runs), [], list[str | None]()
-    certified = "certificate" in columns
+    certified, warnings = "certificate" in columns, list[str]()
     for dataset in sorted(results.planned[scale]):
         own = runs[runs["dataset"] == dataset]
         row = {"Data set": dataset, "Runs": f"{len(own):,}"}
@@ -85,7 +90,10 @@ def _best(results: Results, scale: str, runs: pd.DataFrame) -> tuple[pd.DataFram
             run = measures.ranked(own).iloc[0]
             row |= {names.plain(name): measures.measure_text(name, run[name]) for name in columns}
             if certified:
-                row["Confidence"] = measures.confidence_text(results, dataset)
+                confidence, why = results.best_of(dataset)
+                row["Confidence"] = confidence_text(confidence) if pd.notna(run["certificate"]) else ""
+                warnings += filter(None, [why])
+            warnings += [f"{dataset}: {warning}" for warning in run["warnings"].splitlines()]
             links[-1] = url.address("run", study=results.name, run=run["run_id"])
         rows.append(row)
-    return pd.DataFrame(rows).rename(columns={"Certificate": "Best certificate"}), links
+    return pd.DataFrame(rows).rename(columns={"Certificate": "Best certificate"}), links, warnings

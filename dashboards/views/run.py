@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from bounds import Certificate
+from bounds.promise import promise, separately
 from dashboards import anatomy, measures, names, panels, text, url
 from dashboards.charts import gp as gp_charts
 from dashboards.charts import run as charts
@@ -37,8 +38,10 @@ def show(visit: Visit) -> None:
         text.notice(f"This run failed: {run['failure']}", "error")
     else:
         panels.figures({names.plain(n): measures.measure_text(n, run[n]) for n in measures.headlines(runs)})
+    for warning in run["warnings"].splitlines():
+        text.notice(warning, "warning")
     if pd.notna(run.get("certificate")):
-        _certificate(run, measures.confidence_text(results, scope.dataset))
+        _certificate(run, results.confidence(run), results.best_of(scope.dataset)[1])
     curves = results.library.curves(logged.id)
     if f"{gp_charts.SKETCH}x" in curves:
         panels.chart("The fit", "fit", gp_charts.fit(curves), FIT_CAPTION)
@@ -70,7 +73,12 @@ def _choose_run(runs: pd.DataFrame) -> pd.DataFrame:
     """Offer the best runs and the one in the address. Return the choice as a table of one row."""
     if runs.empty:
         raise nothing_finished(runs)
-    runs, asked = measures.ranked(runs).reset_index(drop=True), st.query_params.get("run")
+    runs, asked = (
+        measures.ranked(runs)
+        .sort_values("status", key=lambda s: s == "superseded", kind="stable")
+        .reset_index(drop=True),
+        st.query_params.get("run"),
+    )
     listed = runs[(runs.index < _LISTED) | (runs["run_id"] == asked)]
     first = next(iter(measures.headlines(runs)), "seconds")
     labels = {
@@ -85,13 +93,12 @@ def _choose_run(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[runs["run_id"] == chosen]
 
 
-def _certificate(run: pd.Series, confidence: str) -> None:
+def _certificate(run: pd.Series, confidence: float, of_the_best: str) -> None:
     evidence = anatomy.evidence_of(run)
     totals = anatomy.running_totals(evidence) if evidence else {}
     text.note(
-        f"With probability at least {confidence}, this stochastic classifier errs on "
-        f"at most {100 * float(bound_text(run['certificate'])):.2f}% of new rows from the same "
-        "distribution. The hold-out bound is that of the prior's mean."
+        f"{promise(run['certificate'], confidence)} The hold-out bound is that of the prior's mean. "
+        f"{separately(confidence)} {of_the_best}"
     )
     left, right = st.columns(2) if evidence else (st.container(), None)
     caption = "Each term adds to those above it."

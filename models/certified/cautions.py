@@ -2,17 +2,17 @@
 
 import math
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from models.columns import is_date, is_numeric
-from models.preprocessing import Preprocessing
-from models.split import Positions
+from models.preprocessing import Preprocessing, listed, row_numbers
+from models.split import Positions, Split
 
+_NOTABLE_REPEATS = 0.01  # of the certification rows
 _ROWS, _COLUMNS = 5000, 600  # enough to see an order
 _GROUP_NAME = re.compile(
     r"(?i:(.*[\W_])?id|(subject|patient|participant|person|user|customer|client|household|group|session|site"
@@ -20,13 +20,62 @@ _GROUP_NAME = re.compile(
 )
 
 
-def cautions(
-    table: pd.DataFrame, labels: Positions, preprocessing: Preprocessing, summary: Mapping[str, Any]
-) -> list[str]:
-    """Return a few sentences for each reason to be careful."""
+class Diagnostics:
+    """What a labelled table shows against the independence of its rows."""
+
+    def __init__(self, table: pd.DataFrame, labels: Positions, preprocessing: Preprocessing) -> None:
+        self._warnings = [*preprocessing.left_out(), *_dependence(table, labels, preprocessing)]
+        used = table.rename(columns=str)[preprocessing.columns]
+        if numbering := row_numbers(used.iloc[:_ROWS, :_COLUMNS]):
+            self._warnings.append(
+                f"The model learnt from the row numbers in {listed(numbering)}. New rows will have other "
+                "numbers, and the certificate does not cover those. Remove the column."
+            )
+        self._rows = pd.util.hash_pandas_object(used, index=False).to_numpy() + labels.astype(np.uint64)
+
+    def repeated_rows(self, split: Split) -> int:
+        """Count the certification rows that have the inputs and the label of one of the prior's rows."""
+        return int(np.isin(self._rows[split.certification], self._rows[split.seen_by_prior]).sum())
+
+    def warnings(self, split: Split) -> list[str]:
+        """Return a few sentences for each reason to be careful."""
+        repeated, rows = self.repeated_rows(split), len(split.certification)
+        if not repeated or repeated < _NOTABLE_REPEATS * rows:
+            return list(self._warnings)
+        return [
+            *self._warnings,
+            f"{repeated:,} of the {rows:,} certification rows ({repeated / rows:.0%}) repeat a row that the "
+            "prior learnt from. That is harmless if new rows repeat these as often. If the rows were copied "
+            "or oversampled, the certificate is too low: remove the copies.",
+        ]
+
+
+class UnseenValues:
+    """Counts the cells of new rows whose category a model never saw, and so reads as missing."""
+
+    def __init__(self, preprocessing: Preprocessing) -> None:
+        self._preprocessing, self._rows = preprocessing, 0
+        self._counts, self._examples = Counter[str](), dict[str, str]()
+
+    def count(self, block: pd.DataFrame) -> None:
+        """Take in some rows."""
+        self._rows += len(block)
+        for name, cells in self._preprocessing.unseen(block):
+            self._counts[name] += len(cells)
+            self._examples.setdefault(name, str(cells.iloc[0]))
+
+    def warnings(self) -> list[str]:
+        """Return a few sentences for each column that had some."""
+        return [
+            f"In {count:,} of {self._rows:,} rows, {name!r} holds a value that the model never saw, such as "
+            f"{self._examples[name]!r}. It is read as missing. The model knows "
+            f"{listed(self._preprocessing.categories[name]) or 'none'}."
+            for name, count in self._counts.items()
+        ]
+
+
+def _dependence(table: pd.DataFrame, labels: Positions, preprocessing: Preprocessing) -> list[str]:
     found = []
-    if summary["certificate"] >= summary["majority_error"]:
-        found.append("The certificate is no better than always answering the most common class.")
     if sign := _order(table, labels, preprocessing):
         found.append(
             f"The rows look ordered in time or grouped: {sign}. The certificate is then about a row drawn at "

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from models.certified.agenda import Agenda
 from models.certified.budget import Budget
+from models.certified.cautions import UnseenValues
 from models.certified.procedure import LEAST_ROWS, Options, Procedure
 from models.threads import threads_for
 
@@ -34,7 +35,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         model: An `nn.Module` that returns logits, or a function that builds one, to use as the only member.
         random_state: Fixes the split, the search and all draws. Trying several and keeping the best
             certificate makes it untrue.
-
+        fresh_draws: Predict with new draws at every call, which is what the certificate covers. Otherwise
+            the same rows always get the same answers, and it holds only on average over `random_state`.
     Attributes:
         certificate_: The evidence. `float(certificate_)` is the bound.
         summary_: What `study.certify --json` prints of the fit: baselines, errors by class and warnings.
@@ -49,6 +51,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         image_shape: tuple[int, int, int] | None = None,
         model: nn.Module | Callable[..., nn.Module] | None = None,
         random_state: Any = 0,
+        fresh_draws: bool = False,
     ) -> None:
         self.confidence = confidence
         self.minutes = minutes
@@ -56,6 +59,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         self.image_shape = image_shape
         self.model = model
         self.random_state = random_state
+        self.fresh_draws = fresh_draws
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Search for a prior, learn the posterior and certify it. Any warnings are issued too."""
@@ -72,8 +76,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         if len(classes) < 2:
             raise ValueError("y has only one class, so there is nothing to certify.")
         options, agenda = self._options(table), Agenda()
-        procedure = Procedure(table, labels.astype(np.int64), classes.tolist(), options)
         with threads_for(table.size):
+            procedure = Procedure(table, labels.astype(np.int64), classes.tolist(), options)
             prior = agenda.run(procedure.learn_prior(Budget(self.minutes, self.trials), agenda))
             self._predictor, self.certificate_, self.summary_ = procedure.certify(prior)
         self.classes_, self._seed = classes, options.seed
@@ -82,7 +86,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Draw weights for each row, and return its label. This is the predictor that is certified."""
+        """Draw weights for each row, and return its label. See `fresh_draws` for what is certified."""
         chosen = self._logits(X).argmax(1).numpy()
         return self.classes_[chosen]
 
@@ -98,7 +102,11 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     def _logits(self, X: Any) -> Tensor:
         check_is_fitted(self, "certificate_")
-        return self._predictor.logits(self._table(X, reset=False), self._seed)
+        table, unseen = self._table(X, reset=False), UnseenValues(self._predictor.preprocessing)
+        unseen.count(table)
+        for warning in unseen.warnings():
+            warnings.warn(warning, stacklevel=3)
+        return self._predictor.logits(table, None if self.fresh_draws else self._seed)
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame) and not X.empty:
@@ -108,7 +116,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         else:
             X = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"), copy=False)
         names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])])
-        return X.set_axis(list(names), axis=1)
+        return X.set_axis(list(names), axis=1).reset_index(drop=True)
 
     def _options(self, table: pd.DataFrame) -> Options:
         if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):

@@ -19,10 +19,11 @@ import torch
 from torch import nn
 
 from bounds import Certificate
+from bounds.promise import majority_warning
 from models.certified import forecast
 from models.certified.agenda import Agenda, Steps
 from models.certified.budget import Budget
-from models.certified.cautions import cautions
+from models.certified.cautions import Diagnostics
 from models.certified.learners import Schema, own
 from models.certified.posterior import fit_posterior
 from models.certified.prior import Seat, learn_members, learning_curve, vote_prior
@@ -54,6 +55,7 @@ class Options:
     test_rows: int | None = None
     image_shape: tuple[int, int, int] | None = None
     model: nn.Module | Callable[..., nn.Module] | None = None
+    date_orders: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +87,8 @@ class Procedure:
             table.iloc[first],
             pooled=bool(options.image_shape),
             mark_missing=options.model is None,  # the user's module expects the table's own width
+            keep_row_numbers=False,
+            date_orders=options.date_orders,
         )
         self._first = self._rows(first)
         scaling = self.preprocessing.centre, self.preprocessing.spread
@@ -152,7 +156,9 @@ class Procedure:
                 {"kind": seat.trial.recipe.kind, **seat.trial.recipe.settings} for seat in prior.seats
             ],
         }
-        summary["warnings"] = cautions(self._table, self._labels, self.preprocessing, summary)
+        diagnostics = Diagnostics(self._table, self._labels, self.preprocessing)
+        summary["repeated_rows"] = diagnostics.repeated_rows(prior.split)
+        summary["warnings"] = [*majority_warning(summary), *diagnostics.warnings(prior.split)]
         return learnt, certificate, summary
 
     def _rows(self, positions: Positions) -> Rows:

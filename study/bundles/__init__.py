@@ -1,6 +1,6 @@
 """Bundles as the commands see them. Each kind is a module here with three functions:
 
-- `predict(bundle, path, seed)` yields the columns to print for each block of a file's rows;
+- `predict(bundle, path, seed, warn)` yields the columns to print for each block of a file's rows;
 - `verify(bundle, dataset, findings)` checks what it can, where `dataset` may be None;
 - `export(run, dataset)` makes a bundle of a study's run.
 
@@ -43,6 +43,7 @@ class Findings:
     passed: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def check(self, claim: str, *objections: str | bool | None) -> bool:
         """Record the claim as passed, or else the objections that are texts. Say whether it passed."""

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from models.certified.cautions import UnseenValues
 from models.columns import instants, is_date, is_numeric
 from models.preprocessing import Preprocessing
 from study.data.arrays import Shape, read_arrays
-from study.data.cells import NumberReader, as_text, is_number
+from study.data.cells import NumberReader
 from study.data.dates import DateReader
 from study.data.delimited import delimited_sheets
 from study.data.files import File
@@ -21,6 +22,11 @@ from study.data.weka import read_arff
 from study.data.workbook import workbook_sheets
 from study.errors import InputError
 
+_TRUTHS = {
+    spell(word): digit
+    for word, digit in (("true", "1"), ("false", "0"))
+    for spell in (str, str.title, str.upper)
+}
 Blocks = Callable[[], Iterable[pd.DataFrame]]
 
 
@@ -31,12 +37,13 @@ def read_blocks(
     rows: int = 4096,
     target_position: int | None = None,
     image_shape: Shape | None = None,
+    warn: Callable[[str], object] = lambda warning: None,
 ) -> Iterator[pd.DataFrame]:
     """Yield `preprocessing.columns` for each row of data, in order. All blocks but the last have `rows` rows.
 
     CSV, TSV and Parquet files are never held whole. A bad cell raises InputError when its block is reached,
     and a file with no rows raises it too. `target_position` (`Dataset.target_position`) lets a file with no
-    header still hold the target.
+    header still hold the target. At the end, `warn` hears of values that the model never saw.
     """
     file = File(Path(path), whole=False)
     matcher = Matcher(preprocessing, str(file), target_position)
@@ -58,12 +65,15 @@ def read_blocks(
                 done = typist.type(block.set_axis(names, axis=1))
             yield done
 
-    count = 0
+    count, unseen = 0, UnseenValues(preprocessing)
     for block in _evenly(typed(), rows):
+        unseen.count(block)
         yield block.set_axis(range(count, count + len(block)))
         count += len(block)
     if not count:
         raise InputError(f"{file} has no rows of data. Check that it is the right file.")
+    for warning in unseen.warnings():
+        warn(warning)
 
 
 def _open(file: File, matcher: Matcher, image_shape: Shape | None) -> tuple[str, str, Blocks]:
@@ -122,20 +132,10 @@ class _Typist:
         if name in self._dates:
             return instants(column) if is_date(column) else self._dates[name].read(column)
         if name in self._categories:
-            if self._from_cells:
-                return as_text(column)
-            return (
-                _spelt(column, self._categories[name])
-                if column.dtype.kind in "iuf"
-                else column.astype("string")
-            )
+            return column if self._from_cells else column.astype(object)  # so that joining blocks casts none
         if not is_numeric(column):
             cells = column if self._from_cells else column.astype("str").fillna("").str.strip()
-            if cells.iloc[:1].str.lower().isin(["true", "false", ""]).all():
-                cells = cells.str.replace("(?i)^true$", "1", regex=True).str.replace(
-                    "(?i)^false$", "0", regex=True
-                )
-            column = self._numbers.read(cells)
+            column = self._numbers.read(cells.replace(_TRUTHS))
         if (
             column.dtype.kind == "f"
             and (wild := np.isinf(column.to_numpy(np.float64, na_value=np.nan))).any()
@@ -145,14 +145,6 @@ class _Typist:
                 "there, or leave the cell empty."
             )
         return column
-
-
-def _spelt(column: pd.Series, categories: list[str]) -> pd.Series:
-    """Return the categories that numbers stand for, where a format has stored "01" or "1" as 1.0."""
-    by_value: dict[float, str] = {}
-    for category in sorted(filter(is_number, categories), key=len, reverse=True):
-        by_value[float(category.replace(",", ".").replace("\N{MINUS SIGN}", "-"))] = category
-    return column.astype("float64").map(by_value).astype("string")
 
 
 def _evenly(blocks: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:

@@ -13,9 +13,6 @@ from study.errors import InputError
 MISSING = ["", "?", "-", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "null", "none"]
 """In a column of numbers or dates. Among text, most of these could be a category."""
 
-PADDED = "padded"
-"""The key in a table's `attrs` for the columns whose numbers are codes such as 007, with their lengths."""
-
 _MINUS = "\N{MINUS SIGN}"
 _NUMBER = r"[+-]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
 _EITHER = re.compile(_NUMBER)
@@ -42,13 +39,7 @@ def type_columns(cells: pd.DataFrame, source: str) -> pd.DataFrame:
     ]
     if reader.doubt:
         raise reader.doubt
-    table = pd.concat(typed, axis=1)
-    numeric = (
-        column for (_, column), done in zip(cells.items(), typed, strict=True) if done.dtype.kind == "f"
-    )
-    if padded := {column.name: digits for column in numeric if (digits := _padded_to(column))}:
-        table.attrs[PADDED] = padded
-    return table
+    return pd.concat(typed, axis=1)
 
 
 class NumberReader:
@@ -97,14 +88,6 @@ def _plain(column: pd.Series) -> np.ndarray | None:
         return pc.cast(filled, pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
-
-
-def _padded_to(column: pd.Series) -> int | None:
-    digits = len(column.iloc[0]) if len(column) else 0
-    code = f"(?:[0-9]{{{digits}}})?"
-    if not 1 < digits < 16 or not all(re.fullmatch(code, cell) for cell in column.iloc[:20].tolist()):
-        return None
-    return digits if column.str.startswith("0").any() and column.str.fullmatch(code).all() else None
 
 
 def _present(column: pd.Series) -> pd.Series:

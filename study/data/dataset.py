@@ -3,19 +3,18 @@
 import hashlib
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from models.columns import instants, is_date, is_identifier
-from models.preprocessing import Preprocessing
+from models.columns import instants, is_date, is_identifier, is_row_number
+from models.preprocessing import Preprocessing, row_numbers
 from study.data.catalogue import Entry
-from study.data.cells import PADDED
+from study.data.contents import Contents
+from study.data.labels import read_labels
 from study.errors import InputError, unknown
-
-_NO_LABEL = ["", "?", "n/a", "#n/a", "nan", "null"]
 
 
 class LayoutError(InputError):
@@ -24,7 +23,10 @@ class LayoutError(InputError):
 
 @dataclass(frozen=True)
 class Description:
-    """All that planning needs to know of a data set. `classes` counts the target's distinct values."""
+    """All that planning needs to know of a data set. `classes` counts the target's distinct values.
+
+    `numbered` says that a classifier will leave out a column of row numbers, which earlier releases kept.
+    """
 
     name: str
     fingerprint: str
@@ -33,46 +35,55 @@ class Description:
     classes: int
     image_shape: tuple[int, int, int] | None = None
     test_rows: int | None = None
+    numbered: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Inputs and target, with rows numbered from 0. `notes` says what was assumed or left out.
+    """Inputs and target, with rows numbered from 0.
 
-    `target_position` is the target's place among the table's columns.
+    Attributes:
+        notes: What was assumed, and how the columns will be treated.
+        warnings: Which rows were left out and which labels merged. They go wherever a result goes.
+        target_position: The target's place among the table's columns.
     """
 
     description: Description
     inputs: pd.DataFrame
     target: pd.Series
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     target_position: int | None = None
+    date_orders: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, name: str, table: pd.DataFrame, target: str | None = None, entry: Entry | None = None
+        cls,
+        name: str,
+        source: pd.DataFrame | Contents,
+        target: str | None = None,
+        entry: Entry | None = None,
+        *,
+        classes: bool = True,
     ) -> Self:
-        """Take the named column, or else the last, as the target."""
+        """Take the named column, or else the last, as the target: `classes`, or else a quantity."""
+        contents = source if isinstance(source, Contents) else Contents(source.reset_index(drop=True))
+        table, notes = contents.table, list(contents.notes)
         if table.shape[1] < 2 or table.empty:
             raise InputError(
                 f"{name} has {len(table)} rows and {table.shape[1]} columns. It needs rows of data, with at "
                 "least one column of inputs and one for the target."
             )
         target = _find_column(name, table, target)
-        notes = []
-        absent = _unlabelled(table[target])
-        if unlabelled := int(absent.sum()):
-            if unlabelled == len(table):
-                raise InputError(f"the target {target!r} of {name} is empty. Name another with --target.")
-            table = table[~absent]
-            notes.append(f"Left out {unlabelled:,} rows with no target.")
-        table = table.reset_index(drop=True)
+        position = table.columns.get_loc(target)
+        typed = None if contents.cells is None else contents.cells.iloc[:, position].rename(target)
+        labels = read_labels(table[target], typed, classes=classes)
+        if labels.values.empty:
+            raise InputError(f"the target {target!r} of {name} is empty. Name another with --target.")
+        if len(labels.values) < len(table):
+            table = table.loc[labels.values.index].reset_index(drop=True)
         _refuse_infinities(name, table)
-        labels = _one_spelling(table[target])
-        if labels.nunique() < table[target].nunique():
-            notes.append("Labels that differ only in letter case or spacing are one label.")
         inputs = table.drop(columns=target).copy()  # the copy joins the columns into a few blocks
-
         entry = entry or Entry()
         if (entry.rows or len(inputs), entry.columns or inputs.shape[1]) != inputs.shape:
             notes.append(f"This is not the size of the known {name}, so it is taken as a plain table.")
@@ -80,16 +91,24 @@ class Dataset:
         _check_layout(name, inputs, entry)
         description = Description(
             name,
-            _fingerprint([*(column for _, column in inputs.items()), labels]),
+            _fingerprint([*(column for _, column in inputs.items()), labels.values]),
             rows=len(inputs),
             columns=inputs.shape[1],
-            classes=labels.nunique(),
+            classes=labels.values.nunique(),
             image_shape=entry.image_shape,
             test_rows=entry.test_rows,
+            numbered=classes and not entry.image_shape and bool(row_numbers(inputs)),
         )
-        if digits := table.attrs.get(PADDED, {}).get(target):
-            labels = labels.astype("str").str.zfill(digits)  # the label 007 is not to be shown as 7
-        return cls(description, inputs, labels, tuple(notes), table.columns.get_loc(target))
+        if not entry.image_shape:
+            notes += _column_notes(inputs, classes=classes)
+        warnings, shown = (*contents.warnings, *labels.warnings), labels.shown.reset_index(drop=True)
+        return cls(description, inputs, shown, tuple(notes), warnings, position, contents.date_orders)
+
+    def introduction(self) -> str:
+        """Say how the table was read."""
+        data = self.description
+        size = f"{data.name}: {data.rows:,} rows, {data.columns:,} inputs, target {self.target.name!r}."
+        return " ".join([size, *self.warnings, *self.notes])
 
     def check_inputs(self) -> None:
         """Refuse a table that has only identifiers and empty columns to learn from."""
@@ -99,21 +118,17 @@ class Dataset:
                 f"{self.inputs.columns[0]!r}. Add columns that describe each row."
             )
 
-    def column_notes(self) -> list[str]:
-        """Say how the columns will be treated. This decides nothing: each model goes by its own rows.
 
-        The sentences are those of `Preprocessing.notes`, so that repeats can be left out.
-        """
-        if self.description.image_shape:
-            return []
-        # Of plain measurements there is nothing to say, so one of them stands for all, which saves memory.
-        plain = [name for name, column in self.inputs.items() if _is_plain(column)]
-        return Preprocessing.fit(self.inputs.drop(columns=plain[1:])).notes()
+def _column_notes(inputs: pd.DataFrame, *, classes: bool) -> list[str]:
+    """Say how the columns will be treated. This decides nothing: each model goes by its own rows."""
+    # Of plain measurements there is nothing to say, so one of them stands for all, which saves memory.
+    plain = [name for name, column in inputs.items() if _is_plain(column)]
+    return Preprocessing.fit(inputs.drop(columns=plain[1:]), keep_row_numbers=not classes).notes()
 
 
 def _is_plain(column: pd.Series) -> bool:
     varies = column.dtype.kind in "biuf" and not column.hasnans and column.min() < column.max()
-    return varies and not is_identifier(column)
+    return varies and not is_identifier(column) and not is_row_number(column)
 
 
 def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
@@ -125,29 +140,6 @@ def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
     if len(loosely) != 1:
         raise LayoutError(f"{name}: {unknown('--target column', wanted, table.columns)}")
     return loosely[0]
-
-
-def _unlabelled(target: pd.Series) -> pd.Series:
-    """Find the gaps, and the words that programs write for one. NA beside EU and AS is a label."""
-    if pd.api.types.is_numeric_dtype(target):
-        return target.isna()
-    texts = target.astype("str").str.strip()
-    absent = target.isna() | texts.str.lower().isin(_NO_LABEL)
-    others = texts[~absent & (texts != "NA")]
-    labels = pd.Series(others.unique(), dtype="str")
-    is_code = len(labels) < 2 or labels.str.fullmatch("[A-Z]{2}").sum() > 1
-    return absent if is_code else absent | (texts == "NA")
-
-
-def _one_spelling(target: pd.Series) -> pd.Series:
-    """Give each text label its most common spelling."""
-    if target.dtype.kind == "f" and ((target % 1 == 0) & (target.astype("float64").abs() < 2**53)).all():
-        return target.astype("int64")  # so that the label 1 is not shown as 1.0
-    if pd.api.types.is_numeric_dtype(target):
-        return target.copy()
-    texts = target.astype("str").str.normalize("NFKC").str.strip()
-    spellings = {text.casefold(): text for text in reversed(texts.value_counts().index)}
-    return texts.str.casefold().map(spellings)
 
 
 def _refuse_infinities(name: str, table: pd.DataFrame) -> None:

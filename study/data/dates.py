@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
-from models.columns import DATE_ORDERS, instants, is_date, is_numeric
+from models.columns import instants, is_date, is_numeric
 from study.data.cells import MISSING
 from study.errors import InputError
 
@@ -34,8 +34,11 @@ _ORDERS = ("day-first", "month-first")
 _SAMPLE = 50
 
 
-def type_dates(table: pd.DataFrame, source: str, row: str) -> list[str]:
-    """Turn the columns that hold dates into dates, in place, and return notes. `row` names the index."""
+def type_dates(table: pd.DataFrame, source: str, row: str) -> tuple[list[str], dict[str, str]]:
+    """Turn the columns that hold dates into dates, in place. `row` names the index.
+
+    Return notes, and which columns were read day-first or month-first.
+    """
     notes, orders = [], {}
     for place, (name, column) in enumerate(table.items()):
         if is_date(column):
@@ -53,9 +56,7 @@ def type_dates(table: pd.DataFrame, source: str, row: str) -> list[str]:
             if reader.order:
                 notes.append(f"Read the dates in {name!r} {reader.order}.")
                 orders[name] = reader.order
-    if orders:
-        table.attrs[DATE_ORDERS] = orders
-    return notes
+    return notes, orders
 
 
 def is_date_text(text: str) -> bool:

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from study.data.cells import is_number, type_columns
+from study.data.contents import Contents
 from study.data.dates import is_date_text
 from study.data.limits import check_size
 from study.data.sheet import HEAD_ROWS, Row, Sheet
@@ -18,8 +19,8 @@ def unnamed(count: int) -> list[str]:
     return [f"column_{number}" for number in range(1, count + 1)]
 
 
-def table_in(sheet: Sheet, lines: int = 0) -> tuple[pd.DataFrame, list[str]]:
-    """Return the table, with line numbers for an index, and notes on what was assumed."""
+def table_in(sheet: Sheet, lines: int = 0) -> Contents:
+    """Return the table, with line numbers for an index."""
     source, (_, width) = sheet.source, sheet.regularity
     if width < 2:
         raise InputError(f"{source} holds no table. Separate its columns with commas, semicolons or tabs.")
@@ -47,10 +48,10 @@ def table_in(sheet: Sheet, lines: int = 0) -> tuple[pd.DataFrame, list[str]]:
         cells.columns = unnamed(cells.shape[1])
         notes.append("The first row looks like data, so the columns are named column_1, column_2 and so on.")
     table = type_columns(cells, source)
-    if ends_in_totals(cells):
-        notes.append(f"Left out line {cells.index[-1]}, which sums up the table.")
-        table = type_columns(cells.iloc[:-1], source)
-    return table, notes
+    if not ends_in_totals(cells):
+        return Contents(table, notes, cells=cells)
+    warning, cells = f"Left out line {cells.index[-1]}, which sums up the table.", cells.iloc[:-1]
+    return Contents(type_columns(cells, source), notes, [warning], cells)
 
 
 def titles(head: list[Row], width: int) -> list[Row]:

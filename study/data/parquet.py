@@ -33,7 +33,9 @@ def parquet_blocks(file: File, names: list[str]) -> Iterator[pd.DataFrame]:
     with _opened(file) as parquet:
         done = 0
         for batch in parquet.iter_batches(max(256, _BLOCK_CELLS // len(names)), columns=names):
-            block = _frame(pa.Table.from_batches([batch]).select(names).replace_schema_metadata(), file)
+            block = _frame(
+                pa.Table.from_batches([batch]).select(names).replace_schema_metadata(), file, exact=True
+            )
             yield block.set_axis(range(done + 1, done + len(block) + 1))
             done += len(block)
 
@@ -49,15 +51,16 @@ def _opened(file: File) -> Iterator[pq.ParquetFile]:
             raise InputError(f"{file} is not a whole Parquet file. Save or download it again.") from None
 
 
-def _frame(content: pa.Table, file: File) -> pd.DataFrame:
+def _frame(content: pa.Table, file: File, *, exact: bool = False) -> pd.DataFrame:
+    """With `exact`, whole numbers keep all their digits even in a block that has a gap."""
     content.validate(full=True)  # damaged text would otherwise fail wherever it is first used
-    table = content.to_pandas()
+    table = content.to_pandas(integer_object_nulls=exact)
     for position, (name, kind) in enumerate(table.dtypes.items()):
         if kind.kind == "m":
             table.isetitem(position, table.iloc[:, position].dt.total_seconds())
         elif pd.api.types.is_object_dtype(kind):
             holds = pd.api.types.infer_dtype(column := table.iloc[:, position])
-            if holds in ("decimal", "boolean", "integer", "floating"):
+            if holds in ("decimal", "boolean", "floating") or (holds == "integer" and not exact):
                 table.isetitem(position, column.astype("float64"))
             elif holds in ("mixed", "bytes"):
                 raise InputError(

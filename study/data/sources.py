@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from study.data.catalogue import Entry, built_in_entries
+from study.data.contents import Contents
 from study.data.dataset import Dataset, Description
 from study.data.download import DownloadError, cached_path, download
 from study.data.files import SUFFIXES
-from study.data.tables import Contents, read_contents
+from study.data.tables import read_contents
 from study.errors import InputError, unknown
 
 
@@ -22,6 +23,7 @@ class Sources:
     target: str | None = None
     entries: Mapping[str, Entry] = field(default_factory=dict)
     image_shape: tuple[int, int, int] | None = None
+    classes: bool = True
 
     def __post_init__(self) -> None:
         if self.folder and not os.path.isdir(self.folder):  # noqa: PTH112 (Path.is_dir raises for long names)
@@ -36,7 +38,7 @@ class Sources:
         if path is None and entry.embedded:
             from sklearn import datasets
 
-            contents = Contents(getattr(datasets, entry.embedded)(as_frame=True).frame, [])
+            contents = Contents(getattr(datasets, entry.embedded)(as_frame=True).frame)
         else:
             try:
                 contents = read_contents(path or download(self._remote(source)), stated)
@@ -46,8 +48,24 @@ class Sources:
             "image_shape": stated or contents.image_shape,
             "test_rows": entry.test_rows or contents.test_rows,
         }
-        dataset = Dataset.of(name_of(source), contents.table, self.target, entry.model_copy(update=known))
-        return replace(dataset, notes=(*contents.notes, *dataset.notes, *dataset.column_notes()))
+        entry = entry.model_copy(update=known)
+        return Dataset.of(name_of(source), contents, self.target, entry, classes=self.classes)
+
+    def load_again(self, source: str, fingerprint: str) -> Dataset:
+        """Return the table behind a stored result, with its labels read as they were then if that differs."""
+        dataset = self.load(source)
+        if dataset.description.fingerprint == fingerprint:
+            return dataset
+        earlier = replace(self, classes=not self.classes).load(source)
+        if earlier.description.fingerprint != fingerprint:
+            return dataset
+        if not self.classes:  # a regression that ran beside a classifier, on its reading of the target
+            return earlier
+        warning = (
+            f"The result counts {earlier.description.classes} classes, where the labels as typed are "
+            f"{dataset.description.classes}: some were merged, changed or left out. Compute it again."
+        )
+        return replace(earlier, warnings=(warning, *earlier.warnings))
 
     def describe(self, source: str) -> Description:
         """Describe the data set, from its entry if that saves a download."""

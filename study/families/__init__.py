@@ -89,11 +89,13 @@ class Choices:
     """How many priors, and how many runs, a study's best result on a data set is chosen from.
 
     `confidence` is the most with which a choice holds: 1 minus the largest delta and the largest delta_mc.
+    `inherited` is the factor in `priors` that pays for settings from other studies.
     """
 
     priors: int = 1
     runs: int = 1
     confidence: float = 1.0
+    inherited: int = 1
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,9 @@ class Family:
         prior: Given a run's settings and stage keys, what tells its prior from the others; None where no
             bound has to pay for the choice.
         restate: From a run's metrics, those that depend on the choices made.
+        warnings: What a table shows against a run's result.
+        after_prior: The settings that never shape a prior.
+        classifies: Whether the target is read as labels, and not as a quantity.
     """
 
     settings: type[Settings]
@@ -118,6 +123,14 @@ class Family:
     describe: Callable[[Any, Mapping[str, float]], str]
     prior: Callable[[Any, tuple[str, ...]], str | None] = lambda settings, keys: None
     restate: Callable[[Mapping[str, float], Choices], Metrics] = lambda metrics, choices: {}
+    warnings: Callable[[Dataset, Any], list[str]] = lambda dataset, settings: []
+    after_prior: frozenset[str] = frozenset()
+    classifies: bool = True
+
+    @property
+    def revision(self) -> int:
+        """How often its stages' versions have been raised."""
+        return sum(stage.version - 1 for stage in self.stages)
 
 
 def find_family(name: str) -> Family:

@@ -66,7 +66,10 @@ def regress_table(
         "converged": model.stop_reason_ == Stop.CONVERGED,
         "stop_reason": model.stop_reason_,
     }
-    summary |= {"warnings": warnings_about(summary, data.classes), "seconds": time.monotonic() - started}
+    summary |= {
+        "warnings": [*dataset.warnings, *warnings_about(summary, data.classes)],
+        "seconds": time.monotonic() - started,
+    }
     save(pack(model, rows, summary, dataset, cut), arguments.out)
     return summary
 

@@ -12,10 +12,9 @@ from pathlib import Path
 from study.computing import computing
 from study.definition import Study
 from study.errors import InputError
-from study.families import Choices
 from study.folder import write_whole
 from study.journey import Journey
-from study.ledger import ledger_path
+from study.ledger import Inheritance, ledger_path
 from study.plan import Run
 from study.progress import Headway
 from study.remote.agent import JOURNAL, ORDER
@@ -61,7 +60,7 @@ def drive(order: Order, folder: Path, address: str, note: Note) -> None:
     for name, content in order.ledgers.items():
         write_whole(ledger_path(folder, name), content)
 
-    def standings(study: Study, runs: Sequence[Run], behind: Mapping[str, Choices]) -> Standings:
+    def standings(study: Study, runs: Sequence[Run], behind: Mapping[str, Inheritance]) -> Standings:
         opened = _Journalled(
             study, runs, folder, behind, order.logged[study.name], journey.trials is not None
         )

@@ -41,6 +41,7 @@ def write_report(results: Results, scale: str, folder: Path) -> str:
     ]
     if gaps := results.gaps(scale):
         page.append("**Incomplete.** " + markdown_text(" ".join(gaps)) + "\n")
+    page += [f"**Warning.** {markdown_text(text)}\n" for text in results.warnings(results.finished(scale))]
     for part in build_parts(results, scale):
         if isinstance(part, Table):
             page.append(to_markdown(part))

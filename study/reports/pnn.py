@@ -8,6 +8,7 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bounds.promise import separately
 from study.importance import importances
 from study.reports import Picture, Table
 from study.reports.style import plain, plain_log_axis
@@ -31,7 +32,13 @@ def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
     for suffix, dataset, own in _by_dataset(runs):
         varied = results.varied(own)
         parts.append(_picture(suffix, dataset, own))
-        parts.append(Table(f"best{suffix}", f"The best runs on {dataset}.", _best(own, varied)))
+        parts.append(
+            Table(
+                f"best{suffix}",
+                f"The best runs on {dataset}. {separately(results.best_of(dataset)[0])}",
+                _best(own, varied),
+            )
+        )
         if shares := importances(own, varied, "certificate"):
             cells = pd.DataFrame(
                 {"setting": list(shares), "importance": [f"{s:.2f}" for s in shares.values()]}

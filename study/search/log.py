@@ -3,7 +3,7 @@
 import re
 import secrets
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from models.certified.search import Trial
 from study.data.dataset import Description
 from study.errors import InputError
 from study.folder import check_format
-from study.tracking import Tracker
+from study.tracking import Tracker, warning_tag
 
 _SCALE = "paper"  # the name of every study's default scale
 
@@ -47,15 +47,20 @@ class SearchLog:
     def certificate(self, summary: Mapping[str, Any]) -> str | None:
         """Log the end, and return that run's id."""
         numbers = {name: v for name, v in summary.items() if isinstance(v, int | float) and name != "seed"}
-        return self._log("certificate", {"kind": "vote"}, numbers, None)
+        return self._log("certificate", {"kind": "vote"}, numbers, None, summary["warnings"])
 
     def _log(
-        self, name: str, settings: Mapping[str, Any], metrics: Mapping[str, Any], failure: str | None
+        self,
+        name: str,
+        settings: Mapping[str, Any],
+        metrics: Mapping[str, Any],
+        failure: str | None,
+        warnings: Sequence[str] = (),
     ) -> str | None:
         if not self._working:
             return None
         key, data = f"{self._search}-{name}", self._data
-        tags = self._tags | {"key": key, "failure": (failure or "")[:1000]}
+        tags = self._tags | {"key": key, "failure": (failure or "")[:1000], "warnings": warning_tag(warnings)}
         self._count += 1
         with self._trying():
             run = self._tracker.start(self._experiment, key, tags)

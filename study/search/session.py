@@ -37,7 +37,13 @@ def certify_table(
             "set RAY_ADDRESS=local."
         )
     options = Options(
-        arguments.confidence, arguments.seed, arguments.test_fraction, data.test_rows, data.image_shape, model
+        arguments.confidence,
+        arguments.seed,
+        arguments.test_fraction,
+        data.test_rows,
+        data.image_shape,
+        model,
+        dataset.date_orders,
     )
     # The workers have the cores, and rounding must not depend on how many there are.
     torch.set_num_threads(1)
@@ -66,6 +72,7 @@ def certify_table(
         raise InputError(f"no classifier could be learnt: {error}. {advice}.") from None
     print("Learning the posterior, and certifying it.", file=sys.stderr)
     predictor, _, found = procedure.certify(prior)
+    found["warnings"] = [*dataset.warnings, *found["warnings"]]
     found["seconds"] = time.monotonic() - started
     about = {
         "run_id": log.certificate(found),

@@ -4,11 +4,11 @@ import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Mapping
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from bounds.certificate import round_up
+from bounds.promise import promise, separately
 
 _MOST_CLASSES = 20  # in the text; certificate.json has them all
 _MEMBERS = {
@@ -22,27 +22,34 @@ _MEMBERS = {
 
 def statement(summary: Mapping[str, Any], bundle: Path, source: str) -> str:
     """Say what is promised, about which predictor, on what assumption, and how it compares."""
-    confidence = 100 * (1 - Decimal(repr(summary["delta"])) - Decimal(repr(summary["delta_mc"])))
     kinds = Counter(member["kind"] for member in summary["members"])
     members = ", ".join(
         f"{count} {_MEMBERS[kind].format('s' * (count > 1))}" for kind, count in kinds.items()
     )
     paragraphs = [
-        f"With probability at least {confidence.normalize():f}%, this classifier gets {summary['target']!r} "
-        f"wrong on at most {round_up(summary['certificate']):.2%} of new rows.",
-        f"That is about the stochastic classifier that study.predict runs: a vote ({members}) whose "
-        "weights are drawn afresh for each row. It assumes that the table's rows and the new ones are drawn "
+        promise(summary["certificate"], summary["confidence"], summary["target"]),
+        f"That is about the stochastic classifier that study.predict --fresh-draws runs: a vote ({members}) "
+        "whose weights are drawn afresh for each row. Seeded answers can be repeated, and it covers those "
+        "only on average over seeds. It assumes that the table's rows and the new ones are drawn "
         "independently from one distribution"
         + (", and that any pretrained weights never saw this table." if "own" in kinds else "."),
         *(f"Warning: {warning}" for warning in summary["warnings"]),
     ]
     folder = shlex.quote(str(bundle))
     commands = (
-        f"Predict:  python -m study.predict {folder} NEW_FILE\n"
+        f"Predict:  python -m study.predict {folder} NEW_FILE --fresh-draws\n"
         f"Check:    python -m study.verify {folder} {shlex.quote(source)}"
     )
     lead, *rest = paragraphs
-    return "\n\n".join([lead, *(textwrap.fill(text, 100) for text in rest), _figures(summary), commands])
+    return "\n\n".join(
+        [
+            lead,
+            *(textwrap.fill(text, 100) for text in rest),
+            _figures(summary),
+            separately(summary["confidence"]),
+            commands,
+        ]
+    )
 
 
 def _figures(summary: Mapping[str, Any]) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict, replace
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -10,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bounds import Certificate, binary_kl
+from bounds.promise import confidence_text
 from dashboards import anatomy, measures
 from dashboards.views.matters import suggestion
+from study.results import Results
 
 EVIDENCE = Certificate(errors=9001, draws=150_000, n_cert=3000, kl=12.0, priors_tried=36, runs_tried=144)
 
@@ -68,11 +69,16 @@ def test_bounds_round_outwards():
     assert measures.measure_text("upper_per_row", -0.12349) == "-0.1234"
 
 
-@pytest.mark.parametrize(("family", "confidence"), [("pnn", "94%"), ("search", "91.4%")])
-def test_a_pick_among_runs_has_a_confidence_that_covers_them_all(family, confidence):
+@pytest.mark.parametrize(("family", "own", "best"), [("pnn", "94%", "94%"), ("search", "96.5%", "91.4%")])
+def test_a_run_keeps_its_commands_confidence_and_a_pick_has_one_that_covers_them_all(family, own, best):
     runs = pd.DataFrame({"delta": [0.025, 0.05, 0.5], "delta_mc": [0.01, 0.001, 0.1], "certificate": 0.1})
-    results = SimpleNamespace(family=family, runs=runs.assign(dataset=["a", "a", "b"]))
-    assert measures.confidence_text(results, "a") == confidence
+    results = Results("s", "", family, "", {}, {}, [], runs.assign(dataset=["a", "a", "b"]), [], None)
+    confidence, why = results.best_of("a")
+    assert (confidence_text(results.confidence(results.runs.iloc[0])), confidence_text(confidence)) == (
+        own,
+        best,
+    )
+    assert ("add up" in why) == (own != best)
 
 
 @pytest.mark.parametrize(

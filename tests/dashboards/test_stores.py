@@ -11,7 +11,13 @@ from study.tracking import Tracker
 def log_search(tracker, trial):
     """Log a run of a family that the dashboard has never heard of. Trial 14 is the last, and is certified."""
     facts = {"family": "search", "title": "", "report": "", "notes": {}, "planned": {"paper": {"t": 15}}}
-    tags = {"key": str(trial), "dataset": "t", "scale": "paper", "fingerprint": "f"}
+    tags = {
+        "key": str(trial),
+        "dataset": "t",
+        "scale": "paper",
+        "fingerprint": "f",
+        "warnings": "Mind <b>this</b>.",
+    }
     run = tracker.start(tracker.open_study("search", facts), "trial", tags)
     settings = {
         "rate": 0.3 if trial == 14 else 0.7**trial,
@@ -57,6 +63,7 @@ def test_it_follows_a_store_from_nothing_to_ten_thousand_runs_and_to_ruin(serve,
         expect(page.get_by_text("1 run", exact=True)).to_be_visible()
         page.get_by_role("link", name="Open this run").click()
         expect(page.get_by_text("96.5%, this stochastic classifier errs on at most 12.35%")).to_be_visible()
+        expect(page.get_by_text("Mind <b>this</b>.")).to_be_visible()
         expect(page.get_by_text("recorded without its command")).to_be_visible()
 
         (out / "mlflow.db").write_text("not a database" * 100)

@@ -5,11 +5,15 @@ import pytest
 
 from study.data.dataset import Dataset
 from study.definition import Study, read_study_file
+from study.export import export
+from study.journey import Journey
 from study.plan import Batch, plan_runs
 from study.record import Record
+from study.reports.export import write_report
 from study.results import load_results
 from study.store import Store
 from study.tracking import Tracker
+from study.verify import verify
 from study.worker import work
 
 
@@ -33,6 +37,23 @@ def test_a_run_whose_trial_raised_is_failed_for_now_and_later_finished_in_place(
     assert record.settle(runs[0])
     [after] = load_results("s", tmp_path).runs.itertuples()
     assert (after.run_id, after.status, after.failure) == (before.runs["run_id"].item(), "finished", "")
+
+
+def test_repeated_rows_are_named_in_the_record_the_report_and_the_bundle(table, planned, compute, tmp_path):
+    table[:9].sample(400, replace=True, random_state=0).to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "s.yaml").write_text(
+        "{data: [t.csv], grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1}}"
+    )
+    study, dataset, [run] = planned(tmp_path / "s.yaml")
+    record = Record(study, [run], tmp_path, {})  # with no warnings, as earlier releases logged
+    compute(study, dataset, run, record.store)
+    record.settle(run)
+    Record(study, [run], tmp_path, {}, warnings=Journey([], {"t": dataset}, None, 0).warnings)
+    results, words = load_results("s", tmp_path), "160 of the 160 certification rows (100%) repeat"
+    assert words in results.runs["warnings"].item()
+    assert words in write_report(results, "paper", tmp_path / "report")
+    export(results.runs["run_id"].item(), tmp_path / "b", tmp_path, str(tmp_path / "t.csv"))
+    assert words in " ".join(verify(tmp_path / "b").warnings)
 
 
 def test_a_choice_among_runs_with_other_deltas_holds_only_at_the_largest(table, planned, compute, tmp_path):

@@ -1,6 +1,6 @@
 """A classifier's bundle: making one, and predicting with it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -30,12 +30,14 @@ def pack(predictor: Predictor, summary: dict[str, Any], dataset: Dataset, cut: C
     return Bundle("classification", files)
 
 
-def predict(bundle: Bundle, path: Path, seed: int) -> Iterator[pd.DataFrame]:
+def predict(
+    bundle: Bundle, path: Path, seed: int | None, warn: Callable[[str], object] = lambda warning: None
+) -> Iterator[pd.DataFrame]:
     """Yield the labels of the file's rows, each predicted with weights of its own."""
     with decoding():
         predictor, data = Predictor.from_files(bundle), bundle["data.json"]
         labels = pd.Series(data["labels"], dtype=object)
         layout = {"target_position": data["target_position"], "image_shape": data["image_shape"]}
     layout["image_shape"] = layout["image_shape"] and tuple(layout["image_shape"])
-    for place, block in enumerate(read_blocks(path, predictor.preprocessing, **layout)):
+    for place, block in enumerate(read_blocks(path, predictor.preprocessing, **layout, warn=warn)):
         yield labels.take(predictor.logits(block, seed, place).argmax(1).numpy()).to_frame("prediction")

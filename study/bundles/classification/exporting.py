@@ -4,7 +4,9 @@ from typing import Any
 
 import torch
 
+from bounds.promise import majority_warning
 from models.bundle import Bundle
+from models.certified.cautions import Diagnostics
 from models.examination import Examination
 from models.layouts import Stored
 from models.pnn.gaussian import Gaussian
@@ -15,7 +17,7 @@ from study.bundles.classification.content import labels_of, pack
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families import Output
-from study.families.pnn.problem import cut_of
+from study.families.pnn.rows import cut_of
 from study.families.pnn.settings import PNNSettings
 from study.families.pnn.verdict import evidence_of
 
@@ -48,6 +50,13 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
             evidence, classes, settings.seed
         )
         summary |= {name: run.metrics[name] for name in _AS_RECORDED if name in run.metrics}
+    diagnostics = Diagnostics(dataset.inputs, labels, preprocessing)
+    summary["repeated_rows"] = diagnostics.repeated_rows(split)
+    summary["warnings"] = [
+        *dataset.warnings,
+        *(majority_warning(summary) if certified else []),
+        *diagnostics.warnings(split),
+    ]
     about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, "status": "finished"}
     return pack(predictor, about | run.settings.model_dump() | summary, dataset, cut, split)
 

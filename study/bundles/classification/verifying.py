@@ -12,6 +12,7 @@ from bounds import Certificate, binary_kl
 from bounds.certificate import round_up
 from bounds.rivals import all_bounds
 from models.bundle import Bundle
+from models.certified.cautions import Diagnostics
 from models.examination import Examination
 from models.predictor import Predictor
 from models.split import Cut, Split
@@ -28,15 +29,24 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
     summary, predictor = bundle[SUMMARY], Predictor.from_files(bundle)
     split = Split(**bundle["split.safetensors"])
     evidence = _check_evidence(summary, predictor, split, findings)
+    findings.warnings += summary.get("warnings", [])
     if dataset is None:
         findings.unchecked.append(
             "the data's fingerprint, the split and the sampled error: pass the data file"
         )
     else:
-        labels, _ = labels_of(dataset)
+        labels, classes = labels_of(dataset)
+        listed = bundle["data.json"]["labels"]
+        findings.check(
+            f"its {len(classes):,} labels are the table's, in order",
+            list(map(_label, listed)) == list(map(_label, classes))
+            or f"data.json lists the labels {listed[:20]}, but the table has {classes[:20]}",
+        )
         again = Cut(**bundle["data.json"]["cut"]).split(labels)
         same = all(np.array_equal(rows, getattr(again, part)) for part, rows in vars(split).items())
         findings.check("the split is the one that its seed gives", same or "the split is not its seed's")
+        if same:
+            findings.warnings += Diagnostics(dataset.inputs, labels, predictor.preprocessing).warnings(split)
         if same and evidence:
             _check_errors(summary, evidence, Examination(predictor, dataset.inputs, labels, split), findings)
     findings.unchecked += [
@@ -93,6 +103,11 @@ def _check_errors(
         abs(summary["holdout_errors"] - found["holdout_errors"]) <= _rounding(evidence.n_cert)
         or _differs("holdout_errors", summary["holdout_errors"], found["holdout_errors"], "the rows give"),
     )
+
+
+def _label(label: object) -> str:
+    """Return a label as it is in any file format: Parquet's 7 is CSV's 007."""
+    return str(int(label)) if isinstance(label, str) and label.isdecimal() else str(label)
 
 
 def _rounding(rows: int) -> int:

@@ -1,7 +1,7 @@
 """A Gaussian process's bundle: making one, and predicting with it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from statistics import NormalDist
@@ -79,12 +79,14 @@ def unpack(bundle: Bundle) -> tuple[Preprocessing, SavedGP]:
     return preprocessing, SavedGP(bundle["model.json"], rows["x"], rows["y"], bundle["weights.safetensors"])
 
 
-def predict(bundle: Bundle, path: Path, seed: int) -> Iterator[pd.DataFrame]:
+def predict(
+    bundle: Bundle, path: Path, seed: int | None, warn: Callable[[str], object] = lambda warning: None
+) -> Iterator[pd.DataFrame]:
     """Yield the mean and the standard deviation, noise included, of each row's target. Nothing is random."""
     with decoding():
         (preprocessing, saved), position = unpack(bundle), bundle["data.json"]["target_position"]
     model = None
-    for block in read_blocks(path, preprocessing, target_position=position):
+    for block in read_blocks(path, preprocessing, target_position=position, warn=warn):
         with decoding():
             model = model or saved.predictor()  # only now, so that a bad file is refused first
             means, deviations = model.predict(preprocessing.unscaled(block), return_std=True)

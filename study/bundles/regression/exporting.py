@@ -30,4 +30,5 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, "status": "finished"}
     summary = about | {"target": dataset.target.name, **run.settings.model_dump(), "lml_exact": None}
     summary |= run.metrics | fit_figures(model) | held_out_figures(model, rows.test)
+    summary["warnings"] = list(dataset.warnings)
     return pack(model, rows, summary, dataset, cut)

@@ -21,6 +21,7 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
     """Check each claim of the summary that can be checked."""
     summary, (preprocessing, saved) = bundle[SUMMARY], unpack(bundle)
     model = saved.redone()
+    findings.warnings += summary.get("warnings", [])
     _check_bracket(summary, saved, model, findings)
     findings.check(
         "the weights are those that the training rows and the hyperparameters give",

@@ -28,4 +28,5 @@ FAMILY = Family(
     check_run=lambda data, settings: checks.check_run(data, settings.as_prior()),
     rank=lambda metrics: metrics["validation_loss"],
     describe=_describe,
+    warnings=lambda dataset, settings: checks.warnings(dataset, settings.as_prior()),
 )

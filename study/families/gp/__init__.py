@@ -6,7 +6,7 @@ from study.families.gp.settings import GPSettings
 
 FIT = Stage(
     "fit",
-    version=1,
+    version=2,
     reads=lambda settings: tuple(GPSettings.model_fields),
     compute="study.families.gp.stages:fit",
     cost=costs.fit,
@@ -20,4 +20,5 @@ FAMILY = Family(
     check_run=checks.check_run,
     rank=lambda metrics: -metrics["lml_lower"] / metrics["n_train"],
     describe=verdict.describe,
+    classifies=False,
 )

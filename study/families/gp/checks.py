@@ -16,7 +16,10 @@ MOST_EXACT_ROWS = 20_000  # two n x n matrices are then 6 GiB
 def check_data(dataset: Dataset) -> None:
     """Refuse a target that is not a number, and inputs that say nothing."""
     name, target = dataset.description.name, dataset.target
-    if target.dtype.kind not in "biuf" and not (digits := target.str.fullmatch("[0-9]{1,15}")).all():
+    if (
+        target.dtype.kind not in "biuf"
+        and not (digits := target.str.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?")).all()
+    ):
         raise InputError(
             f"the target {target.name!r} of {name} is not a column of numbers: it holds "
             f"{target[~digits].iloc[0]!r}. Name one with --target, or use study.certify to predict a class."

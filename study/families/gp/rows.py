@@ -73,7 +73,9 @@ class Rows:
     def cut(cls, dataset: Dataset, cut: Cut, preprocessing: Preprocessing | None = None) -> Self:
         """Encode both parts as the training rows decide, unless a stored model has decided already."""
         # Marks for missing values change no stored run, since the first release refused such a table.
-        fitted = preprocessing or Preprocessing.fit(dataset.inputs.iloc[cut.train])
+        fitted = preprocessing or Preprocessing.fit(
+            dataset.inputs.iloc[cut.train], date_orders=dataset.date_orders
+        )
 
         def part(positions: NDArray[np.int64]) -> Table:
             x = np.ascontiguousarray(fitted.unscaled(dataset.inputs.iloc[positions]))

@@ -40,4 +40,8 @@ FAMILY = Family(
     describe=verdict.describe,
     prior=lambda settings, keys: f"{keys[0]}/{settings.prior_scale}",
     restate=verdict.restate,
+    warnings=checks.warnings,
+    after_prior=frozenset(
+        {"lr", "momentum", "epochs", "posterior_validation", "delta_mc", "draws", "test_passes"}
+    ),
 )

@@ -54,3 +54,10 @@ def check_run(data: Description, settings: PNNSettings) -> None:
             f"the network would have {sizes.parameters:,} parameters, and the limit is {_MOST_PARAMETERS:,}. "
             "Lower width or depth."
         )
+
+
+def warnings(dataset: Dataset, settings: PNNSettings) -> list[str]:
+    """Say what the table shows against a run's result."""
+    from study.families.pnn.rows import cut_of, warnings_of
+
+    return warnings_of(dataset, cut_of(dataset.description, settings))

@@ -10,22 +10,10 @@ from models.pnn.architectures import cnn4, fcn, initialise
 from models.pnn.network import Network
 from models.pnn.objectives import Rows
 from models.preprocessing import Preprocessing
-from models.split import Cut, Positions, Split
-from study.data.dataset import Dataset, Description
-from study.families.pnn.settings import VALIDATION_SHARE, PNNSettings
-
-
-def cut_of(data: Description, settings: PNNSettings) -> Cut:
-    """Return how a run splits its rows."""
-    return Cut(
-        seed=settings.seed,
-        prior_fraction=settings.prior_fraction,
-        test_fraction=settings.test_fraction,
-        test_rows=data.test_rows,
-        stratify_test=settings.stratify_test,
-        train_fraction=settings.train_fraction,
-        validation=VALIDATION_SHARE * settings.prior_validation,
-    )
+from models.split import Positions, Split
+from study.data.dataset import Dataset
+from study.families.pnn.rows import cut_of, preprocessing_of
+from study.families.pnn.settings import PNNSettings
 
 
 @dataclass(frozen=True)
@@ -48,10 +36,7 @@ class Problem:
         data = dataset.description
         labels, classes = pd.factorize(dataset.target.to_numpy(), sort=True)
         split = cut_of(data, settings).split(labels)
-        # Marks for missing values would change what a released stage key computes.
-        preprocessing = preprocessing or Preprocessing.fit(
-            dataset.inputs.iloc[split.seen_by_prior], pooled=bool(data.image_shape), mark_missing=False
-        )
+        preprocessing = preprocessing or preprocessing_of(dataset, split)
         return cls(dataset, settings, device, labels, [str(name) for name in classes], split, preprocessing)
 
     def rows(self, positions: Positions) -> Rows:

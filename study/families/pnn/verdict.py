@@ -1,10 +1,9 @@
 """From a run's evidence to its bounds, in numbers and in words."""
 
 from collections.abc import Mapping
-from decimal import ROUND_FLOOR, Decimal
 
 from bounds import Certificate
-from bounds.certificate import round_up
+from bounds.promise import majority_warning, percent, promise, separately
 from bounds.rivals import all_bounds
 from study.families import Choices, Metrics
 from study.families.pnn.settings import PNNSettings
@@ -36,23 +35,16 @@ def restate(metrics: Mapping[str, float], choices: Choices) -> Metrics:
 
 def describe(settings: PNNSettings, metrics: Mapping[str, float]) -> str:
     """Say what the certificate promises, and how it compares."""
-    left = 1 - Decimal(repr(settings.delta)) - Decimal(repr(settings.delta_mc))
-    left = min(left, Decimal(f"{metrics['confidence']:.15f}"))  # lower where other runs have larger deltas
-    confidence = (100 * left).quantize(Decimal("0.0001"), ROUND_FLOOR).normalize()
+    own = 1 - (settings.delta + settings.delta_mc)
+    confidence = min(own, metrics["confidence"])  # lower where other runs have larger deltas
     lines = [
-        f"With probability at least {confidence:f}%, this stochastic classifier errs on at most "
-        f"{_percent(metrics['certificate'])} of new rows from the same distribution.",
+        promise(metrics["certificate"], confidence),
         f"That pays for choosing among {metrics['priors_tried']:,.0f} priors and "
         f"{metrics['runs_tried']:,.0f} runs. Had this run been named beforehand, it would be "
-        f"{_percent(metrics['certificate_single'])}.",
-        f"Hold-out bound of the prior's mean: {_percent(metrics['holdout_bound'])}. "
+        f"{percent(metrics['certificate_single'])}.",
+        f"Hold-out bound of the prior's mean: {percent(metrics['holdout_bound'])}. "
         f"Majority-class error: {metrics['majority_error']:.2%}."
         + (f" Test error: {metrics['test_error']:.2%}." if "test_error" in metrics else ""),
+        separately(confidence),
     ]
-    if metrics["certificate"] >= metrics["majority_error"]:
-        lines.append("The certificate is no better than always answering the most common class.")
-    return "\n".join(lines)
-
-
-def _percent(bound: float) -> str:
-    return f"{round_up(bound):.2%}"
+    return "\n".join(lines + majority_warning(metrics))

@@ -8,9 +8,11 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bounds import Certificate
+from bounds.promise import majority_warning
 from models import CertifiedClassifier
-from models.certified.cautions import cautions
+from models.certified.cautions import Diagnostics
 from models.preprocessing import Preprocessing
+from models.split import Cut
 
 
 @pytest.mark.filterwarnings("ignore:The (certificate|rows)")
@@ -57,8 +59,9 @@ def warnings_for(change, certificate=0.1):
     inputs = pd.DataFrame(source.normal(size=(600, 3)), columns=["a", "b", "c"])
     frame = change(inputs.assign(y=(inputs["a"] > 0).astype(int)), source)
     labels = frame.pop("y").to_numpy()
-    summary = {"certificate": certificate, "majority_error": 0.5}
-    return " ".join(cautions(frame, labels, Preprocessing.fit(frame), summary))
+    diagnostics = Diagnostics(frame, labels, Preprocessing.fit(frame))
+    useless = majority_warning({"certificate": certificate, "majority_error": 0.5})
+    return " ".join([*useless, *diagnostics.warnings(Cut(0, 0.5).split(labels))])
 
 
 @pytest.mark.parametrize(
@@ -69,6 +72,12 @@ def warnings_for(change, certificate=0.1):
         (lambda t, r: t.assign(y=r.integers(2, size=60).repeat(10)), "in runs"),
         (lambda t, r: t.assign(patient_id=r.integers(40, size=600)), "grouped by 'patient_id'"),
         (lambda t, r: t.assign(who=[f"p{n}" for n in r.integers(150, size=600)]), "grouped by 'who'"),
+        (
+            lambda t, r: t.assign(id=np.arange(600)),
+            "Left out as an identifier, since it hardly repeats a value: 'id'",
+        ),
+        (lambda t, r: t.assign(line=np.arange(600)), "learnt from the row numbers in 'line'"),
+        (lambda t, r: t.iloc[r.integers(40, size=600)], "repeat a row that the prior learnt from"),
     ],
 )
 def test_rows_that_look_dependent_get_a_warning(change, sign):
@@ -80,7 +89,6 @@ def test_rows_that_look_dependent_get_a_warning(change, sign):
     [
         lambda t, r: t,
         lambda t, r: t.sort_values("y", kind="stable"),
-        lambda t, r: t.assign(id=np.arange(600)),
         lambda t, r: t.assign(age_group=r.integers(8, size=600), paid=r.integers(9, size=600)),
     ],
 )

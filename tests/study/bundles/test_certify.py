@@ -83,6 +83,8 @@ def test_the_statement_rounds_up_and_names_predictor_assumption_and_rivals(certi
         "independently",
         "Hold-out",
         "Majority",
+        "--fresh-draws",
+        "not all together",
         "'=1+1'",
     ]
     assert all(words in text for words in [*wanted, "Warning: Take care.", "'my table.csv'"])
@@ -107,6 +109,24 @@ def test_verify_passes_and_says_what_it_could_not_check(command, certified):
     assert "fresh draws" in printed and "not checked: that the prior" in printed and "FAILED" not in printed
     alone = verify(certified.bundle)
     assert not alone.failed and "pass the data file" in alone.unchecked[0]
+
+
+def test_a_warning_travels_with_the_number(command, certified, tmp_path):
+    warnings, runs = (
+        certified.summary["warnings"],
+        load_runs(certified.summary["study"], certified.folder / "runs"),
+    )
+    assert "Left out 1 rows with no target" in warnings[0] and "'id'" in warnings[1]
+    assert runs.dropna(subset="certificate")["warnings"].item().splitlines() == warnings
+    assert (
+        verify(certified.bundle).warnings
+        == verify(certified.bundle, str(certified.file)).warnings
+        == warnings
+    )
+    (tmp_path / "new.csv").write_text("a,b,c,kind\n1,1,1,mauve\n")
+    assert (
+        "'mauve'" in command("study.predict", certified.bundle, tmp_path / "new.csv", "--fresh-draws").stderr
+    )
 
 
 def rewritten(folder, change):
@@ -150,6 +170,7 @@ def with_swapped_rows(files):
             lambda f: f["split.safetensors"]["prior"].put(0, f["split.safetensors"]["certification"][0]),
             "overlap",
         ),
+        (lambda f: f["data.json"]["labels"].reverse(), "lists the labels"),
         (with_swapped_rows, "not its seed's"),
         (with_fewer_errors, "contradicts"),
     ],

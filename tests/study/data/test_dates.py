@@ -4,14 +4,14 @@ import pytest
 from models.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
 from study.data.sources import Sources
-from study.data.tables import read_table
+from study.data.tables import read_contents
 
 MOMENTS = pd.Series(pd.to_datetime(["2024-03-04 00:05", "1999-12-31 12:30", None, "2021-09-01 23:59"]))
 
 
 def column_of(texts, write):
-    table, notes = read_table(write(pd.DataFrame({"on": texts, "n": 1}).to_csv(index=False)))
-    return table["on"], " ".join(notes)
+    read = read_contents(write(pd.DataFrame({"on": texts, "n": 1}).to_csv(index=False)))
+    return read.table["on"], " ".join(read.notes)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,10 @@ def test_dates_are_read_as_strftime_wrote_them(pattern, write):
 def test_an_offset_gives_the_same_instant_as_parquets_time_zone(write):
     zoned = MOMENTS.dt.tz_localize("UTC").dt.tz_convert("America/New_York")
     assert column_of(zoned, write)[0].tolist() == MOMENTS.tolist()
-    assert read_table(write(pd.DataFrame({"on": zoned}).to_parquet()))[0]["on"].tolist() == MOMENTS.tolist()
+    assert (
+        read_contents(write(pd.DataFrame({"on": zoned}).to_parquet())).table["on"].tolist()
+        == MOMENTS.tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,11 +57,13 @@ def test_what_is_not_surely_a_date_stays_text(texts, note, write):
 
 
 def test_new_rows_that_fit_both_orders_take_that_of_the_training_file(write):
-    inputs = Sources().load(str(write("on,y\n03/04/2024,1\n03/14/2024,2\n"))).inputs
-    fitted = Preprocessing.from_json(Preprocessing.fit(inputs.iloc[[0]]).to_json())
+    dataset = Sources().load(str(write("on,y\n03/04/2024,1\n03/14/2024,2\n")))
+    fitted = Preprocessing.from_json(
+        Preprocessing.fit(dataset.inputs.iloc[[0]], date_orders=dataset.date_orders).to_json()
+    )
     for text, first in {"03/04/2024": "2024-03-04", "03/04/2024\n14/03/2024": "2024-04-03"}.items():
         assert next(read_blocks(write(f"on\n{text}\n"), fitted))["on"][0] == pd.Timestamp(first)
 
 
 def test_a_first_row_with_a_date_is_no_header(write):
-    assert len(read_table(write("2024-01-01,1.5\n2024-01-02,2\n2024-01-02,3\n"))[0]) == 3
+    assert len(read_contents(write("2024-01-01,1.5\n2024-01-02,2\n2024-01-02,3\n")).table) == 3

@@ -12,7 +12,7 @@ import pytest
 from study.data import limits
 from study.data.dataset import Dataset
 from study.data.sources import Sources
-from study.data.tables import read_table
+from study.data.tables import read_contents
 from study.errors import InputError
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (8, 3, 5, 6), dtype=np.uint8)
@@ -49,20 +49,21 @@ def test_a_workbooks_table_is_found_behind_a_cover_sheet_and_a_title(write):
     for row in (["Results"], [], [None, "a", "b", "ok"], [None, 1, " 2.5", True], [None, 3, "#N/A", False]):
         sheet.append(row)
     book.save(content := io.BytesIO())
-    table, notes = read_table(write(content.getvalue(), "book.xlsx"))
+    read = read_contents(write(content.getvalue(), "book.xlsx"))
+    table, notes = read.table, read.notes
     assert table.fillna(-1).to_dict("list") == {"a": [1, 3], "b": [2.5, -1], "ok": ["True", "False"]}
     assert "sheet 'rows'" in notes[0]
     with pytest.raises(InputError, match="not a whole xlsx"):
-        read_table(write(content.getvalue()[:-200], "book.xlsx"))
+        read_contents(write(content.getvalue()[:-200], "book.xlsx"))
 
 
 def test_sparse_arff_leaves_out_zeros_and_first_categories(write):
     header = "@relation r\n@attribute a integer\n@attribute b numeric\n@attribute c {01, 'x y'}\n@data\n"
-    table, _ = read_table(write(header + "{0 1.5, 2 'x y'}\n{1 ?}\n{}\n", "sparse.txt"))
+    table = read_contents(write(header + "{0 1.5, 2 'x y'}\n{1 ?}\n{}\n", "sparse.txt")).table
     assert table.fillna(-1).to_numpy().tolist() == [[1.5, 0, "x y"], [0, -1, "01"], [0, 0, "01"]]
     for row in ("1,2,z", "1,2", "1,5%,01", "1,5%"):
         with pytest.raises(InputError, match=r"not valid ARFF.* line 7"):
-            read_table(write(f"{header}1,2,01\n{row}\n", "bad.arff"))
+            read_contents(write(f"{header}1,2,01\n{row}\n", "bad.arff"))
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,7 @@ def test_a_stated_shape_describes_a_table_and_settles_an_array(write):
 )
 def test_bad_arrays_are_refused(content, message, write):
     with pytest.raises(InputError, match=message):
-        read_table(write(content, "a.npz"))
+        read_contents(write(content, "a.npz"))
 
 
 @pytest.mark.parametrize(("limit", "most"), [("ROWS", 50), ("COLUMNS", 5), ("CELLS", 300)])
@@ -123,7 +124,7 @@ def test_every_format_keeps_to_the_limits(limit, most, orders, savers, write, mo
     files = {name: save(orders) for name, save in savers.items()}
     for name, content in (files | {"a.npz": npz(x=np.ones((60, 7)), y=np.ones(60))}).items():
         with pytest.raises(InputError, match=f"more than {most} {limit.lower()}"):
-            read_table(write(content, name))
+            read_contents(write(content, name))
 
 
 def test_reading_imports_neither_torch_nor_ray(orders, savers, write):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from study.data.dataset import Dataset
-from study.data.tables import read_table
+from study.data.tables import read_contents
 from study.errors import InputError
 
 SAVED = {
@@ -32,7 +32,7 @@ SAVED = {
 def load(tmp_path):
     def read(content, target=None, name="table.csv"):
         (tmp_path / name).write_bytes(content)
-        return Dataset.of("table", read_table(tmp_path / name)[0], target)
+        return Dataset.of("table", read_contents(tmp_path / name), target)
 
     return read
 
@@ -59,7 +59,7 @@ def test_the_fingerprint_sees_every_value_and_the_choice_of_target(table):
 def test_rows_without_a_target_are_dropped_and_counted(table):
     dataset = Dataset.of("t", table.assign(label=table["label"].mask(table.index < 7)))
     assert dataset.description.rows == 393
-    assert dataset.notes == ("Left out 7 rows with no target.",)
+    assert dataset.warnings[0].startswith("Left out 7 rows with no target")
 
 
 @pytest.mark.parametrize(
@@ -115,3 +115,37 @@ def test_a_row_of_totals_is_not_data_but_a_category_of_that_name_is(load):
 def test_an_unclosed_quote_does_not_swallow_rows(load):
     with pytest.raises(InputError, match=r"line 3: .* unclosed quote"):
         load(b'x,y\n1,a\n2,"b\n3,a\n4,b\n')
+
+
+@pytest.mark.parametrize(
+    ("labels", "kept", "warning"),
+    [
+        ("2.5 2.50 3", ["2.5", "2.50", "3"], "look alike"),
+        ("1 None 2", ["1", "2"], "counts 'None' as no target"),
+        ("Mild None Severe", ["Mild", "None", "Severe"], ""),
+        ("EMEA NA APAC", ["EMEA", "NA", "APAC"], ""),
+        ("cat NA dog", ["cat", "dog"], "counts 'NA' as no target"),
+        ("100000000000000001 100000000000000002", ["100000000000000001", "100000000000000002"], ""),
+        ("yes yes YES no", ["yes", "yes", "yes", "no"], "counted as one: 'YES', 'yes'"),
+        ("yes Y no", ["yes", "Y", "no"], "look alike"),
+    ],
+)
+def test_labels_are_kept_as_typed_or_a_warning_says_what_was_done(labels, kept, warning, load):
+    rows = "".join(f"{number},{label}\n" for number, label in enumerate(labels.split()))
+    dataset = load(f"x,y\n{rows}".encode())
+    assert list(map(str, dataset.target)) == kept
+    assert warning in " ".join(dataset.warnings) if warning else not dataset.warnings
+
+
+@pytest.mark.parametrize(
+    ("values", "numbered"),
+    [
+        (range(1, 401), True),
+        (range(5000, 3000, -5), True),
+        ([n * 37 % 401 for n in range(400)], True),
+        ([n * n * 7919 % 1_000_003 for n in range(400)], False),
+    ],
+)
+def test_row_numbers_are_known_by_what_they_hold(values, numbered, table):
+    dataset = Dataset.of("t", table.assign(Lfd=values), "label")
+    assert dataset.description.numbered == numbered == any("row number" in note for note in dataset.notes)
