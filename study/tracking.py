@@ -4,16 +4,20 @@ import json
 import logging
 import os
 import shlex
-import tempfile
+import sqlite3
+import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
+from study.command import run_command
 from study.errors import InputError
+from study.folder import check_format
+from study.local_store import check_named, prepare, sqlite_uri
 
 FORMAT = 1
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
@@ -55,7 +59,7 @@ def warning_tag(warnings: Iterable[str]) -> str:
 
 def tracking_uri(out: Path) -> str:
     """Return MLFLOW_TRACKING_URI, or else the SQLite file in the output folder."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(out.absolute() / "mlflow.db")
+    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(out.absolute() / "mlflow.db")
 
 
 def ui_command(out: Path, python: str) -> str:
@@ -65,7 +69,8 @@ def ui_command(out: Path, python: str) -> str:
     uri = '"$MLFLOW_TRACKING_URI"' if named else shlex.quote(tracking_uri(out))
     quiet = QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     environment = " ".join(f"{name}={value}" for name, value in quiet.items())
-    return f"{environment} {python} -m mlflow ui --workers 1 --host 127.0.0.1 --backend-store-uri {uri}"
+    ui = f"{environment} {python} -m mlflow ui --workers 1 --host 127.0.0.1 --backend-store-uri {uri}"
+    return ui if named else f"{python} -m study.tracking {shlex.quote(str(out.absolute()))} && {ui}"
 
 
 def has_store(out: Path) -> bool:
@@ -89,8 +94,10 @@ class Tracker:
         self._entities = mlflow.entities
         self.is_shared = not self._uri.startswith(("sqlite:", "file:"))
         with self._reaching():
-            if not has_store(out):
-                _create_store(self._out / "mlflow.db")
+            if os.environ.get("MLFLOW_TRACKING_URI"):
+                check_named(self._uri)
+            else:
+                prepare(self._out / "mlflow.db", f"{PREFIX}study")
             self._client = mlflow.MlflowClient(self._uri)
 
     def studies(self) -> list[Experiment]:
@@ -203,7 +210,7 @@ class Tracker:
 
         try:
             yield
-        except (MlflowException, SQLAlchemyError, ImportError, OSError) as error:
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, ImportError, OSError) as error:
             named = "MLFLOW_TRACKING_URI" in os.environ
             where = "that MLFLOW_TRACKING_URI names" if named else str(self._out / "mlflow.db")
             lines = [
@@ -216,22 +223,6 @@ class Tracker:
                 f"the MLflow store {where} failed: {reason}\nCheck that it can be reached and written, then "
                 "run the same command. Finished work is kept."
             ) from None
-
-
-def _sqlite_uri(file: Path) -> str:
-    return f"sqlite:///{quote(str(file), '/ :')}"
-
-
-def _create_store(file: Path) -> None:
-    """Make the tables under another name: MLflow cannot open a file in which that was cut short."""
-    import mlflow
-
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".mlflow", dir=file.parent) as folder:
-        partial = Path(folder, file.name)
-        mlflow.MlflowClient(_sqlite_uri(partial)).search_experiments()
-        if not file.exists():
-            partial.replace(file)
 
 
 def pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
@@ -268,3 +259,16 @@ def setting_of(name: str, text: str) -> Any:
         return text if name == "dataset" else json.loads(text)
     except ValueError:
         return text
+
+
+def _main() -> int:
+    """Make a folder's store ready for the MLflow UI, after a move or an upgrade of MLflow."""
+    if len(sys.argv) != 2 or not has_store(out := Path(sys.argv[1])):
+        raise InputError("name an output folder that holds an mlflow.db: python -m study.tracking OUT")
+    check_format(out)
+    Tracker(out)
+    return 0
+
+
+if __name__ == "__main__":
+    run_command(_main)

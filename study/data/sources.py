@@ -9,7 +9,7 @@ from pathlib import Path
 from study.data.catalogue import Entry, built_in_entries
 from study.data.contents import Contents
 from study.data.dataset import Dataset, Description
-from study.data.download import DownloadError, cached_path, download
+from study.data.download import DownloadError, cached_path, download, with_one_target
 from study.data.files import SUFFIXES
 from study.data.tables import read_contents
 from study.errors import InputError, unknown
@@ -41,9 +41,10 @@ class Sources:
             contents = Contents(getattr(datasets, entry.embedded)(as_frame=True).frame)
         else:
             try:
-                contents = read_contents(path or download(self._remote(source)), stated)
+                contents = read_contents(path := path or download(self._remote(source)), stated)
             except DownloadError as error:
                 raise InputError(self._explain(source, error)) from None
+            contents = with_one_target(contents, path, name_of(source), self.target)
         known = {
             "image_shape": stated or contents.image_shape,
             "test_rows": entry.test_rows or contents.test_rows,

@@ -30,6 +30,8 @@ NAMESPACE = 'xmlns:oml="http://openml.org/openml"'
 SPARSE_ARFF = ARFF.partition(b"@data")[0] + b"@data\n{1 1.5}\n{0 lily, 2 white}\n"
 PARQUET = pd.DataFrame({"species": ["rose", "lily"], "size": [7.0, None]}).to_parquet()
 GOOD, UNKNOWN, BUSY, CUT, SILENT, SPARSE, STALLED, IN_PARQUET, PARQUET_CUT, PARQUET_SILENT = range(11, 21)
+TWO_TARGETS, NO_TARGET = 9, 10
+TARGETS = {TWO_TARGETS: "species,colour", NO_TARGET: ""}
 RECORDED = Path(__file__).parents[4] / "shared" / "data" / "openml-replies"
 
 
@@ -51,7 +53,7 @@ class OpenML(BaseHTTPRequestHandler):
             return self.refuse(372, "No results")
         number = int(last)
         address = f"http://127.0.0.1:{self.server.server_port}"
-        if number < GOOD or number > PARQUET_SILENT:
+        if number < TWO_TARGETS or number > PARQUET_SILENT:
             return self.play(next(RECORDED.glob(f"{number}-*")), kind, address)
         if number == SILENT or (kind, number) == ("parquet", PARQUET_SILENT):
             return self.server.closing.wait(60)
@@ -71,7 +73,7 @@ class OpenML(BaseHTTPRequestHandler):
             "version": 1,
             "description": "Flowers",
             "format": "Sparse_ARFF" if number == SPARSE else "ARFF",
-            "default_target_attribute": "species",
+            "default_target_attribute": TARGETS.get(number, "species"),
             "url": f"{address}/download/{number}",
             "md5_checksum": hashlib.md5(arff).hexdigest(),
         }
@@ -168,6 +170,32 @@ def test_a_recorded_set_with_nominal_and_missing_values_equals_its_arff_file(ser
     fetched, read = Sources().load("openml:2"), Sources().load(str(RECORDED / "2-anneal" / "dataset.arff"))
     assert fetched.description.fingerprint == read.description.fingerprint
     assert (len(fetched.inputs), fetched.inputs["family"].isna().sum()) == (898, 772)  # as features.xml says
+
+
+def test_no_target_of_several_stays_among_the_inputs(server):
+    source = f"openml:{TWO_TARGETS}"
+    with pytest.raises(InputError, match="'species', 'colour'. Choose one with --target"):
+        Sources().load(source)
+    dataset = Sources(target="Species").load(source)
+    assert (dataset.target.name, list(dataset.inputs)) == ("species", ["size"])
+    assert "targets: 'colour'" in dataset.notes[0]
+    with pytest.raises(InputError, match="Did you mean 'colour'"):
+        Sources(target="color").load(source)
+
+
+def test_a_set_with_no_target_says_that_the_last_column_is_taken(server):
+    dataset = Sources().load(f"openml:{NO_TARGET}")
+    assert dataset.target.name == "colour"
+    assert "names no target" in dataset.notes[0]
+
+
+def test_a_table_cached_without_its_targets_keeps_its_rows_and_learns_them(server, cache):
+    cache.mkdir(parents=True)
+    table = pd.DataFrame({"species": ["rose", "lily"], "size": [3.5, 4.5], "colour": ["red", "white"]})
+    for number in (TWO_TARGETS, BUSY):
+        table.to_parquet(cache / f"{number}.parquet")
+    assert Sources(target="colour").load(f"openml:{TWO_TARGETS}").inputs.equals(table[["size"]])
+    assert "several targets" in Sources().load(f"openml:{BUSY}").notes[0]
 
 
 def test_a_killed_command_leaves_no_download_behind(server, cache, tmp_path):

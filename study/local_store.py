@@ -1,0 +1,148 @@
+"""An output folder's own mlflow.db: creating it, migrating it, and pointing it at the folder's artifacts.
+
+MLflow has no public calls for these, so this module uses its private names and its tables.
+"""
+
+import re
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from functools import cache
+from os.path import isdir, isfile  # unlike Path's, these do not raise for another user's folder
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from study.errors import InputError
+
+_PATIENCE = 120  # seconds to wait for another process, which may be migrating
+
+
+def sqlite_uri(file: Path) -> str:
+    """Return the URI under which MLflow opens the file."""
+    return f"sqlite:///{quote(str(file), '/ :')}"
+
+
+def prepare(file: Path, study_tag: str) -> None:
+    """Make the database at this absolute path ready for MLflow's client."""
+    if not file.is_file():
+        _create(file)
+    with closing(sqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)) as store:
+        if _is_older(_revision(store), str(file)):
+            _migrate(store, file)
+        try:
+            _repoint(store, file.parent, study_tag)
+        except sqlite3.OperationalError as error:  # a read-only folder can still be read
+            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+                raise
+
+
+def check_named(uri: str) -> None:
+    """Refuse a database in MLFLOW_TRACKING_URI of another schema. The client would migrate some in place."""
+    from mlflow.store.db import db_types, utils
+
+    if uri.partition(":")[0].partition("+")[0] not in db_types.DATABASE_ENGINES:
+        return
+    engine = utils.create_sqlalchemy_engine_with_retry(uri)
+    try:
+        revision = utils._get_schema_version(engine)
+    finally:
+        engine.dispose()
+    if _is_older(revision, "that MLFLOW_TRACKING_URI names"):
+        raise InputError(
+            "the MLflow store that MLFLOW_TRACKING_URI names is from an earlier MLflow. Back it up, and "
+            'migrate it with:\npython -m mlflow db upgrade "$MLFLOW_TRACKING_URI"'
+        )
+
+
+def _create(file: Path) -> None:
+    """Make the tables under another name: MLflow cannot open a file in which that was cut short."""
+    import mlflow
+
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".mlflow", dir=file.parent) as folder:
+        partial = Path(folder, file.name)
+        mlflow.MlflowClient(sqlite_uri(partial)).search_experiments()
+        if not file.exists():
+            partial.replace(file)
+
+
+@cache
+def _known_revisions() -> list[str]:
+    """Return the schemas that the installed MLflow knows, its own first."""
+    from mlflow.store.db import utils
+
+    scripts = utils.ScriptDirectory.from_config(utils._get_alembic_config(""))
+    return [script.revision for script in scripts.walk_revisions()]
+
+
+def _revision(store: sqlite3.Connection) -> str | None:
+    if not store.execute("PRAGMA table_info(alembic_version)").fetchall():
+        return None
+    return store.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0]
+
+
+def _is_older(revision: str | None, where: str) -> bool:
+    if revision and revision not in _known_revisions():
+        raise InputError(
+            f"the MLflow store {where} is from a later MLflow (schema {revision}). Upgrade with "
+            "`pip install --upgrade mlflow`."
+        )
+    return revision in _known_revisions()[1:]
+
+
+def _migrate(store: sqlite3.Connection, file: Path) -> None:
+    """Migrate a copy, and write it back in one transaction.
+
+    Renaming it into place would part the file from its journal, and from other processes' connections.
+    """
+    import sqlalchemy
+    from mlflow.store.db import utils
+
+    partial = file.parent / ".mlflow-migration" / file.name
+    try:
+        # The lock lasts until the connection closes, so nobody writes what the copy would lack.
+        store.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE; COMMIT")
+        if not _is_older(_revision(store), str(file)):  # another process came first
+            return
+        shutil.rmtree(partial.parent, ignore_errors=True)  # what a killed migration left
+        partial.parent.mkdir()
+        try:
+            with closing(sqlite3.connect(partial)) as copy:
+                store.backup(copy)
+                utils._upgrade_db(sqlalchemy.create_engine(sqlite_uri(partial), poolclass=utils.NullPool))
+                copy.backup(store)
+        finally:
+            shutil.rmtree(partial.parent, ignore_errors=True)
+    except Exception as error:  # MLflow's migration scripts may raise anything
+        reason = str(error).partition("\n")[0][:300]
+        raise InputError(
+            f"the MLflow store {file} is from an earlier MLflow, and migrating it failed: {reason}\nIt is "
+            "unchanged. Check that the folder can be written, has free space, and is not in use."
+        ) from None
+    print(f"Migrated {file} to the installed MLflow's schema.", file=sys.stderr)
+
+
+def _repoint(store: sqlite3.Connection, out: Path, study_tag: str) -> None:
+    """Bring the studies' artifact locations, which are absolute, to where the folder is now."""
+    if not _revision(store):
+        return
+    studies = "SELECT experiment_id, artifact_location FROM experiments JOIN experiment_tags"
+    for study, old in store.execute(f"{studies} USING (experiment_id) WHERE key = ?", [study_tag]).fetchall():
+        if not (match := re.fullmatch("file://(.*)/artifacts/([^/]+)", old or "")):
+            continue
+        root, name = (unquote(part, errors="surrogateescape") for part in match.groups())
+        own = out / "artifacts" / name
+        # Artifacts that lie beside no database, and are not here too, were put elsewhere on purpose.
+        apart = isdir(f"{root}/artifacts/{name}") and not isfile(f"{root}/mlflow.db")  # noqa: PTH112, PTH113
+        if old == own.as_uri() or (apart and not own.is_dir()):
+            continue
+        with store:
+            store.execute("BEGIN IMMEDIATE")
+            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                store.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE experiment_id = :study AND instr({column} || '/', :old || '/') = 1",
+                    {"new": own.as_uri(), "old": old, "study": study},
+                )
