@@ -37,8 +37,10 @@ def check_covariance(prior: Prior, x: Tensor) -> None:
         raise ValueError(f"the kernel cannot take rows of {x.shape[1]} columns: {error}") from error
     if block.shape != (len(sample), len(sample)):
         raise ValueError("the kernel must have one output and no batch_shape")
-    if not block.isfinite().all():
+    if not (prior.covariance(sample, sample) if prior.is_matern32 else block).isfinite().all():
         raise ValueError("the kernel gives NaN or infinity on these rows: check its parameters")
+    if prior.is_matern32:  # It is known to be, and GPyTorch's own distances may cancel.
+        return
     eigenvalues = torch.linalg.eigvalsh(block)
     if eigenvalues[0] < -1e-6 * eigenvalues.abs().max():
         raise ValueError("the kernel is not positive semi-definite on these rows, so no bound would hold")

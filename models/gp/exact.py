@@ -55,12 +55,12 @@ class Exact:
 class ExactObjective(Objective):
     def __call__(self) -> Tensor:
         exact = self._exact()
-        return exact.lml() - self.problem.allowance(exact.v)
+        return exact.lml() - self.problem.allowance(exact.v, exact.quadratic)
 
     @torch.no_grad()
     def conclude(self) -> Conclusion:
         problem, exact = self.problem, self._exact()
-        lml, allowance = exact.lml().item(), problem.allowance(exact.v).item()
+        lml, allowance = exact.lml().item(), problem.allowance(exact.v, exact.quadratic).item()
         variance = ExactVariance(exact.factor)
         posterior = Posterior(problem.prior, problem.x, problem.budget, exact.v, None, variance)
         return Conclusion(lml - allowance, lml + allowance, posterior, allowance, exact=lml)

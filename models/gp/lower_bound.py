@@ -59,7 +59,9 @@ class SparseBound(Objective):
         witness = {"points": self.points, "v": solution.v, "weights": weights, **variance.tensors}
         if self.sets:
             witness["neighbours"] = self.sets.rows.where(self.sets.used, -1)[:, :-1].int()
-        upper, allowance = self._upper(terms, solution), problem.allowance(solution.v)
+        bound = quadratic.lower(terms.e, solution.v, solution.product)
+        allowance = problem.allowance(solution.v, bound)
+        upper = log_marginal_likelihood(len(terms.e), terms.q.logdet(), bound) + allowance
         return Conclusion(lower.item(), upper.item(), posterior, allowance.item(), witness)
 
     def _choose_points(self) -> Tensor:
@@ -95,12 +97,9 @@ class SparseBound(Objective):
                 bound, v, residual = with_v, solution.v, e - product
         with torch.no_grad():
             exposure = torch.hypot(v, q.solve(residual))
-        return log_marginal_likelihood(len(e), logdet, bound) - self.problem.allowance(exposure)
-
-    def _upper(self, terms: Terms, solution: Solution) -> Tensor:
-        bound = quadratic.lower(terms.e, solution.v, solution.product)
-        lml = log_marginal_likelihood(len(terms.e), terms.q.logdet(), bound)
-        return lml + self.problem.allowance(solution.v)
+        return log_marginal_likelihood(len(e), logdet, bound) - self.problem.allowance(
+            exposure, bound.detach()
+        )
 
 
 class ConjugateGradientBound(SparseBound):

@@ -34,10 +34,14 @@ class Problem:
     def budget(self) -> Budget:
         return Budget(self.settings.memory_mib, self.x.device)
 
-    def allowance(self, solution: Tensor) -> Tensor:
-        """Return the nats by which each end of the bracket moves outwards, for rounding."""
+    def allowance(self, solution: Tensor, quadratic: Tensor | float = 0.0) -> Tensor:
+        """Return the nats by which an end of the bracket, with this quadratic term, moves out for rounding."""
         prior, x = self.prior, self.x
-        return rounding_allowance(prior.variances(x), prior.noise, solution.detach(), prior.entry_errors(x))
+        rounding = rounding_allowance(
+            prior.variances(x), prior.noise, solution.detach(), prior.entry_errors(x)
+        )
+        moved = prior.displacement(x)  # K is within a factor (1 + moved)^2 of that of the unrounded rows.
+        return rounding + moved * (1 + moved / 2) * (len(x) + abs(quadratic))
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,16 @@ moment. What cannot is estimated here, from counts of operations and this machin
 """
 
 import time
+import warnings
 from dataclasses import dataclass
 from typing import Self
 
 import torch
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
 from models.gp.matern import matern32
+from models.gp.regressor import GPRegressor
 from models.gp.settings import automatic_method
 
 _INDUCING, _NEIGHBOURS, _CANDIDATES = 256, 32, 128  # GPRegressor's defaults
@@ -31,7 +35,7 @@ class Pace:
         """Time both by the wall clock, so that other work on the machine counts."""
         random = torch.Generator().manual_seed(0)
         rows, square = (torch.randn(362, n, generator=random, dtype=torch.float64) for n in (columns, 362))
-        scales = rows.new_full((1, columns), columns**0.5), rows.new_ones(())
+        scales = rows.new_full((1, columns), columns**0.5), rows.new_ones(()), 1e-12
         seconds = []
         for work in (lambda: matern32(rows, rows, *scales), lambda: square @ square):
             work()
@@ -88,6 +92,12 @@ class Plan:
     training: float
     solving: float
     exact_lml: bool
+
+    def fit(self, x: ArrayLike, y: ArrayLike, seed: int, started: float) -> GPRegressor:
+        """Fit within the plan, whose seconds count from `started` on the monotonic clock."""
+        model = GPRegressor(self.method, max_time=self.training, random_state=seed)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # `stop_reason_` says it
+            return model._fit(x, y, late=lambda: time.monotonic() > started + self.solving)
 
 
 def plan_fit(

@@ -8,7 +8,7 @@ from gpytorch.constraints import Positive
 from gpytorch.kernels import Kernel, MaternKernel, ScaleKernel
 from torch import Tensor, nn
 
-from models.gp.matern import matern32, squared_distances
+from models.gp.matern import Distances, matern32, matern32_error
 
 NOISE_FLOOR = 1e-6
 _JUMP = 0.1  # A kernel that falls by this share at once tests rows for equality, which is exact.
@@ -35,7 +35,7 @@ class Prior(nn.Module):
         self.kernel = kernel.double()
         self.log_noise = nn.Parameter(torch.tensor(math.log(noise), dtype=torch.float64))
         self.mean = nn.Parameter(torch.tensor(mean, dtype=torch.float64))
-        self._is_matern32 = (
+        self.is_matern32 = (
             type(kernel) is ScaleKernel
             and type(kernel.base_kernel) is MaternKernel
             and kernel.base_kernel.nu == 1.5
@@ -46,10 +46,16 @@ class Prior(nn.Module):
     def noise(self) -> Tensor:
         return self.log_noise.exp()
 
+    def _matern(self) -> tuple[Tensor, Tensor, float]:
+        """Return the scales, and a tolerance that costs the bracket little and stays below any jitter."""
+        outputscale = self.kernel.outputscale
+        tolerance = min(max(1e-13, 1e-8 * (self.noise / outputscale).item()), 5e-12)
+        return self.kernel.base_kernel.lengthscale, outputscale, tolerance
+
     def covariance(self, a: Tensor, b: Tensor) -> Tensor:
         """Return k(a_i, b_j), without noise."""
-        if self._is_matern32:
-            return matern32(a, b, self.kernel.base_kernel.lengthscale, self.kernel.outputscale)
+        if self.is_matern32:
+            return matern32(a, b, *self._matern())
         with gpytorch.settings.lazily_evaluate_kernels(False):
             return self.kernel(a, b).to_dense()
 
@@ -73,24 +79,32 @@ class Prior(nn.Module):
 
     def variances(self, x: Tensor) -> Tensor:
         """Return k(x_i, x_i), without noise."""
-        if self._is_matern32:
+        if self.is_matern32:
             return self.kernel.outputscale.expand(len(x))
         return torch.cat([self.covariance(rows, rows).diagonal() for rows in x.split(128)])
 
     @torch.no_grad()
     def remoteness(self, a: Tensor, b: Tensor) -> Tensor:
         """Return numbers that rank the rows b, for each a_i, from most to least informative about it."""
-        if self._is_matern32:
-            lengthscale = self.kernel.base_kernel.lengthscale
-            return squared_distances(a / lengthscale, b / lengthscale)
+        if self.is_matern32:
+            return Distances(a, b, 1 / self.kernel.base_kernel.lengthscale).squared(tolerance=1e-7)
         return -self.covariance(a, b).abs() / (self.variances(b) + self.noise).sqrt()
 
-    @torch.no_grad()
-    def entry_errors(self, x: Tensor) -> Tensor:
-        """Measure the rounding error in each row's kernel entries.
+    def displacement(self, x: Tensor) -> Tensor | float:
+        """Bound how far the two roundings in standardising x moved K's square root, over the noise's."""
+        if not self.is_matern32:
+            return 0.0
+        lengthscale, outputscale, _ = self._matern()
+        return torch.finfo(x.dtype).eps * (x / lengthscale).norm() * (3 * outputscale / self.noise).sqrt()
 
-        Distances come from |a|^2 + |b|^2 - 2 a'b, which loses most where a = b. So compare k(x_i, x_i) as an
-        entry of a block with its plain value. A row can be lucky, so the mean error is added to each.
+    def entry_errors(self, x: Tensor) -> Tensor:
+        """Return the rounding error in each row's kernel entries: a bound for Matern 3/2, else a measurement."""
+        return matern32_error(x, *self._matern()).expand(len(x)) if self.is_matern32 else self._probe(x)
+
+    @torch.no_grad()
+    def _probe(self, x: Tensor) -> Tensor:
+        """GPyTorch's distances come from |a|^2 + |b|^2 - 2 a'b, which loses most where a = b. So compare
+        k(x_i, x_i) in a block with its plain value. A row can be lucky, so the mean error is added to each.
         """
         probes = []
         for rows in x.split(64):
@@ -99,8 +113,8 @@ class Prior(nn.Module):
             on_diagonal = self.covariance(twice, twice).diagonal(len(rows))
             probes.append(torch.stack([on_diagonal, self.covariance(rows, twice).diagonal()]))
         errors = (torch.cat(probes, dim=1) - self.variances(x)).abs().amax(0)
-        if not self._is_matern32:  # GPyTorch centres each block anew, so every row can be lucky here alone.
-            errors = errors.maximum(self._fall_within_rounding(x))
+        # GPyTorch centres each block anew, so every row can be lucky here alone.
+        errors = errors.maximum(self._fall_within_rounding(x))
         return errors + errors.mean()
 
     def _fall_within_rounding(self, x: Tensor) -> Tensor:

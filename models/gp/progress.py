@@ -1,6 +1,5 @@
 """The record of a fit, iteration by iteration, and its clock."""
 
-import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,19 +9,13 @@ import torch
 from torch import Tensor
 
 from models.gp.objective import Conclusion
+from models.gp.scores import scores
 
 _FIRST_CHECKPOINT = 4
 
 
 def is_checkpoint(iteration: int) -> bool:
     return iteration >= _FIRST_CHECKPOINT and iteration.bit_count() == 1
-
-
-def scores(means: Tensor, variances: Tensor, targets: Tensor) -> dict[str, float]:
-    """Return the root mean squared error and the mean negative log predictive density."""
-    errors = (targets - means).square()
-    nlpd = ((2 * math.pi * variances).log() + errors / variances).mean() / 2
-    return {"rmse": errors.mean().sqrt().item(), "nlpd": nlpd.item()}
 
 
 class Progress:
@@ -45,6 +38,6 @@ class Progress:
             # A point that cannot be scored is left out: looking at held-out rows must not steer the fit.
             with suppress(torch.linalg.LinAlgError):
                 conclusion, (x, y) = conclude(), self._held_out
-                entry.update(scores(*conclusion.posterior.predict(x, with_variance=True), y))
-                entry["lml_lower"] = conclusion.lower
+                found = scores(*conclusion.posterior.predict(x, with_variance=True), y)
+                entry.update(rmse=found["rmse"], nlpd=found["nlpd"], lml_lower=conclusion.lower)
             self._origin += time.perf_counter() - paused

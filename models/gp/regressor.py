@@ -19,19 +19,28 @@ from models.gp.checks import check_covariance, checked_device, checked_kernel
 from models.gp.objective import Conclusion, Problem
 from models.gp.optimise import Stop
 from models.gp.prior import NOISE_FLOOR, Prior, default_kernel
-from models.gp.progress import Progress, scores
+from models.gp.progress import Progress
 from models.gp.scaling import Scaling
+from models.gp.scores import scores
 from models.gp.settings import Settings, automatic_method
+from models.gp.times import Times, in_seconds
 from models.gp.training import Training
 
 # Nats that the last solve may leave in the lower bound before the user hears of it.
 _NOTABLE_SLACK = 1.0
+# Nats of measured rounding from which an unproved bracket gets a warning, and not only `lml_proved_`.
+_NOTABLE_ALLOWANCE = 1e-3
+_UNPROVED = (
+    "The bracket is not proved for this kernel, whose rounding errors are measured and not bounded. "
+    "It may miss the LML where rows lie close together and many length-scales from their mean."
+)
 
 
 class GPRegressor(RegressorMixin, BaseEstimator):
     """Gaussian-process regression that brackets its own log marginal likelihood (LML).
 
     Inputs and target are standardised, and the kernel, noise, mean and LML refer to those units.
+    Columns of dates or durations count as seconds.
 
     Parameters
     ----------
@@ -57,12 +66,17 @@ class GPRegressor(RegressorMixin, BaseEstimator):
     Attributes
     ----------
     lml_lower_, lml_upper_ : the bracket on the LML of the fitted hyperparameters, in nats.
+    lml_proved_ : whether the kernel's rounding errors are bounded, as a scaled Matern 3/2's are, or measured.
+    lml_allowance_ : about how many nats each end of the bracket was moved outwards for rounding.
     lml_exact_ : the LML for "exact", otherwise NaN.
     lml_estimate_ : the random estimate of "iterative", which is no bound; otherwise NaN.
     method_, kernel_, noise_, mean_ : what was used and learnt.
+    n_train_, target_scale_ : the training rows, and the standardised target's unit.
     n_iter_, stop_reason_ : the iterations on the method's objective, and why they ended.
     history_ : a dict per iteration, with its stage, seconds, objective and cg_steps.
     """
+
+    _times: Times | None = None
 
     def __init__(
         self,
@@ -130,7 +144,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
 
         prior = problem.prior
         self._posterior, self._witness = conclusion.posterior, conclusion.witness
-        self._allowance = conclusion.allowance
+        self.lml_allowance_, self.lml_proved_ = conclusion.allowance, prior.is_matern32
+        self.n_train_, self.target_scale_ = len(problem.x), float(self._y_scaling.scale)
         self.method_, self.kernel_ = problem.settings.method, copy.deepcopy(prior.kernel)
         self.noise_, self.mean_ = max(NOISE_FLOOR, prior.noise.item()), prior.mean.item()
         self.lml_lower_, self.lml_upper_ = conclusion.lower, conclusion.upper
@@ -139,21 +154,31 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         self.history_ = progress.history
         for trouble in _troubles(training, conclusion, self.max_iter):
             warnings.warn(f"{trouble} The bracket still holds.", ConvergenceWarning, stacklevel=3)
+        if not self.lml_proved_ and conclusion.allowance > _NOTABLE_ALLOWANCE:
+            warnings.warn(_UNPROVED, stacklevel=3)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Return the predictive means, and with `return_std` the standard deviations, noise included."""
         check_is_fitted(self, "_posterior")
+        X, _ = in_seconds(X, self._times)
         rows = self._x_scaling.standardise(validate_data(self, X, reset=False, dtype=np.float64))
         points = torch.tensor(rows, device=self._posterior.x.device)
         means, variances = self._posterior.predict(points, with_variance=return_std)
         restored = self._y_scaling.restore(means.cpu().numpy())
         return (restored, variances.sqrt().cpu().numpy() * self._y_scaling.scale) if return_std else restored
 
-    def _scores(self, X: ArrayLike, y: ArrayLike) -> dict[str, float]:
-        """Return `rmse` and `nlpd` on the standardised target."""
+    def evaluate(self, X: ArrayLike, y: ArrayLike) -> dict[str, float]:
+        """Score held-out rows.
+
+        `rmse` and `nlpd` are on the standardised target. `target_rmse`, `baseline_rmse` (of the training
+        mean) and `interval_width` are in y's units. `coverage` is the share within their 95% interval.
+        """
+        check_is_fitted(self, "_posterior")
         points, targets = self._standardised(*self._validated(X, y, reset=False), self._posterior.x.device)
-        return scores(*self._posterior.predict(points, with_variance=True), targets)
+        return scores(
+            *self._posterior.predict(points, with_variance=True), targets, float(self._y_scaling.scale)
+        )
 
     def _problem(self, X: ArrayLike, y: ArrayLike, random: np.random.RandomState) -> Problem:
         for name in ("_posterior", "lml_lower_"):  # Should this fit fail, they would not match the scalers.
@@ -173,6 +198,9 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         return Problem(prior, rows, values, settings)
 
     def _validated(self, X: ArrayLike, y: ArrayLike, *, reset: bool) -> tuple[np.ndarray, np.ndarray]:
+        X, times = in_seconds(X, None if reset else self._times)
+        if reset:
+            self._times = times
         inputs, targets = validate_data(self, X, y, reset=reset, dtype=np.float64, y_numeric=True)
         targets = targets.astype(np.float64)
         if not np.isfinite(targets).all():  # None in an object column gets past scikit-learn.

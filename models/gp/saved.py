@@ -81,7 +81,7 @@ class SavedGP:
     def of(cls, model: GPRegressor, x: NDArray[np.float64], y: NDArray[np.float64]) -> Self:
         """Save a model that was fitted to these rows."""
         settings = {"method": model.method_, "seed": model.random_state, "n_neighbours": model.n_neighbours}
-        return cls(settings | hyperparameters_of(model), x, y, _arrays(model))
+        return cls(settings | hyperparameters_of(model) | {"derived_allowance": True}, x, y, _arrays(model))
 
     def predictor(self) -> GPRegressor:
         """Return the model, fit only to predict. The exact GP, whose factor is n x n, computes that again."""

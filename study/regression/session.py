@@ -4,11 +4,9 @@ import argparse
 import math
 import sys
 import time
-import warnings
 from typing import Any
 
 import torch
-from sklearn.exceptions import ConvergenceWarning
 
 from models import GPRegressor
 from models.gp.optimise import Stop
@@ -49,10 +47,7 @@ def regress_table(
         file=sys.stderr,
     )
 
-    model = GPRegressor(plan.method, max_time=plan.training, random_state=seed)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the summary says it instead
-        model._fit(*rows.train, late=lambda: time.monotonic() > planned + plan.solving)
+    model = plan.fit(*rows.train, seed, planned)
     summary: dict[str, Any] = {
         "dataset": data.name,
         "seed": seed,

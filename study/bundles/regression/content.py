@@ -4,15 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from statistics import NormalDist
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from models import GPRegressor
 from models.bundle import Bundle
 from models.gp.saved import SavedGP
+from models.gp.scores import SCORES
 from models.preprocessing import Preprocessing
 from study.bundles import decoding, describe_data
 from study.data.blocks import read_blocks
@@ -20,41 +19,25 @@ from study.data.dataset import Dataset
 from study.families.gp.rows import Cut, Rows, Table
 
 SUMMARY = "fit.json"
-HALF_WIDTH = NormalDist().inv_cdf(0.975)
-"""Of a 95% predictive interval, in standard deviations."""
 
 
 def fit_figures(model: GPRegressor) -> dict[str, Any]:
     """Return the figures that need only the training rows."""
     return {
         "method": model.method_,
-        "n_train": len(model._posterior.x),
+        "n_train": model.n_train_,
         "lml_lower": model.lml_lower_,
         "lml_upper": model.lml_upper_,
         "noise": model.noise_,
-        "noise_std": math.sqrt(model.noise_) * float(model._y_scaling.scale),
+        "noise_std": math.sqrt(model.noise_) * model.target_scale_,
     }
 
 
 def held_out_figures(model: GPRegressor, test: Table | None) -> dict[str, Any]:
-    """Score the test rows. `rmse` and `nlpd` are on the standardised target, the rest in its own units."""
-    names = ("rmse", "nlpd", "target_rmse", "baseline_rmse", "coverage", "interval_width")
-    if test is None:
-        return {"n_test": 0} | dict.fromkeys(names)
-    (x, y), scaling = test, model._y_scaling
-    means, deviations = model.predict(x, return_std=True)
-    unit, targets = float(scaling.scale), scaling.standardise(y)
-    errors, deviations = targets - scaling.standardise(means), deviations / unit
-    rmse = math.sqrt(np.mean(errors**2))
-    figures = (
-        rmse,
-        np.mean(np.log(2 * np.pi * deviations**2) + (errors / deviations) ** 2) / 2,
-        rmse * unit,
-        math.sqrt(np.mean(targets**2)) * unit,
-        np.mean(np.abs(errors) <= HALF_WIDTH * deviations),
-        2 * HALF_WIDTH * np.mean(deviations) * unit,
+    """Score the test rows, if there are any."""
+    return (
+        {"n_test": len(test[1]), **model.evaluate(*test)} if test else {"n_test": 0} | dict.fromkeys(SCORES)
     )
-    return {"n_test": len(y)} | dict(zip(names, map(float, figures), strict=True))
 
 
 def pack(model: GPRegressor, rows: Rows, summary: dict[str, Any], dataset: Dataset, cut: Cut) -> Bundle:

@@ -44,7 +44,14 @@ def _check_bracket(
 ) -> None:
     found = fit_figures(model)
     # Each end already lies this far outside what was computed, so a number that passes is still a bound.
-    nats = model._allowance + 1e-10 * (found["n_train"] + abs(model.lml_lower_))
+    nats = model.lml_allowance_ + 1e-10 * (found["n_train"] + abs(model.lml_lower_))
+    widened = 0.0
+    if not saved.settings.get("derived_allowance"):
+        # Its allowance was measured, and may be the larger. Such a bracket follows from the one found here.
+        below, above = model.lml_lower_ - summary["lml_lower"], summary["lml_upper"] - model.lml_upper_
+        if min(below, above) > 0:
+            widened = max(below, above)
+            found |= {name: summary[name] for name in ("lml_lower", "lml_upper")}
     findings.check(
         f"the {found['n_train']:,} training rows give the bracket {lower_text(model.lml_lower_)} to "
         f"{upper_text(model.lml_upper_)} nats",
@@ -54,7 +61,7 @@ def _check_bracket(
         exact = model if model.method_ == "exact" else saved.redone("exact")
         findings.check(
             f"their exact log marginal likelihood is {exact.lml_exact_:.3f}",
-            _differs("lml_exact", summary, exact.lml_exact_, nats + exact._allowance),
+            _differs("lml_exact", summary, exact.lml_exact_, nats + widened + exact.lml_allowance_),
         )
 
 

@@ -89,7 +89,8 @@ def _metrics(model: GPRegressor, rows: Rows) -> Metrics:
     known = {"lml_exact": model.lml_exact_, "lml_estimate": model.lml_estimate_}
     metrics |= {name: value for name, value in known.items() if not math.isnan(value)}
     if rows.test:
-        metrics |= {"n_test": len(rows.test[1]), **model._scores(*rows.test)}
+        scores = model.evaluate(*rows.test)
+        metrics |= {"n_test": len(rows.test[1]), "rmse": scores["rmse"], "nlpd": scores["nlpd"]}
     return metrics
 
 

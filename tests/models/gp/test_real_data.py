@@ -20,6 +20,6 @@ def test_neighbour_is_far_tighter_than_cglb_and_predicts_like_the_exact_gp():
     fitted = GPRegressor(kernel=exact.kernel_, noise=exact.noise_, n_inducing=64)
     slack = logdet_slacks(fitted, *train)
     assert 0 < slack["neighbour"] < slack["cglb"] / 5
-    found, best = neighbour._scores(*test), exact._scores(*test)
+    found, best = neighbour.evaluate(*test), exact.evaluate(*test)
     assert found["rmse"] < 1.05 * best["rmse"]
     assert found["nlpd"] < best["nlpd"] + 0.1

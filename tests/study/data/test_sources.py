@@ -174,7 +174,7 @@ def test_a_recorded_set_with_nominal_and_missing_values_equals_its_arff_file(ser
 
 def test_no_target_of_several_stays_among_the_inputs(server):
     source = f"openml:{TWO_TARGETS}"
-    with pytest.raises(InputError, match="'species', 'colour'. Choose one with --target"):
+    with pytest.raises(InputError, match=r"'species', 'colour'\. Choose one with --target"):
         Sources().load(source)
     dataset = Sources(target="Species").load(source)
     assert (dataset.target.name, list(dataset.inputs)) == ("species", ["size"])

@@ -1,0 +1,29 @@
+"""Dates and durations among a GP's inputs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from models import GPRegressor
+
+WHEN = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=40, freq="h").as_unit("us")})
+Y = np.sin(np.arange(40) / 5) + 0.05 * np.random.default_rng(0).normal(size=40)
+
+
+@pytest.mark.parametrize("frame", [WHEN, WHEN - WHEN.iloc[0], WHEN.apply(lambda c: c.dt.tz_localize("UTC"))])
+def test_any_unit_gives_the_answers_of_plain_numbers(frame):
+    hours = np.arange(40.0)[:, None]
+    expected, model = GPRegressor().fit(hours, Y).predict(hours), GPRegressor().fit(frame, Y)
+    for asked in (frame.apply(lambda c: c.dt.as_unit("s")), frame.apply(lambda c: c.dt.as_unit("ns"))):
+        assert model.predict(asked) == pytest.approx(expected, abs=1e-6)
+        assert model.predict(asked[7:8].astype(object)) == pytest.approx(expected[7:8], abs=1e-6)
+
+
+def test_a_missing_time_and_another_kind_of_column_are_refused():
+    model, gap = GPRegressor(max_iter=0).fit(WHEN, Y), WHEN.mask(WHEN.iloc[5] == WHEN)
+    with pytest.raises(ValueError, match="'when' of X contains NaT"):
+        model.predict(gap)
+    with pytest.raises(ValueError, match="holds numbers, but the model was fitted to dates"):
+        model.predict(WHEN.astype("int64"))
+    with pytest.raises(ValueError, match="contains NaT"):
+        model.fit(gap.to_numpy(), Y)
