@@ -35,8 +35,9 @@ def _share(x: Tensor) -> float:
 
 
 class Distances:
-    """|(a_i - b_j) stretch|^2 for batches of rows. One matrix product gives them, but it cancels for rows that
-    are close together and far from 0. Where that could exceed `tolerance`, those pairs are subtracted first.
+    """|(a_i - b_j) stretch|^2 for batches of rows, by one matrix product.
+
+    That cancels for rows close together and far from 0. Pairs that it could harm are subtracted first.
     """
 
     def __init__(self, a: Tensor, b: Tensor, stretch: Tensor) -> None:
@@ -52,7 +53,7 @@ class Distances:
         left = torch.cat([-2 * self.a, a_norms, torch.ones_like(a_norms)], dim=-1)
         squared = left @ torch.cat([self.b, torch.ones_like(b_norms), b_norms], dim=-1).mT
         slip = 3 * _share(self.a) * a_norms
-        if (harm := slip * (_LN2**2 / 2 / tolerance)).max() > 1:
+        if ((harm := slip * (_LN2**2 / 2 / tolerance)) > 1).any():
             # The kernel's slope halves with each unit of distance, so a slip is harmless beyond the reach.
             reach = (slip + harm.log2().square()).where(harm > 1, -torch.inf)
             self.close = (squared > reach).logical_not_().view(-1).nonzero()[:, 0]

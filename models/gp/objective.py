@@ -35,7 +35,7 @@ class Problem:
         return Budget(self.settings.memory_mib, self.x.device)
 
     def allowance(self, solution: Tensor, quadratic: Tensor | float = 0.0) -> Tensor:
-        """Return the nats by which an end of the bracket, with this quadratic term, moves out for rounding."""
+        """Return the nats by which an end of the bracket, with this quadratic term, moves outwards."""
         prior, x = self.prior, self.x
         rounding = rounding_allowance(
             prior.variances(x), prior.noise, solution.detach(), prior.entry_errors(x)

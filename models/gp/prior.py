@@ -98,7 +98,7 @@ class Prior(nn.Module):
         return torch.finfo(x.dtype).eps * (x / lengthscale).norm() * (3 * outputscale / self.noise).sqrt()
 
     def entry_errors(self, x: Tensor) -> Tensor:
-        """Return the rounding error in each row's kernel entries: a bound for Matern 3/2, else a measurement."""
+        """Return the rounding error of each row's entries: a bound for Matern 3/2, else a measurement."""
         return matern32_error(x, *self._matern()).expand(len(x)) if self.is_matern32 else self._probe(x)
 
     @torch.no_grad()

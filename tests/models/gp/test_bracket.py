@@ -26,7 +26,9 @@ from tests.models.gp.problems import (
     make_problem,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:The bracket is not proved"
+)
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 
 models = st.builds(

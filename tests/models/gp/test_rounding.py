@@ -1,4 +1,4 @@
-"""The bracket on inputs whose distances cancel, against 50-digit arithmetic on the rows as they were given."""
+"""The bracket on inputs whose distances cancel, against 50-digit arithmetic on the rows as given."""
 
 import mpmath
 import numpy as np
