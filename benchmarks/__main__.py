@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.figures import HEADER, DisagreementError, unjudged
 from benchmarks.setup import Setup
-from study.command import run_command
+from study.cli.command import run_command
 from study.errors import InputError, unknown
 
 SUITES = {

@@ -52,22 +52,22 @@ def tightness(arguments):
 
 def noise(arguments):
     """Certify coin flips, on which every classifier's risk is 1/2, with the command's own search."""
-    from models.certified.agenda import Agenda
-    from models.certified.budget import Budget
-    from models.certified.procedure import Options, Procedure
+    from models.ensemble.budget import TimeBudget
+    from models.ensemble.executor import Executor
+    from models.ensemble.procedure import Options, Procedure
     from models.threads import threads_for
-    from study.search.proposals import TreeParzen
+    from study.fit.sampler import TreeParzen
 
     below = 0
     for seed in range(20):
         source = np.random.default_rng(seed)
         table = pd.DataFrame(source.normal(size=(arguments.rows, 10))).add_prefix("x")
-        procedure, agenda = (
+        procedure, executor = (
             Procedure(table, source.integers(2, size=len(table)), [0, 1], Options(seed=seed)),
-            Agenda(),
+            Executor(),
         )
         with threads_for(0):
-            prior = agenda.run(procedure.learn_prior(Budget(5, arguments.trials), agenda, TreeParzen))
+            prior = executor.run(procedure.learn_prior(TimeBudget(5, arguments.trials), executor, TreeParzen))
             certificate = float(procedure.certify(prior)[1])
         below += certificate < 0.5
         luckiest = min(trial.error for trial in prior.trials)
@@ -91,9 +91,9 @@ def _measure(rows, repeats):
     import torch
 
     from models import CertifiedClassifier
-    from models.certified.learners import Schema
-    from models.certified.members import LEARNERS, learn_member
-    from models.certified.recipes import Recipe
+    from models.ensemble.learners import Schema
+    from models.ensemble.members import LEARNERS, learn_member
+    from models.ensemble.search_space import Recipe
     from models.pnn.objectives import Rows
     from models.threads import threads_for
 

@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from study.agenda import Agenda
 from study.cluster import Task, connect
+from study.config.study_file import Study, read_study_file
 from study.data.sources import Sources
-from study.definition import Study, read_study_file
-from study.plan import Batch, plan_runs
-from study.record import Record
-from study.runner import Runner
-from study.standings import Standings
-from study.worker import work
+from study.engine.batch_queue import BatchQueue
+from study.engine.logger import Record
+from study.engine.plan import Batch, plan_runs
+from study.engine.run_table import RunTable
+from study.engine.runner import Runner
+from study.engine.worker import work
 
 SEEDS, SAMPLE, TRIALS, WEIGHTS = 116, 200, 1000, 89_610
 
@@ -37,9 +37,9 @@ def main(out: Path) -> None:
     study = Study(*read_study_file("e1"), overrides={"seed": list(range(SEEDS))})
     with timed("plan, declare and batch a run", SEEDS * 864):
         runs = plan_runs(study, dataset.description, study.expand("digits"))
-        standings = Standings(study, runs, out / "head", {}, {})
-        Agenda(study.family, standings.store).add(
-            list(Runner(standings).waiting.values()), workers=100, gpu=True
+        run_table = RunTable(study, runs, out / "head", {}, {})
+        BatchQueue(study.family, run_table.store).add(
+            list(Runner(run_table).waiting.values()), workers=100, gpu=True
         )
     print(f"memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GiB")
 
@@ -48,16 +48,16 @@ def main(out: Path) -> None:
     stages[1].arrays = {name: np.ones(WEIGHTS, "float32") for name in ("mean", "scale")}
     record = Record(study, runs, out / "head", {})
     for run in runs:
-        standings.store.put(run.keys[0], stages[0])
+        run_table.store.put(run.keys[0], stages[0])
     with timed("store and rank a run", len(runs)):
         for run in runs:
             for key, output in zip(run.keys[1:], stages[1:], strict=True):
-                standings.store.put(key, output)
-            standings.settle(run)
+                run_table.store.put(key, output)
+            run_table.settle(run)
     with timed("log a run to MLflow", len(runs)):
         for run in runs:
             record.settle(run)
-    sizes = [sum(standings.store.path(key).stat().st_size for key in runs[0].keys[1:])]
+    sizes = [sum(run_table.store.path(key).stat().st_size for key in runs[0].keys[1:])]
     sizes += [(out / "head" / "mlflow.db").stat().st_size / len(runs)]
     print("a run's stages: {:,.0f} bytes; in MLflow: {:,.0f} bytes".format(*sizes))
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from models import GPRegressor
-from models.gp.survey import logdet_slacks
+from models.gp.diagnostics import logdet_slacks
 
 
 def measure(table: np.ndarray, model: GPRegressor, rows: int) -> dict[str, object]:

@@ -12,17 +12,17 @@ from torch import nn
 from benchmarks.contest import Round
 from benchmarks.setup import Setup
 from models.pnn import reference
-from models.pnn.gaussian import Gaussian
 from models.pnn.network import Network
 from models.pnn.objectives import Quadratic, Rows
 from models.pnn.posterior import certify, fit_posteriors
 from models.pnn.prior import fit_prior_means
 from models.pnn.randomness import generator
-from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
+from models.stochastic.gaussian import Gaussian
+from models.stochastic.sampling import Sampler
 from study.data.sources import Sources
 from study.families.pnn import costs
-from study.families.pnn.problem import Problem
+from study.families.pnn.problem import RunInputs
 from study.families.pnn.settings import PNNSettings
 
 DESCENT = Descent(0.005, 0.95)
@@ -44,7 +44,7 @@ class Work:
     def of(cls, setup: Setup, data: str, epochs: int, dense: bool, **chosen: object) -> Self:
         """Make it on the CPU. With `dense`, a little noise leaves no input at its usual value."""
         settings = PNNSettings.model_validate(chosen)
-        problem = Problem.of(Sources(setup.data).load(data), settings, "cpu")
+        problem = RunInputs.of(Sources(setup.data).load(data), settings, "cpu")
         network, split = problem.network(), problem.split
         learning = Schedule(settings.prior_epochs, 0)
         [fit] = fit_prior_means(network, problem.rows(split.prior), learning, [DESCENT])

@@ -162,7 +162,7 @@ def _study(setup: Setup, name: str, *options: str, cores: list[int] | None = Non
 
 def _drive(note: Path) -> None:
     """Be `python -m study.grid`, and note what its summary only rounds."""
-    from study.runner import Runner
+    from study.engine.runner import Runner
 
     outcomes, close = [], Runner.close
 

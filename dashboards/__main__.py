@@ -6,7 +6,7 @@ import os
 import socket
 from pathlib import Path
 
-from study.command import run_command
+from study.cli.command import run_command
 from study.errors import InputError
 
 _HOST = "127.0.0.1"

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from dashboards import measures, names, url
-from study.reports.text import cell_texts, to_csv
+from study.reports.render.text import cell_texts, to_csv
 
 _ROW = 33  # pixels
 

@@ -4,9 +4,9 @@ import os
 import shlex
 
 from dashboards.names import value_text
-from study.definition import built_in_studies
+from study.config.study_file import built_in_studies
 from study.results import Results
-from study.tracking import Logged
+from study.tracking.client import Logged
 
 _GRID = "python -m study.grid "
 _GRID_FAMILIES = ("pnn", "erm", "gp")

@@ -9,7 +9,7 @@ import streamlit as st
 from dashboards import measures, panels, text, url
 from dashboards.live import Visit
 from study.results import Results
-from study.tracking import Experiment
+from study.tracking.client import Experiment
 
 NONE_YET = "No run has finished here yet. If the study was stopped, run its command again: it resumes."
 ALL_FAILED = (

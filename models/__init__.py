@@ -4,12 +4,12 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from models.certified.estimator import CertifiedClassifier
+    from models.ensemble.estimator import CertifiedClassifier
     from models.gp.regressor import GPRegressor
 
 __all__ = ["CertifiedClassifier", "GPRegressor"]
 
-_HOMES = {"CertifiedClassifier": "models.certified.estimator", "GPRegressor": "models.gp.regressor"}
+_HOMES = {"CertifiedClassifier": "models.ensemble.estimator", "GPRegressor": "models.gp.regressor"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,8 +8,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from study import options
-from study.command import run_command
+from study.cli import options
+from study.cli.command import run_command
 from study.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,14 +53,14 @@ def _main() -> int:
             f"MLflow's folder {arguments.runs} would be inside the bundle. Change --out or --runs."
         )
     with redirect_stdout(sys.stderr):  # whatever the user's model or a library prints
-        from study.search.model_file import find_function, load_function
+        from study.config.user_code import find_function, load_function
 
         named = find_function(arguments.model) if arguments.model else None
         dataset = options.load_table(arguments, arguments.image_shape)
         _check(dataset, arguments.test_fraction)
 
-        from study.search.session import certify_table
-        from study.search.statement import statement
+        from study.cli.certificate_statement import statement
+        from study.fit.certify import certify_table
 
         summary = certify_table(dataset, arguments, load_function(*named) if named else None)
     options.print_summary(summary, statement, arguments)

@@ -7,14 +7,14 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from study import options
-from study.command import run_command
+from study.cli import options
+from study.cli.command import run_command
 from study.errors import InputError
 
 if TYPE_CHECKING:
     from study.bundles import StudyRun
     from study.data.dataset import Dataset
-    from study.tracking import Logged
+    from study.tracking.client import Logged
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -37,9 +37,9 @@ def _find(run_id: str, runs: Path) -> tuple[str, StudyRun, Logged]:
     """Return the kind of bundle that the run makes, the run with its stages, and its record."""
     from study.bundles import KINDS, StudyRun
     from study.families import find_family
-    from study.folder import check_format
-    from study.store import Store
-    from study.tracking import Tracker, has_store
+    from study.storage.output_dir import check_format
+    from study.storage.stage_cache import StageCache
+    from study.tracking.client import Tracker, has_store
 
     check_format(runs)
     found = Tracker(runs).find_run(run_id) if has_store(runs) else None
@@ -53,7 +53,7 @@ def _find(run_id: str, runs: Path) -> tuple[str, StudyRun, Logged]:
         raise InputError(f"run {run_id} did not finish, so it has no model. Choose another.")
     family, stages = find_family(study.facts["family"]), {}
     for stage, key in zip(family.stages, logged.tags["stages"].split(), strict=True):
-        if (output := Store(runs).get(key)) is None:
+        if (output := StageCache(runs).get(key)) is None:
             raise InputError(
                 f"the {stage.name} stage of run {run_id} is not in {runs}. Restore its `stages` folder, or "
                 "run the study again with another --out."
@@ -69,8 +69,8 @@ def _table(
     logged: Logged, data: str | None, target: str | None, data_dir: Path | None, *, classes: bool
 ) -> Dataset:
     """Read the run's table from where the command line, or else its record, says."""
+    from study.config.study_file import read_study_file
     from study.data.sources import Sources, name_of
-    from study.definition import read_study_file
 
     study, *flags = shlex.split(logged.tags.get("command", ""))[3:] or [""]  # after python -m study.grid
     origin = dict(flag.split("=", 1) for flag in flags)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from study.command import run_command
+from study.cli.command import run_command
 from study.errors import InputError
 
 _MOST_SEEDS = 10_000
@@ -89,7 +89,7 @@ def _main() -> int:
     if not (share == 0 or 0.01 <= share <= 1):
         raise InputError(f"--gpus-per-trial {share:g} is out of range. Give 0.01 to 1, or 0 for CPUs alone.")
     # The imports come in order of weight, so that --help and a bad study file are answered at once.
-    from study.definition import Study, read_study_file
+    from study.config.study_file import Study, read_study_file
 
     file, path = read_study_file(arguments.study)
     study = Study(file, path, arguments.scale, _overrides(arguments.set, arguments.seeds))

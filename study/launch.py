@@ -7,32 +7,32 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from study.cli.progress import ProgressBar
+from study.cli.summary import estimate, failures, next_steps, outcome_text, tally
 from study.cluster import hang_seconds
-from study.computing import computing
+from study.config.dependencies import in_order, source_of
+from study.config.study_file import Study
 from study.data.dataset import Dataset
 from study.data.sources import Sources, is_file, name_of
-from study.definition import Study
+from study.engine.logger import Record
+from study.engine.pipeline import Pipeline, Planner, Step
+from study.engine.provenance import command_of
+from study.engine.runner import Outcome
+from study.engine.scheduler import computing
 from study.errors import InputError
-from study.folder import check_format, claim, writing_to
-from study.itinerary import itinerary, source_of
-from study.journey import Journey, Planner, Stop
-from study.origin import command_of
-from study.progress import ProgressBar
-from study.record import Record
-from study.remote.following import following
+from study.remote.client import following
+from study.remote.discovery import locate
 from study.remote.link import Head
-from study.remote.place import locate
-from study.runner import Outcome
-from study.summary import estimate, failures, next_steps, outcome_text, tally
+from study.storage.output_dir import check_format, claim, writing_to
 
 
 def dry_run(study: Study, data: Sequence[str], sources: Sources, out: Path, trials: int | None = None) -> int:
     """Print what the study would cost. Nothing is written to `out`."""
     check_format(out)
-    stops = [Stop(stop, source_of(stop)) for stop in reversed(itinerary(study))]
-    sources = _for_studies(sources, [stop.study for stop in stops])
+    steps = [Step(step, source_of(step)) for step in reversed(in_order(study))]
+    sources = _for_studies(sources, [step.study for step in steps])
     planner = Planner([sources.describe(source) for source in _chosen(study, data)])
-    print(estimate([(stop.study, planner.runs(stop)) for stop in stops], out, trials))
+    print(estimate([(step.study, planner.runs(step)) for step in steps], out, trials))
     return 0
 
 
@@ -46,36 +46,36 @@ def launch(
     gpus_per_trial: float = 1,
 ) -> int:
     """Run the study after those that it needs, print its outcome, and return the exit status."""
-    studies, chosen = itinerary(study), _chosen(study, data)
+    studies, chosen = in_order(study), _chosen(study, data)
     sources = _for_studies(sources, studies)
     hang_seconds()  # refuses a bad value before anything is written
     place = locate(cluster, out)
     datasets = {name_of(source): _load(studies, sources, source) for source in chosen}
-    stops = [
-        Stop(
-            replace(stop, commands={name_of(s): command_of(stop, s, sources) for s in chosen}),
-            source_of(stop),
+    steps = [
+        Step(
+            replace(step, commands={name_of(s): command_of(step, s, sources) for s in chosen}),
+            source_of(step),
         )
-        for stop in studies
+        for step in studies
     ]
-    journey = Journey(stops, datasets, trials, gpus_per_trial)
-    planner = journey.planner()
-    for stop in stops:  # so that bad input is refused before anything is computed
-        planner.runs(stop)
+    pipeline = Pipeline(steps, datasets, trials, gpus_per_trial)
+    planner = pipeline.planner()
+    for step in steps:  # so that bad input is refused before anything is computed
+        planner.runs(step)
     outcomes: list[Outcome] = []
     with claim(out), ExitStack() as stack:
         compute = stack.enter_context(
-            following(place, journey, planner, out)
+            following(place, pipeline, planner, out)
             if isinstance(place, Head)
-            else computing(place, journey, out)
+            else computing(place, pipeline, out)
         )
-        record = partial(Record, out=out.absolute(), searched=trials is not None, warnings=journey.warnings)
-        for runner in journey.runners(planner, record, out):
+        record = partial(Record, out=out.absolute(), searched=trials is not None, warnings=pipeline.warnings)
+        for runner in pipeline.runners(planner, record, out):
             with ProgressBar() as bar:
                 effort = compute(runner, bar.show) if runner.waiting else None
             with writing_to(out):
                 outcomes.append(runner.close(effort))
-            if len(outcomes) < len(stops):
+            if len(outcomes) < len(steps):
                 print(tally(outcomes[-1]), end="\n\n", flush=True)
     print(*filter(None, [outcome_text(outcomes[-1]), next_steps(study, out), failures(outcomes)]), sep="\n\n")
     return 0 if any(outcomes[-1].ranked.values()) else 1

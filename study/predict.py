@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from study import options
-from study.command import run_command
+from study.cli import options
+from study.cli.command import run_command
 from study.errors import InputError
 
 
@@ -24,7 +24,7 @@ def _main() -> int:
 
     from models.bundle import Bundle, BundleError, NotABundleError
     from study.bundles import kind_module
-    from study.reports.text import to_csv
+    from study.reports.render.text import to_csv
 
     try:
         bundle = Bundle.read(arguments.bundle)

@@ -8,8 +8,8 @@ import time
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
-from study import options
-from study.command import run_command
+from study.cli import options
+from study.cli.command import run_command
 from study.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ def _main() -> int:
         test = dataset.description.test_rows or round(arguments.test_fraction * dataset.description.rows)
         _check(dataset, arguments.method, test)
 
-        from study.regression.session import regress_table
-        from study.regression.statement import statement
+        from study.cli.regression_statement import statement
+        from study.fit.regress import regress_table
 
         summary = regress_table(dataset, test, arguments, started)
     options.print_summary(summary, statement, arguments)

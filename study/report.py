@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from study.command import run_command
+from study.cli.command import run_command
 from study.errors import InputError
 
 
@@ -28,13 +28,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _main() -> int:
     arguments = _parser().parse_args()
-    from study.definition import read_study_file
+    from study.config.study_file import read_study_file
 
     name, out, scale = arguments.study, arguments.out.expanduser(), arguments.scale
     if name.lower().endswith((".yaml", ".yml")) or "/" in name:
         name = read_study_file(name)[0].name
 
-    from study.reports.text import to_csv
+    from study.reports.render.text import to_csv
     from study.results import load_results
 
     results = load_results(name, out)
@@ -44,7 +44,7 @@ def _main() -> int:
         sys.stdout.write(to_csv(results.runs[results.runs["scale"] == scale] if scale else results.runs))
         return 0
 
-    from study.reports.export import write_report
+    from study.reports.render.folder import write_report
 
     scale = scale or next((s for s in results.scales if len(results.finished(s))), results.scales[0])
     folder = out / "reports" / name / scale

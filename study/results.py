@@ -14,9 +14,9 @@ import pandas as pd
 from bounds.promise import majority_warning, picked_among
 from study.errors import InputError, unknown
 from study.families import Curves, find_family
-from study.folder import check_format
-from study.reading import open_reader
-from study.tracking import Experiment, Logged
+from study.storage.output_dir import check_format
+from study.tracking.client import Experiment, Logged
+from study.tracking.readers import open_reader
 
 __all__ = ["load_runs"]
 

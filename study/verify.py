@@ -6,8 +6,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from study import options
-from study.command import run_command
+from study.cli import options
+from study.cli.command import run_command
 from study.errors import InputError
 
 if TYPE_CHECKING:

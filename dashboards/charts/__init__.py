@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from study.reports.style import COLOURS as _ON_PAPER
+from study.reports.render.style import COLOURS as _ON_PAPER
 
 GREY = "#8a8f98"
 COLOURS = [{"#000000": GREY, "#0072B2": "#1f83c4", "#F0E442": "#c9bc1f"}.get(c, c) for c in _ON_PAPER]

@@ -10,7 +10,7 @@ from bounds import Certificate
 from dashboards import anatomy, measures, names
 from dashboards.charts import BLUE, COLOURS, GREEN, GREY, ORANGE, axis, figure, safe, side_by_side
 from study.families import Curves
-from study.reports.text import bound_text
+from study.reports.render.text import bound_text
 
 _RIVALS = {"holdout_bound": GREEN, "majority_error": GREY, "test_error": GREY}
 _CURVES = {

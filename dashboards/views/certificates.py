@@ -9,7 +9,7 @@ from dashboards.charts.certificates import MARKERS_IN_A_CROWD, Scatter
 from dashboards.filters import filtered
 from dashboards.live import Visit
 from dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
-from study.tracking import Experiment
+from study.tracking.client import Experiment
 
 TITLE = "Certificates"
 _BOUNDS = {"certificate": "Pays for choosing", "certificate_single": "Single run (the paper's)"}

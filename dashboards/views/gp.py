@@ -13,7 +13,7 @@ from dashboards.live import Visit
 from dashboards.scope import Scope, choose_scope, choose_study
 from study.reports.gp import methods_table
 from study.reports.gp_layout import with_variants
-from study.tracking import Experiment
+from study.tracking.client import Experiment
 
 TITLE = "Gaussian processes"
 FIT_CAPTION = "Predictive intervals include the noise. At most 100 training and 100 test rows are shown."

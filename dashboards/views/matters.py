@@ -10,8 +10,8 @@ from dashboards.filters import filtered
 from dashboards.live import Visit
 from dashboards.scope import NothingToShowError, choose_scope, choose_study
 from dashboards.views.certificates import SINGLE_RUN
-from study.importance import importances
-from study.tracking import Experiment
+from study.reports.importance import importances
+from study.tracking.client import Experiment
 
 TITLE = "What matters"
 _TESTED = ("test_error", "rmse", "nlpd")

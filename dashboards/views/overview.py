@@ -10,9 +10,9 @@ from dashboards import measures, names, panels, text, url
 from dashboards.live import Visit
 from dashboards.scope import ALL_FAILED, NONE_YET, failures
 from dashboards.views import certificates, gp
-from study.reports.text import to_csv
+from study.reports.render.text import to_csv
 from study.results import Results
-from study.tracking import Experiment
+from study.tracking.client import Experiment
 
 TITLE = "Overview"
 

@@ -9,12 +9,12 @@ from dashboards import panels, text, url
 from dashboards.live import Visit
 from dashboards.scope import choose_scale, choose_study, nothing_finished
 from study.reports import Picture, Table, paper, pnn
-from study.reports.export import build_parts, render
-from study.reports.latex import to_latex
-from study.reports.style import paper_style
-from study.reports.text import to_csv, to_markdown
+from study.reports.render.folder import build_parts, render
+from study.reports.render.latex import to_latex
+from study.reports.render.style import paper_style
+from study.reports.render.text import to_csv, to_markdown
 from study.results import Results
-from study.tracking import Experiment
+from study.tracking.client import Experiment
 
 TITLE = "Paper"
 _STUDIES = {

@@ -12,9 +12,9 @@ from dashboards.live import Visit
 from dashboards.repeat import repeat_command
 from dashboards.scope import choose_scope, choose_study, nothing_finished
 from dashboards.views.gp import FIT_CAPTION
-from study.reading.links import LOCAL_UI, run_link, served_ui
-from study.reports.text import bound_text, to_csv
-from study.tracking import Experiment, ui_command
+from study.reports.render.text import bound_text, to_csv
+from study.tracking.client import Experiment, ui_command
+from study.tracking.links import LOCAL_UI, run_link, served_ui
 
 TITLE = "A run"
 _LISTED = 200

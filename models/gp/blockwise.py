@@ -17,7 +17,7 @@ _WORKING_BLOCKS = 16
 Pullback = Callable[[Tensor], Iterable[Tensor]]
 
 
-class Budget:
+class MemoryBudget:
     """Divides `mebibytes` between the block being worked on and the blocks of K that are kept."""
 
     def __init__(self, mebibytes: float, device: torch.device) -> None:
@@ -74,7 +74,7 @@ def inner(weights: Tensor, block: Tensor) -> Tensor:
 class KernelMatrix:
     """K at the prior's present parameters. Of its lower triangle, as many blocks as fit are kept."""
 
-    def __init__(self, prior: Prior, x: Tensor, budget: Budget) -> None:
+    def __init__(self, prior: Prior, x: Tensor, budget: MemoryBudget) -> None:
         self._prior, self._x = prior, x
         sides = budget.sides(len(x))
         self._pairs = [(rows, columns) for i, rows in enumerate(sides) for columns in sides[: i + 1]]

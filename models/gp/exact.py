@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from bounds.gp.likelihood import log_marginal_likelihood
-from models.gp.blockwise import Budget, inner, with_gradient
+from models.gp.blockwise import MemoryBudget, inner, with_gradient
 from models.gp.objective import Conclusion, Objective
 from models.gp.posterior import ExactVariance, Posterior
 from models.gp.prior import Prior
@@ -15,7 +15,7 @@ from models.gp.prior import Prior
 class Exact:
     """Holds L with LL' = K, and v = K^-1 e. No jitter is added, as that would be another model's LML."""
 
-    def __init__(self, prior: Prior, x: Tensor, y: Tensor, budget: Budget) -> None:
+    def __init__(self, prior: Prior, x: Tensor, y: Tensor, budget: MemoryBudget) -> None:
         self._prior, self._x, self._y = prior, x, y
         self._sides = budget.sides(len(x))
         with torch.no_grad():

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 
 from bounds.gp.conditionals import NeighbourSets
-from models.gp.blockwise import Budget
+from models.gp.blockwise import MemoryBudget
 from models.gp.prior import Prior
 
 _CANDIDATES_PER_NEIGHBOUR = 4
 
 
 @torch.no_grad()
-def choose_neighbours(prior: Prior, x: Tensor, count: int, budget: Budget) -> NeighbourSets:
+def choose_neighbours(prior: Prior, x: Tensor, count: int, budget: MemoryBudget) -> NeighbourSets:
     """Give each row `count` earlier rows: of its nearest, those that most lower its variance."""
     count = min(count, len(x) - 1)
     candidates = _nearest_earlier(prior, x, min(_CANDIDATES_PER_NEIGHBOUR * count, len(x) - 1), budget)
@@ -20,7 +20,7 @@ def choose_neighbours(prior: Prior, x: Tensor, count: int, budget: Budget) -> Ne
     return NeighbourSets(torch.cat([_most_informative(prior, x, c, candidates[c], count) for c in chunks]))
 
 
-def _nearest_earlier(prior: Prior, x: Tensor, count: int, budget: Budget) -> Tensor:
+def _nearest_earlier(prior: Prior, x: Tensor, count: int, budget: MemoryBudget) -> Tensor:
     index = torch.arange(len(x), device=x.device)
     nearest = index.new_full((len(x), count), -1)
     for rows in budget.chunks(len(x), len(x) // 8):

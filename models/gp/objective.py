@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor
 
 from bounds.gp.likelihood import rounding_allowance
-from models.gp.blockwise import Budget
+from models.gp.blockwise import MemoryBudget
 from models.gp.posterior import Posterior
 from models.gp.prior import Prior
-from models.gp.settings import Settings
+from models.gp.settings import FitSettings
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,13 @@ class Problem:
     prior: Prior
     x: Tensor
     y: Tensor
-    settings: Settings
+    settings: FitSettings
     witness: Mapping[str, Tensor] = field(default_factory=dict)
     late: Callable[[], bool] = lambda: False
 
     @property
-    def budget(self) -> Budget:
-        return Budget(self.settings.memory_mib, self.x.device)
+    def budget(self) -> MemoryBudget:
+        return MemoryBudget(self.settings.memory_mib, self.x.device)
 
     def allowance(self, solution: Tensor, quadratic: Tensor | float = 0.0) -> Tensor:
         """Return the nats by which an end of the bracket, with this quadratic term, moves outwards."""
@@ -41,7 +42,7 @@ class Problem:
             prior.variances(x), prior.noise, solution.detach(), prior.entry_errors(x)
         )
         moved = prior.displacement(x)  # K is within a factor (1 + moved)^2 of that of the unrounded rows.
-        return rounding + moved * (1 + moved / 2) * (len(x) + abs(quadratic))
+        return rounding + moved * (1 + moved / 2) * (len(x) + torch.as_tensor(quadratic).abs())
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class _Halt(Exception):
     """Leaves SciPy's loop from inside an evaluation or a callback."""
 
 
-class Search:
+class Optimiser:
     """One maximisation. Whatever stops it, the parameters end at the best point that it evaluated.
 
     `objective` is in nats per row. `on_iteration` gets its value after each accepted step, and `exhausted`

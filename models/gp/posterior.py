@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from bounds.gp.cholesky import jittered_cholesky
-from models.gp.blockwise import Budget
+from models.gp.blockwise import MemoryBudget
 from models.gp.inducing import Features
 from models.gp.prior import Prior
 from models.gp.vecchia import subtract_features
@@ -48,7 +48,7 @@ class ConditionedVariance:
     """
 
     def __init__(
-        self, prior: Prior, x: Tensor, basis: Tensor, product: Tensor, neighbours: int, budget: Budget
+        self, prior: Prior, x: Tensor, basis: Tensor, product: Tensor, neighbours: int, budget: MemoryBudget
     ) -> None:
         self._prior, self._x, self._budget = prior, x, budget
         self.tensors = {"basis": basis, "product": product}
@@ -85,7 +85,7 @@ class Posterior:
 
     prior: Prior
     x: Tensor
-    budget: Budget
+    budget: MemoryBudget
     v: Tensor | None
     correction: tuple[Features, Tensor] | None
     variance: ExactVariance | SparseVariance | ConditionedVariance

@@ -22,7 +22,7 @@ from models.gp.prior import NOISE_FLOOR, Prior, default_kernel
 from models.gp.progress import Progress
 from models.gp.scaling import Scaling
 from models.gp.scores import scores
-from models.gp.settings import Settings, automatic_method
+from models.gp.settings import FitSettings, automatic_method
 from models.gp.times import Times, in_seconds
 from models.gp.training import Training
 
@@ -184,10 +184,10 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         for name in ("_posterior", "lml_lower_"):  # Should this fit fail, they would not match the scalers.
             self.__dict__.pop(name, None)
         inputs, targets = self._validated(X, y, reset=True)
-        given = {field.name: getattr(self, field.name) for field in fields(Settings)}
+        given = {field.name: getattr(self, field.name) for field in fields(FitSettings)}
         if self.method == "auto":
             given["method"] = automatic_method(len(inputs))
-        settings, device = Settings(**given), checked_device(self.device)
+        settings, device = FitSettings(**given), checked_device(self.device)
         self._x_scaling, self._y_scaling = Scaling(inputs), Scaling(targets)
         # In a sorted table a row's earlier neighbours all lie to one side, which loosens the bound.
         order = random.permutation(len(inputs))

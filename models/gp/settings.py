@@ -19,7 +19,7 @@ def automatic_method(rows: int) -> str:
 
 
 @dataclass(frozen=True)
-class Settings:
+class FitSettings:
     """`GPRegressor`'s numeric parameters, which its docstring describes, and its resolved method."""
 
     method: str

@@ -12,7 +12,7 @@ from models.gp.iterative import IterativeEstimate
 from models.gp.lower_bound import ConjugateGradientBound, NeighbourBound, SparseBound
 from models.gp.neighbours import choose_neighbours
 from models.gp.objective import Conclusion, Objective, Problem
-from models.gp.optimise import Search, Stop
+from models.gp.optimise import Optimiser, Stop
 from models.gp.prior import NOISE_FLOOR
 from models.gp.progress import Progress
 from models.gp.vecchia import vecchia_likelihood
@@ -129,7 +129,7 @@ class Training:
         parameters: list[Tensor],
         record: Callable[[float], None],
         iterations_left: Callable[[], int],
-    ) -> Search:
+    ) -> Optimiser:
         """Search on the objective per row plus the noise guard, and record the objective alone.
 
         A row gains at most 1/2 for each unit that ln(noise) falls. So with guard ln(noise) / 2 added, that
@@ -138,7 +138,7 @@ class Training:
         settings, log_noise, n = self._problem.settings, self._problem.prior.log_noise, len(self._problem.x)
         default = _NEIGHBOUR_NOISE_GUARD if settings.method == "neighbour" else 0.0
         guard = default if settings.noise_guard is None else settings.noise_guard
-        return Search(
+        return Optimiser(
             lambda: objective() / n + guard * log_noise / 2,
             parameters,
             lambda value: record(n * (value - guard * log_noise.item() / 2)),

@@ -9,14 +9,16 @@ from bounds.gp import logdet
 from bounds.gp.conditionals import Conditionals, NeighbourSets, factorise, innovation_weights
 from bounds.gp.likelihood import log_marginal_likelihood
 from bounds.gp.nystrom import Nystrom
-from models.gp.blockwise import Budget, inner, with_gradient
+from models.gp.blockwise import MemoryBudget, inner, with_gradient
 from models.gp.prior import Prior
 
 
 class NeighbourBounds:
     """The two neighbour bounds on ln|K|: from the conditionals of K, and from those of R = K - FF'."""
 
-    def __init__(self, prior: Prior, x: Tensor, sets: NeighbourSets, q: Nystrom, budget: Budget) -> None:
+    def __init__(
+        self, prior: Prior, x: Tensor, sets: NeighbourSets, q: Nystrom, budget: MemoryBudget
+    ) -> None:
         self._prior, self._x, self._q = prior, x, q
         self._chunks = budget.chunks(len(x), sets.rows.shape[1] ** 2)
         plain, residual = x.new_empty(sets.rows.shape), x.new_empty(sets.rows.shape)
@@ -60,14 +62,16 @@ class NeighbourBounds:
         return with_gradient(variances, self._prior, pullback)
 
 
-def subtract_features(blocks: Tensor, features: Tensor, rows: Tensor, budget: Budget) -> None:
+def subtract_features(blocks: Tensor, features: Tensor, rows: Tensor, budget: MemoryBudget) -> None:
     """Take F_S F_S' from each block, in place, where S is that block's line of `rows`."""
     for part in budget.chunks(len(rows), rows.shape[1] * features.shape[1]):
         gathered = features.index_select(0, rows[part].ravel()).unflatten(0, rows[part].shape)
         blocks[part].baddbmm_(gathered, gathered.mT, alpha=-1)
 
 
-def vecchia_likelihood(prior: Prior, x: Tensor, y: Tensor, sets: NeighbourSets, budget: Budget) -> Tensor:
+def vecchia_likelihood(
+    prior: Prior, x: Tensor, y: Tensor, sets: NeighbourSets, budget: MemoryBudget
+) -> Tensor:
     """Return sum_i ln p(y_i | y_N(i)). It is NOT a bound: it only finds a start, in O(n k^3)."""
     chunks = budget.chunks(len(x), sets.rows.shape[1] ** 2)
     u, solved = x.new_empty(sets.rows.shape), x.new_empty(sets.rows.shape)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from models.pnn.gaussian import Gaussian
+from models.stochastic.gaussian import Gaussian
 
 
 class Network:

@@ -16,7 +16,7 @@ class Rows(NamedTuple):
     y: Tensor
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     """A minibatch. After mixup each row has a second label, `other`, with weight 1 - `share`."""
 
     x: Tensor
@@ -49,7 +49,7 @@ class Quadratic:
     delta: float = 0.025
     p_min: float = 1e-5
 
-    def __call__(self, batch: Batch, logits: Tensor, kl: Tensor, rows: int) -> Tensor:
+    def __call__(self, batch: Minibatch, logits: Tensor, kl: Tensor, rows: int) -> Tensor:
         return quadratic_bound(batch.cross_entropy(logits, self.p_min), kl, rows, self.delta)
 
     def tangent(self, loss: float, kl: float, rows: int) -> tuple[float, float, float]:
@@ -63,7 +63,7 @@ class BayesByBackprop:
 
     p_min: ClassVar[float] = 0.0
 
-    def __call__(self, batch: Batch, logits: Tensor, kl: Tensor, rows: int) -> Tensor:
+    def __call__(self, batch: Minibatch, logits: Tensor, kl: Tensor, rows: int) -> Tensor:
         return batch.cross_entropy(logits) + kl / rows
 
     def tangent(self, loss: float, kl: float, rows: int) -> tuple[float, float, float]:

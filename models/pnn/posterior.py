@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 
 from bounds import Certificate
-from models.pnn.gaussian import Gaussian
 from models.pnn.network import Network
 from models.pnn.objectives import Quadratic, Rows
 from models.pnn.randomness import generator
-from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
 from models.pnn.training import Fit, Judge, gaussian_stack, train
+from models.stochastic.gaussian import Gaussian
+from models.stochastic.sampling import Sampler
 
 _VALIDATE_EVERY = 3  # epochs
 

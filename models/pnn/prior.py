@@ -6,14 +6,14 @@ from dataclasses import replace
 import torch
 from torch.nn.functional import cross_entropy
 
-from models.pnn.gaussian import Gaussian
 from models.pnn.network import Network
 from models.pnn.objectives import Objective, Rows
 from models.pnn.randomness import generator
-from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
 from models.pnn.stacks import PointStack
 from models.pnn.training import Fit, Judge, gaussian_stack, train
+from models.stochastic.gaussian import Gaussian
+from models.stochastic.sampling import Sampler
 
 
 def fit_prior_means(

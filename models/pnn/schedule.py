@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from models.pnn.objectives import Batch, Rows
+from models.pnn.objectives import Minibatch, Rows
 from models.streams import stream_seed
 
 
@@ -28,7 +28,7 @@ class Schedule:
     batch_size: int = 250
     mixup: float = 0.0
 
-    def batches(self, rows: Rows, phase: str, epoch: int) -> Iterator[Batch]:
+    def batches(self, rows: Rows, phase: str, epoch: int) -> Iterator[Minibatch]:
         """Yield one epoch's batches: every row once, in an order that the seed decides."""
         source = np.random.default_rng(stream_seed(self.seed, f"{phase} batches {epoch}"))
         order = torch.from_numpy(source.permutation(len(rows.y))).to(rows.y.device)
@@ -39,6 +39,6 @@ class Schedule:
             x, y = rows.x.index_select(0, chosen), rows.y[chosen]
             if self.mixup:  # the batch is in random order, so a row's neighbour is a random partner
                 share = float(source.beta(self.mixup, self.mixup))
-                yield Batch(x.roll(1, 0).lerp(x, share), y, y.roll(1), share)
+                yield Minibatch(x.roll(1, 0).lerp(x, share), y, y.roll(1), share)
             else:
-                yield Batch(x, y)
+                yield Minibatch(x, y)

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, softplus
 
-from models.pnn.gaussian import Gaussian
 from models.pnn.network import Network
-from models.pnn.objectives import Batch, Objective
+from models.pnn.objectives import Minibatch, Objective
 from models.pnn.passes import LANES, stacked_forward
 from models.pnn.schedule import Descent
+from models.stochastic.gaussian import Gaussian
 
 
 class PointStack:
@@ -28,7 +28,7 @@ class PointStack:
         self._lr = self._mean.new_tensor([[descent.lr] for descent in descents])
         self._momentum = self._mean.new_tensor([[descent.momentum] for descent in descents])
 
-    def step(self, batch: Batch) -> dict[str, Tensor]:
+    def step(self, batch: Minibatch) -> dict[str, Tensor]:
         """Take a step, and return what each run measured before it."""
         logits, backward = self._forward(self._mean, self._buffers, batch.x)
         logits = logits.detach().requires_grad_()
@@ -84,7 +84,7 @@ class GaussianStack(PointStack):
         # Allocating these at each step would cost as much as the arithmetic.
         self._scratch = [torch.empty_like(self._mean) for _ in range(5)]
 
-    def step(self, batch: Batch) -> dict[str, Tensor]:
+    def step(self, batch: Minibatch) -> dict[str, Tensor]:
         slope, scale, shift, ratio, weights = self._scratch
         torch.sigmoid(self._rho, out=slope)  # d scale / d rho
         torch.neg(slope, out=scale).log1p_().neg_()  # softplus, for the price of one logarithm

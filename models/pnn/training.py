@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import torch
 
 from models.pnn.compiled.stack import CompiledStack, compiles
-from models.pnn.gaussian import DivergedError, Gaussian
 from models.pnn.network import Network
 from models.pnn.objectives import Rows
 from models.pnn.randomness import seeded
 from models.pnn.schedule import Schedule
 from models.pnn.stacks import GaussianStack, PointStack
+from models.stochastic.gaussian import DivergedError, Gaussian
 
 Judge = Callable[[int, Gaussian], float]
 """Scores the weights of the run with the given number. Lower is better."""

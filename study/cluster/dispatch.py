@@ -11,10 +11,10 @@ from typing import Any
 import ray
 
 from study.cluster.capacity import Capacity
-from study.cluster.stalls import Watch
 from study.cluster.task import Lost, Task
 from study.cluster.trial import Worker
 from study.cluster.versions import mismatch
+from study.cluster.watchdog import Watchdog
 from study.errors import InputError
 
 _IDLE_SECONDS = 120  # after which a free worker is given back, so that a cloud node can go
@@ -26,7 +26,7 @@ _FALSE_STARTS = 5  # in a row, for each worker
 class _Attempt:
     task: Task
     number: int
-    watch: Watch
+    watch: Watchdog
     hung: str | None = None
 
 
@@ -89,7 +89,7 @@ class Dispatcher:
             return len(self._free) == 1 or time.monotonic() - since < _IDLE_SECONDS
         worker = self._workers[trial]
         self._free.pop(trial, None)
-        self._out[trial] = _Attempt(task, number, Watch(worker, self._patience))
+        self._out[trial] = _Attempt(task, number, Watchdog(worker, self._patience))
         worker.actor.assign.remote([ray.put(task)])
         return True
 

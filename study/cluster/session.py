@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from study.cluster.absentees import Absentees
+from study.cluster.autoscaler_log import AutoscalerLog
 from study.cluster.capacity import Capacity, startable_nodes
 from study.cluster.finding import is_loopback
 from study.cluster.task import Task
@@ -45,7 +45,7 @@ class Cluster:
     def __init__(self, address: str | None, gpus_per_trial: float, scratch: Path) -> None:
         self.address, self._gpus_per_trial, self._scratch = address, gpus_per_trial, scratch
         self._startable = startable_nodes() if address else []
-        self._absentees, self._counted = Absentees(), -math.inf
+        self._autoscaler_log, self._counted = AutoscalerLog(), -math.inf
 
     def capacity(self) -> Capacity:
         """Return what the cluster had a moment ago."""
@@ -55,7 +55,7 @@ class Cluster:
             nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
             self._capacity = Capacity(nodes, self._startable, self._gpus_per_trial)
             self._counted = time.monotonic()
-            for reason in self._absentees.new_reasons() if len(nodes) <= len(self._startable) else []:
+            for reason in self._autoscaler_log.new_reasons() if len(nodes) <= len(self._startable) else []:
                 print(f"A worker could not join. {reason} Then run `ray up` again.", file=sys.stderr)
         return self._capacity
 

@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from models.certified.cautions import UnseenValues
-from models.columns import instants, is_date, is_numeric
-from models.preprocessing import Preprocessing
-from study.data.arrays import Shape, read_arrays
+from models.tabular.columns import instants, is_date, is_numeric
+from models.tabular.diagnostics import UnseenValues
+from models.tabular.preprocessing import Preprocessing
 from study.data.cells import NumberReader
 from study.data.dates import DateReader
-from study.data.delimited import delimited_sheets
 from study.data.files import File
+from study.data.formats.arrays import Shape, read_arrays
+from study.data.formats.delimited import delimited_sheets
+from study.data.formats.parquet import parquet_blocks, parquet_names
+from study.data.formats.weka import read_arff
+from study.data.formats.workbook import workbook_sheets
 from study.data.layout import ends_in_totals, without_header
 from study.data.matching import Matcher
-from study.data.parquet import parquet_blocks, parquet_names
-from study.data.weka import read_arff
-from study.data.workbook import workbook_sheets
 from study.errors import InputError
 
 _TRUTHS = {

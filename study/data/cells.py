@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from models.columns import names_an_identifier
+from models.tabular.columns import names_an_identifier
 from study.errors import InputError
 
 MISSING = ["", "?", "-", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "#n/a", "nan", "null", "none"]

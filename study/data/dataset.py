@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.columns import instants, is_date, is_identifier, is_row_number
-from models.preprocessing import Preprocessing, row_numbers
+from models.tabular.columns import instants, is_date, is_identifier, is_row_number
+from models.tabular.preprocessing import Preprocessing, row_numbers
 from study.data.catalogue import Entry
 from study.data.contents import Contents
 from study.data.labels import read_labels

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
-from models.columns import instants, is_date, is_numeric
+from models.tabular.columns import instants, is_date, is_numeric
 from study.data.cells import MISSING
 from study.errors import InputError
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from models.preprocessing import listed
+from models.tabular.preprocessing import listed
 
 _NO_LABEL = ["", "?", "n/a", "#n/a", "nan", "null"]
 _CODE = "(?!(?:YES|TRUE|FALSE)$)[A-Z]{2,5}"

@@ -7,8 +7,8 @@ import pandas as pd
 from study.data.cells import is_number, type_columns
 from study.data.contents import Contents
 from study.data.dates import is_date_text
+from study.data.formats.sheet import HEAD_ROWS, Row, Sheet
 from study.data.limits import check_size
-from study.data.sheet import HEAD_ROWS, Row, Sheet
 from study.errors import InputError
 
 _TOTALS = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)

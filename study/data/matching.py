@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from models.preprocessing import Preprocessing
+from models.tabular.preprocessing import Preprocessing
 from study.data.cells import is_number
+from study.data.formats.sheet import Sheet
 from study.data.layout import titles, unnamed
-from study.data.sheet import Sheet
 from study.errors import InputError, unknown
 
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from study.data.arrays import Shape, read_arrays
 from study.data.contents import Contents
 from study.data.dates import type_dates
-from study.data.delimited import delimited_sheets
 from study.data.files import File
+from study.data.formats.arrays import Shape, read_arrays
+from study.data.formats.delimited import delimited_sheets
+from study.data.formats.parquet import read_parquet
+from study.data.formats.weka import read_arff
+from study.data.formats.workbook import workbook_sheets
 from study.data.layout import table_in
-from study.data.parquet import read_parquet
-from study.data.weka import read_arff
-from study.data.workbook import workbook_sheets
 from study.errors import InputError
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from study.data.dataset import Dataset, Description
-    from study.settings import Settings
+    from study.families.settings import Settings
 
 Metrics = dict[str, float]
 Curves = dict[str, list[tuple[int, float]]]

@@ -19,8 +19,8 @@ from study.cluster.finding import find_cluster
 from study.cluster.session import PACKAGES
 from study.cluster.versions import installed
 from study.errors import InputError
-from study.folder import write_whole
 from study.remote import frames
+from study.storage.output_dir import write_whole
 
 JOURNAL, ORDER = "journal.jsonl", "order.pickle"
 _LOCK, _LOG, _STATE = "driver.lock", "driver.log", "driver.json"
@@ -46,11 +46,13 @@ class Agent:
 
     def open(self, job: str) -> Answer:
         """Choose the job, and say which order its driver is working on, if any."""
-        from study.store import Store  # late, so that a head which lacks a package can first say which
+        from study.storage.stage_cache import (
+            StageCache,
+        )  # late, so that a head which lacks a package can first say which
 
         self._folder = Path.home() / ".boundlab" / "jobs" / job
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._store = Store(self._folder)
+        self._store = StageCache(self._folder)
         return {"running": self._state()["signature"] if self._running() else None}
 
     def stages(self) -> Answer:

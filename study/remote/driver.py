@@ -1,4 +1,4 @@
-"""The process that runs a journey on the head, and writes what happens to the job's journal."""
+"""The process that runs a pipeline on the head, and writes what happens to the job's journal."""
 
 import io
 import json
@@ -9,32 +9,32 @@ from contextlib import redirect_stderr
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from study.computing import computing
-from study.definition import Study
+from study.cli.progress import Progression
+from study.config.study_file import Study
+from study.engine.pipeline import Pipeline
+from study.engine.plan import Run
+from study.engine.run_table import RunTable
+from study.engine.runner import Effort
+from study.engine.scheduler import computing
 from study.errors import InputError
-from study.folder import write_whole
-from study.journey import Journey
-from study.ledger import Inheritance, ledger_path
-from study.plan import Run
-from study.progress import Headway
 from study.remote.agent import JOURNAL, ORDER
-from study.runner import Effort
-from study.standings import Standings
-from study.tracking import Logged
+from study.storage.ledger import Inheritance, ledger_path
+from study.storage.output_dir import write_whole
+from study.tracking.client import Logged
 
 Note = Callable[..., object]
 
 
 @dataclass(frozen=True)
 class Order:
-    """A journey, and by study what the user's MLflow and ledger hold, so that both ends rank alike."""
+    """A pipeline, and by study what the user's MLflow and ledger hold, so that both ends rank alike."""
 
-    journey: Journey
+    pipeline: Pipeline
     logged: Mapping[str, Mapping[str, Logged]]
     ledgers: Mapping[str, bytes]
 
 
-class _Journalled(Standings):
+class _Journalled(RunTable):
     note: Note
 
     def settle(self, run: Run, error: str | None = None) -> bool:
@@ -55,23 +55,23 @@ class _Relay(io.TextIOBase):
 
 
 def drive(order: Order, folder: Path, address: str, note: Note) -> None:
-    """Run the journey, with the job's folder as its output folder."""
-    journey = order.journey
+    """Run the pipeline, with the job's folder as its output folder."""
+    pipeline = order.pipeline
     for name, content in order.ledgers.items():
         write_whole(ledger_path(folder, name), content)
 
-    def standings(study: Study, runs: Sequence[Run], behind: Mapping[str, Inheritance]) -> Standings:
+    def run_table(study: Study, runs: Sequence[Run], behind: Mapping[str, Inheritance]) -> RunTable:
         opened = _Journalled(
-            study, runs, folder, behind, order.logged[study.name], journey.trials is not None
+            study, runs, folder, behind, order.logged[study.name], pipeline.trials is not None
         )
         opened.note = note
         return opened
 
-    with computing(address, journey, folder) as compute:
-        for runner in journey.runners(journey.planner(), standings, folder):
-            name = runner.standings.study.name
+    with computing(address, pipeline, folder) as compute:
+        for runner in pipeline.runners(pipeline.planner(), run_table, folder):
+            name = runner.run_table.study.name
 
-            def show(headway: Headway, name: str = name) -> None:
+            def show(headway: Progression, name: str = name) -> None:
                 note(study=name, headway=asdict(headway))
 
             with redirect_stderr(_Relay(note)):

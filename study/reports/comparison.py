@@ -8,7 +8,7 @@ import pandas as pd
 
 from study.reports import Table
 from study.reports.published import published
-from study.reports.text import bound_text
+from study.reports.render.text import bound_text
 
 HEADINGS = {
     "certificate": "Certificate, choices paid",

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from study.reports.style import COLOURS, MARKERS, plain
+from study.reports.render.style import COLOURS, MARKERS, plain
 from study.results import Results
 
 METHODS = ["sgpr", "osgpr", "cglb", "neighbour", "cglb-expensive", "iterative", "exact"]

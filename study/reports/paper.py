@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from study.reports import Picture, Table
 from study.reports.comparison import Comparison, Layout
 from study.reports.published import published
-from study.reports.style import MARKERS, plain, plain_log_axis
+from study.reports.render.style import MARKERS, plain, plain_log_axis
 from study.results import Results
 
 

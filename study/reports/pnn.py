@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bounds.promise import separately
-from study.importance import importances
 from study.reports import Picture, Table
-from study.reports.style import plain, plain_log_axis
-from study.reports.text import bound_text
+from study.reports.importance import importances
+from study.reports.render.style import plain, plain_log_axis
+from study.reports.render.text import bound_text
 from study.results import Results
 
 AXES = {

@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from study.definition import Study, read_study_file
+from study.config.study_file import Study, read_study_file
 from study.families.gp.verdict import lower_text
-from study.reports.export import build_parts
-from study.reports.latex import to_latex
-from study.reports.text import bound_text
+from study.reports.render.folder import build_parts
+from study.reports.render.latex import to_latex
+from study.reports.render.text import bound_text
 from study.results import load_results, load_runs
 
 TITLE = "<b>Mine</b> *1* $x$ :red[y] :smile: www.example.org"

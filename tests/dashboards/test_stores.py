@@ -5,7 +5,7 @@ import socket
 from playwright.sync_api import expect
 
 from benchmarks.dashboard import RUNS, build_store
-from study.tracking import Tracker
+from study.tracking.client import Tracker
 
 
 def log_search(tracker, trial):

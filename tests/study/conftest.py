@@ -2,11 +2,11 @@ import time
 
 import pytest
 
+from study.config.study_file import Study, read_study_file
 from study.data.sources import Sources
-from study.definition import Study, read_study_file
-from study.plan import Batch, plan_runs
-from study.standings import Standings
-from study.worker import work
+from study.engine.plan import Batch, plan_runs
+from study.engine.run_table import RunTable
+from study.engine.worker import work
 
 
 @pytest.fixture(scope="session")
@@ -42,11 +42,11 @@ def undisturbed(planned, compute, tmp_path_factory):
 
     def results(file):
         study, dataset, runs = planned(file)
-        standings = Standings(study, runs, tmp_path_factory.mktemp("undisturbed"), {}, {})
+        run_table = RunTable(study, runs, tmp_path_factory.mktemp("undisturbed"), {}, {})
         for run in runs:
-            compute(study, dataset, run, standings.store)
-            standings.settle(run)
-        return sorted([run.metrics["kl"], run.metrics["certificate"]] for run in standings.logged.values())
+            compute(study, dataset, run, run_table.store)
+            run_table.settle(run)
+        return sorted([run.metrics["kl"], run.metrics["certificate"]] for run in run_table.logged.values())
 
     return results
 

@@ -13,8 +13,8 @@ import pytest
 
 from bounds import Certificate, holdout_bound
 from study.results import load_results, load_runs
-from study.store import Store
-from study.tracking import Tracker
+from study.storage.stage_cache import StageCache
+from study.tracking.client import Tracker
 
 OUT = "out 100%41 ?#'é"
 COLUMNS = """run_id study dataset seed status seconds certificate certificate_single confidence delta delta_mc
@@ -136,7 +136,7 @@ def test_a_truncated_stage_is_computed_again_to_the_same_result(first_study, aga
     tracker = Tracker(again / OUT)
     run = next(run for run in tracker.runs(tracker.find_study("mine")) if run.status == "finished")
     for key in run.tags["stages"].split():
-        os.truncate(Store(again / OUT).path(key), 100)
+        os.truncate(StageCache(again / OUT).path(key), 100)
     (again / OUT / "mlflow.db").unlink()
     assert (
         "1 prior, 1 posterior, 1 certify"

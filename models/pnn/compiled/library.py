@@ -31,7 +31,7 @@ class Shared(ctypes.Structure):
     )
 
 
-class Run(ctypes.Structure):
+class RunStruct(ctypes.Structure):
     _fields_ = (
         *((name, c_void_p) for name in ("mean", "rho", "mean_velocity", "rho_velocity")),
         *((name, c_void_p) for name in ("anchor_mean", "anchor_precision")),
@@ -55,7 +55,7 @@ def _built(compiler: str) -> ctypes.CDLL | None:
             built = ctypes.CDLL(output)
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
-    shared, run = ctypes.POINTER(Shared), ctypes.POINTER(Run)
+    shared, run = ctypes.POINTER(Shared), ctypes.POINTER(RunStruct)
     built.compress.argtypes = [shared]
     built.forward.argtypes = [shared, run, c_double]
     built.backward.argtypes = [shared, run, c_double, c_double]

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, softplus
 
-from models.pnn.compiled.library import Run, Shared, Sparse, library
-from models.pnn.gaussian import Gaussian
+from models.pnn.compiled.library import RunStruct, Shared, Sparse, library
 from models.pnn.network import Network
-from models.pnn.objectives import Batch, Objective
+from models.pnn.objectives import Minibatch, Objective
 from models.pnn.passes import is_dense
 from models.pnn.schedule import Descent
+from models.stochastic.gaussian import Gaussian
 
 _SPARSE_SHARE = 0.3  # of the entries. With fewer off the background, it pays to skip the rest.
 
@@ -60,13 +60,13 @@ class CompiledStack:
             for start, anchor in zip(starts, anchors, strict=True)
         ]
         self._runs = [
-            Run(*_addresses(state), descent.lr, descent.momentum)
+            RunStruct(*_addresses(state), descent.lr, descent.momentum)
             for state, descent in zip(self._states, descents, strict=True)
         ]
         self._noise = torch.zeros(network.size + 1)  # the last one is for the padding
         self._workspace: _Workspace | None = None
 
-    def step(self, batch: Batch) -> dict[str, Tensor]:
+    def step(self, batch: Minibatch) -> dict[str, Tensor]:
         """Take a step, and return what each run measured before it."""
         x, y, widths = batch.x.contiguous(), batch.y.contiguous(), self._layout.widths
         # C would read past the end where torch raises.

@@ -12,10 +12,10 @@ from bounds import Certificate, binary_kl
 from bounds.certificate import round_up
 from bounds.rivals import all_bounds
 from models.bundle import Bundle
-from models.certified.cautions import Diagnostics
-from models.examination import Examination
-from models.predictor import Predictor
-from models.split import Cut, Split
+from models.stochastic.evaluation import Evaluation
+from models.stochastic.predictor import Predictor
+from models.tabular.diagnostics import Diagnostics
+from models.tabular.splits import Cut, Split
 from study.bundles import Findings
 from study.bundles.classification.content import SUMMARY, labels_of
 from study.data.dataset import Dataset
@@ -48,7 +48,7 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
         if same:
             findings.warnings += Diagnostics(dataset.inputs, labels, predictor.preprocessing).warnings(split)
         if same and evidence:
-            _check_errors(summary, evidence, Examination(predictor, dataset.inputs, labels, split), findings)
+            _check_errors(summary, evidence, Evaluation(predictor, dataset.inputs, labels, split), findings)
     findings.unchecked += [
         "that the prior was learnt without the certification rows, and that no more priors were tried than "
         "it pays for",
@@ -80,10 +80,10 @@ def _check_evidence(
 
 
 def _check_errors(
-    summary: Mapping[str, Any], evidence: Certificate, examination: Examination, findings: Findings
+    summary: Mapping[str, Any], evidence: Certificate, evaluation: Evaluation, findings: Findings
 ) -> None:
     passes = math.ceil(min(evidence.draws, _MOST_DRAWS) / evidence.n_cert)
-    errors, draws = examination.sample(passes, secrets.randbits(63))
+    errors, draws = evaluation.sample(passes, secrets.randbits(63))
     # If both samples have one mean, each is within its Chernoff bound of it, and the pooled rate fits best.
     pooled = (errors + evidence.errors) / (draws + evidence.draws)
     samples = [(errors, draws), (evidence.errors, evidence.draws)]
@@ -96,7 +96,7 @@ def _check_errors(
         or abs(errors / draws - evidence.empirical_error) < slack / 10
     )
     findings.check(f"{fresh}, in line with {recorded}", agree or f"{fresh}, which contradicts {recorded}")
-    found = examination.baselines()
+    found = evaluation.baselines()
     findings.check(
         "the hold-out and majority-class errors are those of these rows",
         _differs("majority_error", summary["majority_error"], found["majority_error"], "the rows give"),

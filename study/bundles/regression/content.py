@@ -10,13 +10,13 @@ import pandas as pd
 
 from models import GPRegressor
 from models.bundle import Bundle
-from models.gp.saved import SavedGP
+from models.gp.persistence import SavedGP
 from models.gp.scores import SCORES
-from models.preprocessing import Preprocessing
+from models.tabular.preprocessing import Preprocessing
 from study.bundles import decoding, describe_data
 from study.data.blocks import read_blocks
 from study.data.dataset import Dataset
-from study.families.gp.rows import Cut, Rows, Table
+from study.families.gp.rows import RegressionCut, RegressionRows, Table
 
 SUMMARY = "fit.json"
 
@@ -40,7 +40,9 @@ def held_out_figures(model: GPRegressor, test: Table | None) -> dict[str, Any]:
     )
 
 
-def pack(model: GPRegressor, rows: Rows, summary: dict[str, Any], dataset: Dataset, cut: Cut) -> Bundle:
+def pack(
+    model: GPRegressor, rows: RegressionRows, summary: dict[str, Any], dataset: Dataset, cut: RegressionCut
+) -> Bundle:
     """Gather all that `predict` and `verify` need."""
     saved = SavedGP.of(model, *rows.train)
     files = {

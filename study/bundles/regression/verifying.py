@@ -8,12 +8,12 @@ import numpy as np
 
 from models import GPRegressor
 from models.bundle import Bundle
-from models.gp.saved import SavedGP
-from models.preprocessing import Preprocessing
+from models.gp.persistence import SavedGP
+from models.tabular.preprocessing import Preprocessing
 from study.bundles import Findings
 from study.bundles.regression.content import SUMMARY, fit_figures, held_out_figures, unpack
 from study.data.dataset import Dataset
-from study.families.gp.rows import Cut, Rows
+from study.families.gp.rows import RegressionCut, RegressionRows
 from study.families.gp.verdict import lower_text, upper_text
 
 
@@ -73,7 +73,7 @@ def _check_rows(
     model: GPRegressor,
     findings: Findings,
 ) -> None:
-    rows = Rows.cut(dataset, Cut(**bundle["data.json"]["cut"]), preprocessing)
+    rows = RegressionRows.cut(dataset, RegressionCut(**bundle["data.json"]["cut"]), preprocessing)
     (x, y), summary = rows.train, bundle[SUMMARY]
     numbers = len(preprocessing.numeric)  # the rest has sines in it, which processors round differently
     same = np.array_equal(y, saved.y) and np.array_equal(x[:, :numbers], saved.x[:, :numbers])

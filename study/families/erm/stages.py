@@ -1,21 +1,21 @@
 """The one stage of the ERM baseline, as workers compute it."""
 
-from models.pnn.gaussian import DivergedError
 from models.pnn.memory import in_stacks
 from models.pnn.prior import fit_prior_means
-from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
 from models.pnn.training import Fit
+from models.stochastic.gaussian import DivergedError
+from models.stochastic.sampling import Sampler
 from study.data.dataset import Dataset
 from study.families import Job, Output
-from study.families.pnn.problem import Problem
+from study.families.pnn.problem import RunInputs
 from study.families.pnn.stages import output_of
 
 
 def fit_networks(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
     """Train each job's network, keep its best epoch on the validation rows, and score it."""
     common = jobs[0].settings.as_prior()
-    problem = Problem.of(dataset, common, device)
+    problem = RunInputs.of(dataset, common, device)
     network, split = problem.network(), problem.split
     validation, test = problem.rows(split.validation), problem.rows(split.test)
     schedule = Schedule(common.prior_epochs, common.seed, common.batch_size)

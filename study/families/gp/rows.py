@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from models.preprocessing import Preprocessing
 from models.streams import stream_seed
+from models.tabular.preprocessing import Preprocessing
 from study.data.dataset import Dataset
 from study.families.gp.settings import GPSettings
 
@@ -16,7 +16,7 @@ Table = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
-class Cut:
+class RegressionCut:
     """Which rows train and which test. It depends on these numbers alone, so every method sees the same rows.
 
     `standard_test` is the number of rows at the table's end that are its own test set.
@@ -57,7 +57,7 @@ class Cut:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RegressionRows:
     """Inputs and target of each part. `test` is None where there are no test rows."""
 
     train: Table
@@ -67,10 +67,10 @@ class Rows:
     @classmethod
     def of(cls, dataset: Dataset, settings: GPSettings) -> Self:
         """Return the rows of a study's run."""
-        return cls.cut(dataset, Cut.of(dataset.description.rows, settings))
+        return cls.cut(dataset, RegressionCut.of(dataset.description.rows, settings))
 
     @classmethod
-    def cut(cls, dataset: Dataset, cut: Cut, preprocessing: Preprocessing | None = None) -> Self:
+    def cut(cls, dataset: Dataset, cut: RegressionCut, preprocessing: Preprocessing | None = None) -> Self:
         """Encode both parts as the training rows decide, unless a stored model has decided already."""
         # Marks for missing values change no stored run, since the first release refused such a table.
         fitted = preprocessing or Preprocessing.fit(

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from study.settings import Settings
+from study.families.settings import Settings
 
 _IDLE = {
     "exact": ("n_inducing", "n_neighbours", "cg_tolerance", "max_cg_steps", "cg_warm_start"),

@@ -10,14 +10,14 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from models import GPRegressor
+from models.gp.diagnostics import logdet_slacks
 from models.gp.optimise import Stop
+from models.gp.persistence import choices_of, hyperparameters_of
 from models.gp.progress import is_checkpoint
-from models.gp.saved import choices_of, hyperparameters_of
-from models.gp.survey import logdet_slacks
 from study.data.dataset import Dataset
 from study.families import Curves, Job, Metrics, Output
 from study.families.gp.costs import LARGEST_EXACT_LML
-from study.families.gp.rows import Rows
+from study.families.gp.rows import RegressionRows
 from study.families.gp.settings import GPSettings
 
 _SCORES = ("lml_lower", "rmse", "nlpd")
@@ -27,7 +27,7 @@ _SKETCHED = 100  # points; the record thins longer curves
 def fit(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
     """Fit and test each job's model."""
     runs: list[GPSettings] = [job.settings for job in jobs]
-    rows = Rows.of(dataset, runs[0])
+    rows = RegressionRows.of(dataset, runs[0])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The `converged` metric says it instead.
         if runs[0].hyperparameters == "own":
@@ -37,7 +37,7 @@ def fit(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
         return [_evaluate(run, rows, device, exact) for run in runs]
 
 
-def _learn(run: GPSettings, rows: Rows, device: str) -> Output:
+def _learn(run: GPSettings, rows: RegressionRows, device: str) -> Output:
     started = time.process_time()
     model = model_of(run, device).fit(*rows.train, eval_set=rows.test if run.test_progress else None)
     cpu_seconds = time.process_time() - started
@@ -49,7 +49,7 @@ def _learn(run: GPSettings, rows: Rows, device: str) -> Output:
     return _output(model, metrics, rows)
 
 
-def _evaluate(run: GPSettings, rows: Rows, device: str, exact: GPRegressor) -> Output:
+def _evaluate(run: GPSettings, rows: RegressionRows, device: str, exact: GPRegressor) -> Output:
     """Bracket the LML at the exact GP's hyperparameters, with no training."""
     model = _frozen(model_of(run, device), exact).fit(*rows.train)
     if not math.isclose(exact.noise_, model.noise_):
@@ -75,7 +75,7 @@ def _converged(model: GPRegressor) -> float:
     return float(model.stop_reason_ == Stop.CONVERGED)
 
 
-def _metrics(model: GPRegressor, rows: Rows) -> Metrics:
+def _metrics(model: GPRegressor, rows: RegressionRows) -> Metrics:
     metrics = {
         "n_train": len(rows.train[1]),
         "lml_lower": model.lml_lower_,
@@ -105,7 +105,7 @@ def _checkpoints(history: list[dict[str, Any]]) -> Metrics:
     return metrics
 
 
-def _sketch(model: GPRegressor, rows: Rows) -> Curves:
+def _sketch(model: GPRegressor, rows: RegressionRows) -> Curves:
     """Return the fit to one-input data and a sample of its rows, as curves that any store can hold."""
     x, y = rows.train
     if x.shape[1] != 1:
@@ -119,7 +119,7 @@ def _sketch(model: GPRegressor, rows: Rows) -> Curves:
     return {f"sketch/{name}": list(enumerate(values[:_SKETCHED].tolist())) for name, values in series.items()}
 
 
-def _output(model: GPRegressor, metrics: Metrics, rows: Rows) -> Output:
+def _output(model: GPRegressor, metrics: Metrics, rows: RegressionRows) -> Output:
     curves = _sketch(model, rows)
     for iteration, entry in enumerate(model.history_, 1):
         # The objective is named for its stage, so that an estimate is never charted as a bound.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from study.data.dataset import Description
 
 
-class Pace(NamedTuple):
+class Rates(NamedTuple):
     """Seconds on one core. `update` is for each parameter, and `step` is a run's share of Python's time."""
 
     multiply_add: float
@@ -22,9 +22,9 @@ class Pace(NamedTuple):
     step: float
 
 
-_POINT = Pace(2.7e-11, 3e-9, 1e-9, 1.5e-4)
+_POINT = Rates(2.7e-11, 3e-9, 1e-9, 1.5e-4)
 _GAUSSIAN = _POINT._replace(update=9e-9)
-_COMPILED = Pace(2e-11, 1e-9, 3.8e-9, 3e-5)
+_COMPILED = Rates(2e-11, 1e-9, 3.8e-9, 3e-5)
 _DRAW = 9e-9
 _CALL = 2e-3  # of the sampler
 
@@ -50,7 +50,9 @@ class Sizes:
     @classmethod
     def of(cls, data: Description, settings: PNNSettings) -> Sizes:
         """Count them without the data."""
-        from models.split import part_sizes  # late: it imports NumPy, which refusing a bad file need not
+        from models.tabular.splits import (
+            part_sizes,
+        )  # late: it imports NumPy, which refusing a bad file need not
 
         test = data.test_rows or round(settings.test_fraction * data.rows)
         validation = VALIDATION_SHARE * settings.prior_validation
@@ -78,12 +80,12 @@ class Sizes:
             draws=sum(units if positions == 1 else fan_in * units for fan_in, units, positions in layers),
         )
 
-    def training(self, rows: int, epochs: int, batch_size: int, pace: Pace) -> Cost:
+    def training(self, rows: int, epochs: int, batch_size: int, rates: Rates) -> Cost:
         """Return the cost of training."""
         row = (
             3 * self.products - self.first_products
-        ) * pace.multiply_add + self.activations * pace.activation
-        epoch = rows * row + math.ceil(rows / batch_size) * (self.parameters * pace.update + pace.step)
+        ) * rates.multiply_add + self.activations * rates.activation
+        epoch = rows * row + math.ceil(rows / batch_size) * (self.parameters * rates.update + rates.step)
         batch = max(1, min(_MOST_STACKED, _STACKED_PARAMETERS // self.parameters))
         return Cost(epochs * epoch, 8 * self.parameters + 80 * epochs, batch, min(_MOST_ON_A_GPU, 18 * batch))
 
@@ -98,8 +100,8 @@ def prior(data: Description, settings: PNNSettings) -> Cost:
     sizes = Sizes.of(data, settings)
     epochs = settings.prior_epochs if settings.prior_fraction else 0
     compiled = settings.architecture == "fcn" and not settings.dropout
-    pace = (_COMPILED if compiled else _GAUSSIAN) if settings.learns_scales else _POINT
-    cost = sizes.training(sizes.prior, epochs, settings.batch_size, pace)
+    rates = (_COMPILED if compiled else _GAUSSIAN) if settings.learns_scales else _POINT
+    cost = sizes.training(sizes.prior, epochs, settings.batch_size, rates)
     validation = epochs * sizes.sampling(sizes.validation, 1) if settings.prior_validation else 0
     return replace(cost, seconds=cost.seconds + validation + _CALL)
 
@@ -108,8 +110,8 @@ def posterior(data: Description, settings: PNNSettings) -> Cost:
     """Estimate one fit of a posterior."""
     sizes = Sizes.of(data, settings)
     rows = sizes.prior + sizes.validation + sizes.certification
-    pace = _COMPILED if settings.architecture == "fcn" else _GAUSSIAN
-    cost = sizes.training(rows, settings.epochs, settings.batch_size, pace)
+    rates = _COMPILED if settings.architecture == "fcn" else _GAUSSIAN
+    cost = sizes.training(rows, settings.epochs, settings.batch_size, rates)
     validation = settings.posterior_validation * settings.epochs / 3 * sizes.sampling(sizes.certification, 1)
     return replace(cost, seconds=cost.seconds + validation)
 

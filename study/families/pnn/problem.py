@@ -9,15 +9,15 @@ import torch
 from models.pnn.architectures import cnn4, fcn, initialise
 from models.pnn.network import Network
 from models.pnn.objectives import Rows
-from models.preprocessing import Preprocessing
-from models.split import Positions, Split
+from models.tabular.preprocessing import Preprocessing
+from models.tabular.splits import Positions, Split
 from study.data.dataset import Dataset
 from study.families.pnn.rows import cut_of, preprocessing_of
 from study.families.pnn.settings import PNNSettings
 
 
 @dataclass(frozen=True)
-class Problem:
+class RunInputs:
     """The split, and the preprocessing that the prior's rows decide."""
 
     dataset: Dataset

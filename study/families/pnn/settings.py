@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from study.settings import Settings
+from study.families.settings import Settings
 
 _ROWS = ("seed", "test_fraction", "stratify_test", "train_fraction", "prior_fraction", "prior_validation")
 _NETWORK = ("architecture", "width", "depth")

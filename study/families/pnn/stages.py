@@ -8,18 +8,18 @@ from dataclasses import asdict
 import numpy as np
 import torch
 
-from models.pnn.gaussian import DivergedError, Gaussian
 from models.pnn.memory import in_stacks
 from models.pnn.objectives import BayesByBackprop, Quadratic
 from models.pnn.posterior import certify, fit_posteriors
 from models.pnn.prior import fit_prior_distributions, fit_prior_means
-from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
 from models.pnn.training import Fit
-from models.preprocessing import Preprocessing
+from models.stochastic.gaussian import DivergedError, Gaussian
+from models.stochastic.sampling import Sampler
+from models.tabular.preprocessing import Preprocessing
 from study.data.dataset import Dataset
 from study.families import Job, Metrics, Output
-from study.families.pnn.problem import Problem
+from study.families.pnn.problem import RunInputs
 from study.families.pnn.settings import PNNSettings
 
 
@@ -27,7 +27,7 @@ def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
     """Learn each job's prior from the prior's rows."""
     runs: list[PNNSettings] = [job.settings for job in jobs]
     common = runs[0]
-    problem = Problem.of(dataset, common, device)
+    problem = RunInputs.of(dataset, common, device)
     network, rows = problem.network(), problem.rows(problem.split.prior)
     validation = problem.rows(problem.split.validation) if common.prior_validation else None
     mixup = common.mixup_alpha if common.prior_objective == "mixup" else 0
@@ -72,7 +72,7 @@ def certify_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[O
 
 
 def _as_their_priors(
-    compute: Callable[[Problem, list[Job]], list[Output]], dataset: Dataset, jobs: list[Job], device: str
+    compute: Callable[[RunInputs, list[Job]], list[Output]], dataset: Dataset, jobs: list[Job], device: str
 ) -> list[Output]:
     """Give each job the inputs that its prior learnt from. Those of two releases may differ."""
     groups: dict[str, list[int]] = defaultdict(list)
@@ -80,12 +80,12 @@ def _as_their_priors(
         groups[json.dumps(job.earlier["prior"].notes["preprocessing"])].append(place)
     outputs: dict[int, Output] = {}
     for stored, places in groups.items():
-        problem = Problem.of(dataset, jobs[0].settings, device, Preprocessing.from_json(json.loads(stored)))
+        problem = RunInputs.of(dataset, jobs[0].settings, device, Preprocessing.from_json(json.loads(stored)))
         outputs.update(zip(places, compute(problem, [jobs[place] for place in places]), strict=True))
     return [outputs[place] for place in range(len(jobs))]
 
 
-def _learn_posteriors(problem: Problem, jobs: list[Job]) -> list[Output]:
+def _learn_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
     common, network, rows = problem.settings, problem.network(), problem.rows(problem.split.train)
     validation = problem.rows(problem.split.certification) if common.posterior_validation else None
 
@@ -104,7 +104,7 @@ def _learn_posteriors(problem: Problem, jobs: list[Job]) -> list[Output]:
     return in_stacks(network, rows.x[: common.batch_size], len(jobs), train)
 
 
-def _certify_posteriors(problem: Problem, jobs: list[Job]) -> list[Output]:
+def _certify_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
     examiner = _Examiner(problem)
     outputs = []
     for job in jobs:
@@ -118,7 +118,7 @@ def _certify_posteriors(problem: Problem, jobs: list[Job]) -> list[Output]:
 class _Examiner:
     """Scores the runs of one problem, and each of their priors only once."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: RunInputs) -> None:
         network, split = problem.network(), problem.split
         self._device = problem.device
         self._rows, self._test = problem.rows(split.certification), problem.rows(split.test)

@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models import GPRegressor
+from models.gp.diagnostics import logdet_slacks
 from models.gp.inducing import greedy_inducing_points
 from models.gp.lower_bound import NeighbourBound
 from models.gp.prior import Prior
 from models.gp.settings import METHODS
-from models.gp.survey import logdet_slacks
 from models.gp.terms import LOGDET_BOUNDS
 from tests.models.gp.problems import (
     KERNELS,

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from models.gp.blockwise import Budget, KernelMatrix
+from models.gp.blockwise import KernelMatrix, MemoryBudget
 from models.gp.iterative import IterativeEstimate
 from models.gp.neighbours import choose_neighbours
 from models.gp.training import make_objective
@@ -118,7 +118,7 @@ def test_iterative_gradient_is_right_on_average():
 def test_products_keep_only_the_blocks_that_fit(mebibytes, all_kept):
     problem = make_problem(*make_data(800))
     prior, x = problem.prior, problem.x
-    matrix = KernelMatrix(prior, x, Budget(mebibytes, x.device))
+    matrix = KernelMatrix(prior, x, MemoryBudget(mebibytes, x.device))
     for vectors in (problem.y, x):
         expected = dense_covariance(prior.kernel, prior.noise, x) @ vectors
         torch.testing.assert_close(matrix.multiply(vectors), expected)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from models.gp.optimise import Search, Stop
+from models.gp.optimise import Optimiser, Stop
 
 
 def search(function, limit=100):
@@ -10,7 +10,7 @@ def search(function, limit=100):
     def exhausted():
         return Stop.ITERATIONS if len(values) >= limit else None
 
-    return point, Search(lambda: function(point), [point], values.append, exhausted)
+    return point, Optimiser(lambda: function(point), [point], values.append, exhausted)
 
 
 def hill(point):

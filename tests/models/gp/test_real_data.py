@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from models import GPRegressor
-from models.gp.survey import logdet_slacks
+from models.gp.diagnostics import logdet_slacks
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
 

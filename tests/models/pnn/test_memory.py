@@ -3,7 +3,7 @@ import torch
 
 from models.pnn.memory import in_stacks, stack_size
 from models.pnn.network import Network
-from models.pnn.objectives import Batch, Quadratic
+from models.pnn.objectives import Minibatch, Quadratic
 from models.pnn.schedule import Descent
 from models.pnn.stacks import GaussianStack, PointStack
 
@@ -39,6 +39,6 @@ def test_a_step_never_waits_for_its_device(name, module, rows):
         network, starts, descents, anchors=starts, objective=Quadratic(), rows=101, noise=torch.Generator()
     )
     for stack in (PointStack(network, starts, descents), gaussian):
-        objective = stack.step(Batch(rows.x.to("meta"), rows.y.to("meta")))["objective"]
+        objective = stack.step(Minibatch(rows.x.to("meta"), rows.y.to("meta")))["objective"]
         assert objective.is_meta
         assert objective.shape == (2,)

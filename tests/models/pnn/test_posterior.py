@@ -6,13 +6,13 @@ from torch import nn
 from torch.distributions import Normal, kl_divergence
 
 from models.pnn.architectures import initialise
-from models.pnn.gaussian import DivergedError
 from models.pnn.network import Network
 from models.pnn.objectives import Quadratic, Rows
 from models.pnn.posterior import certify, fit_posteriors
 from models.pnn.prior import fit_prior_means
-from models.pnn.sampling import Sampler
 from models.pnn.schedule import Descent, Schedule
+from models.stochastic.gaussian import DivergedError
+from models.stochastic.sampling import Sampler
 
 POINTS = 40
 

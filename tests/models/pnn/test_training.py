@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from models.pnn import reference
 from models.pnn.architectures import cnn4, fcn, initialise
 from models.pnn.network import Network
-from models.pnn.objectives import Batch, BayesByBackprop, Quadratic, Rows
+from models.pnn.objectives import BayesByBackprop, Minibatch, Quadratic, Rows
 from models.pnn.posterior import fit_posteriors
 from models.pnn.prior import fit_prior_distributions, fit_prior_means
 from models.pnn.schedule import Descent, Schedule
@@ -18,7 +18,7 @@ SCHEDULE = Schedule(epochs=3, seed=1, batch_size=50)
 DESCENTS = [Descent(0.01, 0.9), Descent(0.05, 0.5, kl_weight=0.01)]
 
 
-def assert_same_journey(start, fast, plain):
+def assert_same_pipeline(start, fast, plain):
     """Compare how far the weights moved, so that two runs which both stood still do not pass."""
     assert (plain - start).abs().max() > 1e-5
     assert (fast - plain).abs().max() < 1e-7 + 2e-3 * (plain - start).abs().max()
@@ -35,7 +35,7 @@ def test_stacked_priors_agree_with_plain_sgd(name, mixup, module, rows):
     network, schedule = Network(module(name)), replace(SCHEDULE, mixup=mixup)
     for fit, descent in zip(fit_prior_means(network, rows, schedule, DESCENTS), DESCENTS, strict=True):
         plain = reference.fit_mean(module(name), rows, schedule, descent)
-        assert_same_journey(network.initial.mean, fit.weights.mean, plain.mean)
+        assert_same_pipeline(network.initial.mean, fit.weights.mean, plain.mean)
         assert_close(fit.weights.buffers, plain.buffers)
 
 
@@ -48,7 +48,7 @@ def test_stacked_posteriors_agree_with_autograd(name, module, rows):
         plain = reference.fit_distribution(
             network, rows, SCHEDULE, descent, start=prior, anchor=prior, objective=objective
         )
-        assert_same_journey(prior.mean, fit.weights.mean, plain.mean)
+        assert_same_pipeline(prior.mean, fit.weights.mean, plain.mean)
         assert_close(fit.weights.scale, plain.scale, rtol=1e-5, atol=0)
         assert fit.weights.kl(prior) == pytest.approx(plain.kl(prior), rel=1e-3)
 
@@ -65,8 +65,8 @@ def test_probabilistic_priors_agree_with_autograd_and_move_their_scales(objectiv
     plain = reference.fit_distribution(
         network, rows, SCHEDULE, descent, start=start, anchor=anchor, objective=objective, phase="prior"
     )
-    assert_same_journey(start.mean, fit.weights.mean, plain.mean)
-    assert_same_journey(start.scale, fit.weights.scale, plain.scale)
+    assert_same_pipeline(start.mean, fit.weights.mean, plain.mean)
+    assert_same_pipeline(start.scale, fit.weights.scale, plain.scale)
 
 
 def test_a_run_is_bit_identical_whatever_its_batch_mates_do(module, rows):
@@ -112,12 +112,12 @@ def test_posterior_validation_keeps_the_best_certificate_and_does_not_disturb_tr
 
 def test_the_bounded_cross_entropy_spans_zero_to_one():
     logits = torch.tensor([[50.0, -50], [-50, 50], [0, 0]])[:, :, None]
-    losses = Batch(torch.empty(1), torch.tensor([0])).cross_entropy(logits, p_min=1e-5)
+    losses = Minibatch(torch.empty(1), torch.tensor([0])).cross_entropy(logits, p_min=1e-5)
     assert losses.tolist() == pytest.approx([0, 1, math.log(2) / math.log(1e5)])
 
 
 def test_bayes_by_backprop_does_not_clamp():
-    batch, logits = Batch(torch.empty(1), torch.tensor([0])), torch.tensor([[[-50.0], [50]]])
+    batch, logits = Minibatch(torch.empty(1), torch.tensor([0])), torch.tensor([[[-50.0], [50]]])
     assert BayesByBackprop()(batch, logits, torch.tensor([30.0]), rows=10).item() == pytest.approx(103)
 
 

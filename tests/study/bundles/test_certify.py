@@ -15,14 +15,14 @@ from safetensors.numpy import load_file
 from bounds import Certificate
 from bounds.rivals import all_bounds
 from models.bundle import Bundle
-from models.certified.agenda import Agenda
-from models.certified.budget import Budget
-from models.certified.procedure import Options, Procedure
+from models.ensemble.budget import TimeBudget
+from models.ensemble.executor import Executor
+from models.ensemble.procedure import Options, Procedure
 from study.bundles.classification.content import labels_of
+from study.cli.certificate_statement import statement
 from study.data.sources import Sources
+from study.fit.sampler import TreeParzen
 from study.results import load_runs
-from study.search.proposals import TreeParzen
-from study.search.statement import statement
 from study.verify import verify
 
 COLUMNS = """run_id study dataset seed status seconds certificate certificate_single confidence delta delta_mc
@@ -61,8 +61,8 @@ def test_noise_in_the_certification_rows_gives_the_commands_prior_bit_for_bit(ce
     )
     inputs.loc[rows, ["a", "b", "c", "id"]] = source.normal(size=(len(rows), 4))
     inputs.loc[rows, "kind"], labels[rows] = "noise", source.integers(2, size=len(rows))
-    procedure, agenda = Procedure(inputs, labels, classes, Options(0.99, 3, 0.2)), Agenda()
-    files = agenda.run(procedure.learn_prior(Budget(5, 8), agenda, TreeParzen)).predictor.to_files()
+    procedure, executor = Procedure(inputs, labels, classes, Options(0.99, 3, 0.2)), Executor()
+    files = executor.run(procedure.learn_prior(TimeBudget(5, 8), executor, TreeParzen)).predictor.to_files()
     stored = Bundle.read(certified.bundle)
     for name in files.keys() - {"posterior.safetensors"}:
         if name.endswith(".json"):

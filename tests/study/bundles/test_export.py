@@ -37,7 +37,7 @@ def test_a_run_keeps_its_paid_certificate_and_predicts_as_it_scored(command, fir
 
 
 def test_a_run_of_the_first_release_is_exported(tmp_path):
-    with tarfile.open(Path(__file__).parents[1] / "formats" / "format-1.tar.gz") as file:
+    with tarfile.open(Path(__file__).parents[1] / "storage" / "formats" / "format-1.tar.gz") as file:
         file.extractall(tmp_path, filter="data")
     run = load_runs("old", tmp_path / "runs").sort_values("certificate").iloc[0]
     export(run["run_id"], tmp_path / "b", tmp_path / "runs")

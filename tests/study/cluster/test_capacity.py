@@ -8,8 +8,8 @@ import yaml
 
 from study.cluster.capacity import Capacity, startable_nodes
 from study.cluster.versions import installed, mismatch
-from study.plan import Batch
-from study.worker import work
+from study.engine.plan import Batch
+from study.engine.worker import work
 
 ROOT = Path(__file__).parents[3]
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from models.preprocessing import Preprocessing
-from study.data import delimited
+from models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
+from study.data.formats import delimited
 from study.data.sources import Sources
 from study.errors import InputError
 
@@ -129,7 +129,7 @@ def test_rows_that_would_be_misread_are_refused(text, message, fitted, write):
 def test_memory_does_not_grow_with_the_file(name, tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK", 2**16)
     monkeypatch.setattr("study.data.files._CHUNK", 2**16)
-    monkeypatch.setattr("study.data.parquet._BLOCK_CELLS", 2**13)
+    monkeypatch.setattr("study.data.formats.parquet._BLOCK_CELLS", 2**13)
     table = pd.DataFrame(np.random.default_rng(0).random((100_000, 2)), columns=["a", "b"])
     fitted, peaks = Preprocessing.fit(table[:9]), []
     for rows in (10_000, 100_000):

@@ -5,8 +5,8 @@ import pandas as pd
 from markdown_it import MarkdownIt
 
 from study.reports import Table
-from study.reports.latex import to_latex
-from study.reports.text import bound_text, to_csv, to_markdown
+from study.reports.render.latex import to_latex
+from study.reports.render.text import bound_text, to_csv, to_markdown
 
 NASTY = ["<b>x</b>", "a|b", "*a* _b_ `c`", "[a](b)", "![a](b)", "&amp;", "~~a~~", "\\*"]
 

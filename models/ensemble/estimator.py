@@ -1,0 +1,133 @@
+"""`study.certify` as a scikit-learn estimator."""
+
+import math
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor, nn
+
+from models.ensemble.budget import TimeBudget
+from models.ensemble.executor import Executor
+from models.ensemble.procedure import LEAST_ROWS, Options, Procedure
+from models.tabular.diagnostics import UnseenValues
+from models.threads import threads_for
+
+
+class CertifiedClassifier(ClassifierMixin, BaseEstimator):
+    """A stochastic classifier with a bound on its error on new rows. docs/certify.md has the method.
+
+    X is an array of numbers, or a DataFrame that may also hold text and dates. Missing values are allowed.
+
+    Args:
+        confidence: The probability with which the certificate holds.
+        minutes: The time to aim for. The search ends sooner when it stops gaining.
+        trials: Run exactly this many and ignore the clock, so that the result depends on the seed alone.
+        image_shape: (channels, height, width), where each row is a flat image.
+        model: An `nn.Module` that returns logits, or a function that builds one, to use as the only member.
+        random_state: Fixes the split, the search and all draws. Trying several and keeping the best
+            certificate makes it untrue.
+        fresh_draws: Predict with new draws at every call, which is what the certificate covers. Otherwise
+            the same rows always get the same answers, and it holds only on average over `random_state`.
+    Attributes:
+        certificate_: The evidence. `float(certificate_)` is the bound.
+        summary_: What `study.certify --json` prints of the fit: baselines, errors by class and warnings.
+    """
+
+    def __init__(
+        self,
+        *,
+        confidence: float = 0.965,
+        minutes: float = 5.0,
+        trials: int | None = None,
+        image_shape: tuple[int, int, int] | None = None,
+        model: nn.Module | Callable[..., nn.Module] | None = None,
+        random_state: Any = 0,
+        fresh_draws: bool = False,
+    ) -> None:
+        self.confidence = confidence
+        self.minutes = minutes
+        self.trials = trials
+        self.image_shape = image_shape
+        self.model = model
+        self.random_state = random_state
+        self.fresh_draws = fresh_draws
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Search for a prior, learn the posterior and certify it. Any warnings are issued too."""
+        if y is None:
+            raise ValueError("CertifiedClassifier requires y to be passed, but the target y is None.")
+        table, y = self._table(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(table, y)
+        if pd.isna(y).any():
+            raise ValueError("Input y contains NaN. Leave out the rows with no label.")
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(table) < LEAST_ROWS:
+            raise ValueError(f"A certificate needs at least {LEAST_ROWS} rows, and n_samples = {len(table)}.")
+        if len(classes) < 2:
+            raise ValueError("y has only one class, so there is nothing to certify.")
+        options, executor = self._options(table), Executor()
+        with threads_for(table.size):
+            procedure = Procedure(table, labels.astype(np.int64), classes.tolist(), options)
+            prior = executor.run(procedure.learn_prior(TimeBudget(self.minutes, self.trials), executor))
+            self._predictor, self.certificate_, self.summary_ = procedure.certify(prior)
+        self.classes_, self._seed = classes, options.seed
+        for caution in self.summary_["warnings"]:
+            warnings.warn(caution, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Draw weights for each row, and return its label. See `fresh_draws` for what is certified."""
+        chosen = self._logits(X).argmax(1).numpy()
+        return self.classes_[chosen]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return each class's probability under the weights that `predict` draws. It is not certified."""
+        return self._logits(X).double().softmax(1).numpy()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.non_deterministic = True  # a row's draw depends on the rows that come with it
+        return tags
+
+    def _logits(self, X: Any) -> Tensor:
+        check_is_fitted(self, "certificate_")
+        table, unseen = self._table(X, reset=False), UnseenValues(self._predictor.preprocessing)
+        unseen.count(table)
+        for warning in unseen.warnings():
+            warnings.warn(warning, stacklevel=3)
+        return self._predictor.logits(table, None if self.fresh_draws else self._seed)
+
+    def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame) and not X.empty:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            if np.isinf(X.select_dtypes("floating").to_numpy(np.float64, na_value=np.nan)).any():
+                raise ValueError("Input X contains infinity. Put a number there, or NaN.")
+        else:
+            X = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"), copy=False)
+        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])])
+        return X.set_axis(list(names), axis=1).reset_index(drop=True)
+
+    def _options(self, table: pd.DataFrame) -> Options:
+        if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
+            raise ValueError(f"confidence must be between 0 and 1, not {self.confidence!r}.")
+        if not (isinstance(self.minutes, Real) and 0 < self.minutes < math.inf):
+            raise ValueError(f"minutes must be above 0, not {self.minutes!r}.")
+        if not (self.trials is None or (isinstance(self.trials, Integral) and self.trials >= 1)):
+            raise ValueError(f"trials must be None or a whole number, at least 1, not {self.trials!r}.")
+        shape: Any = self.image_shape and tuple(map(int, self.image_shape))
+        if shape and (len(shape) != 3 or min(shape) < 1 or math.prod(shape) != table.shape[1]):
+            raise ValueError(f"image_shape must be (channels, height, width), with {table.shape[1]} pixels.")
+        state = self.random_state
+        seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
+        return Options(self.confidence, seed, image_shape=shape, model=self.model)

@@ -1,0 +1,63 @@
+"""The kinds of member. A learner turns rows and settings into a stored network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import nn
+
+from models.ensemble.search_space import Space
+from models.pnn.objectives import Rows
+from models.serialization import Stored
+
+
+@dataclass(frozen=True)
+class OwnModel:
+    """The user's module, the operations that one row costs it, and its traced graph."""
+
+    module: nn.Module
+    flops: float
+    graph: Stored
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a learner knows beside its rows. `centre` and `spread` undo the standardising of the inputs."""
+
+    inputs: int
+    classes: int
+    image_shape: tuple[int, int, int] | None = None
+    own: OwnModel | None = None
+    centre: Sequence[float] = ()
+    spread: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One fit. An `effort` below 1 shortens it in proportion, so that it fits the time."""
+
+    schema: Schema
+    rows: Rows
+    effort: float
+    seed: int
+
+
+Settings = Any
+
+
+@dataclass(frozen=True)
+class Learner:
+    """One kind of member.
+
+    Attributes:
+        space: Its settings. It is empty where the kind does not suit the schema.
+        starts: Settings that are tried before the search proposes any.
+        seconds: An estimate of a fit at full effort on one laptop core, given the number of rows.
+        varies: Whether fits with other seeds differ enough to be worth a vote each.
+    """
+
+    space: Callable[[Schema], Space]
+    starts: Callable[[Schema], list[dict[str, Any]]]
+    seconds: Callable[[Settings, Schema, int], float]
+    fit: Callable[[Settings, Lesson], Stored]
+    varies: bool = True

@@ -1,0 +1,86 @@
+"""Dense networks on standardised inputs, on their ranks, or on piecewise-linear quantile features."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from models.ensemble.learners import Learner, Lesson, Schema, Settings, descent
+from models.ensemble.search_space import Range, Space
+from models.pnn.objectives import Rows
+from models.serialization import Stored
+from models.serialization.dense import Dense
+
+_MOST_PIECES = 2048
+_RANK_BINS = 12
+_QUANTILE_ROWS = 20_000
+
+
+def _space(schema: Schema) -> Space:
+    return {
+        "features": ("standard", "ranks", *["bins"] * (4 * schema.inputs <= _MOST_PIECES)),
+        "bins": Range(4, 128),
+        "width": Range(32, 384),
+        "depth": (0, 1, 2, 3),
+        "dropout": Range(0.0, 0.5),
+        "input_dropout": Range(0.0, 0.5),
+        "epochs": Range(8, 100),
+        "lr": Range(3e-4, 1e-2),
+        **descent.SPACE,
+    }
+
+
+def _starts(schema: Schema) -> list[dict[str, Any]]:
+    usual = {"bins": 24, "width": 160, "depth": 2, "dropout": 0.15, "input_dropout": 0.1, "epochs": 30}
+    usual |= {"lr": 3e-3, "weight_decay": 0.05, "label_smoothing": 0.05}
+    finest = "bins" if 4 * schema.inputs <= _MOST_PIECES else "ranks"
+    return [usual | {"features": finest}, usual | {"features": "standard"}]
+
+
+def _bins(settings: Settings, schema: Schema) -> int:
+    most = {"standard": 0, "ranks": _RANK_BINS, "bins": min(settings["bins"], _MOST_PIECES // schema.inputs)}
+    return most[settings["features"]]
+
+
+def _seconds(settings: Settings, schema: Schema, rows: int) -> float:
+    inputs = schema.inputs * (_bins(settings, schema) if settings["features"] == "bins" else 1)
+    sizes = [inputs, *[settings["width"]] * settings["depth"], schema.classes]
+    weights = sum(a * b for a, b in pairwise(sizes))
+    steps = rows / descent.batch_size(rows, 256)
+    epoch = steps * (4e-4 + 2e-9 * weights) + rows * (7e-11 * weights + 6e-9 * sum(sizes))
+    return settings["epochs"] * epoch
+
+
+def _fit(settings: Settings, lesson: Lesson) -> Stored:
+    x, y = lesson.rows
+    pieces = _pieces(x[:_QUANTILE_ROWS], _bins(settings, lesson.schema))
+    layout = {name: settings[name] for name in ("features", "width", "depth")}
+    layout |= {"inputs": x.shape[1], "pieces": len(pieces["low"]), "classes": lesson.schema.classes}
+    module = Dense(**layout, dropout=settings["dropout"], input_dropout=settings["input_dropout"])
+    module.load_state_dict(pieces, strict=False)
+    module.to(x.device)
+    if settings["features"] == "bins":  # many times the size of the table, so made a batch at a time
+        descent.descend(module, lesson.rows, settings, lesson)
+    else:
+        encoded = torch.cat([module.encode(block) for block in x.split(256)])
+        descent.descend(module.layers, Rows(encoded, y), settings, lesson)
+    return Stored.of("dense", layout, module)
+
+
+def _pieces(x: Tensor, bins: int) -> dict[str, Tensor]:
+    """Cut each column at its quantiles. A piece's `mass` is its share of the rows."""
+    ordered = np.sort(x.cpu().numpy().T)
+    edges = ordered[:, np.linspace(0, len(x) - 1, bins + 1).round().astype(int)]
+    pairs = zip(ordered, edges, strict=True)
+    ranks = np.array([values.searchsorted(at) + values.searchsorted(at, "right") for values, at in pairs])
+    column, place = np.nonzero(np.diff(edges) > 1e-6)
+    low, high = edges[column, place], edges[column, place + 1]
+    mass = np.diff(ranks)[column, place] / (2 * len(x))
+    offset = -np.bincount(column, mass, x.shape[1]) / 2
+    pieces = {"column": column, "low": low, "length": high - low, "mass": mass, "offset": offset}
+    return {name: torch.from_numpy(value) for name, value in pieces.items()}
+
+
+LEARNER = Learner(_space, _starts, _seconds, _fit)

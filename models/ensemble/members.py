@@ -1,0 +1,68 @@
+"""Learning one member, and asking it. `try_recipe` and `learn_member` are what workers run."""
+
+import time
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from models.ensemble.learners import Learner, Lesson, Schema, convolutional, dense, own, trees
+from models.ensemble.search_space import Recipe
+from models.pnn.objectives import Rows
+from models.pnn.randomness import seeded
+from models.serialization import Stored
+from models.stochastic.predictor import log_probabilities
+from models.streams import stream_seed
+
+FOLDS = 4
+_VALIDATION_ROWS = 4000  # folds are scored until they hold this many
+_MOST_VALIDATION_ROWS = 20_000
+
+LEARNERS: dict[str, Learner] = {
+    "convolutional": convolutional.LEARNER,
+    "boosting": trees.BOOSTING,
+    "dense": dense.LEARNER,
+    "forest": trees.FOREST,
+    "own": own.LEARNER,
+}
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A recipe's log-probabilities for the validation rows, each from a fit that did not see that row."""
+
+    answers: Tensor
+    seconds: float
+
+
+def folds(rows: int) -> list[slice]:
+    """Return the validation rows of each fold. Together they are the first of the shuffled rows."""
+    size = min(_MOST_VALIDATION_ROWS, max(1, rows // FOLDS))
+    count = min(FOLDS, rows // size, -(-_VALIDATION_ROWS // size))
+    return [slice(fold * size, (fold + 1) * size) for fold in range(count)]
+
+
+def try_recipe(
+    recipe: Recipe, schema: Schema, rows: Rows, effort: float, share: float, seed: int, device: str
+) -> Tried:
+    """Cross-validate a recipe. Each fit takes only `share` of the rows outside its fold."""
+    started, answers = time.monotonic(), []
+    for number, fold in enumerate(folds(len(rows.y))):
+        outside = torch.cat([torch.arange(fold.stop, len(rows.y)), torch.arange(fold.start)])
+        outside = outside[: max(2, round(share * len(outside)))]
+        learning = Rows(rows.x[outside], rows.y[outside])
+        member = learn_member(recipe, schema, learning, effort, stream_seed(seed, f"fold {number}"), device)
+        answers.append(_ask(member.build(), rows.x[fold], device))
+    return Tried(torch.cat(answers), time.monotonic() - started)
+
+
+def learn_member(recipe: Recipe, schema: Schema, rows: Rows, effort: float, seed: int, device: str) -> Stored:
+    """Fit a recipe to the rows."""
+    rows = Rows(rows.x.to(device), rows.y.to(device))
+    with seeded(seed, "member", rows.x.device), torch.enable_grad():
+        return LEARNERS[recipe.kind].fit(recipe.settings, Lesson(schema, rows, effort, seed))
+
+
+def _ask(module: nn.Module, x: Tensor, device: str) -> Tensor:
+    module.to(device)
+    return torch.cat([log_probabilities(module, block.to(device)).cpu() for block in x.split(512)])

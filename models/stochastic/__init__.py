@@ -1,0 +1,1 @@
+"""A classifier with random weights: drawing them, predicting, and scoring."""

@@ -1,0 +1,1 @@
+"""Tables as numbers: column types, preprocessing, splits, and signs of dependent rows."""

@@ -1,0 +1,141 @@
+"""What `study.grid` prints: a study's cost beforehand, and its outcome afterwards."""
+
+import os
+import random
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from study.cli.progress import duration
+from study.cluster import usable_cpus
+from study.config.study_file import Study
+from study.engine.plan import Run, make_batches, phases, stage_costs
+from study.engine.runner import Outcome
+from study.engine.samplers import searched_parts
+from study.storage.stage_cache import StageCache
+from study.tracking.client import ui_command
+
+_START_SECONDS = 10  # Ray and MLflow
+_IMPORT_SECONDS = 7  # the workers'
+_TRIAL_SECONDS = 0.2
+_LOG_SECONDS = 0.08  # for each run
+_LOG_BYTES = 60_000
+
+
+def estimate(plans: Sequence[tuple[Study, Sequence[Run]]], out: Path, trials: int | None = None) -> str:
+    """Count each study's runs and stages, and estimate the time and disk for what is not in the store.
+
+    A random sample of the grid stands in for what a search will try.
+    """
+    store, cpus, lines = StageCache(out), usable_cpus(), list[str]()
+    seconds = size = 0.0
+    for study, runs in plans:
+        lines.append(f"{'It needs ' * bool(lines)}{study.name} at {study.scale} scale: {len(runs)} runs")
+        lines += [f"  {name}: {count} runs" for name, count in Counter(run.data.name for run in runs).items()]
+        if trials:
+            shuffled = (
+                random.Random(0).sample(part, min(trials, len(part))) for part in searched_parts(runs)
+            )
+            runs = [run for part in shuffled for run in part]
+            lines.append(f"  Optuna tries {len(runs)} of them, which take about:")
+        family, costs = study.family, []
+        for index, stage in enumerate(family.stages):
+            left = stage_costs(family, runs, index, store)
+            total = len({run.keys[index] for run in runs})
+            # Which stages a study shares with the store is not known before it has its inherited settings.
+            stored = "" if study.file.inherit else f", of which {total - len(left)} are stored"
+            lines.append(f"  stage {stage.name}{' (shared)' * stage.shared}: {total}{stored}")
+            costs += left
+        if priors := {run.prior for run in runs if run.prior}:
+            lines.append(f"  distinct priors: {len(priors)}")
+        batches = [
+            batch.seconds + _TRIAL_SECONDS
+            for phase in phases(family)
+            for batch in make_batches(family, runs, phase, store, workers=cpus, gpu=False)
+        ]
+        unlogged = sum(run.keys[-1] not in store for run in runs)
+        if batches:
+            work = sum(batches) + unlogged * _LOG_SECONDS
+            seconds += _IMPORT_SECONDS + max(work / cpus, *batches)
+        size += sum(cost.bytes for cost in costs) + unlogged * _LOG_BYTES
+    time = duration(seconds + _START_SECONDS)
+    lines.append(f"Estimate: {time} on this machine's {cpus} CPUs, and {size / 1e6:,.0f} MB of disk.")
+    return "\n".join(lines)
+
+
+def tally(outcome: Outcome) -> str:
+    """Say what ran, and what it cost."""
+    study, finished = outcome.study, sum(map(len, outcome.ranked.values()))
+    lines = [f"{study.name} at {study.scale} scale: {finished} runs finished, {len(outcome.failed)} failed."]
+    if outcome.untried:
+        lines.append(f"Optuna left {outcome.untried:,} runs of the grid untried. Bounds pay for them too.")
+    if (effort := outcome.effort).computed:
+        names = [stage.name for stage in study.family.stages if stage.name in effort.computed]
+        stages = ", ".join(f"{effort.computed[name]} {name}" for name in names)
+        lines.append(
+            f"Stages computed: {stages}. That took {duration(outcome.seconds)}; the workers used "
+            f"{duration(effort.cpu_seconds)} of CPU and at most {effort.peak_bytes / 2**30:.1f} GiB each."
+        )
+    elif not any(logged.tags["retry"] == "true" for _, logged in outcome.failed):
+        lines.append("Nothing was left to compute.")
+    if outcome.restated:
+        lines.append(f"Restated {outcome.restated} earlier runs, which now pay for the larger choice.")
+    return "\n".join(lines)
+
+
+def failures(outcomes: Iterable[Outcome]) -> str:
+    """Say how many runs failed and why, or nothing if none did."""
+    failed = [logged for outcome in outcomes for _, logged in outcome.failed]
+    if not failed:
+        return ""
+    again = sum(logged.tags["retry"] == "true" for logged in failed)
+    lines = [f"{len(failed)} runs failed." + f" The same command tries {again} of them again." * bool(again)]
+    reasons = Counter(logged.tags["failure"] for logged in failed)
+    lines += [f"  {count} failed: {reason}" for reason, count in reasons.most_common(5)]
+    if len(reasons) > 5:
+        lines.append("  The `failure` column of `study.report --csv` has the other reasons.")
+    return "\n".join(lines)
+
+
+def outcome_text(outcome: Outcome) -> str:
+    """Give the tally, and describe the best run on each data set."""
+    study, lines = outcome.study, [tally(outcome)]
+    for name, ranked in outcome.ranked.items():
+        if ranked:
+            run, logged = ranked[0]
+            varied = [
+                key
+                for key, value in run.settings
+                if any(getattr(r.settings, key) != value for r, _ in ranked)
+            ]
+            lines += ["", f"Best run on {name}: {logged.id}"]
+            lines += ["  " + " ".join(f"{key}={getattr(run.settings, key)}" for key in varied)] * bool(varied)
+            lines += [
+                f"  {line}" for line in study.family.describe(run.settings, logged.metrics).splitlines()
+            ]
+            lines += [f"  Warning: {warning}" for warning in logged.tags.get("warnings", "").splitlines()]
+    return "\n".join(lines)
+
+
+def next_steps(study: Study, out: Path) -> str:
+    """Give the commands that show the results."""
+    python, folder = shlex.quote(_python()), shlex.quote(str(out))
+    if os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http://", "https://")):
+        mlflow = "open the address in MLFLOW_TRACKING_URI"
+    else:
+        mlflow = ui_command(out, python)
+    return (
+        f"Dashboard:  {python} -m dashboards --out {folder}\n"
+        f"Report:     {python} -m study.report {shlex.quote(study.name)} --out {folder}\n"
+        f"MLflow UI:  {mlflow}"
+    )
+
+
+def _python() -> str:
+    """Name this interpreter in a way that works whether or not its environment is active."""
+    path = Path(sys.executable)
+    if os.environ.get("VIRTUAL_ENV") == sys.prefix:
+        return "python"
+    return str(path.relative_to(Path.cwd()) if path.parent.parent.is_relative_to(Path.cwd()) else path)

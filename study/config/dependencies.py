@@ -1,0 +1,58 @@
+"""Studies that need other studies: which run first, and what one inherits from another's best run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from study.config.study_file import Grid, Inherit, Study, built_in_studies, read_study_file
+from study.errors import InputError, unknown
+from study.families.settings import Settings
+
+
+def in_order(study: Study, waiting: Sequence[str] = ()) -> list[Study]:
+    """Return the study, after everything that it needs."""
+    if study.name in waiting:
+        circle = " -> ".join([*waiting, study.name])
+        raise InputError(f"studies need each other in a circle: {circle}. Give each a name of its own.")
+    source = source_of(study)
+    steps = [
+        step
+        for needed in [*([source] if source else []), *companions_of(study)]
+        for step in in_order(needed, [*waiting, study.name])
+    ]
+    return [*{step.name: step for step in steps}.values(), study]
+
+
+def source_of(study: Study) -> Study | None:
+    """Return the study from whose best run this one takes settings. It runs as its file says."""
+    inherit = study.file.inherit
+    if inherit is None:
+        return None
+    source = _related(study, inherit.study, {})
+    for key in [*inherit.keys, *inherit.where]:
+        for known in (source.family.settings.model_fields, study.family.settings.model_fields):
+            if key not in known:
+                raise InputError(f"{study.path}, under `inherit`: {unknown('key', key, known)}")
+    return source
+
+
+def companions_of(study: Study) -> list[Study]:
+    """Return the studies that run beside this one, with those of its overrides that apply to them."""
+    return [_related(study, name, study.overrides) for name in study.file.companions]
+
+
+def eligible(inherit: Inherit, settings: Settings) -> bool:
+    """Say whether a run of the source may be inherited from."""
+    wanted = settings.parse({**dict(settings), **inherit.where}, "inherit.where")
+    return all(getattr(settings, key) == getattr(wanted, key) for key in inherit.where)
+
+
+def inherited(inherit: Inherit, ranked: Sequence[Settings]) -> Grid | None:
+    """Return the settings to take from the best eligible run, or None if there is none."""
+    best = next((settings for settings in ranked if eligible(inherit, settings)), None)
+    return None if best is None else {key: getattr(best, key) for key in inherit.keys}
+
+
+def _related(study: Study, name: str, overrides: Mapping[str, Any]) -> Study:
+    file, path = read_study_file(name if name in built_in_studies() else str(study.path.parent / name))
+    known = Study(file, path).family.settings.model_fields
+    return Study(file, path, study.scale, {key: value for key, value in overrides.items() if key in known})

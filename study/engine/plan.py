@@ -1,0 +1,88 @@
+"""From settings to runs with stage keys, and from what the store lacks to batches of work."""
+
+import math
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from study.config.study_file import Study
+from study.data.dataset import Description
+from study.families import Cost, Family
+from study.families.settings import Settings, digest
+
+
+@dataclass(frozen=True)
+class Run:
+    """One grid point on one data set. `keys` holds the store's key for each of its stages."""
+
+    key: str
+    data: Description
+    settings: Settings
+    keys: tuple[str, ...]
+    prior: str | None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Runs of one shape, and the stages that one Tune trial computes for them."""
+
+    runs: tuple[Run, ...]
+    stages: range
+    seconds: float
+
+
+def plan_runs(study: Study, data: Description, grid: Iterable[Settings], *, check: bool = True) -> list[Run]:
+    """Check each point of a grid against the data set, and work out its keys."""
+    family, runs = study.family, {}
+    table = [data.fingerprint, data.image_shape, data.test_rows, study.file.family]
+    if data.numbered:  # stages that were stored without this learnt from the row numbers
+        table.append("no row numbers")
+    for settings in grid:
+        if check:
+            family.check_run(data, settings)
+        keys = [digest(*table)]
+        for stage in family.stages:
+            keys.append(digest(keys[-1], stage.name, stage.version, settings.changed(stage.reads(settings))))
+        key, stage_keys = digest(keys[-1], data.name, study.scale), tuple(keys[1:])
+        runs[key] = Run(key, data, settings, stage_keys, family.prior(settings, stage_keys))
+    return list(runs.values())
+
+
+def phases(family: Family) -> list[range]:
+    """Group the stages. A trial goes through a whole phase, and a phase ends with each shared stage."""
+    last = len(family.stages)
+    ends = [index for index, stage in enumerate(family.stages, 1) if stage.shared or index == last]
+    return [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def stage_costs(family: Family, runs: Iterable[Run], index: int, done: Container[str]) -> list[Cost]:
+    """Return the cost of each distinct output of a stage that is not done."""
+    needed = {run.keys[index]: run for run in runs if run.keys[index] not in done}
+    return [family.stages[index].cost(run.data, run.settings) for run in needed.values()]
+
+
+def make_batches(
+    family: Family, runs: Iterable[Run], phase: range, done: Container[str], *, workers: int, gpu: bool
+) -> list[Batch]:
+    """Batch the work left in a phase, the longest first, so that the workers finish together."""
+    stages = family.stages[phase.start : phase.stop]
+    groups: dict[Hashable, dict[str, Run]] = defaultdict(dict)
+    for run in runs:
+        if any(run.keys[index] not in done for index in phase):
+            shape = (run.data, *(stage.shape(run.settings) for stage in stages))
+            groups[shape].setdefault(run.keys[phase[-1]], run)
+    total, batches = sum(map(len, groups.values())), []
+    for group in groups.values():
+        members = list(group.values())
+        costs = [stage.cost(members[0].data, members[0].settings) for stage in stages]
+        size = min(cost.gpu_batch if gpu else cost.batch for cost in costs)
+        rounds = math.ceil(total / (size * workers))  # with a batch for every worker in each
+        for part in _cut(members, math.ceil(total / (rounds * workers))):
+            seconds = sum(cost.seconds for i in phase for cost in stage_costs(family, part, i, done))
+            batches.append(Batch(tuple(part), phase, seconds))
+    return sorted(batches, key=lambda batch: -batch.seconds)
+
+
+def _cut(runs: Sequence[Run], most: int) -> list[Sequence[Run]]:
+    count = math.ceil(len(runs) / most)
+    return [runs[len(runs) * part // count : len(runs) * (part + 1) // count] for part in range(count)]

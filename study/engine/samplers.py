@@ -1,0 +1,90 @@
+"""Optuna's choice among the runs of a grid. The whole grid is declared and paid for, so it may see bounds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from study.engine.plan import Run
+from study.families import Choices, Family
+from study.tracking.client import Logged
+
+_RANDOM_TRIALS = 8
+_SMALLEST_ROUND = 4
+
+
+def searched_parts(runs: Iterable[Run]) -> list[list[Run]]:
+    """Split a grid by data set and seed. Seeds are repeats, not settings to optimise."""
+    parts = defaultdict(list)
+    for run in runs:
+        parts[run.data.name, run.settings.seed].append(run)
+    return list(parts.values())
+
+
+class OptunaSampler:
+    """Proposes in rounds, each from the results of all rounds before it.
+
+    So the path depends neither on timing nor on the number of workers. Resuming replays it from the stored
+    results, and more trials go on along the same path.
+    """
+
+    def __init__(self, family: Family, runs: Sequence[Run], trials: int) -> None:
+        import optuna
+
+        self.dataset, self.trials = runs[0].data.name, min(trials, len(runs))
+        self.proposed: list[Run] = []
+        self._family, self._runs, self._round = family, runs, list[int]()
+        # Not the ledger's price, which grows with other commands and would then bend the path.
+        self._choices = Choices(len({run.prior for run in runs}), len(runs))
+        columns = {name: _codes(getattr(run.settings, name) for run in runs) for name, _ in runs[0].settings}
+        self._columns = {name: codes for name, codes in columns.items() if codes.any()}
+        self._space: dict[str, optuna.distributions.BaseDistribution] = {
+            name: optuna.distributions.CategoricalDistribution(range(codes.max() + 1))
+            for name, codes in self._columns.items()
+        }
+        seed = runs[0].settings.seed
+        self._distance_floor = np.random.default_rng(seed).random(
+            len(runs)
+        )  # breaks ties; infinite once tried
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        self._study = optuna.create_study(sampler=sampler)
+
+    @property
+    def round(self) -> list[Run]:
+        """The runs whose results the next round needs."""
+        return [self._runs[index] for index in self._round]
+
+    def next_round(self, logged: Mapping[str, Logged]) -> list[Run]:
+        """Take the results of the last round, and return the next. It is empty at the end."""
+        import optuna
+
+        for index in self._round:
+            point = {name: int(codes[index]) for name, codes in self._columns.items()}
+            score = self._score(logged[self._runs[index].key])
+            self._study.add_trial(
+                optuna.trial.create_trial(params=point, distributions=self._space, value=score)
+            )
+        done, self._round = len(self.proposed), []
+        size = max(_SMALLEST_ROUND, done // 4) if done else _RANDOM_TRIALS
+        for _ in range(min(size, self.trials - done)):
+            # Optuna may name a point that was tried, or that the study's cases leave out. The nearest open
+            # one runs in its place.
+            trial = self._study.ask(self._space)
+            self._study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            differences = sum(codes != trial.params[name] for name, codes in self._columns.items())
+            self._round.append(int(np.argmin(self._distance_floor + differences)))
+            self._distance_floor[self._round[-1]] = math.inf
+        self.proposed += self.round
+        return self.round
+
+    def _score(self, logged: Logged) -> float:
+        if logged.status != "finished":
+            return math.inf
+        return self._family.rank(logged.metrics | self._family.restate(logged.metrics, self._choices))
+
+
+def _codes(values: Iterable[object]) -> np.ndarray:
+    seen: dict[object, int] = {}
+    return np.array([seen.setdefault(value, len(seen)) for value in values])

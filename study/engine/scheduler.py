@@ -1,0 +1,113 @@
+"""Computing what a runner waits for, as a stream of tasks on a cluster of which this machine is a node."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+
+from study.cli.progress import Progression
+from study.cluster import Cluster, Lost, Task, connect, hang_seconds
+from study.engine.batch_queue import BatchQueue
+from study.engine.pipeline import Pipeline
+from study.engine.plan import Batch, Run
+from study.engine.runner import Effort, Runner
+from study.engine.worker import Delivery
+from study.storage.output_dir import writing_to
+
+Show = Callable[[Progression], None]
+Compute = Callable[[Runner, Show], Effort]
+
+_LIMIT_IN_HANGS, _LIMIT_IN_ESTIMATES = 20, 100  # a batch that is busy for the sum of both is in a loop
+_MOST_LONE_FAILURES = 4  # in a row. The trouble is then not one run's, nor a batch's size.
+
+
+@contextmanager
+def computing(address: str | None, pipeline: Pipeline, out: Path) -> Iterator[Compute]:
+    """Compute on the cluster at `address`, or on this machine. Ray starts only if there is work."""
+    with ExitStack() as stack:
+
+        @cache
+        def connected() -> tuple[Cluster, dict[str, object]]:
+            cluster = stack.enter_context(connect(address, pipeline.gpus_per_trial))
+            print(f"Running on {cluster}.", file=sys.stderr)
+            return cluster, {name: cluster.share(dataset) for name, dataset in pipeline.datasets.items()}
+
+        yield lambda runner, show: _Computation(runner, show, *connected(), out).run()
+
+
+class _Computation:
+    def __init__(
+        self, runner: Runner, show: Show, cluster: Cluster, tables: Mapping[str, object], out: Path
+    ) -> None:
+        self._runner, self._show, self._cluster, self._tables, self._out = runner, show, cluster, tables, out
+        self._family, self._store = runner.run_table.study.family, runner.run_table.store
+        self._queue, self._effort = BatchQueue(self._family, self._store), Effort()
+        self._needing: dict[str, list[Run]] = defaultdict(list)
+        self._work = self._done = self._spent = 0.0
+        self._added = self._lone_failures = 0
+
+    def run(self) -> Effort:
+        self._add(list(self._runner.waiting.values()))
+        self._cluster.run(self._next_task, self._receive)
+        return self._effort
+
+    def _add(self, runs: Sequence[Run]) -> None:
+        runner, capacity = self._runner, self._cluster.capacity()
+        self._work += self._queue.add(runs, workers=max(1, capacity.most_workers), gpu=capacity.gpu > 0)
+        self._added += len(runs)
+        for run in runs:
+            for key in run.keys:
+                self._needing[key].append(run)
+        work = self._work * (1 + (runner.total - runner.asked) / self._added)  # with a search's later rounds
+        settled = runner.asked - len(runner.waiting)
+        self._show(Progression(runner.total, settled, work, self._done, self._spent, self._cluster.workers))
+
+    def _waiting_for(self, key: str) -> list[Run]:
+        return [run for run in self._needing[key] if run.key in self._runner.waiting]
+
+    def _next_task(self) -> Task | None:
+        while batch := self._queue.take():
+            if any(self._waiting_for(run.keys[batch.stages[-1]]) for run in batch.runs):
+                keys = {key for run in batch.runs for key in run.keys[: batch.stages.stop]}
+                stored = {key: output for key in keys if (output := self._store.get(key))}
+                return Task(
+                    "study.engine.worker:work",
+                    (self._family, batch, self._tables[batch.runs[0].data.name], stored),
+                    limit=_LIMIT_IN_HANGS * hang_seconds() + _LIMIT_IN_ESTIMATES * batch.seconds,
+                    attempts=3 if len(batch.runs) == 1 else 2,
+                )
+            self._done += batch.seconds  # its runs failed at an earlier stage
+            self._queue.close(batch)
+        return None
+
+    def _receive(self, task: Task, result: Delivery | Lost) -> None:
+        batch: Batch = task.arguments[1]
+        delivery = Delivery({}, result.reason) if isinstance(result, Lost) else result
+        self._keep(batch, delivery)
+        last = batch.stages[-1]
+        missing = (
+            [run for run in batch.runs if run.keys[last] not in delivery.outputs] if delivery.error else []
+        )
+        self._lone_failures = self._lone_failures + (len(batch.runs) == 1) if missing else 0
+        # Halves fit where the whole ran out of memory, and they keep one run's trouble from its batch mates.
+        again = missing if len(batch.runs) > 1 and self._lone_failures < _MOST_LONE_FAILURES else []
+        self._work += self._queue.close(batch, again)
+        for key in dict.fromkeys(run.keys[last] for run in batch.runs):
+            for run in self._waiting_for(key):
+                self._runner.settle(run, None if again or key in delivery.outputs else delivery.error)
+        self._done += batch.seconds
+        self._add(self._runner.advance())
+
+    def _keep(self, batch: Batch, delivery: Delivery) -> None:
+        effort = self._effort
+        for index in batch.stages:
+            name = self._family.stages[index].name
+            for key in {run.keys[index] for run in batch.runs} & delivery.outputs.keys():
+                with writing_to(self._out):
+                    self._store.put(key, delivery.outputs[key])
+                effort.computed[name] = effort.computed.get(name, 0) + 1
+        effort.cpu_seconds += delivery.cpu_seconds
+        effort.peak_bytes = max(effort.peak_bytes, delivery.peak_bytes)
+        self._spent += sum(output.seconds for output in delivery.outputs.values())

@@ -1,0 +1,57 @@
+"""What a worker does with a batch. It reads and writes no file, so a cluster needs no shared disk."""
+
+import pkgutil
+import resource
+import sys
+import time
+from dataclasses import dataclass
+
+from study.data.dataset import Dataset
+from study.engine.plan import Batch
+from study.families import Family, Job, Output
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A batch's new outputs by key, and what it cost. `error` says why some are missing."""
+
+    outputs: dict[str, Output]
+    error: str | None = None
+    cpu_seconds: float = 0.0
+    peak_bytes: int = 0
+
+
+def work(family: Family, batch: Batch, dataset: Dataset, stored: dict[str, Output], device: str) -> Delivery:
+    """Take each run through those of the batch's stages that `stored` lacks, or until it fails."""
+    known, error, started = dict(stored), None, time.process_time()
+    try:
+        for index in batch.stages:
+            _compute(family, index, batch, dataset, known, device)
+    except Exception as raised:  # one batch's trouble must not end the study
+        error = f"{type(raised).__name__}: {raised}"
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    outputs = {key: output for key, output in known.items() if key not in stored}
+    return Delivery(outputs, error, time.process_time() - started, peak)
+
+
+def _compute(
+    family: Family, index: int, batch: Batch, dataset: Dataset, known: dict[str, Output], device: str
+) -> None:
+    names = [stage.name for stage in family.stages[:index]]
+    jobs = {
+        run.keys[index]: Job(
+            run.settings, {name: known[key] for name, key in zip(names, run.keys, strict=False)}
+        )
+        for run in batch.runs
+        if run.keys[index] not in known
+        and all(key in known and not known[key].failure for key in run.keys[:index])
+    }
+    if not jobs:
+        return
+    compute = pkgutil.resolve_name(family.stages[index].compute)
+    started = time.perf_counter()
+    outputs = compute(dataset, list(jobs.values()), device)
+    seconds = (time.perf_counter() - started) / len(jobs)
+    for key, output in zip(jobs, outputs, strict=True):
+        output.seconds = seconds
+        known[key] = output

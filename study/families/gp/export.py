@@ -1,0 +1,34 @@
+"""A study's GP run as a bundle."""
+
+import sys
+
+from models.bundle import Bundle
+from models.gp.persistence import frozen, refit
+from models.tabular.preprocessing import Preprocessing
+from study.bundles import StudyRun
+from study.bundles.regression.content import fit_figures, held_out_figures, pack
+from study.data.dataset import Dataset
+from study.families.gp.rows import RegressionCut, RegressionRows
+from study.families.gp.stages import model_of
+
+
+def export(run: StudyRun, dataset: Dataset) -> Bundle:
+    """Bundle the run's hyperparameters and choices. Its figures are computed again from those."""
+    [stage], cut = run.stages.values(), RegressionCut.of(dataset.description.rows, run.settings)
+    if "preprocessing" in stage.notes:
+        preprocessing = Preprocessing.from_json(stage.notes["preprocessing"])
+    else:  # the first release left out no column, and kept only the hyperparameters
+        preprocessing = Preprocessing.fit(dataset.inputs.iloc[cut.train], keep_all=True)
+        if run.settings.method != "exact":
+            print(
+                "This run kept no inducing points, so they are chosen afresh. The bundle's figures may "
+                "differ from the run's.",
+                file=sys.stderr,
+            )
+    rows = RegressionRows.cut(dataset, cut, preprocessing)
+    model = refit(frozen(model_of(run.settings, "cpu"), stage.notes), *rows.train, stage.arrays)
+    about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, "status": "finished"}
+    summary = about | {"target": dataset.target.name, **run.settings.model_dump(), "lml_exact": None}
+    summary |= run.metrics | fit_figures(model) | held_out_figures(model, rows.test)
+    summary["warnings"] = list(dataset.warnings)
+    return pack(model, rows, summary, dataset, cut)

@@ -1,0 +1,116 @@
+"""One run of `study.certify`, from a checked table to a bundle on disk."""
+
+import argparse
+import shlex
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from models.ensemble.budget import TimeBudget
+from models.ensemble.executor import Call, Executor, Steps, T
+from models.ensemble.learners.own import ModelError
+from models.ensemble.procedure import Options, Procedure
+from models.ensemble.search import SearchError, Trial
+from study.bundles import save
+from study.bundles.classification.content import labels_of, pack
+from study.cluster import Cluster, Lost, Task, connect, find_cluster
+from study.cluster.finding import is_node_of
+from study.data.dataset import Dataset
+from study.errors import InputError
+from study.fit.sampler import TreeParzen
+from study.fit.search_logger import SearchLog
+
+
+def certify_table(
+    dataset: Dataset, arguments: argparse.Namespace, model: Callable[..., Any] | None
+) -> dict[str, Any]:
+    """Search, certify and write the bundle. Return its summary."""
+    started, budget = time.monotonic(), TimeBudget(arguments.minutes, arguments.trials)
+    data, address = dataset.description, find_cluster()
+    if address and not is_node_of(address):
+        raise InputError(
+            f"this machine is not a node of the Ray cluster at {address}. Run the command on one that is, or "
+            "set RAY_ADDRESS=local."
+        )
+    options = Options(
+        arguments.confidence,
+        arguments.seed,
+        arguments.test_fraction,
+        data.test_rows,
+        data.image_shape,
+        model,
+        dataset.date_orders,
+    )
+    # The workers have the cores, and rounding must not depend on how many there are.
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    try:
+        procedure = Procedure(dataset.inputs, *labels_of(dataset), options)
+        log = SearchLog(
+            arguments.runs, data, arguments.seed, f"python -m study.certify {shlex.join(sys.argv[1:])}"
+        )
+
+        def report(trial: Trial) -> None:
+            outcome = f"failed: {trial.failure}" if trial.failure else f"validation error {trial.error:.2%}"
+            print(f"Trial {trial.number + 1}, {trial.recipe.kind}: {outcome}", file=sys.stderr)
+            log.trial(trial)
+
+        with connect(address) as cluster:
+            print(f"Searching on {cluster}.", file=sys.stderr)
+            executor = _Trials(cluster)
+            prior = executor.run(procedure.learn_prior(budget, executor, TreeParzen, report))
+    except (ModelError, SearchError) as error:
+        advice = (
+            f"Correct --model {arguments.model}"
+            if model
+            else "Check the table, and that there is enough memory"
+        )
+        raise InputError(f"no classifier could be learnt: {error}. {advice}.") from None
+    print("Learning the posterior, and certifying it.", file=sys.stderr)
+    predictor, _, found = procedure.certify(prior)
+    found["warnings"] = [*dataset.warnings, *found["warnings"]]
+    found["seconds"] = time.monotonic() - started
+    about = {
+        "run_id": log.certificate(found),
+        "study": log.name,
+        "dataset": data.name,
+        "seed": arguments.seed,
+    }
+    summary = about | {"status": "finished", "target": dataset.target.name, **found}
+    save(pack(predictor, summary, dataset, prior.cut, prior.split), arguments.out)
+    return summary
+
+
+class _Trials(Executor):
+    """Runs each job as a Tune trial."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__()
+        self._cluster = cluster
+
+    @property
+    def workers(self) -> int:
+        return self._cluster.workers
+
+    def share(self, value: Any) -> Any:
+        return self._cluster.share(value)
+
+    def run(self, procedure: Steps[T]) -> T:
+        jobs: dict[Task, Call] = {}
+
+        def next_task() -> Task | None:
+            if (job := self._next_job(procedure)) is None:
+                return None
+            task = Task(f"{job.function.__module__}:{job.function.__name__}", job.arguments)
+            jobs[task] = job
+            return task
+
+        def receive(task: Task, result: Any) -> None:
+            jobs.pop(task).finish(*((None, result.reason) if isinstance(result, Lost) else (result,)))
+
+        self._cluster.run(next_task, receive)
+        return self._outcome

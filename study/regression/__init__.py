@@ -1,1 +1,0 @@
-"""What `study.regress` does once its table is read."""

@@ -1,0 +1,33 @@
+"""The note in an output folder that names its job on a head, until all results are home."""
+
+import json
+import re
+import secrets
+from pathlib import Path
+
+from study.errors import InputError
+from study.storage.output_dir import later_format, write_whole
+
+FORMAT = 1
+
+
+def job_path(out: Path) -> Path:
+    """Return the file that holds the note."""
+    return out / "remote.json"
+
+
+def job_of(out: Path) -> str:
+    """Return the name of the folder's job, making one up if it has none."""
+    path = job_path(out)
+    if not path.exists():
+        write_whole(path, json.dumps({"format": FORMAT, "job": secrets.token_hex(8)}).encode())
+    try:
+        content = json.loads(path.read_bytes())
+        later, job = content["format"] > FORMAT, re.fullmatch("[0-9a-f]{16}", content.get("job", ""))
+    except (ValueError, KeyError, TypeError):
+        later, job = False, None
+    if later:
+        raise later_format(path, content["format"])
+    if not job:
+        raise InputError(f"{path} is damaged. Delete it, and the head starts again from what is here.")
+    return job[0]

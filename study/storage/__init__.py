@@ -1,0 +1,1 @@
+"""The output folder: its stored stages and its ledgers."""

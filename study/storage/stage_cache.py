@@ -1,0 +1,49 @@
+"""The stage store: each output is one safetensors file, named by the hash of its inputs."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from study.families import Output
+from study.storage.output_dir import later_format, write_whole
+
+FORMAT = 1
+
+
+class StageCache:
+    """The outputs under one --out, shared by all of its studies. Only the driver writes here."""
+
+    def __init__(self, out: Path) -> None:
+        self._root = out / "stages"
+
+    def path(self, key: str) -> Path:
+        """Return the file that holds, or would hold, an output."""
+        return self._root / key[:2] / f"{key}.safetensors"
+
+    def __contains__(self, key: object) -> bool:
+        return self.get(str(key), arrays=False) is not None
+
+    def get(self, key: str, *, arrays: bool = True) -> Output | None:
+        """Return an output, or None if it is missing or cut short and so must be computed again."""
+        try:
+            with safe_open(self.path(key), "numpy") as file:
+                if (version := int(file.metadata()["format"])) <= FORMAT:
+                    record = json.loads(file.metadata()["output"])
+                    names = file.keys() if arrays else []
+                    return Output(**record, arrays={name: file.get_tensor(name) for name in names})
+        except (FileNotFoundError, SafetensorError, ValueError, KeyError, TypeError):
+            return None
+        raise later_format(self.path(key), version)
+
+    def keys(self) -> list[str]:
+        """List the outputs that have a file."""
+        return [path.stem for path in self._root.glob("*/*.safetensors")]
+
+    def put(self, key: str, output: Output) -> None:
+        """Store an output. Storing it again changes nothing."""
+        record = {item.name: getattr(output, item.name) for item in fields(output) if item.name != "arrays"}
+        arrays = {name: array.copy(order="C") for name, array in output.arrays.items()}
+        write_whole(self.path(key), save(arrays, {"format": str(FORMAT), "output": json.dumps(record)}))

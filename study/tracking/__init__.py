@@ -1,0 +1,1 @@
+"""MLflow: writing runs, and reading them back."""

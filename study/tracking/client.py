@@ -1,0 +1,274 @@
+"""MLflow: one experiment for each study, and one run for each grid point."""
+
+import json
+import logging
+import os
+import shlex
+import sqlite3
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from study.cli.command import run_command
+from study.errors import InputError
+from study.storage.output_dir import check_format
+from study.tracking.local_store import check_named, prepare, sqlite_uri
+
+FORMAT = 1
+QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+"""The environment in which MLflow calls no outside host."""
+
+PREFIX = "boundlab."
+_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+
+
+class StoreError(InputError):
+    """MLflow could not be reached or written."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A study as MLflow knows it. `facts` is whatever `Tracker.open_study` was given."""
+
+    id: str
+    name: str
+    facts: dict[str, Any]
+
+
+@dataclass
+class Logged:
+    """A run as MLflow knows it. `status` is finished, failed, or running while it is half written."""
+
+    id: str
+    status: str
+    started: int
+    settings: dict[str, Any]
+    metrics: dict[str, float]
+    tags: dict[str, str]
+
+
+def warning_tag(warnings: Iterable[str]) -> str:
+    """Return warnings as a line each, within the length that MLflow allows a tag."""
+    return "\n".join(textwrap.shorten(warning, 600) for warning in warnings)[:5000]
+
+
+def tracking_uri(out: Path) -> str:
+    """Return MLFLOW_TRACKING_URI, or else the SQLite file in the output folder."""
+    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(out.absolute() / "mlflow.db")
+
+
+def ui_command(out: Path, python: str) -> str:
+    """Return the command that starts the MLflow UI on a store that is no server."""
+    # A URI from the environment may hold a password, so it is named and not shown.
+    named = os.environ.get("MLFLOW_TRACKING_URI")
+    uri = '"$MLFLOW_TRACKING_URI"' if named else shlex.quote(tracking_uri(out))
+    quiet = QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = " ".join(f"{name}={value}" for name, value in quiet.items())
+    ui = f"{environment} {python} -m mlflow ui --workers 1 --host 127.0.0.1 --backend-store-uri {uri}"
+    return ui if named else f"{python} -m study.tracking {shlex.quote(str(out.absolute()))} && {ui}"
+
+
+def has_store(out: Path) -> bool:
+    """Say whether there is a store to read. Opening one that is not there would create it."""
+    return bool(os.environ.get("MLFLOW_TRACKING_URI")) or os.path.isfile(out / "mlflow.db")  # noqa: PTH113
+
+
+class Tracker:
+    """A connection to the MLflow store of an output folder."""
+
+    def __init__(self, out: Path) -> None:
+        for name, value in (QUIET | _PATIENCE).items():
+            os.environ.setdefault(name, value)
+        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+        import mlflow
+
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        logging.getLogger("mlflow.store").setLevel(logging.CRITICAL)  # it logs a traceback, and then raises
+        logging.getLogger("alembic").setLevel(logging.ERROR)
+        self._out, self._uri = out.absolute(), tracking_uri(out)
+        self._entities = mlflow.entities
+        self.is_shared = not self._uri.startswith(("sqlite:", "file:"))
+        with self._reaching():
+            if os.environ.get("MLFLOW_TRACKING_URI"):
+                check_named(self._uri)
+            else:
+                prepare(self._out / "mlflow.db", f"{PREFIX}study")
+            self._client = mlflow.MlflowClient(self._uri)
+
+    def studies(self) -> list[Experiment]:
+        """Return the studies in the store."""
+        with self._reaching():
+            found = list(pages(self._client.search_experiments))
+        tag = f"{PREFIX}study"
+        return [experiment_of(e.experiment_id, e.name, e.tags[tag]) for e in found if tag in e.tags]
+
+    def find_study(self, name: str) -> Experiment | None:
+        """Return the study of that name, if it has ever run."""
+        return next((study for study in self.studies() if study.name == name), None)
+
+    def open_study(self, name: str, facts: Mapping[str, Any]) -> Experiment:
+        """Create the study's experiment if it is new, and record facts about it."""
+        with self._reaching():
+            existing = self._client.get_experiment_by_name(name)
+            if existing is None:
+                served = urlsplit(self._uri).scheme in ("http", "https")
+                location = None if served else (self._out / "artifacts" / name).as_uri()
+                identifier = self._client.create_experiment(name, location)
+            elif existing.lifecycle_stage != "active":
+                raise InputError(
+                    f"the MLflow experiment {name!r} was deleted. Restore it with "
+                    "`mlflow experiments restore`, or give the study another name or --out."
+                )
+            else:
+                identifier = existing.experiment_id
+            self._client.set_experiment_tag(
+                identifier, f"{PREFIX}study", json.dumps({"format": FORMAT, **facts})
+            )
+            # Tells the MLflow UI to open on the table of runs, not on its pages for language models.
+            self._client.set_experiment_tag(identifier, "mlflow.experimentKind", "custom_model_development")
+        return Experiment(identifier, name, dict(facts))
+
+    def runs(self, study: Experiment) -> list[Logged]:
+        """Return all of a study's runs, without their curves."""
+        with self._reaching():
+            found = pages(self._client.search_runs, [study.id], max_results=5000)
+            return [logged_of(run) for run in found if f"{PREFIX}key" in run.data.tags]
+
+    def find_run(self, identifier: str) -> tuple[Experiment, Logged] | None:
+        """Return the run with that id, and its study."""
+        if not identifier.isalnum():
+            return None
+        studies = {study.id: study for study in self.studies()}
+        with self._reaching():
+            found = self._client.search_runs(list(studies), f"run_id = '{identifier}'") if studies else []
+        return (studies[found[0].info.experiment_id], logged_of(found[0])) if found else None
+
+    def by_key(self, study: Experiment) -> dict[str, Logged]:
+        """Return a study's runs by key. A request whose answer was lost leaves an empty twin, which goes."""
+        kept: dict[str, Logged] = {}
+        for run in sorted(self.runs(study), key=lambda run: (not run.settings, run.status != "finished")):
+            if kept.setdefault(run.tags["key"], run) is not run and not run.settings:
+                with self._reaching():
+                    self._client.delete_run(run.id)
+        return kept
+
+    def start(self, study: Experiment, name: str, tags: Mapping[str, str]) -> Logged:
+        """Create an empty run."""
+        with self._reaching():
+            marked = {PREFIX + key: value for key, value in tags.items()}
+            return logged_of(self._client.create_run(study.id, tags=marked, run_name=name))
+
+    def write(
+        self,
+        run: Logged,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, float] | None = None,
+        curves: Mapping[str, list[tuple[int, float]]] | None = None,
+        tags: Mapping[str, str] | None = None,
+        revision: int = 0,
+    ) -> None:
+        """Add to a run. Writing the same again adds nothing, and a later revision of a metric prevails."""
+        settings, metrics, tags, entities = settings or {}, metrics or {}, tags or {}, self._entities
+        points = [(name, revision, value) for name, value in metrics.items()]
+        points += [(name, step, value) for name, curve in (curves or {}).items() for step, value in curve]
+        with self._reaching():
+            self._client.log_batch(
+                run.id,
+                metrics=[
+                    entities.Metric(name, float(value), run.started, step) for name, step, value in points
+                ],
+                params=[
+                    entities.Param(k, v if isinstance(v, str) else json.dumps(v)) for k, v in settings.items()
+                ],
+                tags=[entities.RunTag(PREFIX + key, value) for key, value in tags.items()],
+            )
+        run.settings.update(settings)
+        run.metrics.update(metrics)
+        run.tags.update(tags)
+
+    def close(self, run: Logged, status: str) -> None:
+        """Mark a run as finished or failed."""
+        with self._reaching():
+            self._client.set_terminated(run.id, status.upper())
+        run.status = status
+
+    def attach(self, run: Logged, folder: Path) -> None:
+        """Copy a folder's files to a run's artifacts."""
+        with self._reaching():
+            self._client.log_artifacts(run.id, str(folder))
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
+
+        try:
+            yield
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, ImportError, OSError) as error:
+            named = "MLFLOW_TRACKING_URI" in os.environ
+            where = "that MLFLOW_TRACKING_URI names" if named else str(self._out / "mlflow.db")
+            lines = [
+                line for line in str(error).splitlines() if "autoflush" not in line
+            ]  # SQLAlchemy's aside
+            reason = "".join(lines[:1])[:300]
+            if password := urlsplit(self._uri).password:
+                reason = reason.replace(password, "***")
+            raise StoreError(
+                f"the MLflow store {where} failed: {reason}\nCheck that it can be reached and written, then "
+                "run the same command. Finished work is kept."
+            ) from None
+
+
+def pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
+    token = None
+    while True:
+        page = search(*args, **kwargs, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def experiment_of(identifier: str, name: str, tag: str) -> Experiment:
+    facts = json.loads(tag)
+    if facts.pop("format") > FORMAT:
+        raise InputError(f"the study {name!r} was recorded by a later Boundlab. Upgrade to read it.")
+    return Experiment(identifier, name, facts)
+
+
+def logged_of(run: Any) -> Logged:
+    return Logged(
+        id=run.info.run_id,
+        status={"FINISHED": "finished", "FAILED": "failed"}.get(run.info.status, "running"),
+        started=run.info.start_time,
+        settings={name: setting_of(name, text) for name, text in run.data.params.items()},
+        metrics={name: value for name, value in run.data.metrics.items() if "/" not in name},
+        tags={
+            key.removeprefix(PREFIX): value for key, value in run.data.tags.items() if key.startswith(PREFIX)
+        },
+    )
+
+
+def setting_of(name: str, text: str) -> Any:
+    try:
+        return text if name == "dataset" else json.loads(text)
+    except ValueError:
+        return text
+
+
+def _main() -> int:
+    """Make a folder's store ready for the MLflow UI, after a move or an upgrade of MLflow."""
+    if len(sys.argv) != 2 or not has_store(out := Path(sys.argv[1])):
+        raise InputError("name an output folder that holds an mlflow.db: python -m study.tracking OUT")
+    check_format(out)
+    Tracker(out)
+    return 0
+
+
+if __name__ == "__main__":
+    run_command(_main)

@@ -1,0 +1,26 @@
+"""A stored prior keeps the inputs that it learnt from, even where this release would choose others."""
+
+from functools import partial
+
+from models.tabular.preprocessing import Preprocessing
+from study.data.dataset import Dataset
+from study.families import Job
+from study.families.pnn import stages
+from study.families.pnn.settings import PNNSettings
+
+
+def test_priors_of_two_releases_go_on_in_one_batch(table, monkeypatch):
+    dataset = Dataset.of("t", table.assign(id=range(len(table))), "label")
+    settings = PNNSettings(width=4, prior_epochs=2, epochs=1, draws=300)
+    [new] = stages.learn_priors(dataset, [Job(settings, {})], "cpu")
+    monkeypatch.setattr(Preprocessing, "fit", partial(Preprocessing.fit, keep_all=True))
+    [old] = stages.learn_priors(dataset, [Job(settings, {})], "cpu")
+    stored = old.notes["preprocessing"]
+    old.notes["preprocessing"] = {key: stored[key] for key in ("numeric", "centre", "spread", "categories")}
+    monkeypatch.delattr(Preprocessing, "fit")
+
+    jobs = [Job(settings, {"prior": prior}) for prior in (new, old, new)]
+    for job, output in zip(jobs, stages.learn_posteriors(dataset, jobs, "cpu"), strict=True):
+        job.earlier["posterior"] = output
+    sizes = [output.metrics["parameters"] for output in stages.certify_posteriors(dataset, jobs, "cpu")]
+    assert sizes == [58, 62, 58]  # 6 or 7 inputs, two layers of 4, and 2 classes

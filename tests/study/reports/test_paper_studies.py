@@ -1,0 +1,104 @@
+"""E2 to E5 and E1's CNN, at smoke scale, through the real Ray and MLflow."""
+
+import pandas as pd
+import pytest
+
+from models.bundle import Bundle
+from study.config.dependencies import in_order
+from study.config.study_file import Study, read_study_file
+from study.data.sources import Sources
+from study.engine.plan import plan_runs
+from study.errors import InputError
+from study.export import export
+from study.reports.render.folder import write_report
+from study.results import load_results, load_runs
+from study.verify import verify
+
+INHERITED = ["dropout", "prior_lr", "prior_momentum", "prior_scale", "lr", "momentum"]
+
+
+@pytest.fixture(scope="module")
+def out(command, tmp_path_factory):
+    """One command runs them all, as the companions of a study that tries E1's CNN."""
+    folder = tmp_path_factory.mktemp("paper")
+    e1 = read_study_file("e1")[1].read_text().replace("  epochs: 100", "  epochs: 100\n  architecture: cnn4")
+    (folder / "cnn.yaml").write_text(e1 + "companions: [e3, e4, e5, e5-cnn]\n")
+    printed = command("study.grid", "cnn.yaml", "--scale", "smoke", "--data", "digits", cwd=folder).stdout
+    assert printed.count("e2 at smoke scale: 4 runs finished") == 1
+    return folder / "runs"
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("e2", 864 * 2 * 6), ("e3", 36), ("e3-erm", 144), ("e4", 26), ("e5", 130), ("e5-cnn", 18)],
+)
+def test_the_paper_scale_has_the_papers_runs(name, count):
+    study = Study(*read_study_file(name))
+    assert sum(len(plan_runs(study, Sources().describe(d), study.expand(d))) for d in study.data) == count
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("cnn", 8), ("e2", 4), ("e3", 6), ("e3-erm", 2), ("e4", 3), ("e5", 7), ("e5-cnn", 9)]
+)
+def test_every_run_finishes(name, count, out):
+    assert load_runs(name, out)["status"].tolist() == ["finished"] * count
+
+
+def test_cnn4_is_really_a_cnn(out):
+    assert set(load_runs("cnn", out)["parameters"]) == {320 + 18_496 + 257 * 128 + 1290}
+
+
+def test_a_later_study_takes_e2s_best_settings_and_pays_for_all_that_could_have_been_taken(out):
+    e2, e4 = load_runs("e2", out), load_runs("e4", out)
+    best = e2[e2["prior_validation"]].sort_values("certificate").iloc[0]
+    assert (e4[INHERITED] == best[INHERITED]).all(axis=None)
+    assert set(e4["priors_tried"]) == set(e4["runs_tried"]) == {3 * 4}
+
+
+def test_each_objective_learns_another_prior(out):
+    runs = load_runs("e5", out)
+    assert runs["kl"].nunique() == len(runs)
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "rows"),
+    [
+        ("e2", "table2", 2),
+        ("e3", "table3", 7),
+        ("e4", "table5", 3),
+        ("e5", "table4", 7),
+        ("e5-cnn", "table6", 9),
+    ],
+)
+def test_each_report_has_its_table_in_three_formats_and_figure_3(name, table, rows, out, tmp_path):
+    page = write_report(load_results(name, out), "smoke", tmp_path)
+    assert "Run at smoke scale" in page
+    assert "the 27 runs behind the tables" in page
+    assert len(pd.read_csv(tmp_path / f"{table}.csv")) == rows
+    assert {f"{table}.md", f"{table}.tex", "figure3.pdf"} <= {path.name for path in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("inherit: {study: mine.yaml, keys: [lr]}", "in a circle: mine -> mine"),
+        ("inherit: {study: e2, keys: [rl]}", "unknown key 'rl'"),
+        ("companions: [e9]", "unknown study"),
+    ],
+)
+def test_a_bad_link_between_studies_is_refused(text, message, tmp_path):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        in_order(Study(*read_study_file(str(tmp_path / "mine.yaml"))))
+
+
+@pytest.mark.parametrize("name", ["cnn", "e3-erm", "e5"])
+def test_a_run_of_each_kind_is_exported_and_verifies(name, out, tmp_path):
+    runs = load_runs(name, out)
+    run = (runs[runs["prior_objective"] == "bbb"] if name == "e5" else runs).iloc[
+        0
+    ]  # which learns its scales
+    export(run["run_id"], tmp_path / "b", out)
+    assert not verify(tmp_path / "b", "digits").failed
+    summary = Bundle.read(tmp_path / "b")["certificate.json"]
+    assert (summary["certificate"], summary["test_error"]) == (run.get("certificate"), run["test_error"])

@@ -1,0 +1,83 @@
+"""A real MLflow server that goes away, behind a relay that can lose its answers."""
+
+import os
+import signal
+import socket
+import socketserver
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+import pytest
+
+from study.engine.logger import Record
+from study.results import load_runs
+from study.tracking.client import QUIET, Tracker
+
+
+class Relay(socketserver.BaseRequestHandler):
+    def handle(self):
+        with suppress(OSError), socket.create_connection(self.server.target) as target:
+            threading.Thread(target=self.ask, args=[target], daemon=True).start()
+            while (answer := target.recv(2**16)) and not self.server.away:
+                self.request.sendall(answer)
+
+    def ask(self, target):
+        with suppress(OSError):
+            while request := self.request.recv(2**16):
+                target.sendall(request)
+
+
+@pytest.fixture
+def relay(free_port, wait_until, tmp_path, monkeypatch):
+    port = free_port()
+    options = ["--workers", "1", "--port", str(port), "--allowed-hosts", "127.0.0.1:*"]
+    server = subprocess.Popen(
+        [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", "sqlite:///server.db", *options],
+        cwd=tmp_path,
+        env=os.environ | QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        start_new_session=True,
+    )
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+            relay.target, relay.away, relay.daemon_threads = ("127.0.0.1", port), False, True
+            threading.Thread(target=relay.serve_forever, daemon=True).start()
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{relay.server_address[1]}")
+            monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "0")
+            wait_until(listens, server)
+            yield relay
+            relay.shutdown()
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def test_runs_that_end_while_the_server_is_away_are_logged_once_when_it_is_back(
+    relay, table, planned, compute, undisturbed, tmp_path, capsys
+):
+    table.to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "s.yaml").write_text(
+        "{data: [t.csv], grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1, lr: [0.01, 0.02, 0.03]}}"
+    )
+    study, dataset, runs = planned(tmp_path / "s.yaml")
+    record, tracker = Record(study, runs, tmp_path / "runs", {}), Tracker(tmp_path / "runs")
+    for run in runs:
+        compute(study, dataset, run, record.store)
+        assert record.settle(run)
+        relay.away = True
+    assert "MLflow does not answer. The study goes on" in capsys.readouterr().err
+
+    relay.away = False
+    experiment = tracker.find_study("s")
+    assert any(not run.settings for run in tracker.runs(experiment))  # it was made, and we never heard
+    record.close(runs[:1])
+    assert [run.status for run in tracker.runs(experiment)] == ["finished"] * 3
+    logged = load_runs("s", tmp_path / "runs")
+    assert sorted(logged[["kl", "certificate"]].to_numpy().tolist()) == undisturbed(tmp_path / "s.yaml")
+    assert tracker._client.list_artifacts(record.logged[runs[0].key].id)
