@@ -16,7 +16,7 @@ from study.cluster import Task, connect
 from study.config.study_file import Study, read_study_file
 from study.data.sources import Sources
 from study.engine.batch_queue import BatchQueue
-from study.engine.logger import Record
+from study.engine.logger import Logger
 from study.engine.plan import Batch, plan_runs
 from study.engine.run_table import RunTable
 from study.engine.runner import Runner
@@ -37,7 +37,7 @@ def main(out: Path) -> None:
     study = Study(*read_study_file("e1"), overrides={"seed": list(range(SEEDS))})
     with timed("plan, declare and batch a run", SEEDS * 864):
         runs = plan_runs(study, dataset.description, study.expand("digits"))
-        run_table = RunTable(study, runs, out / "head", {}, {})
+        run_table = RunTable(study, runs, out / "head").open()
         BatchQueue(study.family, run_table.store).add(
             list(Runner(run_table).waiting.values()), workers=100, gpu=True
         )
@@ -46,7 +46,7 @@ def main(out: Path) -> None:
     outputs = work(study.family, Batch((runs[0],), range(3), 0), dataset, {}, "cpu").outputs
     stages, runs = [outputs[key] for key in runs[0].keys], runs[:: 5 * SEEDS][:SAMPLE]
     stages[1].arrays = {name: np.ones(WEIGHTS, "float32") for name in ("mean", "scale")}
-    record = Record(study, runs, out / "head", {})
+    record = RunTable(study, runs, out / "head", Logger(out / "head")).open()
     for run in runs:
         run_table.store.put(run.keys[0], stages[0])
     with timed("store and rank a run", len(runs)):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from decimal import ROUND_FLOOR, Decimal
 from typing import Any
 
-from bounds.certificate import round_up
+from bounds.certificate import round_down, round_up
 
 
 def percent(bound: float) -> str:
@@ -52,3 +52,13 @@ def majority_warning(figures: Mapping[str, Any]) -> list[str]:
     """Return the warning for a `certificate` that does not beat the `majority_error`, if it is due."""
     useless = figures.get("certificate", 0) >= figures.get("majority_error", 2)
     return ["The certificate is no better than always answering the most common class."] if useless else []
+
+
+def lower_text(bound: float, places: int = 3) -> str:
+    """Print a lower bound, rounded down."""
+    return str(round_down(bound, places))
+
+
+def upper_text(bound: float, places: int = 3) -> str:
+    """Print an upper bound, rounded up."""
+    return str(round_up(bound, places))

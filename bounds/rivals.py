@@ -1,9 +1,13 @@
 """Every bound that follows from a certificate's evidence and the baselines' counts."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
 
 from bounds.certificate import Certificate
 from bounds.holdout import holdout_bound
+
+_COUNTS = ("errors", "draws", "n_cert", "priors_tried", "runs_tried")
 
 
 def all_bounds(evidence: Certificate, holdout_errors: float, majority_error: float) -> dict[str, float]:
@@ -19,3 +23,9 @@ def all_bounds(evidence: Certificate, holdout_errors: float, majority_error: flo
         "holdout_bound": holdout_bound(round(holdout_errors), n_cert, delta),
         "majority_bound": holdout_bound(round(majority_error * n_cert), n_cert, delta),
     }
+
+
+def evidence_of(record: Mapping[str, Any]) -> Certificate:
+    """Return the evidence among a run's metrics or in a bundle's summary. MLflow keeps counts as floats."""
+    given = {f.name: value for f in fields(Certificate) if (value := record.get(f.name)) is not None}
+    return Certificate(**{n: int(v) if n in _COUNTS and v % 1 == 0 else v for n, v in given.items()})

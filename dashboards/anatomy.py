@@ -1,22 +1,19 @@
 """A certificate taken apart, and put together again with other numbers."""
 
 import math
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import pandas as pd
 
-from bounds import Certificate, kl_inverse
+from bounds import Certificate, kl_inverse, rivals
 from bounds.catoni import catoni_bound
 from bounds.certificate import monte_carlo_bound
-
-_COUNTS = ("errors", "draws", "n_cert", "priors_tried", "runs_tried")
 
 
 def evidence_of(run: pd.Series) -> Certificate | None:
     """Return the evidence behind a run's certificate, unless its columns fail to give that very number."""
     try:
-        recorded = run.reindex([item.name for item in fields(Certificate)]).dropna()
-        evidence = Certificate(**{name: int(v) if name in _COUNTS else v for name, v in recorded.items()})
+        evidence = rivals.evidence_of(run.dropna().to_dict())
         return evidence if math.isclose(float(evidence), run["certificate"], rel_tol=1e-9) else None
     except (TypeError, ValueError):
         return None

@@ -11,7 +11,7 @@ from typing import Any
 
 from study.errors import InputError
 from study.results import Library, Results
-from study.tracking.client import Experiment
+from study.tracking.records import Experiment
 
 _WATCHED_AGE = 2  # seconds after which the watch on an open page reads the store again
 _OLDEST = 15  # seconds after which a page does so itself, since nobody can have been watching

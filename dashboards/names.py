@@ -5,50 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from study.results import metric
+
 MOST_LEVELS = 12
 """A setting with more values than this is shown as a range."""
-
-_PLAIN = {
-    "certificate_single": "Single-run certificate",
-    "holdout_bound": "Hold-out bound",
-    "majority_error": "Majority-class error",
-    "prior_mean_error": "Test error of the prior's mean",
-    "empirical_error": "Sampled error",
-    "kl": "KL (nats)",
-    "kl_weight": "KL weight",
-    "lr": "Learning rate",
-    "prior_lr": "Prior learning rate",
-    "n_cert": "Certification rows",
-    "n_train": "Training rows",
-    "n_test": "Test rows",
-    "delta_mc": "Monte Carlo delta",
-    "p_min": "Probability floor",
-    "pre_prior": "Pre-prior",
-    "dataset": "Data set",
-    "lower_per_row": "LML lower bound per row",
-    "upper_per_row": "LML upper bound per row",
-    "exact_per_row": "Exact LML per row",
-    "lml_lower": "LML lower bound",
-    "lml_upper": "LML upper bound",
-    "lml_exact": "Exact LML",
-    "lml_estimate": "LML estimate (no bound)",
-    "rmse": "Test RMSE",
-    "nlpd": "Test NLPD",
-    "noise": "Learnt noise variance",
-    "n_inducing": "Inducing points M",
-    "n_neighbours": "Neighbours",
-    "max_iter": "Most iterations",
-    "tol": "Tolerance",
-    "cg_steps": "CG steps",
-    "cg_tolerance": "CG tolerance",
-    "cg_warm_start": "CG warm start",
-    "max_cg_steps": "Most CG steps",
-}
 
 
 def plain(name: str) -> str:
     """Return a column's name as a reader would say it."""
-    return _PLAIN.get(name) or name.replace("_", " ").capitalize()
+    return metric(name).label
 
 
 def value_text(value: Any) -> str:

@@ -5,23 +5,21 @@ import shlex
 
 from dashboards.names import value_text
 from study.config.study_file import built_in_studies
-from study.results import Results
-from study.tracking.client import Logged
-
-_GRID = "python -m study.grid "
-_GRID_FAMILIES = ("pnn", "erm", "gp")
+from study.results import Results, family_of
+from study.tracking.provenance import Provenance
+from study.tracking.records import Logged
 
 
 def repeat_command(results: Results, run: Logged) -> tuple[str, str]:
     """Return the command, or "" if it cannot be known, and what to know before running it."""
     start, caveat = run.tags.get("command", ""), ""
-    if start and not start.startswith(_GRID):
+    if start and not Provenance.parse(start):
         return start, "This is the command that made the whole study."
     if not start:
-        if results.family not in _GRID_FAMILIES:
+        if not family_of(results.family).stages:
             return "", "This run was recorded without its command."
         study = results.name if results.name in built_in_studies() else f"{results.name}.yaml"
-        start = _GRID + shlex.join([study, f"--data={run.tags['dataset']}"])
+        start = str(Provenance(study, run.tags["dataset"]))
         caveat = "This run was recorded without its paths, so give those of your own study file or table. "
     words = ["--scale", run.tags["scale"], "--out", f"repeat-{run.id[:8]}"]
     for name, value in sorted(run.settings.items()):

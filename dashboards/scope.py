@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
-from dashboards import measures, panels, text, url
+from dashboards import panels, text, url
 from dashboards.live import Visit
-from study.results import Results
-from study.tracking.client import Experiment
+from study.results import Results, family_of, metrics_of
+from study.tracking.records import Experiment
 
 NONE_YET = "No run has finished here yet. If the study was stopped, run its command again: it resumes."
 ALL_FAILED = (
@@ -71,10 +71,14 @@ def choose_study(visit: Visit, suits: Callable[[Experiment], bool], missing: str
     names = [name for name, study in visit.studies().items() if suits(study)]
     if not names:
         raise NothingToShowError(missing, url.grid_command(example, visit.out))
-    default = min(names, key=lambda name: visit.studies()[name].facts["family"] != "pnn")
+    default = min(names, key=lambda name: not _has_certificates(visit.studies()[name]))
     name = _choose("Study", "study", names, default, forget=("scale", "data", "run", url.FILTER))
     with st.spinner("Reading the runs"):
         return visit.results(name)
+
+
+def _has_certificates(study: Experiment) -> bool:
+    return "certificate" in metrics_of(study) and bool(family_of(study.facts["family"]).stages)
 
 
 def choose_scale(results: Results, default: str | None = None) -> str:
@@ -93,7 +97,7 @@ def choose_scope(results: Results, scale: str | None = None, dataset: str | None
     done = sorted(runs.loc[runs["status"] == "finished", "dataset"].unique())
     default = next((name for name in [dataset, *done] if name in names), None)
     dataset = _choose("Data set", "data", names, default, forget=("run",))
-    return Scope(results, scale, dataset, measures.with_rates(runs[runs["dataset"] == dataset]))
+    return Scope(results, scale, dataset, results.metrics.with_ratios(runs[runs["dataset"] == dataset]))
 
 
 def _choose(

@@ -1,21 +1,15 @@
 """Certify a classifier for a table: python -m study.certify FILE --out BUNDLE"""
 
-from __future__ import annotations
-
 import argparse
+import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from study.cli import options
 from study.cli.command import run_command
 from study.errors import InputError
-
-if TYPE_CHECKING:
-    from study.data.dataset import Dataset
-
-_LEAST_ROWS = 20
+from study.fit.options import CertifyOptions
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,36 +27,27 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _check(dataset: Dataset, test_fraction: float) -> None:
-    from study.families.pnn.checks import check_data
-
-    data = dataset.description
-    test = data.test_rows or round(test_fraction * data.rows)
-    if data.rows - test < _LEAST_ROWS:
-        raise InputError(
-            f"{data.name} has too few rows: {data.rows - test} to learn from, where a certificate needs "
-            f"{_LEAST_ROWS}. Bring more rows{', or lower --test-fraction' * bool(test)}."
-        )
-    check_data(dataset)
-
-
 def _main() -> int:
     arguments = _parser().parse_args()
     if arguments.runs.resolve().is_relative_to(arguments.out.resolve()):
         raise InputError(
             f"MLflow's folder {arguments.runs} would be inside the bundle. Change --out or --runs."
         )
+    chosen = options.typed(
+        CertifyOptions, arguments, command=f"python -m study.certify {shlex.join(sys.argv[1:])}"
+    )
     with redirect_stdout(sys.stderr):  # whatever the user's model or a library prints
         from study.config.user_code import find_function, load_function
+        from study.fit.checks import check_classes
 
         named = find_function(arguments.model) if arguments.model else None
         dataset = options.load_table(arguments, arguments.image_shape)
-        _check(dataset, arguments.test_fraction)
+        check_classes(dataset, chosen)
 
         from study.cli.certificate_statement import statement
         from study.fit.certify import certify_table
 
-        summary = certify_table(dataset, arguments, load_function(*named) if named else None)
+        summary = certify_table(dataset, chosen, load_function(*named) if named else None)
     options.print_summary(summary, statement, arguments)
     return 0
 

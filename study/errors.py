@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad input. The message names the cause and says what to do; commands print it and exit 2."""
 
 
+class LaterFormatError(InputError):
+    """Something was stored by a later release."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Word the complaint about an unknown name, with the nearest known one."""
     names = sorted(known)
@@ -16,3 +20,9 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
     return f"unknown {kind} {name!r}.{hint}" + (f" Choose from: {listed}." if names else "")
+
+
+def check_version(what: object, version: int, latest: int) -> None:
+    """Refuse something that a later release stored."""
+    if version > latest:
+        raise LaterFormatError(f"{what} has format {version}, from a later Boundlab. Upgrade to read it.")

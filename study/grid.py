@@ -1,12 +1,12 @@
 """Run a study: python -m study.grid e1"""
 
 import argparse
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from study.cli.command import run_command
+from study.cli.options import add_data_dir
 from study.errors import InputError
 
 _MOST_SEEDS = 10_000
@@ -30,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
         help="replaces the study's data; repeatable",
     )
     add("--target", metavar="COLUMN", help="default: the last column")
-    add("--data-dir", metavar="DIR", help="a folder of NAME.parquet files; default: $BOUNDLAB_DATA_DIR")
+    add_data_dir(parser)
     add("--out", metavar="DIR", type=Path, default=Path("runs"), help="holds everything; default: runs")
     add("--set", metavar="KEY=VALUE[,VALUE...]", action="append", default=[], help="replaces a key's values")
     add("--seeds", metavar="N", type=int, help="repeats every run with the seeds 0 to N - 1")
@@ -94,15 +94,22 @@ def _main() -> int:
     file, path = read_study_file(arguments.study)
     study = Study(file, path, arguments.scale, _overrides(arguments.set, arguments.seeds))
 
+    from study.api.launch import GridOptions, launch, plan_only
+    from study.cli import summary
+    from study.cli.progress import progress_bar
     from study.data.sources import Sources
-    from study.launch import dry_run, launch
 
-    folder = arguments.data_dir or os.environ.get("BOUNDLAB_DATA_DIR")
-    sources = Sources(Path(folder).expanduser() if folder else None, arguments.target, file.datasets)
-    out = arguments.out.expanduser()
+    sources, out = Sources(arguments.data_dir, arguments.target, file.datasets), arguments.out.expanduser()
+    options = GridOptions(arguments.data, sources, out, trials, arguments.cluster, share)
     if arguments.dry_run:
-        return dry_run(study, arguments.data, sources, out, trials)
-    return launch(study, arguments.data, sources, out, trials, arguments.cluster, share)
+        print(summary.estimate(plan_only(study, options), out, trials))
+        return 0
+    outcomes = launch(
+        study, options, progress_bar, lambda done: print(summary.tally(done) + "\n", flush=True)
+    )
+    parts = [summary.outcome_text(outcomes[-1]), summary.next_steps(study, out), summary.failures(outcomes)]
+    print(*filter(None, parts), sep="\n\n")
+    return 0 if any(outcomes[-1].ranked.values()) else 1
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def _main() -> int:
     arguments = parser.parse_args()
 
     from models.bundle import Bundle, BundleError, NotABundleError
-    from study.bundles import kind_module
+    from study.bundles.registry import kind_module
     from study.reports.render.text import to_csv
 
     try:

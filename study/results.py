@@ -13,16 +13,18 @@ import pandas as pd
 
 from bounds.promise import majority_warning, picked_among
 from study.errors import InputError, unknown
-from study.families import Curves, find_family
+from study.families import Family, Metric
+from study.families.metrics import MetricSet
+from study.families.registry import BUILT_IN, built_in_metrics, find_family, registered
+from study.families.stages import Curves
 from study.storage.output_dir import check_format
-from study.tracking.client import Experiment, Logged
 from study.tracking.readers import open_reader
-
-__all__ = ["load_runs"]
+from study.tracking.records import Experiment, Logged
 
 SCALES = ("paper", "laptop", "smoke")
 _FIRST = ["run_id", "study", "scale", "dataset", "seed", "status", "seconds"]
 _LAST = ["failure", "fingerprint", "warnings"]
+_RECORDED: dict[str, Metric] = {}
 _OUTDATED = "An earlier release computed this run, and its result may be wrong. Run the study again."
 
 
@@ -38,6 +40,7 @@ class Results:
         planned: By scale and data set, how many runs were declared.
         companions: The studies that run beside it, in the same `library`.
         logged: The runs as MLflow has them, by id.
+        metrics: The label, direction and rounding of its results.
     """
 
     name: str
@@ -51,6 +54,7 @@ class Results:
     companions: list[str]
     library: "Library"
     logged: Mapping[str, Logged] = field(default_factory=dict)
+    metrics: MetricSet = field(default_factory=MetricSet)
 
     @property
     def scales(self) -> list[str]:
@@ -110,8 +114,11 @@ class Results:
                 (self.runs["scale"] == scale) & (self.runs["dataset"] == dataset), "status"
             ]
             failed, missing = int((status == "failed").sum()), planned - len(status)
-            parts = [f"{failed} failed"] * (failed > 0) + [f"{missing} yet to run"] * (missing > 0)
-            if parts:
+            if parts := [
+                f"{count} {what}"
+                for what, count in [("failed", failed), ("yet to run", missing)]
+                if count > 0
+            ]:
                 gaps.append(f"{dataset}: of {planned} runs, {' and '.join(parts)}.")
         return gaps
 
@@ -160,12 +167,30 @@ def load_results(name: str, out: Path) -> Results:
     return library.results(studies[name])
 
 
+def family_of(name: str) -> Family:
+    """Return the family on a record. One in a user's file is a plain Family, as reading runs no such code."""
+    return find_family(name) if name in registered() else Family()
+
+
+def metrics_of(study: Experiment) -> MetricSet:
+    """Return the metrics of a study's family, and those that it has recorded."""
+    recorded = [Metric(**entry) for entry in study.facts.get("metrics", [])]
+    _RECORDED.update({entry.name: entry for entry in recorded})
+    own = find_family(name).metrics if (name := study.facts["family"]) in BUILT_IN else ()
+    return MetricSet((*own, *recorded))
+
+
+def metric(name: str) -> Metric:
+    """Return the label and the rounding of any column or curve of the studies that have been read."""
+    return built_in_metrics().get(name) or _RECORDED.get(name) or Metric(name)
+
+
 def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) -> Results:
     ordered = sorted(logged.values(), key=lambda run: run.tags["key"])
     settings = sorted(set[str]().union(*(run.settings for run in ordered)) - {"dataset"})
     metrics = sorted(set[str]().union(*(run.metrics for run in ordered)))
     columns = list(dict.fromkeys([*_FIRST, *settings, *metrics, *_LAST]))
-    facts, revision = study.facts, _current_revision(study.facts["family"])
+    facts, revision = study.facts, family_of(study.facts["family"]).revision
     runs = pd.DataFrame([_row(study, run, revision) for run in ordered], columns=columns)
     runs.loc[_superseded(ordered), "status"] = "superseded"
     for name in (name for name in settings if runs[name].dtype == object):  # a list cannot be grouped by
@@ -184,6 +209,7 @@ def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) 
         companions=facts.get("companions", []),
         library=library,
         logged=logged,
+        metrics=metrics_of(study),
     )
 
 
@@ -195,13 +221,6 @@ def _notes(facts: Mapping[str, Any]) -> dict[str, str]:
                 f"{notes.get(scale, '')} Some runs have other values of {', '.join(names)}.".strip()
             )
     return notes
-
-
-def _current_revision(family: str) -> int:
-    try:
-        return find_family(family).revision
-    except InputError:
-        return 0
 
 
 def _revision(run: Logged) -> int:

@@ -11,9 +11,12 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+from study.cli.notes import show_notes
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+pytest_plugins = ["tests.browser"]
 ROOT = Path(__file__).parent.parent
 
 
@@ -30,6 +33,7 @@ def _sealed(tmp_path_factory):
     import torch
     from threadpoolctl import threadpool_limits
 
+    show_notes()
     torch.set_num_threads(1)
     threadpool_limits(1)
     # A background job of a shell ignores Ctrl-C, and so would the studies that the tests interrupt.

@@ -11,6 +11,7 @@ from dashboards import measures, names
 from dashboards.charts import GREY, axis, figure, safe, side_by_side
 from dashboards.charts.colouring import Colouring
 from dashboards.charts.crowd import Crowd, Span
+from study.families.metrics import present
 from study.reports.pnn import AXES, rank_correlation
 
 MOST_MARKERS = 1000
@@ -34,7 +35,7 @@ class Scatter:
         self._members: list[pd.Index] = []
         self._crowds: dict[str, Crowd] = {}
         self._layout: dict[str, Any] = {"annotations": [], "images": [], **self._colouring.layout()}
-        columns = measures.present(runs, AXES)
+        columns = present(runs, AXES)
         self._equal = (
             _diagonal(runs["test_error"], runs[bound]) if "test_error" in columns else pd.Series(dtype=float)
         )

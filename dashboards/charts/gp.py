@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 
 from dashboards import measures, names
 from dashboards.charts import BLUE, COLOURS, GREY, ORANGE, SYMBOLS, axis, faded, figure, safe
-from study.families import Curves
-from study.reports.gp_layout import METHODS, checkpoints
+from study.families.stages import Curves
+from study.reports.gp_layout import COLOUR_ORDER, checkpoints
 
 SKETCH = "fit/sketch/"
 _DASHES = ["solid", "dash", "dashdot", "longdash", "longdashdot"]
@@ -22,7 +22,7 @@ _LEGEND = {"showlegend": True, "legend": {"y": 0.5, "yanchor": "middle", "traceg
 def _variants(runs: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """Yield the start of each variant's trace, and its runs."""
     for method, of_method in runs.groupby("method", sort=False):
-        index = METHODS.index(method)
+        index = COLOUR_ORDER.index(method)
         for (name, own), dash in zip(of_method.groupby("variant", sort=False), cycle(_DASHES)):
             look = {
                 "line": {"color": COLOURS[index], "dash": dash},

@@ -9,21 +9,11 @@ import plotly.graph_objects as go
 from bounds import Certificate
 from dashboards import anatomy, measures, names
 from dashboards.charts import BLUE, COLOURS, GREEN, GREY, ORANGE, axis, figure, safe, side_by_side
-from study.families import Curves
+from study.families.registry import built_in_metrics
+from study.families.stages import Curves
 from study.reports.render.text import bound_text
 
 _RIVALS = {"holdout_bound": GREEN, "majority_error": GREY, "test_error": GREY}
-_CURVES = {
-    "prior/objective": "Prior's objective",
-    "prior/kl": "Prior's KL (nats)",
-    "prior/validation": "Prior's validation loss",
-    "posterior/objective": "Posterior's objective",
-    "posterior/kl": "Posterior's KL (nats)",
-    "posterior/validation": "Posterior's validation score",
-    "fit/bound": "Lower bound in training",
-    "fit/estimate": "LML estimate (no bound)",
-    "fit/warm-up": "Warm-up objective",
-}
 _ACROSS = 4
 
 
@@ -95,7 +85,7 @@ def what_ifs(evidence: Certificate, rows: int, confidence: float | None) -> go.F
 
 def training(curves: Curves) -> go.Figure:
     """Draw a panel for each curve."""
-    order = sorted(curves, key=lambda name: [*_CURVES, name].index(name))
+    order = sorted(curves, key=lambda name: [*built_in_metrics(), name].index(name))
     down = -(-len(order) // _ACROSS)
     height = 60 + 200 * down
     across, rows = side_by_side(min(_ACROSS, len(order)), 0.09), side_by_side(down, 80 / height)[::-1]
@@ -118,7 +108,7 @@ def training(curves: Curves) -> go.Figure:
             "dtick": 1 if max(steps) < 6 else None
         }
         layout[f"xaxis{number}"] = counted | {"domain": across[place % _ACROSS], "anchor": f"y{number}"}
-        layout[f"yaxis{number}"] = axis(_CURVES.get(name) or names.plain(measure)) | {
+        layout[f"yaxis{number}"] = axis(names.plain(name if name in built_in_metrics() else measure)) | {
             "domain": rows[place // _ACROSS],
             "anchor": f"x{number}",
         }

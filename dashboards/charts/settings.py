@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboards import measures, names
+from dashboards import names
 from dashboards.charts import BLUE, ORANGE, axis, faded, figure, safe, side_by_side
+from study.families import Metric
 
 _BINS = 6
 
@@ -38,7 +39,7 @@ def effects_height(settings: Sequence[str]) -> int:
     return 110 + 180 * math.ceil(len(settings) / _across(settings))
 
 
-def effect_table(runs: pd.DataFrame, setting: str, measure: str) -> pd.DataFrame:
+def effect_table(runs: pd.DataFrame, setting: str, measure: Metric) -> pd.DataFrame:
     """Return the best and the quartiles of a measure, for each value of a setting or each range of them."""
     column = runs[setting]
     if names.is_continuous(column):
@@ -47,13 +48,13 @@ def effect_table(runs: pd.DataFrame, setting: str, measure: str) -> pd.DataFrame
     else:
         groups = names.levels(column)
         labels = groups.cat.categories.tolist()
-    by = runs[measure].groupby(groups)
+    by = runs[measure.name].groupby(groups)
     table = by.quantile([0.25, 0.5, 0.75]).unstack().set_axis(["low", "median", "high"], axis=1)
-    table["best"] = by.max() if measures.more_is_better(measure) else by.min()
+    table["best"] = by.max() if measure.higher else by.min()
     return table.set_axis(labels)
 
 
-def effects(runs: pd.DataFrame, settings: Sequence[str], measure: str, *, log: bool) -> go.Figure:
+def effects(runs: pd.DataFrame, settings: Sequence[str], measure: Metric, *, log: bool) -> go.Figure:
     """Draw a panel for each setting, on one scale."""
     across, height = _across(settings), effects_height(settings)
     columns, rows = (
@@ -75,7 +76,7 @@ def effects(runs: pd.DataFrame, settings: Sequence[str], measure: str, *, log: b
         }
         traces += [band | {"y": table["low"]}, band | {"y": table["high"]} | middle]
         for name, colour, symbol in [("median", BLUE, "circle"), ("best", ORANGE, "diamond")]:
-            texts = [measures.measure_text(measure, value) for value in table[name]]
+            texts = [measure.text(value) for value in table[name]]
             traces.append(
                 at
                 | {"y": table[name], "name": name.capitalize(), "legendgroup": name, "showlegend": not place}
@@ -86,7 +87,7 @@ def effects(runs: pd.DataFrame, settings: Sequence[str], measure: str, *, log: b
         layout[f"xaxis{number}"] = (
             axis(names.plain(setting)) | ticks | {"domain": columns[place % across], "anchor": f"y{number}"}
         )
-        layout[f"yaxis{number}"] = axis(names.plain(measure) * first, reach, log=log) | {
+        layout[f"yaxis{number}"] = axis(measure.label if first else "", reach, log=log) | {
             "domain": rows[place // across],
             "anchor": f"x{number}",
             "showticklabels": first,

@@ -9,7 +9,9 @@ from dashboards.charts.certificates import MARKERS_IN_A_CROWD, Scatter
 from dashboards.filters import filtered
 from dashboards.live import Visit
 from dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
-from study.tracking.client import Experiment
+from study.families.metrics import present
+from study.results import metrics_of
+from study.tracking.records import Experiment
 
 TITLE = "Certificates"
 _BOUNDS = {"certificate": "Pays for choosing", "certificate_single": "Single run (the paper's)"}
@@ -27,7 +29,7 @@ SINGLE_RUN = "A single-run certificate holds only for a run named beforehand, no
 
 
 def suits(study: Experiment) -> bool:
-    return study.facts["family"] not in ("gp", "erm")
+    return "certificate" in metrics_of(study)
 
 
 def show(visit: Visit) -> None:
@@ -35,7 +37,7 @@ def show(visit: Visit) -> None:
     scope = choose_scope(choose_study(visit, suits, missing, "e1 --scale laptop --data digits"))
     scope.heading()
     runs = filtered(scope)
-    bounds = measures.present(runs, _BOUNDS)
+    bounds = present(runs, _BOUNDS)
     if "certificate" not in bounds:
         raise NothingToShowError(
             "None of these runs has a certificate yet. What matters compares them by their other results."
@@ -58,9 +60,9 @@ def show(visit: Visit) -> None:
             log = url.switch("Logarithmic axes", "log", default=True)
         if bound == "certificate_single":
             text.notice(SINGLE_RUN, "warning")
-        runs = measures.ranked(runs, bound)
+        runs = scope.results.metrics.ranked(runs, bound)
         scatter = Scatter(runs, bound, colour=colour, details=varied, log=log)
-        columns = measures.present(runs, [*_BOUNDS, "holdout_bound", "test_error", "kl"])
+        columns = present(runs, [*_BOUNDS, "holdout_bound", "test_error", "kl"])
         _explore(scope, runs, scatter, [*columns, *varied])
 
 

@@ -11,16 +11,18 @@ from dashboards.charts import gp as charts
 from dashboards.filters import filtered
 from dashboards.live import Visit
 from dashboards.scope import Scope, choose_scope, choose_study
+from study.families.metrics import present
 from study.reports.gp import methods_table
 from study.reports.gp_layout import with_variants
-from study.tracking.client import Experiment
+from study.results import metrics_of
+from study.tracking.records import Experiment
 
 TITLE = "Gaussian processes"
 FIT_CAPTION = "Predictive intervals include the noise. At most 100 training and 100 test rows are shown."
 
 
 def suits(study: Experiment) -> bool:
-    return study.facts["family"] == "gp"
+    return "lml_lower" in metrics_of(study)
 
 
 def show(visit: Visit) -> None:
@@ -30,9 +32,11 @@ def show(visit: Visit) -> None:
     scope = choose_scope(choose_study(visit, suits, missing, "g2 --scale laptop --data my.csv"))
     scope.heading()
     runs = with_variants(scope.results, filtered(scope), ["n_inducing"])
-    ranked = measures.ranked(runs)
+    ranked = scope.results.metrics.ranked(runs)
     best = ranked.iloc[0]
-    panels.figures({names.plain(n): measures.measure_text(n, best[n]) for n in measures.headlines(runs)})
+    panels.figures(
+        {names.plain(n): measures.measure_text(n, best[n]) for n in scope.results.metrics.headlines(runs)}
+    )
     text.note(
         f"The highest lower bound among {len(runs):,} runs: {_label(best)}. The LML is the log marginal "
         "likelihood at each fit's own hyperparameters. Charts show means over splits."
@@ -43,7 +47,7 @@ def show(visit: Visit) -> None:
             panels.chart(title, name, figure, caption)
     table = methods_table(runs)
     panels.small_table("Methods", table.name, table.cells.drop(columns="data set"), table.caption)
-    columns = measures.present(runs, ["lower_per_row", "exact_per_row", "upper_per_row", "rmse", "nlpd"])
+    columns = present(runs, ["lower_per_row", "exact_per_row", "upper_per_row", "rmse", "nlpd"])
     title = f"{len(runs):,} run{'s, best first' * (len(runs) > 1)}"
     panels.runs_table(title, ranked, [*scope.results.varied(runs), *columns], scope.parameters)
 
@@ -80,9 +84,7 @@ def _charts(runs: pd.DataFrame) -> Iterator[tuple[str, str, go.Figure, str]]:
         yield "Distance from the exact LML", "gaps", figure, "Lower is tighter."
     caption = "From the lower to the upper bound, at each method's largest M. Diamond: the exact LML."
     yield "The bracket", "brackets", charts.brackets(runs), caption
-    if slacks := measures.present(
-        runs, (n for n in runs if n.startswith("slack_") and n != "slack_neighbour")
-    ):
+    if slacks := present(runs, (n for n in runs if n.startswith("slack_") and n != "slack_neighbour")):
         yield (
             "Bounds on the log-determinant",
             "slack",
@@ -91,7 +93,7 @@ def _charts(runs: pd.DataFrame) -> Iterator[tuple[str, str, go.Figure, str]]:
         )
     caption = "A loose bound explains more of the data as noise."
     yield "Learnt noise", "noise", against_m(runs, "noise", names.plain("noise"), log=True), caption
-    for measure in measures.present(runs, ["rmse", "nlpd"]):
+    for measure in present(runs, ["rmse", "nlpd"]):
         caption = "On the standardised target, at each method's largest M on the first split."
         yield f"{names.plain(measure)} against time", measure, charts.against_time(runs, measure), caption
     if len(solved := runs[(runs["cg_steps"] > 0) & (runs["iterations"] > 0)]):

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from dashboards import measures, names, panels, text, url
+from dashboards import names, panels, text, url
 from dashboards.charts import settings as charts
 from dashboards.charts.parallel import parallel
 from dashboards.filters import filtered
@@ -11,11 +11,9 @@ from dashboards.live import Visit
 from dashboards.scope import NothingToShowError, choose_scope, choose_study
 from dashboards.views.certificates import SINGLE_RUN
 from study.reports.importance import importances
-from study.tracking.client import Experiment
+from study.tracking.records import Experiment
 
 TITLE = "What matters"
-_TESTED = ("test_error", "rmse", "nlpd")
-_MEASURES = (*measures.RANKING, "certificate_single", "holdout_bound", *_TESTED, "kl", "seconds")
 _NOTABLE = 0.05  # of the variance
 
 
@@ -26,10 +24,8 @@ def suits(study: Experiment) -> bool:
 def show(visit: Visit) -> None:
     scope = choose_scope(choose_study(visit, suits, "No study has run here.", "e1"))
     scope.heading()
-    runs = filtered(scope)
-    offered = {
-        name: names.plain(name) for name in measures.present(runs, _MEASURES) if runs[name].count() > 1
-    }
+    runs, metrics = filtered(scope), scope.results.metrics
+    offered = {name: names.plain(name) for name in metrics.comparable(runs) if runs[name].count() > 1}
     if not offered:
         raise NothingToShowError(
             "It takes at least two runs to compare. Loosen the filters, or run more with --set."
@@ -40,11 +36,11 @@ def show(visit: Visit) -> None:
             st.selectbox, "Judge by", "measure", labels, width=300, label_visibility="collapsed"
         )
         log = url.switch("Logarithmic axes", "log", default=False)
-    if measure in _TESTED:
+    if metrics[measure].role == "tests":
         text.notice("A run that is chosen by its test result is no longer tested fairly by it.", "warning")
     elif measure == "certificate_single":
         text.notice(SINGLE_RUN, "warning")
-    runs = measures.ranked(runs.dropna(subset=measure), measure)
+    runs = metrics.ranked(runs.dropna(subset=measure), measure)
     settings = scope.results.varied(runs)
     if not settings:
         raise NothingToShowError(
@@ -56,7 +52,10 @@ def show(visit: Visit) -> None:
     with right:
         caption = "Over all runs with that value, whatever their other settings."
         panels.chart(
-            "The effect of each", "effects", charts.effects(runs, settings, measure, log=log), caption
+            "The effect of each",
+            "effects",
+            charts.effects(runs, settings, metrics[measure], log=log),
+            caption,
         )
     with left, st.card("Importance", caption="Optuna's fANOVA, one setting at a time."):
         weigh = st.cache_data(max_entries=64, show_spinner="Weighing the settings")(importances)
@@ -69,7 +68,7 @@ def show(visit: Visit) -> None:
     order = list(shares or settings)[::-1]
     caption = "A line for each run, with the settings that matter most nearest to its result."
     panels.chart("All settings at once", "parallel", parallel(runs, order, measure), caption)
-    columns = [measure, *measures.headlines(runs), *settings]
+    columns = [measure, *metrics.headlines(runs), *settings]
     panels.runs_table(f"{len(runs):,} runs, best first", runs, columns, scope.parameters)
 
 

@@ -12,7 +12,7 @@ from dashboards.scope import ALL_FAILED, NONE_YET, failures
 from dashboards.views import certificates, gp
 from study.reports.render.text import to_csv
 from study.results import Results
-from study.tracking.client import Experiment
+from study.tracking.records import Experiment
 
 TITLE = "Overview"
 
@@ -47,7 +47,7 @@ def _counts(results: Results, scale: str) -> tuple[int, int, int]:
 def _study(study: Experiment, results: Results, scale: str) -> None:
     finished, failed, waiting = _counts(results, scale)
     total, name = finished + failed + waiting, f"{results.name}-{scale}"
-    runs = measures.with_rates(results.runs[results.runs["scale"] == scale])
+    runs = results.metrics.with_ratios(results.runs[results.runs["scale"] == scale])
     best, links, warnings = _best(results, scale, runs[runs["status"] == "finished"])
     about, table = st.columns([2, 5], gap="large")
     with about:
@@ -80,14 +80,14 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
 def _best(
     results: Results, scale: str, runs: pd.DataFrame
 ) -> tuple[pd.DataFrame, list[str | None], list[str]]:
-    columns, rows, links = measures.headlines(runs), [], list[str | None]()
+    columns, rows, links = results.metrics.headlines(runs), [], list[str | None]()
     certified, warnings = "certificate" in columns, list[str]()
     for dataset in sorted(results.planned[scale]):
         own = runs[runs["dataset"] == dataset]
         row = {"Data set": dataset, "Runs": f"{len(own):,}"}
         links.append(None)
         if len(own):
-            run = measures.ranked(own).iloc[0]
+            run = results.metrics.ranked(own).iloc[0]
             row |= {names.plain(name): measures.measure_text(name, run[name]) for name in columns}
             if certified:
                 confidence, why = results.best_of(dataset)

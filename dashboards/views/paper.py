@@ -14,7 +14,7 @@ from study.reports.render.latex import to_latex
 from study.reports.render.style import paper_style
 from study.reports.render.text import to_csv, to_markdown
 from study.results import Results
-from study.tracking.client import Experiment
+from study.tracking.records import Experiment
 
 TITLE = "Paper"
 _STUDIES = {

@@ -13,8 +13,9 @@ from dashboards.repeat import repeat_command
 from dashboards.scope import choose_scope, choose_study, nothing_finished
 from dashboards.views.gp import FIT_CAPTION
 from study.reports.render.text import bound_text, to_csv
-from study.tracking.client import Experiment, ui_command
-from study.tracking.links import LOCAL_UI, run_link, served_ui
+from study.results import Results
+from study.tracking.links import LOCAL_UI, run_link, served_ui, ui_command
+from study.tracking.records import Experiment
 
 TITLE = "A run"
 _LISTED = 200
@@ -30,14 +31,16 @@ def show(visit: Visit) -> None:
     results = choose_study(visit, suits, "No study has run here.", "e1")
     asked = results.logged.get(st.query_params.get("run", ""))
     scope = choose_scope(results, *([asked.tags["scale"], asked.tags["dataset"]] if asked else []))
-    runs = _choose_run(scope.runs)
+    runs = _choose_run(results, scope.runs)
     run = runs.iloc[0]
     logged = results.logged[run["run_id"]]
     text.title(f"Run {logged.id[:8]}", f"{results.title} · {scope.dataset} · {scope.scale} scale")
     if run["status"] == "failed":
         text.notice(f"This run failed: {run['failure']}", "error")
     else:
-        panels.figures({names.plain(n): measures.measure_text(n, run[n]) for n in measures.headlines(runs)})
+        panels.figures(
+            {names.plain(n): measures.measure_text(n, run[n]) for n in results.metrics.headlines(runs)}
+        )
     for warning in run["warnings"].splitlines():
         text.notice(warning, "warning")
     if pd.notna(run.get("certificate")):
@@ -69,18 +72,18 @@ def show(visit: Visit) -> None:
         panels.small_table("Results", "results", pd.DataFrame(values, columns=["Result", "Column", "Value"]))
 
 
-def _choose_run(runs: pd.DataFrame) -> pd.DataFrame:
+def _choose_run(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
     """Offer the best runs and the one in the address. Return the choice as a table of one row."""
     if runs.empty:
         raise nothing_finished(runs)
     runs, asked = (
-        measures.ranked(runs)
+        results.metrics.ranked(runs)
         .sort_values("status", key=lambda s: s == "superseded", kind="stable")
         .reset_index(drop=True),
         st.query_params.get("run"),
     )
     listed = runs[(runs.index < _LISTED) | (runs["run_id"] == asked)]
-    first = next(iter(measures.headlines(runs)), "seconds")
+    first = next(iter(results.metrics.headlines(runs)), "seconds")
     labels = {
         run["run_id"]: f"{rank + 1}. {run['run_id'][:8]} · "
         + ("failed" if run["status"] == "failed" else measures.measure_text(first, run.get(first)))

@@ -147,8 +147,8 @@ class Procedure:
             replace(predictor, posterior=posterior),
             evidence(posterior, passes, "certificate"),
         )
-        evaluation = Evaluation(learnt, self._table, self._labels, prior.split, unseen)
-        summary = evaluation.summary(certificate, self._classes, seed) | {
+        evaluation = Evaluation.of(learnt, self._table, self._labels, prior.split, unseen)
+        summary = evaluation.summary(learnt, certificate, self._classes, seed) | {
             "prior_fraction": prior.cut.prior_fraction,
             "prior_scale": float(predictor.prior.scale[0]),
             "trials": len(prior.trials),

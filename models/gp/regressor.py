@@ -16,13 +16,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from models.gp.checks import check_covariance, checked_device, checked_kernel
+from models.gp.methods import automatic_method
 from models.gp.objective import Conclusion, Problem
 from models.gp.optimise import Stop
 from models.gp.prior import NOISE_FLOOR, Prior, default_kernel
 from models.gp.progress import Progress
 from models.gp.scaling import Scaling
 from models.gp.scores import scores
-from models.gp.settings import FitSettings, automatic_method
+from models.gp.settings import FitSettings
 from models.gp.times import Times, in_seconds
 from models.gp.training import Training
 

@@ -1,21 +1,14 @@
-"""The methods, and the checked settings of one fit."""
+"""The checked settings of one fit."""
 
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+from models.gp.methods import METHODS
 from models.gp.prior import NOISE_FLOOR
 
-METHODS = ("exact", "sgpr", "osgpr", "cglb", "cglb-expensive", "iterative", "neighbour")
-
-# Up to here an exact step costs no more than a few of the neighbour bound's.
-_LARGEST_EXACT = 2500
 # A test point is conditioned once, not at every step, so it can afford more neighbours.
 _TEST_NEIGHBOURS_PER_NEIGHBOUR = 4
-
-
-def automatic_method(rows: int) -> str:
-    return "exact" if rows <= _LARGEST_EXACT else "neighbour"
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Predictor:
 
     def sampler(self, features: Tensor, *, random: bool = True) -> Sampler:
         """Return what draws the network's weights, for rows like these."""
-        return Sampler(self._network, features[0], random=random)
+        return Sampler(self.blank, features[0], random=random)
 
     def logits(self, table: pd.DataFrame, seed: int | None, place: int = 0) -> Tensor:
         """Draw weights for each row: fresh ones, or those that the seed, the rows and their `place` fix.
@@ -114,7 +114,8 @@ class Predictor:
         return [member.build() for member in self.members]
 
     @cached_property
-    def _network(self) -> Network:
+    def blank(self) -> Network:
+        """The random network, with no weights of its own."""
         module = self.network.blank().to_empty(device="cpu")
         for value in module.parameters():
             nn.init.zeros_(value)

@@ -9,11 +9,14 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from study.data.dataset import Dataset
+
+T = TypeVar("T")
 
 
 def number(kind: type, allowed: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
@@ -78,7 +81,7 @@ def load_table(
     arguments: argparse.Namespace, shape: tuple[int, int, int] | None = None, *, classes: bool = True
 ) -> Dataset:
     """Check where the bundle is to go, read the table, and say on standard error how it was read."""
-    from study.bundles import check_destination
+    from study.bundles.folder import check_destination
     from study.data.sources import Sources
 
     check_destination(arguments.out)
@@ -97,3 +100,9 @@ def print_summary(
         for warning in summary["warnings"]:
             print(f"Warning: {warning}", file=sys.stderr)
     print(json.dumps(summary) if arguments.json else statement(summary, arguments.out, arguments.data))
+
+
+def typed(kind: type[T], arguments: argparse.Namespace, **more: Any) -> T:
+    """Return a dataclass of options, from the arguments of the same names."""
+    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in vars(arguments).items() if name in names} | more)

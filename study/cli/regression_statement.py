@@ -1,14 +1,12 @@
 """A Gaussian process's fit in plain words."""
 
-import math
 import shlex
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from models.gp.optimise import Stop
-from study.families.gp.verdict import lower_text, upper_text
+from bounds.promise import lower_text, upper_text
 
 
 def statement(summary: Mapping[str, Any], bundle: Path, source: str) -> str:
@@ -36,30 +34,6 @@ def statement(summary: Mapping[str, Any], bundle: Path, source: str) -> str:
         "The bundle holds the training rows, so share it only where you would share those."
     )
     return "\n\n".join([*(textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs), commands])
-
-
-def warnings_about(summary: Mapping[str, Any], distinct: int) -> list[str]:
-    """Say what is amiss with a fit whose target has this many distinct values."""
-    found = []
-    if summary["n_unused"]:
-        found.append(
-            f"the time allowed only {summary['n_train']:,} rows, taken at random, and "
-            f"{summary['n_unused']:,} were left out. Raise --minutes to use more."
-        )
-    if summary["stop_reason"] == Stop.TIME:
-        found.append(
-            "the time ran out before the fit converged. The bounds hold; more --minutes may raise them."
-        )
-    elif not summary["converged"] and summary["method"] != "iterative":  # which always takes all its steps
-        found.append(f"the fit ended at its best point so far: {summary['stop_reason']}. The bounds hold.")
-    if distinct <= 2:
-        found.append(f"{summary['target']!r} has only two values. For classes, use study.certify.")
-    if tested := summary["n_test"]:
-        if summary["coverage"] < 0.95 - max(0.02, 3 * math.sqrt(0.95 * 0.05 / tested)):
-            found.append("the intervals are too narrow: they miss many more than 5% of the test rows.")
-        if summary["target_rmse"] > 0.99 * summary["baseline_rmse"]:
-            found.append("on the test rows the model is no better than always answering the mean.")
-    return found
 
 
 def _tested(summary: Mapping[str, Any]) -> str:

@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from study.cli.progress import duration
 from study.cluster import usable_cpus
 from study.config.study_file import Study
 from study.engine.plan import Run, make_batches, phases, stage_costs
+from study.engine.progress import duration
 from study.engine.runner import Outcome
 from study.engine.samplers import searched_parts
 from study.storage.stage_cache import StageCache
-from study.tracking.client import ui_command
+from study.tracking.links import ui_command
 
 _START_SECONDS = 10  # Ray and MLflow
 _IMPORT_SECONDS = 7  # the workers'

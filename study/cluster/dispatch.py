@@ -1,7 +1,7 @@
 """The driver's side of a stream of tasks: which trial has which task, and what follows when one ends."""
 
+import logging
 import pickle
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -16,6 +16,8 @@ from study.cluster.trial import Worker
 from study.cluster.versions import mismatch
 from study.cluster.watchdog import Watchdog
 from study.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 120  # after which a free worker is given back, so that a cloud node can go
 _MOST_SPARES = 16
@@ -67,7 +69,7 @@ class Dispatcher:
         """Note that a trial has its worker."""
         self._workers[trial], self._false_starts = worker, 0
         if worker.node not in self._seen and (warning := mismatch(worker.address, worker.versions)):
-            print(warning, "Its results may differ. `ray up` installs the same ones.", file=sys.stderr)
+            _log.warning(f"{warning} Its results may differ. `ray up` installs the same ones.")
         self._seen.add(worker.node)
 
     def deliver(self, trial: str, result: bytes) -> bool:

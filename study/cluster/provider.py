@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from ray.autoscaler._private.local.node_provider import LocalNodeProvider
-from ray.autoscaler._private.util import prepare_config
 
 from study.cluster.finding import is_loopback
+from study.cluster.ray_internals import LocalNodeProvider, prepare_config
 from study.cluster.session import PACKAGES
 from study.cluster.versions import installed
 

@@ -19,6 +19,8 @@ from study.cluster.finding import is_loopback
 from study.cluster.task import Task
 from study.errors import InputError
 
+_log = logging.getLogger(__name__)
+
 PACKAGES = [Path(__file__).resolve().parents[2] / name for name in ("bounds", "models", "study")]
 """The code that other machines are sent."""
 
@@ -34,7 +36,6 @@ _DRIVER_ENVIRONMENT = {
 # Without these, glibc hands each step's tensors back to the system and faults them in again.
 WORKER_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # binds every port to loopback, on any system
-_UNUSED_SERVICES = ("start_api_server", "start_log_monitor", "start_monitor")
 _SECONDS_BETWEEN_COUNTS = 2
 _HANG_SECONDS = 180
 
@@ -56,7 +57,7 @@ class Cluster:
             self._capacity = Capacity(nodes, self._startable, self._gpus_per_trial)
             self._counted = time.monotonic()
             for reason in self._autoscaler_log.new_reasons() if len(nodes) <= len(self._startable) else []:
-                print(f"A worker could not join. {reason} Then run `ray up` again.", file=sys.stderr)
+                _log.warning(f"A worker could not join. {reason} Then run `ray up` again.")
         return self._capacity
 
     @property
@@ -118,9 +119,11 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
             }
         import ray
 
+        from study.cluster.ray_internals import without_unused_services
+
         stack.callback(ray.shutdown)
         try:
-            with _without_unused_services():
+            with without_unused_services():
                 ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **options)
         except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
             if not address:
@@ -137,21 +140,6 @@ def hang_seconds() -> float:
     if not text.isdecimal() or not 1 <= float(text) < 1e9:
         raise InputError(f"BOUNDLAB_HANG_SECONDS={text} is not allowed. Give whole seconds, at least 1.")
     return float(text)
-
-
-@contextmanager
-def _without_unused_services() -> Iterator[None]:
-    """Start no dashboard, log relay or autoscaler: they cost most of Ray's start, and it has no switch."""
-    from ray._private.node import Node
-
-    originals = {name: getattr(Node, name) for name in _UNUSED_SERVICES if hasattr(Node, name)}
-    for name in originals:
-        setattr(Node, name, lambda *_, **__: None)
-    try:
-        yield
-    finally:
-        for name, original in originals.items():
-            setattr(Node, name, original)
 
 
 def usable_cpus() -> int:

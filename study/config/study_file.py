@@ -5,15 +5,18 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from study.code.reference import Code
 from study.data.catalogue import Entry
-from study.errors import InputError, unknown
-from study.families import Family, find_family
+from study.errors import InputError, check_version, unknown
+from study.families import Family
+from study.families.registry import find_family
 from study.families.settings import Settings, explain
 
 FORMAT = 1
@@ -89,13 +92,24 @@ class Study:
         """The study's name, which is also its MLflow experiment's."""
         return self.file.name
 
+    @cached_property
+    def family_name(self) -> str:
+        """What `find_family` finds its family by, on any machine."""
+        name = self.file.family
+        return Code.read(name, self.path.parent) if ":" in name else name
+
     @property
     def family(self) -> Family:
         """The family of its models."""
         try:
-            return find_family(self.file.family)
+            family = find_family(self.family_name)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
+        if not (family.stages and any(metric.role == "ranks" for metric in family.metrics)):
+            raise InputError(
+                f"{self.path}: the family {self.file.family} needs stages, and a metric that ranks."
+            )
+        return family
 
     @property
     def scaled(self) -> Layers:
@@ -170,8 +184,8 @@ def read_study_file(name_or_path: str) -> tuple[StudyFile, Path]:
         raise InputError(f"{path} is not valid YAML. Correct it and run again:\n{error}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} is not a study: it must map keys such as `data` and `grid` to values.")
-    if isinstance(content.get("format"), int) and content["format"] > FORMAT:
-        raise InputError(f"{path} has format {content['format']}, from a later Boundlab. Upgrade to read it.")
+    if isinstance(content.get("format"), int):
+        check_version(path, content["format"], FORMAT)
     try:
         file = StudyFile.model_validate({"name": re.sub(r"[^\w.-]+", "-", path.stem), **content})
     except ValidationError as error:

@@ -1,7 +1,7 @@
 """All that one command runs. It names no file to be read, so that a remote head can run it too."""
 
+import logging
 import math
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +10,15 @@ from study.config.dependencies import eligible, inherited
 from study.config.study_file import Grid, Study
 from study.data.dataset import Dataset, Description
 from study.engine.plan import Run, plan_runs
-from study.engine.run_table import RunTable
+from study.engine.run_table import Listener, RunTable
 from study.engine.runner import Outcome, Runner
 from study.engine.samplers import OptunaSampler, searched_parts
 from study.errors import InputError
 from study.families.settings import digest
 from study.storage.ledger import Inheritance
 from study.storage.output_dir import writing_to
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -99,17 +101,16 @@ class Pipeline:
         """Return a planner that knows no outcome yet."""
         return Planner([dataset.description for dataset in self.datasets.values()])
 
-    def runners(self, planner: Planner, run_table: Callable[..., RunTable], out: Path) -> Iterator[Runner]:
+    def runners(self, planner: Planner, listener: Callable[[], Listener], out: Path) -> Iterator[Runner]:
         """Open the studies one by one. The caller closes each before asking for the next."""
         for step in self.steps:
             study, runs = step.study, planner.runs(step)
             behind = planner.inheritances(step, runs)
             for name in sorted(self.datasets.keys() - {run.data.name for run in runs}) if step.source else []:
-                print(
-                    f"Leaving out {name}: {study.name} has no finished run to inherit from.", file=sys.stderr
-                )
+                _log.warning(f"Leaving out {name}: {study.name} has no finished run to inherit from.")
             with writing_to(out):
-                runner = Runner(run_table(study, runs, behind=behind), self._searches(study, runs))
+                table = RunTable(study, runs, out, listener()).open(behind, searched=self.trials is not None)
+                runner = Runner(table, self._searches(study, runs))
             yield runner
             planner.outcomes[study.name] = runner.outcome
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from study.config.study_file import Study
 from study.data.dataset import Description
 from study.families import Cost, Family
-from study.families.settings import Settings, digest
+from study.families.settings import Settings, digest, key_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Batch:
 def plan_runs(study: Study, data: Description, grid: Iterable[Settings], *, check: bool = True) -> list[Run]:
     """Check each point of a grid against the data set, and work out its keys."""
     family, runs = study.family, {}
-    table = [data.fingerprint, data.image_shape, data.test_rows, study.file.family]
+    table = [data.fingerprint, data.image_shape, data.test_rows, key_of(study.family_name)]
     if data.numbered:  # stages that were stored without this learnt from the row numbers
         table.append("no row numbers")
     for settings in grid:

@@ -1,51 +1,70 @@
-"""How a study's runs stand at the current price of choosing, worked out from the store and the ledger."""
+"""How a study's runs stand at the current price of choosing, worked out from stored stages and the ledger."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 from study.config.study_file import Study
 from study.engine.plan import Run
 from study.families import Output
 from study.storage.ledger import Declared, Inheritance, Ledger, Risk, price
 from study.storage.stage_cache import StageCache
-from study.tracking.client import Logged
+from study.tracking.records import Logged
+
+
+class Listener:
+    """Keeps a record of a run table: MLflow, or a remote head's journal. This one keeps none."""
+
+    def earlier(self, study: Study) -> Mapping[str, Logged]:
+        """Return the runs on record, by key."""
+        return {}
+
+    def opened(self, table: "RunTable") -> None:
+        """The runs are declared, and the earlier ones restated."""
+
+    def expect(self, more: Mapping[str, int]) -> None:
+        """A search will try this many more runs on each data set."""
+
+    def settled(self, run: Run, error: str | None) -> None:
+        """A run has ended."""
+
+    def closed(self, best: Sequence[Run]) -> None:
+        """The study is over, and these runs' weights are worth keeping."""
 
 
 class RunTable:
-    """Opening it declares `runs`, and restates the `earlier` ones. A search means to try only some of `runs`.
-
-    It keeps `logged` in memory. `Record` adds MLflow, which a remote head does without.
-    """
+    """A study's `runs`, and by key those that have ended, in `logged`."""
 
     def __init__(
-        self,
-        study: Study,
-        runs: Sequence[Run],
-        out: Path,
-        behind: Mapping[str, Inheritance],
-        earlier: Mapping[str, Logged],
-        searched: bool = False,
+        self, study: Study, runs: Sequence[Run], out: Path, listener: Listener | None = None
     ) -> None:
-        self.study, self.runs, self.store, self.logged = study, runs, StageCache(out), dict(earlier)
-        self._family, self._ledger = study.family, Ledger(out, study.name)
+        self.study, self.runs, self.listener = study, runs, listener or Listener()
+        self.family, self.store, self.ledger = study.family, StageCache(out), Ledger(out, study.name)
+        self.logged: dict[str, Logged] = {}
+        self.choices = cache(self.ledger.choices)
+
+    def open(self, behind: Mapping[str, Inheritance] | None = None, *, searched: bool = False) -> Self:
+        """Declare the runs, and restate the earlier ones. A search means to try only some of the runs."""
+        behind, earlier = behind or {}, self.listener.earlier(self.study)
+        self.logged, self.searched = dict(earlier), searched
         self._prices = {name: price([taken]) for name, taken in behind.items()}
         # A shared server may hold runs from other folders, and one can pick among those too.
         entries = [(key, run.tags, run.settings) for key, run in earlier.items()]
-        entries += [(run.key, self._tags(run), vars(run.settings)) for run in runs]
-        self._ledger.declare(
+        entries += [(run.key, self.tags(run), vars(run.settings)) for run in self.runs]
+        self.ledger.declare(
             [(key, _declared(tags)) for key, tags, _ in entries],
             risks={
-                Risk(tags["dataset"], tags["fingerprint"], settings["delta"], settings["delta_mc"])
+                Risk(tags["dataset"], tags["fingerprint"], *deltas)
                 for _, tags, settings in entries
-                if "delta_mc" in settings
+                if (deltas := self.family.deltas(settings))
             },
-            optional={run.key for run in runs} - earlier.keys() if searched else set(),
+            optional={run.key for run in self.runs} - earlier.keys() if searched else set(),
             inherited=behind.values(),
         )
-        self.choices = cache(self._ledger.choices)
         self.restated = [run for run in earlier.values() if run.status == "finished" and self._restate(run)]
+        self.listener.opened(self)
+        return self
 
     def is_settled(self, run: Run) -> bool:
         """Say whether the run is over for good: finished, or failed in a way that would happen again."""
@@ -54,7 +73,7 @@ class RunTable:
 
     def settle(self, run: Run, error: str | None = None) -> bool:
         """End the run if the store holds its end, or if `error` has kept it from that. Say whether it did."""
-        outputs = self._outputs(run)
+        outputs = self.outputs(run)
         failure = next((output.failure for output in outputs.values() if output.failure), None)
         cut_short = not failure and len(outputs) < len(run.keys)
         if cut_short and error is None:
@@ -63,23 +82,18 @@ class RunTable:
         metrics = {"seconds": sum(output.seconds for output in outputs.values())}
         if not failure:
             metrics |= {name: value for output in outputs.values() for name, value in output.metrics.items()}
-            metrics |= self._family.restate(metrics, self.choices(run.data.name, run.data.fingerprint))
-        logged = self.logged.setdefault(run.key, Logged("", "running", 0, {}, {}, self._tags(run)))
+            metrics |= self.family.restate(metrics, self.choices(run.data.name, run.data.fingerprint))
+        logged = self.logged.setdefault(run.key, Logged("", "running", 0, {}, {}, self.tags(run)))
         logged.status, logged.metrics = "failed" if failure else "finished", metrics
         logged.settings = {"dataset": run.data.name, **run.settings.model_dump()}
         logged.tags |= {"failure": (failure or "")[:1000], "retry": str(cut_short).lower()}
+        self.listener.settled(run, error)
         return True
 
-    def expect(self, more: Mapping[str, int]) -> None:
-        """Note how many more runs a search will try on each data set."""
-
-    def close(self, best: Sequence[Run]) -> None:
-        """Note that the study is over, and which runs' weights are worth keeping."""
-
-    def _outputs(self, run: Run) -> dict[str, Output]:
+    def outputs(self, run: Run) -> dict[str, Output]:
         """Return the run's stored stages, up to the first that is missing or failed."""
         outputs = {}
-        for stage, key in zip(self._family.stages, run.keys, strict=True):
+        for stage, key in zip(self.family.stages, run.keys, strict=True):
             if (output := self.store.get(key, arrays=False)) is None:
                 break
             outputs[stage.name] = output
@@ -89,14 +103,13 @@ class RunTable:
 
     def _restate(self, logged: Logged) -> bool:
         choices, metrics = self.choices(logged.tags["dataset"], logged.tags["fingerprint"]), logged.metrics
-        paid = metrics.get("runs_tried", math.inf) >= choices.runs
-        paid = paid and metrics.get("priors_tried", math.inf) >= choices.priors
-        if paid and metrics.get("confidence", 0) <= choices.confidence:
+        if self.family.has_paid(metrics, choices):
             return False
-        metrics |= self._family.restate(metrics, choices)
+        metrics |= self.family.restate(metrics, choices)
         return True
 
-    def _tags(self, run: Run) -> dict[str, str]:
+    def tags(self, run: Run) -> dict[str, str]:
+        """Return what is recorded of a run before it has a result."""
         priors, runs = self._prices.get(run.data.name, (1, 1))
         return {
             "key": run.key,
@@ -106,7 +119,7 @@ class RunTable:
             "prior": run.prior or "",
             "priors_behind": str(priors),
             "runs_behind": str(runs),
-            "revision": str(self._family.revision + run.data.numbered),
+            "revision": str(self.family.revision + run.data.numbered),
             "stages": " ".join(run.keys),
             "command": self.study.commands.get(run.data.name, ""),
         }

@@ -10,7 +10,7 @@ from study.engine.plan import Run
 from study.engine.run_table import RunTable
 from study.engine.samplers import OptunaSampler
 from study.families import Choices
-from study.tracking.client import Logged
+from study.tracking.records import Logged
 
 _RUNS_WITH_WEIGHTS = 3  # the best on each data set
 
@@ -59,7 +59,7 @@ class Runner:
             more[search.dataset] += search.trials - sum(
                 run.key in run_table.logged for run in search.proposed
             )
-        run_table.expect(more)
+        run_table.listener.expect(more)
 
     def settle(self, run: Run, error: str | None = None) -> None:
         """End a run, if the store holds its end or `error` has kept it from that."""
@@ -93,7 +93,9 @@ class Runner:
         rank = outcome.study.family.rank
         for finished in outcome.ranked.values():
             finished.sort(key=lambda pair: rank(pair[1].metrics))
-        run_table.close([run for ranked in outcome.ranked.values() for run, _ in ranked[:_RUNS_WITH_WEIGHTS]])
+        run_table.listener.closed(
+            [run for ranked in outcome.ranked.values() for run, _ in ranked[:_RUNS_WITH_WEIGHTS]]
+        )
         outcome.effort, outcome.seconds = effort or Effort(), time.monotonic() - self._started
         return outcome
 

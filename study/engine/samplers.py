@@ -8,7 +8,7 @@ import numpy as np
 
 from study.engine.plan import Run
 from study.families import Choices, Family
-from study.tracking.client import Logged
+from study.tracking.records import Logged
 
 _RANDOM_TRIALS = 8
 _SMALLEST_ROUND = 4

@@ -1,20 +1,22 @@
 """Computing what a runner waits for, as a stream of tasks on a cluster of which this machine is a node."""
 
-import sys
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from study.cli.progress import Progression
 from study.cluster import Cluster, Lost, Task, connect, hang_seconds
 from study.engine.batch_queue import BatchQueue
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Batch, Run
+from study.engine.progress import Progression
 from study.engine.runner import Effort, Runner
 from study.engine.worker import Delivery
 from study.storage.output_dir import writing_to
+
+_log = logging.getLogger(__name__)
 
 Show = Callable[[Progression], None]
 Compute = Callable[[Runner, Show], Effort]
@@ -31,7 +33,7 @@ def computing(address: str | None, pipeline: Pipeline, out: Path) -> Iterator[Co
         @cache
         def connected() -> tuple[Cluster, dict[str, object]]:
             cluster = stack.enter_context(connect(address, pipeline.gpus_per_trial))
-            print(f"Running on {cluster}.", file=sys.stderr)
+            _log.info(f"Running on {cluster}.")
             return cluster, {name: cluster.share(dataset) for name, dataset in pipeline.datasets.items()}
 
         yield lambda runner, show: _Computation(runner, show, *connected(), out).run()

@@ -5,6 +5,7 @@ import resource
 import sys
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from study.data.dataset import Dataset
 from study.engine.plan import Batch
@@ -48,7 +49,8 @@ def _compute(
     }
     if not jobs:
         return
-    compute = pkgutil.resolve_name(family.stages[index].compute)
+    compute: Any = family.stages[index].compute
+    compute = pkgutil.resolve_name(compute) if isinstance(compute, str) else compute
     started = time.perf_counter()
     outputs = compute(dataset, list(jobs.values()), device)
     seconds = (time.perf_counter() - started) / len(jobs)

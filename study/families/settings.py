@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
+from study.code.reference import Code
 from study.errors import InputError, unknown
 
 
@@ -51,7 +52,9 @@ class Settings(BaseModel):
     def changed(self, names: Iterable[str]) -> dict[str, Any]:
         """Return those of the named settings that are not at their defaults."""
         fields = type(self).model_fields
-        return {name: value for name in names if (value := getattr(self, name)) != fields[name].default}
+        return {
+            name: key_of(value) for name in names if (value := getattr(self, name)) != fields[name].default
+        }
 
 
 def explain(error: ValidationError, known: Iterable[str]) -> str:
@@ -65,6 +68,11 @@ def explain(error: ValidationError, known: Iterable[str]) -> str:
         return f"the key {where!r} is missing. Add it."
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{where} = {problem['input']!r} is not allowed: {reason}." if where else f"{reason}."
+
+
+def key_of(value: Any) -> Any:
+    """Return what stands for a value in a key. For the user's code that is its content, not its path."""
+    return f"code {value.key}" if isinstance(value, Code) else value
 
 
 def digest(*parts: Any) -> str:

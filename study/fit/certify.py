@@ -1,8 +1,6 @@
 """One run of `study.certify`, from a checked table to a bundle on disk."""
 
-import argparse
-import shlex
-import sys
+import logging
 import time
 from collections.abc import Callable
 from typing import Any
@@ -15,21 +13,24 @@ from models.ensemble.executor import Call, Executor, Steps, T
 from models.ensemble.learners.own import ModelError
 from models.ensemble.procedure import Options, Procedure
 from models.ensemble.search import SearchError, Trial
-from study.bundles import save
 from study.bundles.classification.content import labels_of, pack
+from study.bundles.folder import save
 from study.cluster import Cluster, Lost, Task, connect, find_cluster
 from study.cluster.finding import is_node_of
 from study.data.dataset import Dataset
 from study.errors import InputError
+from study.fit.options import CertifyOptions
 from study.fit.sampler import TreeParzen
 from study.fit.search_logger import SearchLog
 
+_log = logging.getLogger(__name__)
+
 
 def certify_table(
-    dataset: Dataset, arguments: argparse.Namespace, model: Callable[..., Any] | None
+    dataset: Dataset, chosen: CertifyOptions, model: Callable[..., Any] | None
 ) -> dict[str, Any]:
     """Search, certify and write the bundle. Return its summary."""
-    started, budget = time.monotonic(), TimeBudget(arguments.minutes, arguments.trials)
+    started, budget = time.monotonic(), TimeBudget(chosen.minutes, chosen.trials)
     data, address = dataset.description, find_cluster()
     if address and not is_node_of(address):
         raise InputError(
@@ -37,9 +38,9 @@ def certify_table(
             "set RAY_ADDRESS=local."
         )
     options = Options(
-        arguments.confidence,
-        arguments.seed,
-        arguments.test_fraction,
+        chosen.confidence,
+        chosen.seed,
+        chosen.test_fraction,
         data.test_rows,
         data.image_shape,
         model,
@@ -50,27 +51,23 @@ def certify_table(
     threadpool_limits(1)
     try:
         procedure = Procedure(dataset.inputs, *labels_of(dataset), options)
-        log = SearchLog(
-            arguments.runs, data, arguments.seed, f"python -m study.certify {shlex.join(sys.argv[1:])}"
-        )
+        log = SearchLog(chosen.runs, data, chosen.seed, chosen.command)
 
         def report(trial: Trial) -> None:
             outcome = f"failed: {trial.failure}" if trial.failure else f"validation error {trial.error:.2%}"
-            print(f"Trial {trial.number + 1}, {trial.recipe.kind}: {outcome}", file=sys.stderr)
+            _log.info(f"Trial {trial.number + 1}, {trial.recipe.kind}: {outcome}")
             log.trial(trial)
 
         with connect(address) as cluster:
-            print(f"Searching on {cluster}.", file=sys.stderr)
+            _log.info(f"Searching on {cluster}.")
             executor = _Trials(cluster)
             prior = executor.run(procedure.learn_prior(budget, executor, TreeParzen, report))
     except (ModelError, SearchError) as error:
         advice = (
-            f"Correct --model {arguments.model}"
-            if model
-            else "Check the table, and that there is enough memory"
+            f"Correct --model {chosen.model}" if model else "Check the table, and that there is enough memory"
         )
         raise InputError(f"no classifier could be learnt: {error}. {advice}.") from None
-    print("Learning the posterior, and certifying it.", file=sys.stderr)
+    _log.info("Learning the posterior, and certifying it.")
     predictor, _, found = procedure.certify(prior)
     found["warnings"] = [*dataset.warnings, *found["warnings"]]
     found["seconds"] = time.monotonic() - started
@@ -78,10 +75,10 @@ def certify_table(
         "run_id": log.certificate(found),
         "study": log.name,
         "dataset": data.name,
-        "seed": arguments.seed,
+        "seed": chosen.seed,
     }
     summary = about | {"status": "finished", "target": dataset.target.name, **found}
-    save(pack(predictor, summary, dataset, prior.cut, prior.split), arguments.out)
+    save(pack(predictor, summary, dataset, prior.cut, prior.split), chosen.out)
     return summary
 
 

@@ -1,53 +1,52 @@
 """From a table to a Gaussian process's bundle, in the time allowed."""
 
-import argparse
+import logging
 import math
-import sys
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from models import GPRegressor
-from models.gp.cost import Plan, Speed, plan_fit
+from models.gp.cost import Speed
+from models.gp.methods import LARGEST_EXACT_LML
 from models.gp.optimise import Stop
 from models.gp.persistence import SavedGP
+from models.gp.time_plan import Plan, plan_fit
 from models.tabular.preprocessing import Preprocessing
-from study.bundles import save
+from study.bundles.folder import save
 from study.bundles.regression.content import fit_figures, held_out_figures, pack
-from study.cli.regression_statement import warnings_about
+from study.bundles.regression.rows import RegressionCut, RegressionRows
 from study.cluster import usable_cpus
 from study.data.dataset import Dataset
-from study.families.gp.costs import LARGEST_EXACT_LML
-from study.families.gp.rows import RegressionCut, RegressionRows
+from study.fit.checks import rows_aside
+from study.fit.options import RegressOptions
+
+_log = logging.getLogger(__name__)
 
 _THREADED_FROM = 2500  # rows; below, threads gain little, and rounding should not depend on their number
 _SAMPLE = 5000  # rows that show how wide the table becomes
 _WRITING = 2.0  # seconds, for the bundle and the interpreter's own start and end
 
 
-def regress_table(
-    dataset: Dataset, test: int, arguments: argparse.Namespace, started: float
-) -> dict[str, Any]:
+def regress_table(dataset: Dataset, options: RegressOptions, started: float) -> dict[str, Any]:
     """Fit, score and write the bundle. Return its summary. `started` is on the monotonic clock."""
-    data, seed = dataset.description, arguments.seed
+    data, seed, test = dataset.description, options.seed, rows_aside(dataset, options)
     available, standard = data.rows - test, data.test_rows or 0
     torch.set_num_threads(min(torch.get_num_threads(), usable_cpus()) if available > _THREADED_FROM else 1)
     sample = RegressionCut(data.rows, seed, min(available, _SAMPLE), 0, standard).train
     speed = Speed.measure(Preprocessing.fit(dataset.inputs.iloc[sample]).width)
-    seconds = started + 60 * arguments.minutes - _WRITING - time.monotonic()
+    seconds = started + 60 * options.minutes - _WRITING - time.monotonic()
     plan, planned = (
-        plan_fit(speed, arguments.method, available, test, seconds, LARGEST_EXACT_LML),
+        plan_fit(speed, options.method, available, test, seconds, LARGEST_EXACT_LML),
         time.monotonic(),
     )
     cut = RegressionCut(
         data.rows, seed, plan.rows, test if plan.rows == available else min(test, plan.rows), standard
     )
     rows = RegressionRows.cut(dataset, cut)
-    print(
-        f"Fitting {plan.rows:,} rows by the {plan.method} method, for up to {plan.training:,.0f} s.",
-        file=sys.stderr,
-    )
+    _log.info(f"Fitting {plan.rows:,} rows by the {plan.method} method, for up to {plan.training:,.0f} s.")
 
     model = plan.fit(*rows.train, seed, planned)
     summary: dict[str, Any] = {
@@ -67,7 +66,7 @@ def regress_table(
         "warnings": [*dataset.warnings, *warnings_about(summary, data.classes)],
         "seconds": time.monotonic() - started,
     }
-    save(pack(model, rows, summary, dataset, cut), arguments.out)
+    save(pack(model, rows, summary, dataset, cut), options.out)
     return summary
 
 
@@ -75,3 +74,27 @@ def _exact_lml(model: GPRegressor, rows: RegressionRows, plan: Plan) -> float | 
     exact = SavedGP.of(model, *rows.train).redone("exact") if plan.exact_lml else model
     same_model = math.isclose(exact.noise_, model.noise_)  # a failed factorisation raises the noise
     return exact.lml_exact_ if same_model and math.isfinite(exact.lml_exact_) else None
+
+
+def warnings_about(summary: Mapping[str, Any], distinct: int) -> list[str]:
+    """Say what is amiss with a fit whose target has this many distinct values."""
+    found = []
+    if summary["n_unused"]:
+        found.append(
+            f"the time allowed only {summary['n_train']:,} rows, taken at random, and "
+            f"{summary['n_unused']:,} were left out. Raise --minutes to use more."
+        )
+    if summary["stop_reason"] == Stop.TIME:
+        found.append(
+            "the time ran out before the fit converged. The bounds hold; more --minutes may raise them."
+        )
+    elif not summary["converged"] and summary["method"] != "iterative":  # which always takes all its steps
+        found.append(f"the fit ended at its best point so far: {summary['stop_reason']}. The bounds hold.")
+    if distinct <= 2:
+        found.append(f"{summary['target']!r} has only two values. For classes, use study.certify.")
+    if tested := summary["n_test"]:
+        if summary["coverage"] < 0.95 - max(0.02, 3 * math.sqrt(0.95 * 0.05 / tested)):
+            found.append("the intervals are too narrow: they miss many more than 5% of the test rows.")
+        if summary["target_rmse"] > 0.99 * summary["baseline_rmse"]:
+            found.append("on the test rows the model is no better than always answering the mean.")
+    return found

@@ -1,8 +1,8 @@
 """A search in MLflow: a run for each trial, and one for the certificate."""
 
+import logging
 import re
 import secrets
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +12,10 @@ from models.ensemble.search import Trial
 from study.data.dataset import Description
 from study.errors import InputError
 from study.storage.output_dir import check_format
-from study.tracking.client import Tracker, warning_tag
+from study.tracking.client import Tracker
+from study.tracking.records import warning_tag
+
+_log = logging.getLogger(__name__)
 
 _SCALE = "paper"  # the name of every study's default scale
 
@@ -80,7 +83,7 @@ class SearchLog:
             yield
         except (InputError, OSError) as error:
             self._working = False
-            print(f"Going on without a log (see --runs): {str(error).splitlines()[0]}", file=sys.stderr)
+            _log.warning(f"Going on without a log (see --runs): {str(error).splitlines()[0]}")
 
     def _facts(self) -> dict[str, Any]:
         about = {"family": "search", "title": f"Certifying {self._data.name}", "report": "", "notes": {}}

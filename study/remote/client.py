@@ -1,18 +1,18 @@
 """Handing a pipeline to a remote head, and bringing its runs home as they end."""
 
+import logging
 import os
 import pickle
-import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from study.cli.progress import Progression
 from study.cluster.versions import mismatch
 from study.engine.logger import logged_in
 from study.engine.pipeline import Pipeline, Planner
+from study.engine.progress import Progression
 from study.engine.runner import Effort, Runner
 from study.engine.scheduler import Compute, Show
 from study.errors import InputError
@@ -23,6 +23,8 @@ from study.remote.link import Head, Link, LinkError
 from study.storage.ledger import ledger_path
 from study.storage.output_dir import write_whole, writing_to
 from study.storage.stage_cache import StageCache
+
+_log = logging.getLogger(__name__)
 
 _FORWARDED = ("BOUNDLAB_HANG_SECONDS",)
 
@@ -67,7 +69,8 @@ class _Follower:
             while self._events:
                 event = self._events.popleft()
                 if "text" in event:
-                    print(event["text"], end="", file=sys.stderr)
+                    for line in event["text"].strip().splitlines():
+                        _log.info(line)
                 elif new(event):
                     runner.settle(runs[event["run"]], event["error"])
                 elif event["study"] == run_table.study.name and "headway" in event:
@@ -96,7 +99,7 @@ class _Follower:
                 link.call("open", job=job_of(self._out))
                 link.call("stop")
                 return
-            print(f"{self._head.login} does not answer, so the study may go on there.", file=sys.stderr)
+            _log.warning(f"{self._head.login} does not answer, so the study may go on there.")
 
     def hang_up(self) -> None:
         """Close the connection, if there is one."""
@@ -107,7 +110,7 @@ class _Follower:
         login, signature = self._head.login, _signature(self._pipeline)
         self._link = Link(self._head)
         if warning := mismatch(login, self._link.versions):
-            print(warning, "The study may fail, or differ. `ray up` installs the same ones.", file=sys.stderr)
+            _log.warning(f"{warning} The study may fail, or differ. `ray up` installs the same ones.")
         with writing_to(self._out):
             job = job_of(self._out)
         running = self._link.call("open", job=job)["running"]
@@ -120,10 +123,9 @@ class _Follower:
             self.started = True
         else:
             self._start(signature)
-        print(
-            f"{'Picked up the study on' if running else 'Sent the study to'} {login}.",
-            "It goes on there if this machine sleeps or disconnects, and Ctrl-C stops it.",
-            file=sys.stderr,
+        _log.warning(
+            f"{'Picked up the study on' if running else 'Sent the study to'} {login}. "
+            "It goes on there if this machine sleeps or disconnects, and Ctrl-C stops it."
         )
 
     def _start(self, signature: str) -> None:
@@ -132,7 +134,7 @@ class _Follower:
         logged = {step.study.name: logged_in(out, step.study.name) for step in steps}
         ledgers = {name: path.read_bytes() for name in logged if (path := ledger_path(out, name)).exists()}
         finished = {key for runs in logged.values() for key, run in runs.items() if run.status == "finished"}
-        left = [run for step in stops for run in self._planner.runs(step) if run.key not in finished]
+        left = [run for step in steps for run in self._planner.runs(step) if run.key not in finished]
         for key in {key for run in left for key in run.keys} - set(self._link.call("stages")["keys"]):
             if key in self._store:
                 self._link.call("put", self._store.path(key).read_bytes(), key=key)

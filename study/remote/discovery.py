@@ -1,8 +1,8 @@
 """Where a study runs: --cluster, RAY_ADDRESS, the cluster.yaml in the working folder, or this machine."""
 
+import logging
 import os
 import re
-import sys
 from pathlib import Path
 
 from study.cluster.finding import answers, find_cluster, is_loopback, is_node_of
@@ -10,6 +10,8 @@ from study.errors import InputError
 from study.remote.cluster_file import ClusterFile
 from study.remote.job_file import job_path
 from study.remote.link import Head, Link, LinkError
+
+_log = logging.getLogger(__name__)
 
 _DEFAULT = Path("cluster.yaml")
 _OWN_HEAD = "127.0.0.1:6379"
@@ -35,10 +37,7 @@ def locate(named: str | None, out: Path) -> Place:
     else:
         place = find_cluster()
     if pending and not isinstance(place, Head):
-        print(
-            f"A remote head may hold more results for {out}. Name it with --cluster to get them.",
-            file=sys.stderr,
-        )
+        _log.warning(f"A remote head may hold more results for {out}. Name it with --cluster to get them.")
     return place
 
 
@@ -57,7 +56,7 @@ def _of_file(file: ClusterFile, *, expected: bool) -> Place:
             raise InputError(
                 f"the cluster of {file.path} does not answer: {error}\nStart it with `ray up`. {_INSTEAD}"
             ) from None
-        print(f"Not using {file.path}: {error}", file=sys.stderr)
+        _log.warning(f"Not using {file.path}: {error}")
         return None
 
 

@@ -1,26 +1,25 @@
 """The process that runs a pipeline on the head, and writes what happens to the job's journal."""
 
-import io
 import json
+import logging
 import pickle
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import redirect_stderr
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from study.cli.progress import Progression
 from study.config.study_file import Study
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Run
-from study.engine.run_table import RunTable
+from study.engine.progress import Progression
+from study.engine.run_table import Listener
 from study.engine.runner import Effort
 from study.engine.scheduler import computing
 from study.errors import InputError
 from study.remote.agent import JOURNAL, ORDER
-from study.storage.ledger import Inheritance, ledger_path
+from study.storage.ledger import ledger_path
 from study.storage.output_dir import write_whole
-from study.tracking.client import Logged
+from study.tracking.records import Logged
 
 Note = Callable[..., object]
 
@@ -34,48 +33,46 @@ class Order:
     ledgers: Mapping[str, bytes]
 
 
-class _Journalled(RunTable):
-    note: Note
+class _Journal(Listener):
+    def __init__(self, order: Order, note: Note) -> None:
+        self._order, self._note = order, note
 
-    def settle(self, run: Run, error: str | None = None) -> bool:
-        if settled := super().settle(run, error):
-            self.note(study=self.study.name, run=run.key, error=error)
-        return settled
+    def earlier(self, study: Study) -> Mapping[str, Logged]:
+        self._study = study.name
+        return self._order.logged[study.name]
+
+    def settled(self, run: Run, error: str | None) -> None:
+        self._note(study=self._study, run=run.key, error=error)
 
 
-class _Relay(io.TextIOBase):
-    """Standard error, as the user is to see it."""
+class _Relay(logging.Handler):
+    """Passes remarks on to the user."""
 
     def __init__(self, note: Note) -> None:
+        super().__init__()
         self._note = note
 
-    def write(self, text: str) -> int:
-        self._note(text=text)
-        return len(text)
+    def emit(self, record: logging.LogRecord) -> None:
+        self._note(text=record.getMessage() + "\n")
 
 
 def drive(order: Order, folder: Path, address: str, note: Note) -> None:
     """Run the pipeline, with the job's folder as its output folder."""
-    pipeline = order.pipeline
+    pipeline, log = order.pipeline, logging.getLogger("study")
+    log.setLevel(logging.INFO)
     for name, content in order.ledgers.items():
         write_whole(ledger_path(folder, name), content)
 
-    def run_table(study: Study, runs: Sequence[Run], behind: Mapping[str, Inheritance]) -> RunTable:
-        opened = _Journalled(
-            study, runs, folder, behind, order.logged[study.name], pipeline.trials is not None
-        )
-        opened.note = note
-        return opened
-
     with computing(address, pipeline, folder) as compute:
-        for runner in pipeline.runners(pipeline.planner(), run_table, folder):
+        for runner in pipeline.runners(pipeline.planner(), lambda: _Journal(order, note), folder):
             name = runner.run_table.study.name
 
-            def show(headway: Progression, name: str = name) -> None:
-                note(study=name, headway=asdict(headway))
+            def show(progression: Progression, name: str = name) -> None:
+                note(study=name, headway=asdict(progression))
 
-            with redirect_stderr(_Relay(note)):
-                effort = compute(runner, show) if runner.waiting else Effort()
+            log.addHandler(relay := _Relay(note))
+            effort = compute(runner, show) if runner.waiting else Effort()
+            log.removeHandler(relay)
             runner.close(effort)
             note(study=name, effort=asdict(effort))
 

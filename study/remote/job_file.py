@@ -5,8 +5,8 @@ import re
 import secrets
 from pathlib import Path
 
-from study.errors import InputError
-from study.storage.output_dir import later_format, write_whole
+from study.errors import InputError, check_version
+from study.storage.output_dir import write_whole
 
 FORMAT = 1
 
@@ -23,11 +23,10 @@ def job_of(out: Path) -> str:
         write_whole(path, json.dumps({"format": FORMAT, "job": secrets.token_hex(8)}).encode())
     try:
         content = json.loads(path.read_bytes())
-        later, job = content["format"] > FORMAT, re.fullmatch("[0-9a-f]{16}", content.get("job", ""))
+        version, job = int(content["format"]), re.fullmatch("[0-9a-f]{16}", content.get("job", ""))
     except (ValueError, KeyError, TypeError):
-        later, job = False, None
-    if later:
-        raise later_format(path, content["format"])
+        version, job = FORMAT, None
+    check_version(path, version, FORMAT)
     if not job:
         raise InputError(f"{path} is damaged. Delete it, and the head starts again from what is here.")
     return job[0]

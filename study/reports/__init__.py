@@ -2,7 +2,7 @@
 
 A study file names its report as MODULE.FUNCTION, or as MODULE for its function `build`. That takes
 `(results, runs)`, where `runs` are the finished runs at one scale, and returns a list of tables and pictures.
-`export` writes each in every format.
+`render` writes each in every format.
 """
 
 from __future__ import annotations

@@ -8,7 +8,7 @@ import pandas as pd
 
 from study.reports import Table
 from study.reports.published import published
-from study.reports.render.text import bound_text
+from study.results import metric
 
 HEADINGS = {
     "certificate": "Certificate, choices paid",
@@ -22,7 +22,6 @@ HEADINGS = {
     "holdout_bound": "Hold-out bound",
     "majority_error": "Majority error",
 }
-_BOUNDS = ("certificate", "certificate_single", "holdout_bound")
 
 
 @dataclass(frozen=True)
@@ -149,4 +148,4 @@ def _style(column: str) -> str:
 
 
 def _number(value: float, column: str) -> str:
-    return bound_text(value, 3) if column in _BOUNDS else f"{value:{_style(column)}}"
+    return metric(column).text(value, 3) if metric(column).bound else f"{value:{_style(column)}}"

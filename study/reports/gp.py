@@ -4,16 +4,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from study.families.gp.verdict import lower_text, upper_text
+from bounds.promise import lower_text, upper_text
 from study.reports import Picture, Table
 from study.reports.gp_layout import checkpoints, counted_axis, panels, variants, with_legend, with_variants
-from study.results import Results
+from study.results import Results, metric
 
 _MEASURES = {
     "lml_lower": "Lower bound on the LML (nats per row)",
-    "rmse": "Test RMSE",
-    "nlpd": "Test NLPD",
-    "noise": "Learnt noise variance",
+    **{name: metric(name).label for name in ("rmse", "nlpd", "noise")},
 }
 _LOGARITHMIC = ("rmse", "noise")
 _WITHOUT_INDUCING_POINTS = ("exact", "iterative")

@@ -8,19 +8,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from models.gp.methods import METHODS
 from study.reports.render.style import COLOURS, MARKERS, plain
 from study.results import Results
 
-METHODS = ["sgpr", "osgpr", "cglb", "neighbour", "cglb-expensive", "iterative", "exact"]
-"""In the order of their colours."""
-
-_IN_TABLES = ["exact", "sgpr", "osgpr", "cglb", "cglb-expensive", "iterative", "neighbour"]
+COLOUR_ORDER = list(dict.fromkeys(["sgpr", "osgpr", "cglb", "neighbour", *list(METHODS)[1:], *METHODS]))
 _ACROSS = 3
 
 
 def look(method: str) -> dict[str, Any]:
     """Return the colour and marker that a method has in every figure."""
-    index = METHODS.index(method)
+    index = COLOUR_ORDER.index(method)
     return {"color": COLOURS[index], "marker": MARKERS[index], "markersize": 3.5, "linewidth": 1.2}
 
 
@@ -34,7 +32,7 @@ def with_variants(results: Results, runs: pd.DataFrame, shown: Sequence[str]) ->
         others = [name for name in results.settings if own[name].nunique(dropna=False) > 1]
         for name in (name for name in others if name not in ("seed", *shown)):
             runs.loc[own.index, "variant"] += [f" {name}={value}" for value in own[name]]
-    order = runs["method"].map(_IN_TABLES.index)
+    order = runs["method"].map(list(METHODS).index)
     return runs.assign(order=order).sort_values(["dataset", "order", "variant", *shown])
 
 

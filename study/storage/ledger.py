@@ -9,9 +9,9 @@ from collections.abc import Container, Iterable, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
-from study.errors import InputError
+from study.errors import InputError, LaterFormatError, check_version
 from study.families import Choices
-from study.storage.output_dir import later_format, write_whole
+from study.storage.output_dir import write_whole
 
 FORMAT = 1
 
@@ -67,19 +67,19 @@ class Ledger:
             return
         try:
             content = json.loads(self._path.read_bytes())
-            if not (later := content["format"] > FORMAT):
-                self.runs = {key: Declared(*entry) for key, entry in content["runs"].items()}
-                self._risks = {Risk(*entry) for entry in content.get("risks", [])}
-                self._optional = set(content.get("optional", []))
-                taken = (Inheritance(*entry) for entry in content.get("inherited", []))
-                self._inherited = {i._replace(combinations=tuple(i.combinations)) for i in taken}
+            check_version(self._path, content["format"], FORMAT)
+            self.runs = {key: Declared(*entry) for key, entry in content["runs"].items()}
+            self._risks = {Risk(*entry) for entry in content.get("risks", [])}
+            self._optional = set(content.get("optional", []))
+            taken = (Inheritance(*entry) for entry in content.get("inherited", []))
+            self._inherited = {i._replace(combinations=tuple(i.combinations)) for i in taken}
+        except LaterFormatError:
+            raise
         except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{self._path} is damaged, so the price of choosing cannot be counted. Restore it, or "
                 "choose another --out."
             ) from None
-        if later:
-            raise later_format(self._path, content["format"])
 
     def declare(
         self,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from study.errors import InputError
+from study.errors import InputError, check_version
 
 FORMAT = 1
 _MARK = "boundlab.json"
@@ -22,15 +22,7 @@ def check_format(out: Path) -> None:
         return
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"cannot read {mark} ({error}). Restore it, or choose another --out.") from None
-    if version > FORMAT:
-        raise later_format(out, version)
-
-
-def later_format(path: Path, version: object) -> InputError:
-    """Word the refusal of something that a later release stored."""
-    return InputError(
-        f"{path} has format {version}, from a later Boundlab. Upgrade, or choose another --out."
-    )
+    check_version(out, version, FORMAT)
 
 
 @contextmanager

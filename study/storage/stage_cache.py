@@ -7,8 +7,9 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from study.errors import LaterFormatError, check_version
 from study.families import Output
-from study.storage.output_dir import later_format, write_whole
+from study.storage.output_dir import write_whole
 
 FORMAT = 1
 
@@ -30,13 +31,13 @@ class StageCache:
         """Return an output, or None if it is missing or cut short and so must be computed again."""
         try:
             with safe_open(self.path(key), "numpy") as file:
-                if (version := int(file.metadata()["format"])) <= FORMAT:
-                    record = json.loads(file.metadata()["output"])
-                    names = file.keys() if arrays else []
-                    return Output(**record, arrays={name: file.get_tensor(name) for name in names})
+                check_version(self.path(key), int(file.metadata()["format"]), FORMAT)
+                record, names = json.loads(file.metadata()["output"]), file.keys() if arrays else []
+                return Output(**record, arrays={name: file.get_tensor(name) for name in names})
+        except LaterFormatError:
+            raise
         except (FileNotFoundError, SafetensorError, ValueError, KeyError, TypeError):
             return None
-        raise later_format(self.path(key), version)
 
     def keys(self) -> list[str]:
         """List the outputs that have a file."""

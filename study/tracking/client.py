@@ -3,27 +3,27 @@
 import json
 import logging
 import os
-import shlex
 import sqlite3
-import sys
-import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from study.cli.command import run_command
 from study.errors import InputError
-from study.storage.output_dir import check_format
 from study.tracking.local_store import check_named, prepare, sqlite_uri
+from study.tracking.records import (
+    FORMAT,
+    PREFIX,
+    Experiment,
+    Logged,
+    experiment_of,
+    logged_of,
+)
 
-FORMAT = 1
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 """The environment in which MLflow calls no outside host."""
 
-PREFIX = "boundlab."
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
 
 
@@ -31,46 +31,9 @@ class StoreError(InputError):
     """MLflow could not be reached or written."""
 
 
-@dataclass(frozen=True)
-class Experiment:
-    """A study as MLflow knows it. `facts` is whatever `Tracker.open_study` was given."""
-
-    id: str
-    name: str
-    facts: dict[str, Any]
-
-
-@dataclass
-class Logged:
-    """A run as MLflow knows it. `status` is finished, failed, or running while it is half written."""
-
-    id: str
-    status: str
-    started: int
-    settings: dict[str, Any]
-    metrics: dict[str, float]
-    tags: dict[str, str]
-
-
-def warning_tag(warnings: Iterable[str]) -> str:
-    """Return warnings as a line each, within the length that MLflow allows a tag."""
-    return "\n".join(textwrap.shorten(warning, 600) for warning in warnings)[:5000]
-
-
 def tracking_uri(out: Path) -> str:
     """Return MLFLOW_TRACKING_URI, or else the SQLite file in the output folder."""
     return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(out.absolute() / "mlflow.db")
-
-
-def ui_command(out: Path, python: str) -> str:
-    """Return the command that starts the MLflow UI on a store that is no server."""
-    # A URI from the environment may hold a password, so it is named and not shown.
-    named = os.environ.get("MLFLOW_TRACKING_URI")
-    uri = '"$MLFLOW_TRACKING_URI"' if named else shlex.quote(tracking_uri(out))
-    quiet = QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    environment = " ".join(f"{name}={value}" for name, value in quiet.items())
-    ui = f"{environment} {python} -m mlflow ui --workers 1 --host 127.0.0.1 --backend-store-uri {uri}"
-    return ui if named else f"{python} -m study.tracking {shlex.quote(str(out.absolute()))} && {ui}"
 
 
 def has_store(out: Path) -> bool:
@@ -232,43 +195,3 @@ def pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
         yield from page
         if not (token := page.token):
             return
-
-
-def experiment_of(identifier: str, name: str, tag: str) -> Experiment:
-    facts = json.loads(tag)
-    if facts.pop("format") > FORMAT:
-        raise InputError(f"the study {name!r} was recorded by a later Boundlab. Upgrade to read it.")
-    return Experiment(identifier, name, facts)
-
-
-def logged_of(run: Any) -> Logged:
-    return Logged(
-        id=run.info.run_id,
-        status={"FINISHED": "finished", "FAILED": "failed"}.get(run.info.status, "running"),
-        started=run.info.start_time,
-        settings={name: setting_of(name, text) for name, text in run.data.params.items()},
-        metrics={name: value for name, value in run.data.metrics.items() if "/" not in name},
-        tags={
-            key.removeprefix(PREFIX): value for key, value in run.data.tags.items() if key.startswith(PREFIX)
-        },
-    )
-
-
-def setting_of(name: str, text: str) -> Any:
-    try:
-        return text if name == "dataset" else json.loads(text)
-    except ValueError:
-        return text
-
-
-def _main() -> int:
-    """Make a folder's store ready for the MLflow UI, after a move or an upgrade of MLflow."""
-    if len(sys.argv) != 2 or not has_store(out := Path(sys.argv[1])):
-        raise InputError("name an output folder that holds an mlflow.db: python -m study.tracking OUT")
-    check_format(out)
-    Tracker(out)
-    return 0
-
-
-if __name__ == "__main__":
-    run_command(_main)

@@ -3,10 +3,10 @@
 MLflow has no public calls for these, so this module uses its private names and its tables.
 """
 
+import logging
 import re
 import shutil
 import sqlite3
-import sys
 import tempfile
 from contextlib import closing
 from functools import cache
@@ -15,6 +15,8 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from study.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 _PATIENCE = 120  # seconds to wait for another process, which may be migrating
 
@@ -121,7 +123,7 @@ def _migrate(store: sqlite3.Connection, file: Path) -> None:
             f"the MLflow store {file} is from an earlier MLflow, and migrating it failed: {reason}\nIt is "
             "unchanged. Check that the folder can be written, has free space, and is not in use."
         ) from None
-    print(f"Migrated {file} to the installed MLflow's schema.", file=sys.stderr)
+    _log.warning(f"Migrated {file} to the installed MLflow's schema.")
 
 
 def _repoint(store: sqlite3.Connection, out: Path, study_tag: str) -> None:

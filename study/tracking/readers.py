@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
-from study.families import Curves
-from study.tracking.client import Experiment, Logged, tracking_uri
+from study.families.stages import Curves
+from study.tracking.client import tracking_uri
+from study.tracking.records import Experiment, Logged
 
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 

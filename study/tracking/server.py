@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from study.families import Curves
-from study.tracking.client import PREFIX, Experiment, Logged, Tracker, logged_of, pages, tracking_uri
+from study.families.stages import Curves
+from study.tracking.client import Tracker, pages, tracking_uri
 from study.tracking.errors import unreadable
+from study.tracking.records import PREFIX, Experiment, Logged, logged_of
 
 _PAGE = 2000  # runs
 _WHOLE_EVERY = 300  # seconds; only a whole read notices a deleted run, or a writer whose clock is behind

@@ -11,9 +11,10 @@ from urllib.parse import quote
 
 import sqlalchemy as sql
 
-from study.families import Curves
-from study.tracking.client import PREFIX, Experiment, Logged, experiment_of, setting_of, tracking_uri
+from study.families.stages import Curves
+from study.tracking.client import tracking_uri
 from study.tracking.errors import unreadable
+from study.tracking.records import PREFIX, Experiment, Logged, experiment_of, setting_of
 
 _LISTED = 500  # more changed runs than this are read with their whole study, not named in the query
 _PATIENCE = 10  # seconds

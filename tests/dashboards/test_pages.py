@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from bounds.promise import lower_text
 from study.config.study_file import Study, read_study_file
-from study.families.gp.verdict import lower_text
 from study.reports.render.folder import build_parts
 from study.reports.render.latex import to_latex
 from study.reports.render.text import bound_text

@@ -42,7 +42,7 @@ def undisturbed(planned, compute, tmp_path_factory):
 
     def results(file):
         study, dataset, runs = planned(file)
-        run_table = RunTable(study, runs, tmp_path_factory.mktemp("undisturbed"), {}, {})
+        run_table = RunTable(study, runs, tmp_path_factory.mktemp("undisturbed")).open()
         for run in runs:
             compute(study, dataset, run, run_table.store)
             run_table.settle(run)

@@ -2,6 +2,5 @@
 
 from study.bundles.classification.content import predict
 from study.bundles.classification.verifying import verify
-from study.families.pnn.export import export
 
-__all__ = ["export", "predict", "verify"]
+__all__ = ["predict", "verify"]

@@ -10,7 +10,7 @@ import pandas as pd
 from models.bundle import Bundle
 from models.stochastic.predictor import Predictor
 from models.tabular.splits import Cut, Positions, Split
-from study.bundles import decoding, describe_data
+from study.bundles.base import decoding, describe_data
 from study.data.blocks import read_blocks
 from study.data.dataset import Dataset
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from bounds import Certificate, binary_kl
 from bounds.certificate import round_up
-from bounds.rivals import all_bounds
+from bounds.rivals import all_bounds, evidence_of
 from models.bundle import Bundle
 from models.stochastic.evaluation import Evaluation
 from models.stochastic.predictor import Predictor
 from models.tabular.diagnostics import Diagnostics
 from models.tabular.splits import Cut, Split
-from study.bundles import Findings
+from study.bundles.base import Findings
 from study.bundles.classification.content import SUMMARY, labels_of
 from study.data.dataset import Dataset
 
@@ -48,7 +48,13 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
         if same:
             findings.warnings += Diagnostics(dataset.inputs, labels, predictor.preprocessing).warnings(split)
         if same and evidence:
-            _check_errors(summary, evidence, Evaluation(predictor, dataset.inputs, labels, split), findings)
+            _check_errors(
+                summary,
+                evidence,
+                predictor,
+                Evaluation.of(predictor, dataset.inputs, labels, split),
+                findings,
+            )
     findings.unchecked += [
         "that the prior was learnt without the certification rows, and that no more priors were tried than "
         "it pays for",
@@ -63,7 +69,7 @@ def _check_evidence(
     if summary["certificate"] is None:
         findings.unchecked.append("a certificate: this is a plain network, which has none")
         return None
-    evidence = Certificate(**{item.name: summary[item.name] for item in fields(Certificate)})
+    evidence = evidence_of({item.name: summary[item.name] for item in fields(Certificate)})
     bounds = all_bounds(evidence, summary["holdout_errors"], summary["majority_error"])
     bounds["confidence"] = min(bounds["confidence"], summary["confidence"])  # a study may have to state less
     findings.check(
@@ -80,10 +86,16 @@ def _check_evidence(
 
 
 def _check_errors(
-    summary: Mapping[str, Any], evidence: Certificate, evaluation: Evaluation, findings: Findings
+    summary: Mapping[str, Any],
+    evidence: Certificate,
+    predictor: Predictor,
+    evaluation: Evaluation,
+    findings: Findings,
 ) -> None:
     passes = math.ceil(min(evidence.draws, _MOST_DRAWS) / evidence.n_cert)
-    errors, draws = evaluation.sample(passes, secrets.randbits(63))
+    errors, draws = evaluation.random.errors(
+        predictor.posterior, evaluation.unseen, passes, secrets.randbits(63), "verify"
+    )
     # If both samples have one mean, each is within its Chernoff bound of it, and the pooled rate fits best.
     pooled = (errors + evidence.errors) / (draws + evidence.draws)
     samples = [(errors, draws), (evidence.errors, evidence.draws)]
@@ -96,7 +108,7 @@ def _check_errors(
         or abs(errors / draws - evidence.empirical_error) < slack / 10
     )
     findings.check(f"{fresh}, in line with {recorded}", agree or f"{fresh}, which contradicts {recorded}")
-    found = evaluation.baselines()
+    found = evaluation.baselines(predictor.prior)
     findings.check(
         "the hold-out and majority-class errors are those of these rows",
         _differs("majority_error", summary["majority_error"], found["majority_error"], "the rows give"),

@@ -2,6 +2,5 @@
 
 from study.bundles.regression.content import predict
 from study.bundles.regression.verifying import verify
-from study.families.gp.export import export
 
-__all__ = ["export", "predict", "verify"]
+__all__ = ["predict", "verify"]

@@ -13,10 +13,10 @@ from models.bundle import Bundle
 from models.gp.persistence import SavedGP
 from models.gp.scores import SCORES
 from models.tabular.preprocessing import Preprocessing
-from study.bundles import decoding, describe_data
+from study.bundles.base import decoding, describe_data
+from study.bundles.regression.rows import RegressionCut, RegressionRows, Table
 from study.data.blocks import read_blocks
 from study.data.dataset import Dataset
-from study.families.gp.rows import RegressionCut, RegressionRows, Table
 
 SUMMARY = "fit.json"
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from bounds.promise import lower_text, upper_text
 from models import GPRegressor
 from models.bundle import Bundle
 from models.gp.persistence import SavedGP
 from models.tabular.preprocessing import Preprocessing
-from study.bundles import Findings
+from study.bundles.base import Findings
 from study.bundles.regression.content import SUMMARY, fit_figures, held_out_figures, unpack
+from study.bundles.regression.rows import RegressionCut, RegressionRows
 from study.data.dataset import Dataset
-from study.families.gp.rows import RegressionCut, RegressionRows
-from study.families.gp.verdict import lower_text, upper_text
 
 
 def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:

@@ -1,8 +1,18 @@
 """Gaussian-process regression: one stage fits the model, brackets its marginal likelihood and tests it."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from study.families import Family, Stage
 from study.families.gp import checks, costs, verdict
+from study.families.gp.metrics import LABELS, METRICS
 from study.families.gp.settings import GPSettings
+
+if TYPE_CHECKING:
+    from models.bundle import Bundle
+    from study.data.dataset import Dataset
+    from study.families.base import StudyRun
 
 FIT = Stage(
     "fit",
@@ -13,12 +23,14 @@ FIT = Stage(
     shape=GPSettings.shape,
 )
 
-FAMILY = Family(
-    settings=GPSettings,
-    stages=(FIT,),
-    check_data=checks.check_data,
-    check_run=checks.check_run,
-    rank=lambda metrics: -metrics["lml_lower"] / metrics["n_train"],
-    describe=verdict.describe,
-    classifies=False,
-)
+
+class GP(Family):
+    settings, stages, metrics, labels, report = GPSettings, (FIT,), METRICS, LABELS, "gp"
+    classifies = False
+    check_data, check_run = staticmethod(checks.check_data), staticmethod(checks.check_run)
+    describe = staticmethod(verdict.describe)
+
+    def export(self, run: StudyRun, dataset: Dataset) -> Bundle:
+        from study.families.gp.export import export
+
+        return export(run, dataset)

@@ -1,29 +1,30 @@
 """A study's GP run as a bundle."""
 
-import sys
+import logging
 
 from models.bundle import Bundle
 from models.gp.persistence import frozen, refit
 from models.tabular.preprocessing import Preprocessing
-from study.bundles import StudyRun
 from study.bundles.regression.content import fit_figures, held_out_figures, pack
+from study.bundles.regression.rows import RegressionRows
 from study.data.dataset import Dataset
-from study.families.gp.rows import RegressionCut, RegressionRows
-from study.families.gp.stages import model_of
+from study.families.base import StudyRun
+from study.families.gp.stages import cut_of, model_of
+
+_log = logging.getLogger(__name__)
 
 
 def export(run: StudyRun, dataset: Dataset) -> Bundle:
     """Bundle the run's hyperparameters and choices. Its figures are computed again from those."""
-    [stage], cut = run.stages.values(), RegressionCut.of(dataset.description.rows, run.settings)
+    [stage], cut = run.stages.values(), cut_of(dataset, run.settings)
     if "preprocessing" in stage.notes:
         preprocessing = Preprocessing.from_json(stage.notes["preprocessing"])
     else:  # the first release left out no column, and kept only the hyperparameters
         preprocessing = Preprocessing.fit(dataset.inputs.iloc[cut.train], keep_all=True)
         if run.settings.method != "exact":
-            print(
+            _log.warning(
                 "This run kept no inducing points, so they are chosen afresh. The bundle's figures may "
-                "differ from the run's.",
-                file=sys.stderr,
+                "differ from the run's."
             )
     rows = RegressionRows.cut(dataset, cut, preprocessing)
     model = refit(frozen(model_of(run.settings, "cpu"), stage.notes), *rows.train, stage.arrays)

@@ -5,17 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from models.gp.methods import METHODS
 from study.families.settings import Settings
-
-_IDLE = {
-    "exact": ("n_inducing", "n_neighbours", "cg_tolerance", "max_cg_steps", "cg_warm_start"),
-    "sgpr": ("n_neighbours", "cg_tolerance", "cg_warm_start"),
-    "osgpr": ("n_neighbours", "cg_tolerance", "cg_warm_start"),
-    "cglb": ("n_neighbours",),
-    "cglb-expensive": ("n_neighbours",),
-    "iterative": ("n_neighbours", "cg_tolerance", "cg_warm_start"),
-    "neighbour": (),
-}
 
 
 class GPSettings(Settings):
@@ -24,9 +15,7 @@ class GPSettings(Settings):
     test_fraction: float = Field(0.33, ge=0, lt=1)
     max_rows: int | None = Field(None, ge=2)
 
-    method: Literal["exact", "sgpr", "osgpr", "cglb", "cglb-expensive", "iterative", "neighbour"] = (
-        "neighbour"
-    )
+    method: Literal[tuple(METHODS)] = "neighbour"  # type: ignore[valid-type]
     hyperparameters: Literal["own", "exact"] = "own"
     noise_guard: float | None = Field(None, ge=0, lt=1)
     n_inducing: int = Field(256, ge=1)
@@ -40,7 +29,7 @@ class GPSettings(Settings):
     test_progress: bool = False
 
     def canonical(self) -> Self:
-        idle = list(_IDLE[self.method])
+        idle = list(METHODS[self.method].idle)
         if self.hyperparameters == "exact":
             idle += ["noise_guard", "cg_tolerance", "cg_warm_start", "test_progress"]
         return self.model_copy(update={name: GPSettings.model_fields[name].default for name in idle})

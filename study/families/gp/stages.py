@@ -11,14 +11,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from models import GPRegressor
 from models.gp.diagnostics import logdet_slacks
+from models.gp.methods import LARGEST_EXACT_LML
 from models.gp.optimise import Stop
 from models.gp.persistence import choices_of, hyperparameters_of
 from models.gp.progress import is_checkpoint
+from study.bundles.regression.rows import RegressionCut, RegressionRows
 from study.data.dataset import Dataset
-from study.families import Curves, Job, Metrics, Output
-from study.families.gp.costs import LARGEST_EXACT_LML
-from study.families.gp.rows import RegressionRows
+from study.families import Job, Output
 from study.families.gp.settings import GPSettings
+from study.families.stages import Curves, Metrics
 
 _SCORES = ("lml_lower", "rmse", "nlpd")
 _SKETCHED = 100  # points; the record thins longer curves
@@ -27,7 +28,7 @@ _SKETCHED = 100  # points; the record thins longer curves
 def fit(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
     """Fit and test each job's model."""
     runs: list[GPSettings] = [job.settings for job in jobs]
-    rows = RegressionRows.of(dataset, runs[0])
+    rows = RegressionRows.cut(dataset, cut_of(dataset, runs[0]))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The `converged` metric says it instead.
         if runs[0].hyperparameters == "own":
@@ -35,6 +36,11 @@ def fit(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
         exact = GPRegressor("exact", max_iter=runs[0].max_iter, tol=runs[0].tol, device=device)
         exact.set_params(random_state=runs[0].seed).fit(*rows.train)
         return [_evaluate(run, rows, device, exact) for run in runs]
+
+
+def cut_of(dataset: Dataset, run: GPSettings) -> RegressionCut:
+    """Return which rows a run trains and tests on."""
+    return RegressionCut(dataset.description.rows, run.seed, *run.sizes(dataset.description.rows))
 
 
 def _learn(run: GPSettings, rows: RegressionRows, device: str) -> Output:

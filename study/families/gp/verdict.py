@@ -2,18 +2,8 @@
 
 from collections.abc import Mapping
 
-from bounds.certificate import round_down, round_up
+from bounds.promise import lower_text, upper_text
 from study.families.gp.settings import GPSettings
-
-
-def lower_text(bound: float, places: int = 3) -> str:
-    """Print a lower bound, rounded down."""
-    return str(round_down(bound, places))
-
-
-def upper_text(bound: float, places: int = 3) -> str:
-    """Print an upper bound, rounded up."""
-    return str(round_up(bound, places))
 
 
 def describe(settings: GPSettings, metrics: Mapping[str, float]) -> str:

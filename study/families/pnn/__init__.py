@@ -1,8 +1,19 @@
 """Certified probabilistic neural networks: learn a prior, learn a posterior, certify it."""
 
-from study.families import Family, Stage
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from study.families import Choices, Family, Stage
 from study.families.pnn import checks, costs, verdict
+from study.families.pnn.metrics import LABELS, METRICS
 from study.families.pnn.settings import PNNSettings
+
+if TYPE_CHECKING:
+    from models.bundle import Bundle
+    from study.data.dataset import Dataset
+    from study.families.base import StudyRun
 
 _STAGES = "study.families.pnn.stages"
 
@@ -31,17 +42,33 @@ CERTIFY = Stage(
     cost=costs.certify,
 )
 
-FAMILY = Family(
-    settings=PNNSettings,
-    stages=(PRIOR, POSTERIOR, CERTIFY),
-    check_data=checks.check_data,
-    check_run=checks.check_run,
-    rank=lambda metrics: metrics["certificate"],
-    describe=verdict.describe,
-    prior=lambda settings, keys: f"{keys[0]}/{settings.prior_scale}",
-    restate=verdict.restate,
-    warnings=checks.warnings,
-    after_prior=frozenset(
+
+class PNN(Family):
+    settings, stages, metrics, labels, report = (
+        PNNSettings,
+        (PRIOR, POSTERIOR, CERTIFY),
+        METRICS,
+        LABELS,
+        "pnn",
+    )
+    after_prior = frozenset(
         {"lr", "momentum", "epochs", "posterior_validation", "delta_mc", "draws", "test_passes"}
-    ),
-)
+    )
+    check_data, check_run = staticmethod(checks.check_data), staticmethod(checks.check_run)
+    warnings = staticmethod(checks.warnings)
+    describe, restate = staticmethod(verdict.describe), staticmethod(verdict.restate)
+
+    def prior(self, settings: PNNSettings, keys: tuple[str, ...]) -> str:
+        return f"{keys[0]}/{settings.prior_scale}"
+
+    def deltas(self, settings: Mapping[str, Any]) -> tuple[float, float] | None:
+        return (settings["delta"], settings["delta_mc"]) if "delta_mc" in settings else None
+
+    def has_paid(self, metrics: Mapping[str, float], choices: Choices) -> bool:
+        counted = metrics["runs_tried"] >= choices.runs and metrics["priors_tried"] >= choices.priors
+        return counted and metrics["confidence"] <= choices.confidence
+
+    def export(self, run: StudyRun, dataset: Dataset) -> Bundle:
+        from study.families.pnn.export import export
+
+        return export(run, dataset)

@@ -2,24 +2,21 @@
 
 from typing import Any
 
-import torch
-
 from bounds.promise import majority_warning
+from bounds.rivals import evidence_of
 from models.bundle import Bundle
 from models.serialization import Stored
 from models.stochastic.evaluation import Evaluation
-from models.stochastic.gaussian import Gaussian
 from models.stochastic.predictor import Predictor
 from models.tabular.diagnostics import Diagnostics
 from models.tabular.preprocessing import Preprocessing
-from study.bundles import StudyRun
 from study.bundles.classification.content import labels_of, pack
 from study.data.dataset import Dataset
 from study.errors import InputError
-from study.families import Output
+from study.families.base import StudyRun
 from study.families.pnn.rows import cut_of
 from study.families.pnn.settings import PNNSettings
-from study.families.pnn.verdict import evidence_of
+from study.families.pnn.stages import gaussian_of
 
 # The confidence is below the evidence's own where the study's runs differ in delta.
 _AS_RECORDED = ("confidence", "test_error", "posterior_mean_error", "prior_error", "prior_mean_error")
@@ -31,7 +28,7 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     settings: PNNSettings = run.settings if certified else run.settings.as_prior()
     first, *later = run.stages.values()
     (labels, classes), cut = labels_of(dataset), cut_of(dataset.description, settings)
-    split, prior = cut.split(labels), _gaussian(first)
+    split, prior = cut.split(labels), gaussian_of(first)
     if "preprocessing" in first.notes:
         preprocessing = Preprocessing.from_json(first.notes["preprocessing"])
     else:  # a baseline of the first release, which left out no column
@@ -40,14 +37,14 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     if certified and not settings.learns_scales:
         prior = prior.with_scale(settings.prior_scale)
     network = _network(settings, dataset, preprocessing.width, len(classes))
-    predictor = Predictor(preprocessing, [], network, prior, _gaussian(later[0]) if certified else prior)
+    predictor = Predictor(preprocessing, [], network, prior, gaussian_of(later[0]) if certified else prior)
     summary: dict[str, Any] = {"certificate": None, **run.metrics}
     if certified:
-        evidence = evidence_of(run.metrics, run.metrics["priors_tried"], run.metrics["runs_tried"])
+        evidence = evidence_of(run.metrics)
         if evidence.n_cert != len(split.certification):
             raise InputError(f"run {run.id} took other test rows. Restore the study file that it came from.")
-        summary |= Evaluation(predictor, dataset.inputs, labels, split).summary(
-            evidence, classes, settings.seed
+        summary |= Evaluation.of(predictor, dataset.inputs, labels, split).summary(
+            predictor, evidence, classes, settings.seed
         )
         summary |= {name: run.metrics[name] for name in _AS_RECORDED if name in run.metrics}
     diagnostics = Diagnostics(dataset.inputs, labels, preprocessing)
@@ -67,7 +64,3 @@ def _network(settings: PNNSettings, dataset: Dataset, inputs: int, classes: int)
     return Stored(
         "fcn", {"inputs": inputs, "classes": classes, "width": settings.width, "depth": settings.depth}
     )
-
-
-def _gaussian(output: Output) -> Gaussian:
-    return Gaussian(torch.tensor(output.arrays["mean"]), torch.tensor(output.arrays["scale"]))

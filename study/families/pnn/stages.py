@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
 
-import numpy as np
 import torch
 
 from models.pnn.memory import in_stacks
@@ -14,13 +13,14 @@ from models.pnn.posterior import certify, fit_posteriors
 from models.pnn.prior import fit_prior_distributions, fit_prior_means
 from models.pnn.schedule import Descent, Schedule
 from models.pnn.training import Fit
+from models.stochastic.evaluation import Evaluation
 from models.stochastic.gaussian import DivergedError, Gaussian
-from models.stochastic.sampling import Sampler
 from models.tabular.preprocessing import Preprocessing
 from study.data.dataset import Dataset
-from study.families import Job, Metrics, Output
+from study.families import Job, Output
 from study.families.pnn.problem import RunInputs
 from study.families.pnn.settings import PNNSettings
+from study.families.stages import Metrics
 
 
 def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
@@ -105,67 +105,30 @@ def _learn_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
 
 
 def _certify_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
-    examiner = _Examiner(problem)
+    network, split, device = problem.network(), problem.split, problem.device
+    evaluation = Evaluation(network, problem.rows, problem.labels, split, repeats=True)
+    sizes = {"n_train": len(split.train), "n_test": len(split.test), "parameters": network.size}
+    of_priors: dict[tuple[int, float, int], Metrics] = {}  # each is scored once
+
+    def evaluate(job: Job) -> Metrics:
+        run: PNNSettings = job.settings
+        prior, posterior = _prior(job, device), gaussian_of(job.earlier["posterior"], device)
+        options = run.model_dump(include={"draws", "seed", "delta", "delta_mc"})
+        evidence = asdict(certify(evaluation.random, posterior, prior, evaluation.unseen, **options))
+        if (same := (id(job.earlier["prior"]), run.prior_scale, run.test_passes)) not in of_priors:
+            tested = evaluation.test_errors(prior, "prior", run.seed, run.test_passes)
+            of_priors[same] = evaluation.baselines(prior) | tested
+        del evidence["catoni"]
+        tested = evaluation.test_errors(posterior, "posterior", run.seed, run.test_passes)
+        return evidence | tested | of_priors[same] | sizes
+
     outputs = []
     for job in jobs:
         try:
-            outputs.append(Output(examiner.examine(job)))
+            outputs.append(Output(evaluate(job)))
         except DivergedError as error:
             outputs.append(Output(failure=f"the run diverged: {error}"))
     return outputs
-
-
-class _Examiner:
-    """Scores the runs of one problem, and each of their priors only once."""
-
-    def __init__(self, problem: RunInputs) -> None:
-        network, split = problem.network(), problem.split
-        self._device = problem.device
-        self._rows, self._test = problem.rows(split.certification), problem.rows(split.test)
-        self._random = Sampler(network, self._rows.x[0], repeats=True)
-        self._mean = Sampler(network, self._rows.x[0], random=False)
-        majority = np.bincount(problem.labels[split.seen_by_prior]).argmax()
-        self._common = {
-            "majority_error": float((problem.labels[split.certification] != majority).mean()),
-            "n_train": len(split.train),
-            "n_test": len(split.test),
-            "parameters": network.size,
-        }
-        self._prior_scores: dict[tuple[int, float, int], Metrics] = {}
-
-    def examine(self, job: Job) -> Metrics:
-        run: PNNSettings = job.settings
-        prior, posterior = _prior(job, self._device), _gaussian(job.earlier["posterior"], self._device)
-        evidence = certify(
-            self._random,
-            posterior,
-            prior,
-            self._rows,
-            draws=run.draws,
-            seed=run.seed,
-            delta=run.delta,
-            delta_mc=run.delta_mc,
-        )
-        same_prior = (id(job.earlier["prior"]), run.prior_scale, run.test_passes)
-        if same_prior not in self._prior_scores:
-            self._prior_scores[same_prior] = {
-                "holdout_errors": self._mean.errors(prior, self._rows, 1, run.seed, "hold-out")[0],
-                **self._test_errors(prior, run, "prior_error", "prior_mean_error"),
-            }
-        return {
-            **{name: value for name, value in asdict(evidence).items() if name != "catoni"},
-            **self._test_errors(posterior, run, "test_error", "posterior_mean_error"),
-            **self._prior_scores[same_prior],
-            **self._common,
-        }
-
-    def _test_errors(self, weights: Gaussian, run: PNNSettings, stochastic: str, mean: str) -> Metrics:
-        if not len(self._test.y):
-            return {}
-        return {
-            stochastic: self._random.error_rate(weights, self._test, run.test_passes, run.seed),
-            mean: self._mean.error_rate(weights, self._test, 1, run.seed),
-        }
 
 
 def _quadratic(settings: PNNSettings) -> Quadratic:
@@ -182,12 +145,13 @@ def output_of(fit: Fit, stage: str) -> Output:
     return Output({f"{stage}_epoch_kept": fit.epoch}, dict(fit.curves), arrays)
 
 
-def _gaussian(output: Output, device: str) -> Gaussian:
+def gaussian_of(output: Output, device: str = "cpu") -> Gaussian:
+    """Undo `output_of`."""
     tensors = {name: torch.tensor(value, device=device) for name, value in output.arrays.items()}
     mean, scale = tensors.pop("mean"), tensors.pop("scale")
     return Gaussian(mean, scale, {name.removeprefix("buffers."): value for name, value in tensors.items()})
 
 
 def _prior(job: Job, device: str) -> Gaussian:
-    learnt = _gaussian(job.earlier["prior"], device)
+    learnt = gaussian_of(job.earlier["prior"], device)
     return learnt if job.settings.learns_scales else learnt.with_scale(job.settings.prior_scale)

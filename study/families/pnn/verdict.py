@@ -2,30 +2,16 @@
 
 from collections.abc import Mapping
 
-from bounds import Certificate
 from bounds.promise import majority_warning, percent, promise, separately
-from bounds.rivals import all_bounds
-from study.families import Choices, Metrics
+from bounds.rivals import all_bounds, evidence_of
+from study.families import Choices
 from study.families.pnn.settings import PNNSettings
-
-
-def evidence_of(metrics: Mapping[str, float], priors: float, runs: float) -> Certificate:
-    """Return a run's evidence, paying for that many priors and runs."""
-    return Certificate(
-        errors=round(metrics["errors"]),
-        draws=round(metrics["draws"]),
-        n_cert=round(metrics["n_cert"]),
-        kl=metrics["kl"],
-        delta=metrics["delta"],
-        delta_mc=metrics["delta_mc"],
-        priors_tried=round(priors),
-        runs_tried=round(runs),
-    )
+from study.families.stages import Metrics
 
 
 def restate(metrics: Mapping[str, float], choices: Choices) -> Metrics:
     """Work out the bounds that stay true however one picks among the choices."""
-    evidence = evidence_of(metrics, choices.priors, choices.runs)
+    evidence = evidence_of({**metrics, "priors_tried": choices.priors, "runs_tried": choices.runs})
     return all_bounds(evidence, metrics["holdout_errors"], metrics["majority_error"]) | {
         "confidence": min(evidence.confidence, choices.confidence),
         "priors_tried": choices.priors,

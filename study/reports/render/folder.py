@@ -11,13 +11,13 @@ from study.reports import Picture, Table
 from study.reports.render.latex import to_latex
 from study.reports.render.style import paper_style
 from study.reports.render.text import markdown_text, to_csv, to_markdown
-from study.results import Results
+from study.results import Results, family_of
 from study.storage.output_dir import write_whole, writing_to
 
 
 def build_parts(results: Results, scale: str) -> list[Table | Picture]:
-    """Return the tables and figures. A study that names no report gets its family's, if there is one."""
-    module, _, function = (results.report or results.family).partition(".")
+    """Return the tables and figures. A study that names no report gets its family's."""
+    module, _, function = (results.report or family_of(results.family).report).partition(".")
     known = [found.name for found in pkgutil.iter_modules(reports.__path__)]
     build = None
     if module in known:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bounds.certificate import round_up
+from bounds.promise import upper_text
 from study.reports import Table
 
 _FORMULA = re.compile(r"\s*[=+\-@]\s*\S|[\t\r]")  # a sign alone is none, and is a common label
@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?")
 
 def bound_text(bound: float, places: int = 4) -> str:
     """Print an upper bound, rounded up."""
-    return "" if pd.isna(bound) else str(round_up(bound, places))
+    return "" if pd.isna(bound) else upper_text(bound, places)
 
 
 def markdown_text(text: str) -> str:

@@ -14,8 +14,8 @@ from models import GPRegressor
 from models.gp.diagnostics import logdet_slacks
 from models.gp.inducing import greedy_inducing_points
 from models.gp.lower_bound import NeighbourBound
+from models.gp.methods import METHODS
 from models.gp.prior import Prior
-from models.gp.settings import METHODS
 from models.gp.terms import LOGDET_BOUNDS
 from tests.models.gp.problems import (
     KERNELS,

@@ -6,9 +6,10 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from models import GPRegressor
-from models.gp.cost import Speed, plan_fit
+from models.gp.cost import Speed
+from models.gp.methods import METHODS
 from models.gp.persistence import SavedGP
-from models.gp.settings import METHODS
+from models.gp.time_plan import plan_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

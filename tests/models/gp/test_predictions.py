@@ -4,7 +4,7 @@ import torch
 
 from models import GPRegressor
 from models.gp.inducing import greedy_inducing_points
-from models.gp.settings import METHODS
+from models.gp.methods import METHODS
 from tests.models.gp.problems import KERNELS, dense_covariance, dense_prediction, make_data, make_kernel
 
 X, Y = make_data(90)

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from models import GPRegressor
-from models.gp.settings import METHODS
+from models.gp.methods import METHODS
 from tests.models.gp.problems import KERNELS, make_data, make_kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -8,7 +8,7 @@ from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 
 from models import GPRegressor
 from models.gp.matern import matern32, matern32_error
-from models.gp.settings import METHODS
+from models.gp.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

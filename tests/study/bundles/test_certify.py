@@ -19,11 +19,11 @@ from models.ensemble.budget import TimeBudget
 from models.ensemble.executor import Executor
 from models.ensemble.procedure import Options, Procedure
 from study.bundles.classification.content import labels_of
+from study.bundles.verify import verify
 from study.cli.certificate_statement import statement
 from study.data.sources import Sources
 from study.fit.sampler import TreeParzen
 from study.results import load_runs
-from study.verify import verify
 
 COLUMNS = """run_id study dataset seed status seconds certificate certificate_single confidence delta delta_mc
 priors_tried n_cert draws empirical_error kl test_error posterior_mean_error prior_error prior_mean_error

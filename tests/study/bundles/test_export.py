@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from models.bundle import Bundle
-from study.bundles import kind_module
+from study.bundles.registry import kind_module
+from study.bundles.verify import verify
 from study.errors import InputError
-from study.export import export
+from study.fit.export import export
 from study.results import load_runs
-from study.verify import verify
 
 
 def test_a_run_keeps_its_paid_certificate_and_predicts_as_it_scored(command, first_study, table, tmp_path):

@@ -3,8 +3,8 @@ import pandas as pd
 from sklearn.datasets import load_digits
 
 from models.bundle import Bundle
-from study.bundles import kind_module
-from study.verify import verify
+from study.bundles.registry import kind_module
+from study.bundles.verify import verify
 
 BLOCK = """
 from torch import nn

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from models.bundle import Bundle
-from study.bundles import kind_module
-from study.verify import verify
+from study.bundles.registry import kind_module
+from study.bundles.verify import verify
 
 
 @pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.tar.gz")), ids=lambda p: p.name)

@@ -1,14 +1,12 @@
 """The price of `inherit`: every prior that could have been chosen is paid for."""
 
-from functools import partial
-
 import pytest
 
 from study.config.dependencies import in_order, source_of
 from study.config.study_file import Study, read_study_file
 from study.data.dataset import Dataset
 from study.engine.pipeline import Pipeline, Step
-from study.engine.run_table import RunTable
+from study.engine.run_table import Listener
 from study.families import Output
 
 EVIDENCE = {"errors": 9, "draws": 100, "n_cert": 100, "kl": 0, "delta": 0.025, "delta_mc": 0.01}
@@ -30,9 +28,7 @@ def priced(table, tmp_path):
             (tmp_path / f"{name}.yaml").write_text(text)
         studies = in_order(Study(*read_study_file(str(tmp_path / f"{name}.yaml"))))
         pipeline = Pipeline([Step(s, source_of(s)) for s in studies], {"t": Dataset.of("t", table)}, None, 0)
-        for runner in pipeline.runners(
-            pipeline.planner(), partial(RunTable, out=tmp_path, earlier={}), tmp_path
-        ):
+        for runner in pipeline.runners(pipeline.planner(), Listener, tmp_path):
             for run in list(runner.waiting.values()):
                 for key in run.keys:
                     runner.run_table.store.put(key, Output(METRICS))

@@ -28,7 +28,7 @@ def folder(table, tmp_path):
 def search(study, runs, out, trials, order, stop_after=None):
     """Search a made-up landscape, with results arriving in some order. Return the path and its errors."""
     run_table, path = (
-        RunTable(study, runs, out, {}, {}, searched=True),
+        RunTable(study, runs, out).open(searched=True),
         OptunaSampler(study.family, runs, trials),
     )
     runner, arrivals = Runner(run_table, [path]), random.Random(order)
@@ -84,5 +84,5 @@ def test_a_search_that_inherits_pays_for_both_whole_grids_and_has_nothing_yet_to
 def test_a_grid_after_a_search_means_to_run_everything(folder, planned):
     study, _, runs = planned(folder / "s.yaml")
     for searched, count in [(True, 0), (False, 50), (True, 50)]:
-        RunTable(study, runs, folder, {}, {}, searched)
+        RunTable(study, runs, folder).open(searched=searched)
         assert Ledger(folder, "s").planned(tried=()) == {"paper": {"t": count}}

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.gp.settings import METHODS
+from bounds.promise import lower_text, upper_text
+from models.gp.methods import METHODS
+from study.bundles.regression.rows import RegressionRows
 from study.config.study_file import Study, read_study_file
 from study.data.dataset import Dataset, Description
 from study.engine.plan import plan_runs
 from study.errors import InputError
 from study.families import Job
-from study.families.gp import FAMILY
-from study.families.gp.rows import RegressionRows
+from study.families.gp import GP
 from study.families.gp.settings import GPSettings
-from study.families.gp.stages import fit
-from study.families.gp.verdict import lower_text, upper_text
+from study.families.gp.stages import cut_of, fit
 from study.reports.render.folder import build_parts, write_report
 from study.results import Results
 
@@ -73,7 +73,7 @@ def test_g2_runs_every_method_and_labels_the_estimate():
     assert sorted(runs["method"]) == sorted(METHODS)
     assert runs.dropna(subset="lml_estimate")["method"].tolist() == ["iterative"]
     run = runs[runs["method"] == "iterative"].iloc[0].dropna()
-    assert "which is no bound" in FAMILY.describe(GPSettings(), run.to_dict())
+    assert "which is no bound" in GP().describe(GPSettings(), run.to_dict())
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_every_scale_plans_distinct_runs(name, scale):
 
 def test_the_split_is_disjoint_and_text_columns_are_encoded():
     dataset = Dataset.of("t", table().assign(b=["left", "right"] * 60))
-    rows = RegressionRows.of(dataset, GPSettings())
+    rows = RegressionRows.cut(dataset, cut_of(dataset, GPSettings()))
     assert sorted([*rows.train[1], *rows.test[1]]) == sorted(dataset.target)
     assert rows.train[0].shape == (80, 3)
     assert (rows.train[0][:, 1:].sum(1) == 1).all()
@@ -118,13 +118,13 @@ def test_the_split_is_disjoint_and_text_columns_are_encoded():
 )
 def test_bad_tables_are_refused(changes, message):
     with pytest.raises(InputError, match=message):
-        FAMILY.check_data(Dataset.of("t", table().assign(**changes)))
+        GP().check_data(Dataset.of("t", table().assign(**changes)))
 
 
 @pytest.mark.parametrize(("rows", "message"), [(2, "too few rows"), (50_000, "at most 20,000 rows")])
 def test_bad_sizes_are_refused(rows, message):
     with pytest.raises(InputError, match=message):
-        FAMILY.check_run(Description("t", "", rows, 2, 2), GPSettings(method="exact"))
+        GP().check_run(Description("t", "", rows, 2, 2), GPSettings(method="exact"))
 
 
 def test_printed_bounds_round_outwards():

@@ -7,7 +7,7 @@ import pytest
 from study.data.catalogue import Entry
 from study.data.dataset import Dataset
 from study.families import Choices, Job
-from study.families.pnn import FAMILY, stages
+from study.families.pnn import PNN, stages
 from study.families.pnn.problem import RunInputs
 from study.families.pnn.settings import PNNSettings
 
@@ -28,7 +28,7 @@ def with_noise(table, positions):
 def run(table, settings, entry=None, count=3):
     dataset, job = Dataset.of("table", table, entry=entry), Job(settings, {})
     computers = (stages.learn_priors, stages.learn_posteriors, stages.certify_posteriors)
-    for stage, compute in list(zip(FAMILY.stages, computers, strict=True))[:count]:
+    for stage, compute in list(zip(PNN().stages, computers, strict=True))[:count]:
         [job.earlier[stage.name]] = compute(dataset, [job], "cpu")
         assert job.earlier[stage.name].failure is None
     return job.earlier
@@ -88,7 +88,7 @@ def test_the_test_set_chooses_nothing(table):
     before, after = (outputs["certify"].metrics for outputs in (clean, noisy))
     changed = {name for name in before if before[name] != after[name]}
     assert changed == {"test_error", "posterior_mean_error", "prior_error", "prior_mean_error"}
-    assert len({FAMILY.rank(m | FAMILY.restate(m, Choices())) for m in (before, after)}) == 1
+    assert len({PNN().rank(m | PNN().restate(m, Choices())) for m in (before, after)}) == 1
 
 
 def test_every_setting_that_changes_a_stages_output_is_in_its_key(table):
@@ -96,7 +96,7 @@ def test_every_setting_that_changes_a_stages_output_is_in_its_key(table):
     for objective in ("dropout", "mixup", "quad"):
         base = PNNSettings(**QUICK, prior_objective=objective).canonical()
         outputs, read = run(table, base), set()
-        for count, stage in enumerate(FAMILY.stages, 1):
+        for count, stage in enumerate(PNN().stages, 1):
             read |= set(stage.reads(base))
             unread = {name: others.get(name) or nudged(value) for name, value in base if name not in read}
             again = run(table, base.model_copy(update=unread), count=count)[stage.name]
@@ -111,6 +111,6 @@ def nudged(value):
 def test_the_sentence_rounds_the_certificate_up_and_the_confidence_down():
     metrics = {"certificate": 0.123401, "certificate_single": 0.11, "holdout_bound": 0.100001}
     metrics |= {"majority_error": 0.1, "priors_tried": 144, "runs_tried": 864, "confidence": 0.965}
-    text = FAMILY.describe(PNNSettings(delta=0.02500001), metrics)
+    text = PNN().describe(PNNSettings(delta=0.02500001), metrics)
     for part in ("at least 96.4999%", "at most 12.35%", "11.00%", "10.01%", "no better than"):
         assert part in text

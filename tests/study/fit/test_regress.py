@@ -12,16 +12,19 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from models.bundle import Bundle
-from models.gp import cost
+from models.gp import time_plan
 from study import regress
-from study.bundles import Findings, StudyRun, regression
+from study.bundles import regression
+from study.bundles.base import Findings
+from study.bundles.regression.rows import RegressionCut
+from study.bundles.verify import verify
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families import Job, Output
-from study.families.gp.rows import RegressionCut
+from study.families.base import StudyRun
+from study.families.gp import GP
 from study.families.gp.settings import GPSettings
 from study.families.gp.stages import fit
-from study.verify import verify
 
 
 def houses(rows=150):
@@ -136,8 +139,8 @@ def test_other_data_and_a_truncated_file_fail(made, tmp_path):
 
 
 def test_too_little_time_takes_fewer_rows_and_says_so(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(cost, "_FEWEST_ROWS", 40)
-    monkeypatch.setattr(cost, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(time_plan, "_FEWEST_ROWS", 40)
+    monkeypatch.setattr(time_plan, "_LEAST_SECONDS", 0)
     houses().to_csv(tmp_path / "houses.csv", index=False)
     summary = run(tmp_path, "--minutes", "1e-9", "--method", "cglb", "--test-fraction", "0.2")
     assert (summary["n_train"], summary["n_unused"], summary["converged"]) == (40, 80, False)
@@ -186,7 +189,7 @@ def test_an_exported_run_has_the_runs_own_figures(changes):
         GPSettings(n_inducing=6, n_neighbours=3, max_iter=4, **changes),
     )
     [output] = fit(dataset, [Job(settings, {})], "cpu")
-    bundle = regression.export(StudyRun("1", "s", settings, output.metrics, {"fit": output}), dataset)
+    bundle = GP().export(StudyRun("1", "s", settings, output.metrics, {"fit": output}), dataset)
     assert {name: bundle["fit.json"][name] for name in output.metrics} == pytest.approx(output.metrics)
     regression.verify(bundle, dataset, findings := Findings())
     assert findings.failed == []
@@ -195,7 +198,7 @@ def test_an_exported_run_has_the_runs_own_figures(changes):
 def test_a_run_of_the_first_release_is_exported_from_its_hyperparameters(capsys):
     dataset, settings = Dataset.of("t", houses().dropna()), GPSettings(method="cglb", n_inducing=6)
     notes = {"lengthscales": [9.0, 2.0, 9.0, 3.0, 3.0], "outputscale": 2.0, "noise": 0.01, "mean": 0.0}
-    bundle = regression.export(StudyRun("1", "s", settings, {}, {"fit": Output(notes=notes)}), dataset)
+    bundle = GP().export(StudyRun("1", "s", settings, {}, {"fit": Output(notes=notes)}), dataset)
     assert "chosen afresh" in capsys.readouterr().err
     assert bundle["model.json"]["lengthscales"] == pytest.approx(notes["lengthscales"])
     regression.verify(bundle, dataset, findings := Findings())

@@ -4,15 +4,15 @@ import pandas as pd
 import pytest
 
 from models.bundle import Bundle
+from study.bundles.verify import verify
 from study.config.dependencies import in_order
 from study.config.study_file import Study, read_study_file
 from study.data.sources import Sources
 from study.engine.plan import plan_runs
 from study.errors import InputError
-from study.export import export
+from study.fit.export import export
 from study.reports.render.folder import write_report
 from study.results import load_results, load_runs
-from study.verify import verify
 
 INHERITED = ["dropout", "prior_lr", "prior_momentum", "prior_scale", "lr", "momentum"]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from study.export import export
+from study.bundles.verify import verify
+from study.fit.export import export
 from study.results import load_results, load_runs
-from study.verify import verify
 
 
 def unpack(name, folder):

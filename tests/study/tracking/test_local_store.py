@@ -16,7 +16,8 @@ from alembic.command import upgrade
 from mlflow.store.db import utils
 
 from study.errors import InputError
-from study.tracking.client import Tracker, tracking_uri, ui_command
+from study.tracking.client import Tracker, tracking_uri
+from study.tracking.links import ui_command
 
 RUN = "ad68408e466540a98772c5eeeb674ea5"
 ODD = "out 100%41 ?#'é"

@@ -11,7 +11,8 @@ from contextlib import suppress
 
 import pytest
 
-from study.engine.logger import Record
+from study.engine.logger import Logger
+from study.engine.run_table import RunTable
 from study.results import load_runs
 from study.tracking.client import QUIET, Tracker
 
@@ -66,7 +67,10 @@ def test_runs_that_end_while_the_server_is_away_are_logged_once_when_it_is_back(
         "{data: [t.csv], grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1, lr: [0.01, 0.02, 0.03]}}"
     )
     study, dataset, runs = planned(tmp_path / "s.yaml")
-    record, tracker = Record(study, runs, tmp_path / "runs", {}), Tracker(tmp_path / "runs")
+    record, tracker = (
+        RunTable(study, runs, tmp_path / "runs", Logger(tmp_path / "runs")).open(),
+        Tracker(tmp_path / "runs"),
+    )
     for run in runs:
         compute(study, dataset, run, record.store)
         assert record.settle(run)
@@ -76,7 +80,7 @@ def test_runs_that_end_while_the_server_is_away_are_logged_once_when_it_is_back(
     relay.away = False
     experiment = tracker.find_study("s")
     assert any(not run.settings for run in tracker.runs(experiment))  # it was made, and we never heard
-    record.close(runs[:1])
+    record.listener.closed(runs[:1])
     assert [run.status for run in tracker.runs(experiment)] == ["finished"] * 3
     logged = load_runs("s", tmp_path / "runs")
     assert sorted(logged[["kl", "certificate"]].to_numpy().tolist()) == undisturbed(tmp_path / "s.yaml")

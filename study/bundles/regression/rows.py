@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from models.streams import stream_seed
 from models.tabular.preprocessing import Preprocessing
 from study.data.dataset import Dataset
-from study.families.gp.settings import GPSettings
 
 Table = tuple[NDArray[np.float64], NDArray[np.float64]]
 
@@ -32,11 +31,6 @@ class RegressionCut:
         taken = self.n_train + (self.standard_test or self.n_test)
         if min(self.n_train, self.n_test, self.standard_test) < 0 or taken > self.rows:
             raise ValueError("the training and test rows overlap")
-
-    @classmethod
-    def of(cls, rows: int, settings: GPSettings) -> Self:
-        """Return a study's cut."""
-        return cls(rows, settings.seed, *settings.sizes(rows))
 
     @property
     def train(self) -> NDArray[np.int64]:
@@ -63,11 +57,6 @@ class RegressionRows:
     train: Table
     test: Table | None
     preprocessing: Preprocessing
-
-    @classmethod
-    def of(cls, dataset: Dataset, settings: GPSettings) -> Self:
-        """Return the rows of a study's run."""
-        return cls.cut(dataset, RegressionCut.of(dataset.description.rows, settings))
 
     @classmethod
     def cut(cls, dataset: Dataset, cut: RegressionCut, preprocessing: Preprocessing | None = None) -> Self:

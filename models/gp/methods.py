@@ -1,0 +1,32 @@
+"""The methods, and what each one uses. Importing this needs no torch."""
+
+from typing import NamedTuple
+
+LARGEST_EXACT_LML = 8000
+"""On more training rows than this, commands report no exact LML beside another method's bracket."""
+
+_LARGEST_EXACT = 2500  # up to here an exact step costs no more than a few of the neighbour bound's
+
+
+class Method(NamedTuple):
+    """`idle` names the parameters that it ignores. The counts are typical ones, for estimates of its cost."""
+
+    idle: tuple[str, ...]
+    cg_steps: int = 0
+    settles_within: int | None = None  # iterations, after its cheap warm-up
+
+
+_NO_TOLERANCE = ("n_neighbours", "cg_tolerance", "cg_warm_start")
+METHODS = {
+    "exact": Method(("n_inducing", "max_cg_steps", *_NO_TOLERANCE), settles_within=30),
+    "sgpr": Method(_NO_TOLERANCE),
+    "osgpr": Method(_NO_TOLERANCE),
+    "cglb": Method(("n_neighbours",), 10),
+    "cglb-expensive": Method(("n_neighbours",), 10),
+    "iterative": Method(_NO_TOLERANCE, 100),
+    "neighbour": Method((), 15, 25),
+}
+
+
+def automatic_method(rows: int) -> str:
+    return "exact" if rows <= _LARGEST_EXACT else "neighbour"

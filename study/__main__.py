@@ -1,0 +1,36 @@
+"""The `boundlab` command: `boundlab VERB` is `python -m study.VERB`."""
+
+import argparse
+import runpy
+import sys
+
+_VERBS = {
+    "grid": "run a study",
+    "report": "write a study's tables and figures",
+    "dashboard": "show studies in a browser",
+    "certify": "learn a classifier from a table, with a bound on its error",
+    "regress": "fit a Gaussian process to a table",
+    "export": "make a bundle of a study's run",
+    "predict": "predict with a bundle",
+    "verify": "check a bundle's claims",
+}
+
+
+def main() -> None:
+    """Hand the arguments to the verb's module."""
+    parser = argparse.ArgumentParser(
+        prog="boundlab",
+        description="Models that come with a proof of how good they are. `boundlab VERB --help` says more.",
+    )
+    verbs = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
+    for verb, purpose in _VERBS.items():
+        verbs.add_parser(verb, help=purpose)
+    verb = parser.parse_args(sys.argv[1:2]).verb
+    del sys.argv[1]
+    runpy.run_module(
+        "dashboards" if verb == "dashboard" else f"study.{verb}", run_name="__main__", alter_sys=True
+    )
+
+
+if __name__ == "__main__":
+    main()

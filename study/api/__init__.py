@@ -1,0 +1,1 @@
+"""Starting a study, from the command line or from Python."""

@@ -1,0 +1,33 @@
+"""The kinds of bundle. Every bundle has a `data.json`, which `describe_data` fills."""
+
+import importlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+import pandas as pd
+
+from models.bundle import MANIFEST, Bundle, BundleError
+from study.bundles.base import Findings
+from study.data.dataset import Dataset
+
+_KINDS = {"classification": "study.bundles.classification", "regression": "study.bundles.regression"}
+
+
+class Kind(Protocol):
+    """The module behind a kind of bundle."""
+
+    def predict(
+        self, bundle: Bundle, path: Path, seed: int | None, warn: Callable[[str], object] = ...
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the columns to print for each block of a file's rows."""
+
+    def verify(self, bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
+        """Check what can be checked."""
+
+
+def kind_module(kind: str) -> Kind:
+    """Return the module for a kind of bundle."""
+    if kind not in _KINDS:
+        raise BundleError(f"{MANIFEST} names the unknown kind {kind!r}")
+    return importlib.import_module(_KINDS[kind])

@@ -1,0 +1,112 @@
+"""FILE.py:NAME or package.module:NAME, as a text that carries its source."""
+
+import ast
+import hashlib
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self
+
+from study.code.importer import import_from
+from study.code.sources import Source, imported, needed_by, package_of, source_in
+from study.errors import InputError, unknown
+
+
+class Code(str):
+    """The reference as it was written.
+
+    Attributes:
+        key: The hash of the statements that the name depends on. Comments and other functions leave it alone.
+        sources: The modules that travel with it. An installed package does not, so every node must have it.
+    """
+
+    key: str
+    module: str
+    sources: dict[str, Source]
+
+    @classmethod
+    def read(cls, text: str, folder: Path) -> Self:
+        """Read the source without running it. A file's path starts at `folder`."""
+        code, (place, _, name) = cls(text), text.rpartition(":")
+        if not name.isidentifier() or not (
+            place.endswith(".py") or all(map(str.isidentifier, place.split(".")))
+        ):
+            raise InputError(f"{text!r} is incomplete. Write FILE.py:NAME, or package.module:NAME.")
+        try:
+            root, main, travels = (
+                _in_file(folder / place) if place.endswith(".py") else _in_package(place, folder)
+            )
+            package = "" if place.endswith(".py") else package_of(place, main)
+            statements = needed_by(name, main.tree())
+            used, everything = imported(root, statements, package), imported(root, [main.tree()], package)
+            texts = [*map(ast.unparse, statements), *(ast.unparse(used[n].tree()) for n in sorted(used))]
+        except SyntaxError as error:
+            raise InputError(
+                f"{text}: {error.filename}, line {error.lineno}: {error.msg}. Correct it."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"{text}: cannot read {error.filename}: {error.strerror}. Check the path."
+            ) from None
+        code.key = _hash([name, *texts])
+        if place.endswith(".py"):
+            code.module = f"boundlab_code_{_hash([main, everything])}"
+        else:
+            code.module, everything = place, everything | imported(root, [ast.parse(f"import {place}")])
+        code.sources = everything | {code.module: main} if travels else {}
+        return code
+
+    def load(self) -> Any:
+        """Run the module, once in each process, and return the object."""
+        name = self.rpartition(":")[2]
+        with self.blamed("could not be loaded"):
+            module = import_from(self.sources, self.module)
+        if not callable(found := getattr(module, name, None)):
+            known = (key for key, value in vars(module).items() if callable(value))
+            raise InputError(f"{self}: {unknown('function or class', name, known)}")
+        return found
+
+    @contextmanager
+    def blamed(self, what: str) -> Iterator[None]:
+        """Turn an exception into a message with the user's own file and line."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            paths = {source.path for source in self.sources.values()}
+            own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in paths]
+            where = f"{own[-1].filename}, line {own[-1].lineno}" if own else self._definition()
+            reason = " ".join(str(error).split())[:300].rstrip(".")
+            raise InputError(
+                f"{self} {what}. {where}: {type(error).__name__}: {reason}. Correct it."
+            ) from error
+
+    def _definition(self) -> str:
+        try:
+            found = getattr(sys.modules[self.module], self.rpartition(":")[2])
+            return f"{inspect.getfile(found)}, line {inspect.getsourcelines(found)[1]}"
+        except (KeyError, AttributeError, OSError, TypeError):
+            return self.rpartition(":")[0]
+
+
+def _in_file(path: Path) -> tuple[Path, Source, bool]:
+    path = path.expanduser().absolute()
+    return path.parent, Source(str(path), path.read_bytes()), True
+
+
+def _in_package(module: str, folder: Path) -> tuple[Path, Source, bool]:
+    spec, roots = find_spec(module.partition(".")[0]), [folder.absolute()]
+    if spec and (place := next(iter(spec.submodule_search_locations or [spec.origin or ""]), None)):
+        roots.append(Path(place).parent)
+    for root in roots:
+        if source := source_in(root, module):
+            ours = module.partition(".")[0] in ("bounds", "models", "study")
+            return root, source, not ours and root.name not in ("site-packages", "dist-packages")
+    raise InputError(f"there is no module {module!r} beside the study file or installed. Check its name.")
+
+
+def _hash(parts: list[Any]) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,45 @@
+"""Finding a family by its name: a built-in one, or one that a package offers as an entry point."""
+
+import pkgutil
+from functools import cache
+from importlib.metadata import entry_points
+
+from study.code.reference import Code
+from study.errors import InputError, unknown
+from study.families.base import Family
+from study.families.metrics import Metric
+
+BUILT_IN = {
+    "pnn": "study.families.pnn:PNN",
+    "erm": "study.families.erm:ERM",
+    "gp": "study.families.gp:GP",
+    "search": "study.families.certify:CertifyTrials",
+}
+
+
+@cache
+def registered() -> dict[str, str]:
+    """Return where each family is, by name."""
+    return {point.name: point.value for point in entry_points(group="boundlab.families")} | BUILT_IN
+
+
+def find_family(name: str) -> Family:
+    """Return the family of that name, or the one in the user's code."""
+    if not isinstance(name, Code) and name not in registered():
+        raise InputError(
+            f"{unknown('family', name, registered().keys() - {'search'})} Or write FILE.py:CLASS."
+        )
+    found = name.load() if isinstance(name, Code) else pkgutil.resolve_name(registered()[name])
+    if not (isinstance(found, type) and issubclass(found, Family)):
+        raise InputError(f"the family {name} must be a subclass of study.families.Family.")
+    family = found()
+    family.name = name
+    return family
+
+
+@cache
+def built_in_metrics() -> dict[str, Metric]:
+    """Return the metrics of the built-in families by name, and their other labels as metrics with no role."""
+    families = [find_family(name) for name in BUILT_IN]
+    labels = {name: Metric(name, label) for family in families for name, label in family.labels.items()}
+    return labels | {metric.name: metric for family in reversed(families) for metric in family.metrics}

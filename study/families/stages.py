@@ -1,0 +1,76 @@
+"""A stage, which is one step of a run, and what goes into it and comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from study.data.dataset import Dataset, Description
+
+Metrics = dict[str, float]
+Curves = dict[str, list[tuple[int, float]]]
+
+
+@dataclass
+class Output:
+    """What one stage made for one run.
+
+    Attributes:
+        metrics: Final numbers. They become the run's MLflow metrics and its columns in reports.
+        curves: (step, value) series, logged to MLflow as STAGE/NAME.
+        arrays: Weights and the like, for later stages.
+        notes: Any other JSON that later stages need.
+        failure: Why the run cannot go on, where trying again would not help.
+        seconds: This run's share of the time that its batch took. The worker fills it in.
+    """
+
+    metrics: Metrics = field(default_factory=dict)
+    curves: Curves = field(default_factory=dict)
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+    failure: str | None = None
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run's settings, and the outputs of its earlier stages by name."""
+
+    settings: Any
+    earlier: dict[str, Output]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """An estimate for one run's stage on one laptop core, and how many such runs make a good batch."""
+
+    seconds: float
+    bytes: float
+    batch: int = 1
+    gpu_batch: int = 1
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of a run. Its output is stored under the hash of its inputs.
+
+    Attributes:
+        version: Raise it whenever the same inputs would give another output.
+        reads: The settings on which the output depends, beside those that earlier stages read.
+        compute: A function (Dataset, list[Job], device) -> list[Output]. As "module:function", only workers
+            import it.
+        shape: Runs may share a batch when this is equal for them.
+        shared: Many runs need each output, so it is computed in trials of its own.
+    """
+
+    name: str
+    version: int
+    reads: Callable[[Any], tuple[str, ...]]
+    compute: str | Callable[[Dataset, list[Job], str], list[Output]]
+    cost: Callable[[Description, Any], Cost] = lambda data, settings: Cost(1, 1000)
+    shape: Callable[[Any], Hashable] = lambda settings: ()
+    shared: bool = False

@@ -1,0 +1,43 @@
+"""Refusing a table that cannot give a bundle, before torch is imported."""
+
+from study.data.dataset import Dataset
+from study.errors import InputError
+from study.families.gp import checks as gp
+from study.families.pnn import checks as pnn
+from study.fit.options import CertifyOptions, FitOptions, RegressOptions
+
+
+def rows_aside(dataset: Dataset, options: FitOptions) -> int:
+    """Count the test rows. A table's own test set comes first."""
+    return dataset.description.test_rows or round(options.test_fraction * dataset.description.rows)
+
+
+def check_classes(dataset: Dataset, options: CertifyOptions) -> None:
+    """Refuse a table that cannot be certified."""
+    _learning_rows(dataset, options, 20, "a certificate")
+    pnn.check_data(dataset)
+
+
+def check_quantity(dataset: Dataset, options: RegressOptions) -> None:
+    """Refuse a table that a GP cannot be fitted to."""
+    gp.check_data(dataset)
+    name, train = dataset.description.name, _learning_rows(dataset, options, 10, "a fit")
+    if dataset.description.classes < 2:
+        raise InputError(
+            f"the target {dataset.target.name!r} of {name} has only one value. Name another with --target."
+        )
+    if options.method == "exact" and train > gp.MOST_EXACT_ROWS:
+        raise InputError(
+            f"--method exact takes at most {gp.MOST_EXACT_ROWS:,} rows, and {name} would give it {train:,}. "
+            "Use --method neighbour."
+        )
+
+
+def _learning_rows(dataset: Dataset, options: FitOptions, least: int, purpose: str) -> int:
+    data, test = dataset.description, rows_aside(dataset, options)
+    if data.rows - test < least:
+        raise InputError(
+            f"{data.name} has too few rows: {data.rows - test} to learn from, where {purpose} needs {least}. "
+            f"Bring more rows{', or lower --test-fraction' if test else ''}."
+        )
+    return data.rows - test

@@ -1,0 +1,76 @@
+"""From a study's finished run to a bundle."""
+
+from pathlib import Path
+
+from study.bundles.folder import check_destination, save
+from study.config.study_file import read_study_file
+from study.data.dataset import Dataset
+from study.data.sources import Sources, name_of
+from study.errors import InputError
+from study.families import Family
+from study.families.base import StudyRun
+from study.families.registry import find_family, registered
+from study.storage.output_dir import check_format
+from study.storage.stage_cache import StageCache
+from study.tracking.client import Tracker, has_store
+from study.tracking.provenance import Provenance
+from study.tracking.records import Logged
+
+
+def export(
+    run_id: str,
+    out: Path,
+    runs: Path,
+    data: str | None = None,
+    target: str | None = None,
+    data_dir: Path | None = None,
+) -> None:
+    """Write the run's bundle to `out`. `data`, `target` and `data_dir` replace what the run recorded."""
+    check_destination(out)
+    family, run, logged = _find(run_id, runs)
+    save(family.export(run, _table(logged, data, target, data_dir, classes=family.classifies)), out)
+
+
+def _find(run_id: str, runs: Path) -> tuple[Family, StudyRun, Logged]:
+    check_format(runs)
+    found = Tracker(runs).find_run(run_id) if has_store(runs) else None
+    if found is None:
+        raise InputError(f"{runs} has no run {run_id!r}. Check --runs, and the ids in `study.report --csv`.")
+    study, logged = found
+    if study.facts["family"] not in registered():
+        raise InputError(
+            f"the family {study.facts['family']} is not installed, so its runs cannot be exported."
+        )
+    family, stages = find_family(study.facts["family"]), {}
+    if not family.stages:
+        raise InputError(f"run {run_id} is a trial of study.certify, which wrote its own bundle. Use that.")
+    if logged.status != "finished":
+        raise InputError(f"run {run_id} did not finish, so it has no model. Choose another.")
+    for stage, key in zip(family.stages, logged.tags["stages"].split(), strict=True):
+        if (output := StageCache(runs).get(key)) is None:
+            raise InputError(
+                f"the {stage.name} stage of run {run_id} is not in {runs}. Restore its `stages` folder, or "
+                "run the study again with another --out."
+            )
+        stages[stage.name] = output
+    given = {name: value for name, value in logged.settings.items() if name != "dataset"}
+    settings = family.settings().model_copy(update=given)
+    return family, StudyRun(logged.id, study.name, settings, logged.metrics, stages), logged
+
+
+def _table(
+    logged: Logged, data: str | None, target: str | None, data_dir: Path | None, *, classes: bool
+) -> Dataset:
+    origin = Provenance.parse(logged.tags.get("command", "")) or Provenance("")
+    source, fingerprint = data or origin.data or logged.tags["dataset"], logged.tags["fingerprint"]
+    entries = read_study_file(origin.study)[0].datasets if Path(origin.study).is_file() else {}
+    entries = {name_of(source): entry for name, entry in entries.items() if name == logged.tags["dataset"]}
+    folder = data_dir or (Path(origin.data_dir) if origin.data_dir else None)
+    dataset = Sources(folder, target or origin.target, entries, classes=classes).load_again(
+        source, fingerprint
+    )
+    if dataset.description.fingerprint != fingerprint:
+        raise InputError(
+            f"{source} is not the table that the run learnt from. Give that with --data and --target."
+        )
+    return dataset

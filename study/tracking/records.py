@@ -1,0 +1,64 @@
+"""Studies and runs as MLflow holds them."""
+
+import json
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from study.errors import check_version
+
+FORMAT = 1
+PREFIX = "boundlab."
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A study as MLflow knows it. `facts` is whatever `Tracker.open_study` was given."""
+
+    id: str
+    name: str
+    facts: dict[str, Any]
+
+
+@dataclass
+class Logged:
+    """A run as MLflow knows it. `status` is finished, failed, or running while it is half written."""
+
+    id: str
+    status: str
+    started: int
+    settings: dict[str, Any]
+    metrics: dict[str, float]
+    tags: dict[str, str]
+
+
+def warning_tag(warnings: Iterable[str]) -> str:
+    """Return warnings as a line each, within the length that MLflow allows a tag."""
+    return "\n".join(textwrap.shorten(warning, 600) for warning in warnings)[:5000]
+
+
+def experiment_of(identifier: str, name: str, tag: str) -> Experiment:
+    facts = json.loads(tag)
+    check_version(f"the study {name!r}", facts.pop("format"), FORMAT)
+    return Experiment(identifier, name, facts)
+
+
+def logged_of(run: Any) -> Logged:
+    return Logged(
+        id=run.info.run_id,
+        status={"FINISHED": "finished", "FAILED": "failed"}.get(run.info.status, "running"),
+        started=run.info.start_time,
+        settings={name: setting_of(name, text) for name, text in run.data.params.items()},
+        metrics={name: value for name, value in run.data.metrics.items() if "/" not in name},
+        tags={
+            key.removeprefix(PREFIX): value for key, value in run.data.tags.items() if key.startswith(PREFIX)
+        },
+    )
+
+
+def setting_of(name: str, text: str) -> Any:
+    try:
+        return text if name == "dataset" else json.loads(text)
+    except ValueError:
+        return text
