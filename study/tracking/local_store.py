@@ -3,12 +3,15 @@
 MLflow has no public calls for these, so this module uses its private names and its tables.
 """
 
+import fcntl
 import logging
+import os
 import re
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from os.path import isdir, isfile  # unlike Path's, these do not raise for another user's folder
 from pathlib import Path
@@ -30,7 +33,7 @@ def prepare(file: Path, study_tag: str) -> None:
     """Make the database at this absolute path ready for MLflow's client."""
     if not file.is_file():
         _create(file)
-    with closing(sqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)) as store:
+    with _turn(file.parent), closing(sqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)) as store:
         if _is_older(_revision(store), str(file)):
             _migrate(store, file)
         try:
@@ -56,6 +59,18 @@ def check_named(uri: str) -> None:
             "the MLflow store that MLFLOW_TRACKING_URI names is from an earlier MLflow. Back it up, and "
             'migrate it with:\npython -m mlflow db upgrade "$MLFLOW_TRACKING_URI"'
         )
+
+
+@contextmanager
+def _turn(folder: Path) -> Iterator[None]:
+    """Let one of our processes in at a time: a second connection would keep a migration from its lock."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # a file system with no flock still has SQLite's own locks
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
 
 
 def _create(file: Path) -> None:

@@ -20,7 +20,7 @@ def unpack(name, folder):
 def assert_as_stored(study, expected, folder, ignored=()):
     expected = pd.read_csv(folder / expected).drop(columns=["failure", *ignored])
     pd.testing.assert_frame_equal(
-        load_runs(study, folder / "runs")[expected.columns], expected, check_dtype=False
+        load_runs(study, folder / "runs")[expected.columns].fillna(float("nan")), expected, check_dtype=False
     )
 
 
