@@ -5,6 +5,7 @@ from pathlib import Path
 
 from study.cli import options
 from study.cli.command import run_command
+from study.errors import InputError
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -14,7 +15,12 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("run_id", metavar="RUN_ID", help="as study.grid, study.report --csv and the dashboard show it")
+    add(
+        "run_id",
+        metavar="RUN_ID",
+        help="as study.grid, study.report --csv and the dashboard show it, or best",
+    )
+    add("--study", metavar="NAME", help="with best: the study whose best run to export")
     add("--out", metavar="BUNDLE", type=Path, required=True, help="the folder to create")
     add("--runs", metavar="DIR", type=Path, default=Path("runs"), help="the study's --out; default: runs")
     add("--data", metavar="NAME_OR_FILE", help="the run's table, if it has moved")
@@ -26,9 +32,15 @@ def _parser() -> argparse.ArgumentParser:
 def _main() -> int:
     arguments = _parser().parse_args()
 
-    from study.fit.export import export
+    from study.fit.export import best_run, export
 
-    export(**vars(arguments))
+    given = vars(arguments)
+    if (study := given.pop("study")) or arguments.run_id == "best":
+        if not study or arguments.run_id != "best":
+            raise InputError("`best` and --study go together: study.export best --study NAME --out BUNDLE")
+        arguments.run_id = best_run(study, arguments.runs, arguments.data)
+        print(f"The best run is {arguments.run_id}.")
+    export(**given)
     print(f"Wrote {arguments.out}.")
     return 0
 

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from study.api.options import SEARCHES, TRIALS, GridOptions
 from study.cli.command import run_command
-from study.cli.options import add_data_dir
+from study.cli.options import add_data_dir, typed
 from study.errors import InputError
-
-_MOST_SEEDS = 10_000
-_TRIALS = 32
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,24 +32,24 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", metavar="DIR", type=Path, default=Path("runs"), help="holds everything; default: runs")
     add("--set", metavar="KEY=VALUE[,VALUE...]", action="append", default=[], help="replaces a key's values")
     add("--seeds", metavar="N", type=int, help="repeats every run with the seeds 0 to N - 1")
-    add("--search", choices=["grid", "optuna"], default="grid", help="optuna tries a part of the grid")
+    add("--search", choices=SEARCHES, help="default: grid, or random for a study with ranges")
     add(
         "--trials",
         metavar="N",
         type=int,
-        help=f"optuna's runs for each data set and seed; default: {_TRIALS}",
+        help=f"a search's runs for each data set and seed; default: {TRIALS}",
     )
     add(
         "--cluster",
         metavar="FILE_OR_ADDRESS",
-        help="a file for `ray up`, [USER@]HOST:PORT, or local; default: $RAY_ADDRESS, then cluster.yaml",
+        help="a `ray up` file, [USER@]HOST:PORT, local, or none; default: $RAY_ADDRESS, then cluster.yaml",
     )
     add("--gpus-per-trial", metavar="SHARE", type=float, default=1, help="from 0 to 1; default: 1")
     add("--dry-run", action="store_true", help="counts the runs and stages, and estimates time and disk")
     return parser
 
 
-def _overrides(assignments: Sequence[str], seeds: int | None) -> dict[str, Any]:
+def _overrides(assignments: Sequence[str]) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, values = (part.strip() for part in assignment.partition("="))
@@ -62,52 +60,34 @@ def _overrides(assignments: Sequence[str], seeds: int | None) -> dict[str, Any]:
         if key in overrides:
             raise InputError(f"--set names {key} twice. List its values once, with commas between them.")
         overrides[key] = [value.strip() for value in values.split(",")]
-    if seeds is not None:
-        if not 1 <= seeds <= _MOST_SEEDS:
-            raise InputError(f"--seeds {seeds} is out of range. Give a number from 1 to {_MOST_SEEDS:,}.")
-        if "seed" in overrides:
-            raise InputError("--seeds and --set seed=... both choose the seeds. Use one of them.")
-        overrides["seed"] = list(range(seeds))
     return overrides
-
-
-def _trials(search: str, trials: int | None) -> int | None:
-    if trials is None:
-        return _TRIALS if search == "optuna" else None
-    if search != "optuna":
-        raise InputError(
-            "--trials limits a search, and a grid runs in full. Add --search optuna, or drop it."
-        )
-    if trials < 1:
-        raise InputError(f"--trials {trials} is out of range. Give at least 1.")
-    return trials
 
 
 def _main() -> int:
     arguments = _parser().parse_args()
-    trials, share = _trials(arguments.search, arguments.trials), arguments.gpus_per_trial
-    if not (share == 0 or 0.01 <= share <= 1):
-        raise InputError(f"--gpus-per-trial {share:g} is out of range. Give 0.01 to 1, or 0 for CPUs alone.")
+    given = typed(GridOptions, arguments, set=_overrides(arguments.set), out=arguments.out.expanduser())
     # The imports come in order of weight, so that --help and a bad study file are answered at once.
-    from study.config.study_file import Study, read_study_file
+    from study.api.prepare import prepare
+    from study.config.study_file import read_study_file
 
-    file, path = read_study_file(arguments.study)
-    study = Study(file, path, arguments.scale, _overrides(arguments.set, arguments.seeds))
+    study, options = prepare(*read_study_file(arguments.study), given)
 
-    from study.api.launch import GridOptions, launch, plan_only
+    from study.api.launch import launch, plan_only
     from study.cli import summary
     from study.cli.progress import progress_bar
-    from study.data.sources import Sources
 
-    sources, out = Sources(arguments.data_dir, arguments.target, file.datasets), arguments.out.expanduser()
-    options = GridOptions(arguments.data, sources, out, trials, arguments.cluster, share)
     if arguments.dry_run:
-        print(summary.estimate(plan_only(study, options), out, trials))
+        plans, remarks = plan_only(study, options)
+        print(*remarks, summary.estimate(plans, options.out, options.search, options.trials), sep="\n")
         return 0
     outcomes = launch(
         study, options, progress_bar, lambda done: print(summary.tally(done) + "\n", flush=True)
     )
-    parts = [summary.outcome_text(outcomes[-1]), summary.next_steps(study, out), summary.failures(outcomes)]
+    parts = [
+        summary.outcome_text(outcomes[-1]),
+        summary.next_steps(study, options.out),
+        summary.failures(outcomes),
+    ]
     print(*filter(None, parts), sep="\n\n")
     return 0 if any(outcomes[-1].ranked.values()) else 1
 

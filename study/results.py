@@ -33,7 +33,7 @@ class Results:
     """One study's record.
 
     Attributes:
-        runs: A row for each finished or failed run.
+        runs: A row for each run that has ended.
         settings: Which of its columns are settings.
         report: The module in `study.reports` that draws it, or "".
         notes: By scale, how that scale differs from the paper.
@@ -150,7 +150,7 @@ class Library:
 
 
 def load_runs(study: str, out: str | PathLike[str] = "runs") -> pd.DataFrame:
-    """Return a row for each finished or failed run of a study, as `study.report --csv` prints them.
+    """Return a row for each run that has ended of a study, as `study.report --csv` prints them.
 
     Raises ValueError if the study has not run in `out`, or on the server in MLFLOW_TRACKING_URI.
     """
@@ -189,7 +189,9 @@ def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) 
     ordered = sorted(logged.values(), key=lambda run: run.tags["key"])
     settings = sorted(set[str]().union(*(run.settings for run in ordered)) - {"dataset"})
     metrics = sorted(set[str]().union(*(run.metrics for run in ordered)))
-    columns = list(dict.fromkeys([*_FIRST, *settings, *metrics, *_LAST]))
+    extra = [name for name in ("code", "traceback") if any(run.tags.get(name) for run in ordered)]
+    own = {name for tag in {run.tags.get("own_metrics", "[]") for run in ordered} for name in json.loads(tag)}
+    columns = list(dict.fromkeys([*_FIRST, *settings, *metrics, *_LAST, *extra]))
     facts, revision = study.facts, family_of(study.facts["family"]).revision
     runs = pd.DataFrame([_row(study, run, revision) for run in ordered], columns=columns)
     runs.loc[_superseded(ordered), "status"] = "superseded"
@@ -209,7 +211,9 @@ def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) 
         companions=facts.get("companions", []),
         library=library,
         logged=logged,
-        metrics=metrics_of(study),
+        metrics=MetricSet(
+            (*metrics_of(study).metrics, *(Metric(name, role="compares") for name in sorted(own)))
+        ),
     )
 
 
@@ -249,6 +253,6 @@ def _row(study: Experiment, run: Logged, revision: int) -> dict[str, Any]:
         "run_id": run.id,
         "study": study.name,
         "status": run.status,
-        **{name: run.tags.get(name) for name in ("scale", "dataset", *_LAST)},
+        **{name: run.tags.get(name) for name in ("scale", "dataset", "code", "traceback", *_LAST)},
         "warnings": "\n".join(dict.fromkeys(warnings)),
     }

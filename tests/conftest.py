@@ -103,3 +103,18 @@ def first_study(command, table, tmp_path_factory):
     )
     printed = command("study.grid", "mine.yaml", "--out", out, cwd=folder).stdout
     return SimpleNamespace(folder=folder, out=folder / out, printed=printed)
+
+
+@pytest.fixture
+def run(table, tmp_path, monkeypatch):
+    """Run a small study in this process, in a folder of its own, and return its runs."""
+    import study
+
+    monkeypatch.chdir(tmp_path)
+    small = {"width": 8, "prior_epochs": 5, "prior_lr": 0.05, "epochs": 2, "draws": 500, "batch_size": 50}
+
+    def go(grid=None, file=None, **options):
+        file = {"grid": ({} if (file or {}).get("family") else small) | (grid or {})} | (file or {})
+        return study.run(file, **{"data": table, "cluster": "none"} | options)
+
+    return go

@@ -71,7 +71,9 @@ def _headline(scope: Scope, runs: pd.DataFrame) -> None:
     labels = {"certificate": "Best certificate"} | _HEADLINES
     panels.figures({labels[n]: measures.measure_text(n, best[n]) for n in labels if pd.notna(best.get(n))})
     status, planned = scope.runs["status"], scope.results.planned[scope.scale][scope.dataset]
-    gaps = {"failed": int((status == "failed").sum()), "not run": planned - len(status)}
+    gaps = {word: int((status == word).sum()) for word in ("failed", "pruned")} | {
+        "not run": planned - len(status)
+    }
     rest = " and ".join(f"{count:,} {word}" for word, count in gaps.items() if count > 0)
     confidence, why = scope.results.best_of(scope.dataset)
     priors = best.get("priors_tried", 1)

@@ -51,7 +51,9 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
     best, links, warnings = _best(results, scale, runs[runs["status"] == "finished"])
     about, table = st.columns([2, 5], gap="large")
     with about:
-        tally = f"{finished:,} of {total:,} runs finished" + f", {failed:,} failed" * bool(failed)
+        tally = f"{finished:,} of {total:,} runs finished" + (f", {failed:,} failed" if failed else "")
+        if pruned := int((runs["status"] == "pruned").sum()):
+            tally += f" ({pruned:,} of them pruned)"
         st.html(
             f'<div class="study"><h2>{escape(results.title)}</h2>'
             f'<p class="note">{escape(results.name)} · {escape(results.family)} · {scale} scale</p>'

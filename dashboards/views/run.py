@@ -37,6 +37,10 @@ def show(visit: Visit) -> None:
     text.title(f"Run {logged.id[:8]}", f"{results.title} · {scope.dataset} · {scope.scale} scale")
     if run["status"] == "failed":
         text.notice(f"This run failed: {run['failure']}", "error")
+        if isinstance(trace := run.get("traceback"), str) and trace:
+            st.code(trace, None)
+    elif run["status"] == "pruned":
+        text.notice(f"Halving stopped this run after step {run['rung']:.0f}, so it has no result.")
     else:
         panels.figures(
             {names.plain(n): measures.measure_text(n, run[n]) for n in results.metrics.headlines(runs)}
@@ -86,7 +90,11 @@ def _choose_run(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
     first = next(iter(results.metrics.headlines(runs)), "seconds")
     labels = {
         run["run_id"]: f"{rank + 1}. {run['run_id'][:8]} · "
-        + ("failed" if run["status"] == "failed" else measures.measure_text(first, run.get(first)))
+        + (
+            run["status"]
+            if run["status"] in ("failed", "pruned")
+            else measures.measure_text(first, run.get(first))
+        )
         for rank, run in zip(listed.index, listed.to_dict("records"), strict=True)
     }
     chosen = url.choice(st.sidebar.selectbox, "Run, best first", "run", labels)

@@ -4,6 +4,8 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
+from models.gp.kernels import named_kernel
+from models.gp.methods import KERNELS
 from models.gp.prior import Prior
 
 _SAMPLE = 256
@@ -21,9 +23,14 @@ def checked_device(name: str) -> torch.device:
     return device
 
 
-def checked_kernel(kernel: object) -> Kernel:
+def checked_kernel(kernel: object, columns: int) -> Kernel:
+    if kernel is None or (isinstance(kernel, str) and kernel in KERNELS):
+        return named_kernel(kernel or KERNELS[0], columns)
     if not isinstance(kernel, Kernel):
-        raise ValueError(f"kernel must be a gpytorch.kernels.Kernel or None, not {type(kernel).__name__}")
+        raise ValueError(
+            f"kernel must be a gpytorch.kernels.Kernel or None, or one of {', '.join(KERNELS)}, "
+            f"not {kernel!r:.60}"
+        )
     return kernel
 
 

@@ -2,10 +2,15 @@
 
 from typing import NamedTuple
 
+KERNELS = ("matern32", "matern12", "matern52", "rbf")
 LARGEST_EXACT_LML = 8000
 """On more training rows than this, commands report no exact LML beside another method's bracket."""
 
 _LARGEST_EXACT = 2500  # up to here an exact step costs no more than a few of the neighbour bound's
+UNPROVED = (
+    "The bracket is not proved for this kernel, whose rounding errors are measured and not bounded. "
+    "It may miss the LML where rows lie close together and many length-scales from their mean."
+)
 
 
 class Method(NamedTuple):

@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from models.gp.inducing import Features
+from models.gp.kernels import from_json, to_json
 from models.gp.posterior import ConditionedVariance, Posterior, SparseVariance
-from models.gp.prior import default_kernel
 from models.gp.regressor import GPRegressor
 
 Arrays = dict[str, NDArray[Any]]
@@ -23,13 +23,15 @@ _AGREEMENT = 1e-4  # of an array's largest entry; another processor rounds an il
 
 
 def hyperparameters_of(model: GPRegressor) -> dict[str, Any]:
-    """Return what a model with the default kernel has learnt."""
-    return {
-        "lengthscales": model.kernel_.base_kernel.lengthscale.ravel().tolist(),
-        "outputscale": model.kernel_.outputscale.item(),
-        "noise": model.noise_,
-        "mean": model.mean_,
-    }
+    """Return what a model has learnt. For a kernel that JSON cannot hold, `no_kernel` says why."""
+    learnt, kernel = {"noise": model.noise_, "mean": model.mean_}, model.kernel_
+    if model.lml_proved_ and kernel.base_kernel.lengthscale.numel() == model.n_features_in_:
+        scales = kernel.base_kernel.lengthscale.ravel().tolist()
+        return {"lengthscales": scales, "outputscale": kernel.outputscale.item(), **learnt}
+    try:
+        return {"kernel": to_json(kernel), **learnt}
+    except ValueError as error:
+        return {"no_kernel": str(error), **learnt}
 
 
 def choices_of(model: GPRegressor) -> Arrays:
@@ -39,11 +41,14 @@ def choices_of(model: GPRegressor) -> Arrays:
 
 def frozen(model: GPRegressor, learnt: Mapping[str, Any]) -> GPRegressor:
     """Set the model to keep these hyperparameters."""
-    kernel = default_kernel(len(learnt["lengthscales"]))
-    scales = torch.tensor([*learnt["lengthscales"], learnt["outputscale"]], dtype=torch.float64)
-    if not (scales.isfinite() & (scales > 0)).all():
-        raise ValueError("the kernel's scales must be positive numbers")
-    kernel.base_kernel.lengthscale, kernel.outputscale = scales[:-1], scales[-1]
+    if (spec := learnt.get("kernel")) is None:
+        matern = {"type": "Matern", "nu": 1.5, "ard_num_dims": len(learnt["lengthscales"])}
+        spec = {
+            "type": "Scale",
+            "outputscale": learnt["outputscale"],
+            "parts": [matern | {"lengthscale": [learnt["lengthscales"]]}],
+        }
+    kernel = from_json(spec)
     return model.set_params(kernel=kernel, noise=learnt["noise"], mean=learnt["mean"], max_iter=0)
 
 
@@ -58,7 +63,7 @@ def refit(model: GPRegressor, x: NDArray[Any], y: NDArray[Any], choices: Arrays)
 
 @dataclass(frozen=True)
 class SavedGP:
-    """A model with the default kernel and a whole-number seed.
+    """A model with a standard kernel and a whole-number seed.
 
     Attributes:
         settings: Its method, seed and hyperparameters, as JSON.

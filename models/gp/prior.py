@@ -4,7 +4,6 @@ import math
 
 import gpytorch
 import torch
-from gpytorch.constraints import Positive
 from gpytorch.kernels import Kernel, MaternKernel, ScaleKernel
 from torch import Tensor, nn
 
@@ -12,19 +11,6 @@ from models.gp.matern import Distances, matern32, matern32_error
 
 NOISE_FLOOR = 1e-6
 _JUMP = 0.1  # A kernel that falls by this share at once tests rows for equality, which is exact.
-
-
-def default_kernel(columns: int) -> Kernel:
-    """Return Matern 3/2 with one length-scale per column, and every hyperparameter at 1.
-
-    They are optimised as logarithms: under GPyTorch's softplus, L-BFGS crawls to a long length-scale.
-    """
-
-    def logarithmic() -> Positive:
-        return Positive(transform=torch.exp, inv_transform=torch.log)
-
-    matern = MaternKernel(nu=1.5, ard_num_dims=columns, lengthscale_constraint=logarithmic())
-    return ScaleKernel(matern, outputscale_constraint=logarithmic()).double()
 
 
 class Prior(nn.Module):

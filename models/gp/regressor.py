@@ -16,10 +16,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from models.gp.checks import check_covariance, checked_device, checked_kernel
-from models.gp.methods import automatic_method
+from models.gp.methods import UNPROVED, automatic_method
 from models.gp.objective import Conclusion, Problem
 from models.gp.optimise import Stop
-from models.gp.prior import NOISE_FLOOR, Prior, default_kernel
+from models.gp.prior import NOISE_FLOOR, Prior
 from models.gp.progress import Progress
 from models.gp.scaling import Scaling
 from models.gp.scores import scores
@@ -31,10 +31,6 @@ from models.gp.training import Training
 _NOTABLE_SLACK = 1.0
 # Nats of measured rounding from which an unproved bracket gets a warning, and not only `lml_proved_`.
 _NOTABLE_ALLOWANCE = 1e-3
-_UNPROVED = (
-    "The bracket is not proved for this kernel, whose rounding errors are measured and not bounded. "
-    "It may miss the LML where rows lie close together and many length-scales from their mean."
-)
 
 
 class GPRegressor(RegressorMixin, BaseEstimator):
@@ -47,7 +43,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
     ----------
     method : "auto", "exact", "sgpr", "osgpr", "cglb", "cglb-expensive", "iterative" or "neighbour".
         "auto" is "exact" up to 2,500 rows and "neighbour" beyond.
-    kernel : a GPyTorch kernel, which is copied, or None for Matern 3/2 with a length-scale per column.
+    kernel : a GPyTorch kernel, to be copied, or "matern32" (as None), "matern12", "matern52" or "rbf", each
+        with a length-scale per column.
     noise, mean : where the noise variance (at least 1e-6) and the constant mean start.
     noise_guard : the share of rows that cannot lower the noise by themselves. 0 maximises the method's
         objective alone. None is 0.01 for "neighbour" and 0 for the other methods.
@@ -83,7 +80,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         self,
         method: str = "auto",
         *,
-        kernel: Kernel | None = None,
+        kernel: Kernel | str | None = None,
         noise: float = 1.0,
         mean: float = 0.0,
         noise_guard: float | None = None,
@@ -156,7 +153,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         for trouble in _troubles(training, conclusion, self.max_iter):
             warnings.warn(f"{trouble} The bracket still holds.", ConvergenceWarning, stacklevel=3)
         if not self.lml_proved_ and conclusion.allowance > _NOTABLE_ALLOWANCE:
-            warnings.warn(_UNPROVED, stacklevel=3)
+            warnings.warn(UNPROVED, stacklevel=3)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
@@ -193,7 +190,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         # In a sorted table a row's earlier neighbours all lie to one side, which loosens the bound.
         order = random.permutation(len(inputs))
         rows, values = self._standardised(inputs[order], targets[order], device)
-        kernel = default_kernel(rows.shape[1]) if self.kernel is None else checked_kernel(self.kernel)
+        kernel = checked_kernel(self.kernel, rows.shape[1])
         prior = Prior(copy.deepcopy(kernel), float(self.noise), float(self.mean)).to(device)
         check_covariance(prior, rows)
         return Problem(prior, rows, values, settings)

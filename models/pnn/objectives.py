@@ -1,9 +1,11 @@
 """What training minimises: a loss on the rows and, for a distribution, a charge for its KL."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+import torch
 from torch import Tensor
 
 from bounds.quadratic import quadratic_bound, quadratic_tangent
@@ -71,4 +73,26 @@ class BayesByBackprop:
         return loss + kl / rows, 1.0, 1 / rows
 
 
-Objective = Quadratic | BayesByBackprop
+@dataclass(frozen=True)
+class Function:
+    """Any f(loss, kl, n, delta) of the bounded cross-entropy. It gets one run's numbers at a time."""
+
+    function: Callable[[Tensor, Tensor, int, float], Tensor]
+    delta: float = 0.025
+    p_min: float = 1e-5
+
+    def __call__(self, batch: Minibatch, logits: Tensor, kl: Tensor, rows: int) -> Tensor:
+        runs = zip(batch.cross_entropy(logits, self.p_min), kl.expand(len(logits)), strict=True)
+        # The zeros give both a gradient, whether or not the function uses them.
+        return torch.stack([self.function(*run, rows, self.delta).reshape(()) + 0 * sum(run) for run in runs])
+
+    def tangent(self, loss: float, kl: float, rows: int) -> tuple[float, float, float]:
+        """Return the value, and its derivatives in the loss and in the KL."""
+        given = [torch.tensor(number, requires_grad=True) for number in (loss, kl)]
+        with torch.enable_grad():
+            value = self.function(given[0], given[1], rows, self.delta)
+        at_loss, at_kl = torch.autograd.grad(value, given, materialize_grads=True)
+        return value.item(), at_loss.item(), at_kl.item()
+
+
+Objective = Quadratic | BayesByBackprop | Function

@@ -42,19 +42,38 @@ def is_dense(module: nn.Module) -> bool:
 
 
 class AutogradPass:
-    """The pass for any module. One that `vmap` cannot take must train in stacks of one."""
+    """The pass for any module, where each run gets the dropout masks that it would get alone.
+
+    A GPU takes all runs at once if `vmap` can. A CPU takes them in turn, which is as fast there, and rounds
+    alike whatever the size of the stack.
+    """
 
     def __init__(self, network: Network) -> None:
-        self._network = network
+        self._network, self._at_once = network, network.device.type == "cuda"
 
     def __call__(self, weights: Tensor, buffers: dict[str, Tensor], x: Tensor) -> tuple[Tensor, Backward]:
-        network, leaf = self._network, weights.detach().requires_grad_()
-        with torch.enable_grad():
-            if len(leaf) == 1:
-                logits = network(network.named(leaf[0]), {k: v[0] for k, v in buffers.items()}, x)[None]
-            else:  # "same": each run gets the dropout masks that it would get alone
-                logits = vmap(network, (0, 0, None), randomness="same")(network.named(leaf), buffers, x)
-        return logits.detach().mT, lambda gradient: torch.autograd.grad(logits, leaf, gradient.mT)[0]
+        network = self._network
+        if self._at_once and len(weights) > 1:
+            try:
+                with torch.enable_grad():
+                    leaf = weights.detach().requires_grad_()
+                    logits = vmap(network, (0, 0, None), randomness="same")(network.named(leaf), buffers, x)
+                return logits.detach().mT, lambda gradient: torch.autograd.grad(logits, leaf, gradient.mT)[0]
+            except torch.OutOfMemoryError:
+                raise
+            except RuntimeError:  # if the trouble is not vmap's, the loop meets it too
+                self._at_once = False
+        leaves, outputs = [row.detach().requires_grad_() for row in weights], []
+        for run, row in enumerate(leaves):
+            again = network.module.training and run < len(leaves) - 1
+            with torch.enable_grad(), torch.random.fork_rng([x.device] if x.is_cuda else [], again):
+                outputs.append(network(network.named(row), {k: v[run] for k, v in buffers.items()}, x))
+
+        def backward(gradient: Tensor) -> Tensor:
+            own = [part.mT.contiguous() for part in gradient]
+            return torch.stack(torch.autograd.grad(outputs, leaves, own))
+
+        return torch.stack(outputs).detach().mT, backward
 
 
 class DensePass:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 
+import torch
+
 from bounds import Certificate
 from models.pnn.network import Network
-from models.pnn.objectives import Quadratic, Rows
+from models.pnn.objectives import Objective, Rows
 from models.pnn.randomness import generator
 from models.pnn.schedule import Descent, Schedule
 from models.pnn.training import Fit, Judge, gaussian_stack, train
@@ -23,21 +25,31 @@ def fit_posteriors(
     validation: Rows | None = None,
     *,
     priors: Sequence[Gaussian],
-    objective: Quadratic,
+    objective: Objective,
+    delta: float = 0.025,
+    noise: torch.Generator | None = None,
+    paused: tuple[int, list[Fit]] | None = None,
 ) -> list[Fit]:
-    """Learn one posterior from each prior, by f_quad on all training rows.
+    """Learn one posterior from each prior, on all training rows.
 
     With the certification rows as `validation`, each keeps the epoch with the best one-pass certificate.
     The bound holds for all posteriors at once, so that choice is free. Its draws are not: `certify` takes
-    fresh ones.
+    fresh ones. To go on from `paused` fits, give the `noise` as their epochs left it.
     """
-    noise = generator(schedule.seed, "posterior noise", network.device)
-    kind = gaussian_stack(network, schedule, "posterior")
+    noise = noise or generator(schedule.seed, "posterior noise", network.device)
+    kind = gaussian_stack(network, schedule, "posterior", adam=descents[0].adam)
     stack = kind(
         network, priors, descents, anchors=priors, objective=objective, rows=len(rows.y), noise=noise
     )
-    judge = _judge(network, validation, priors, schedule.seed, objective.delta) if validation else None
-    return train(stack, rows, schedule, "posterior", judge, _VALIDATE_EVERY)
+    judge = _judge(network, validation, priors, schedule.seed, delta) if validation else None
+    if paused:
+        sizes = [len(batch.y) for batch in schedule.batches(Rows(rows.y, rows.y), "posterior", 1)]
+        states = [fit.state for fit in paused[1] if fit.state is not None]
+        stack.restore(states, paused[0] * len(sizes), next(schedule.batches(rows, "posterior", 1)))
+    fits = train(stack, rows, schedule, "posterior", judge, _VALIDATE_EVERY, paused)
+    for run, latest in enumerate(stack.snapshot() if schedule.pause else []):
+        fits[run].latest, fits[run].state = latest, stack.state(run)
+    return fits
 
 
 def certify(

@@ -49,7 +49,7 @@ def fit_prior_distributions(
         for start, zero in zip(starts, centred_at_zero, strict=True)
     ]
     noise = generator(schedule.seed, "prior noise", network.device)
-    kind = gaussian_stack(network, schedule, "prior")
+    kind = gaussian_stack(network, schedule, "prior", adam=descents[0].adam)
     stack = kind(
         network, starts, descents, anchors=anchors, objective=objective, rows=len(rows.y), noise=noise
     )

@@ -12,21 +12,26 @@ from models.streams import stream_seed
 
 @dataclass(frozen=True)
 class Descent:
-    """One run's SGD with momentum. `kl_weight` multiplies the KL, where the objective has one."""
+    """One run's SGD with momentum, or Adam with that first beta. `kl_weight` multiplies any KL."""
 
     lr: float
     momentum: float
     kl_weight: float = 1.0
+    adam: bool = False
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The minibatches, which the runs of a stack share. `mixup` is its alpha, or 0 for none."""
+    """The minibatches, which the runs of a stack share. `mixup` is its alpha, or 0 for none.
+
+    With `pause`, training ends after that epoch, in a state from which it can go on.
+    """
 
     epochs: int
     seed: int
     batch_size: int = 250
     mixup: float = 0.0
+    pause: int | None = None
 
     def batches(self, rows: Rows, phase: str, epoch: int) -> Iterator[Minibatch]:
         """Yield one epoch's batches: every row once, in an order that the seed decides."""

@@ -15,6 +15,8 @@ from models.pnn.passes import LANES, stacked_forward
 from models.pnn.schedule import Descent
 from models.stochastic.gaussian import Gaussian
 
+_BETA2 = 0.999
+
 
 class PointStack:
     """Plain networks that learn by cross-entropy."""
@@ -27,13 +29,17 @@ class PointStack:
         self._buffers = {name: torch.stack([s.buffers[name] for s in starts]) for name in starts[0].buffers}
         self._lr = self._mean.new_tensor([[descent.lr] for descent in descents])
         self._momentum = self._mean.new_tensor([[descent.momentum] for descent in descents])
+        self._adam, self._steps = descents[0].adam, 0
+        self._squares: dict[str, Tensor] = {}
 
     def step(self, batch: Minibatch) -> dict[str, Tensor]:
         """Take a step, and return what each run measured before it."""
         logits, backward = self._forward(self._mean, self._buffers, batch.x)
         logits = logits.detach().requires_grad_()
         loss = batch.cross_entropy(logits)
-        self._descend(self._mean, self._velocity, backward(torch.autograd.grad(loss.sum(), logits)[0]))
+        self._descend(
+            "mean", self._mean, self._velocity, backward(torch.autograd.grad(loss.sum(), logits)[0])
+        )
         return {"objective": loss.detach()}
 
     def snapshot(self) -> list[Gaussian]:
@@ -51,9 +57,18 @@ class PointStack:
     def _scale(self, run: int) -> Tensor:
         return torch.zeros_like(self._mean[run])
 
-    def _descend(self, value: Tensor, velocity: Tensor, gradient: Tensor) -> None:
-        torch.addcmul(gradient, velocity, self._momentum, out=velocity)
-        value.addcmul_(velocity, self._lr, value=-1)
+    def _descend(self, name: str, value: Tensor, velocity: Tensor, gradient: Tensor) -> None:
+        if not self._adam:
+            torch.addcmul(gradient, velocity, self._momentum, out=velocity)
+            value.addcmul_(velocity, self._lr, value=-1)
+            return
+        self._steps += name == "mean"
+        squares = self._squares.setdefault(name, torch.zeros_like(value))
+        velocity.mul_(self._momentum).addcmul_(gradient, 1 - self._momentum)
+        squares.mul_(_BETA2).addcmul_(gradient, gradient, value=1 - _BETA2)
+        spread = (squares / (1 - _BETA2**self._steps)).sqrt_().add_(1e-8)
+        rate = self._lr / (1 - self._momentum.double() ** self._steps).to(value.dtype)
+        value.addcmul_(torch.div(velocity, spread, out=spread), rate, value=-1)
 
 
 class GaussianStack(PointStack):
@@ -104,10 +119,26 @@ class GaussianStack(PointStack):
         gradient, at_kl = backward(at_logits), at_kl[:, None]
 
         at_mean = torch.addcmul(gradient, shift.div_(self._anchor_scale), at_kl, out=shift)
-        self._descend(self._mean, self._velocity, at_mean)
+        self._descend("mean", self._mean, self._velocity, at_mean)
         at_scale = ratio.div_(self._anchor_scale).sub_(scale.reciprocal_()).mul_(at_kl)
-        self._descend(self._rho, self._rho_velocity, at_scale.addcmul_(gradient, self._noise).mul_(slope))
+        self._descend(
+            "rho", self._rho, self._rho_velocity, at_scale.addcmul_(gradient, self._noise).mul_(slope)
+        )
         return {"objective": value.detach(), "kl": kl.detach()}
+
+    def state(self, run: int) -> Tensor:
+        """Return what a run needs to go on: its means, rhos, their velocities, and Adam's squares."""
+        return torch.stack([part[run, : self.network.size] for part in self._state()])
+
+    def restore(self, states: Sequence[Tensor], steps: int, first: Minibatch) -> None:
+        """Go on from the states that this many steps left. `first` was the first step's batch."""
+        self._steps = steps
+        self._squares = {name: torch.zeros_like(self._mean) for name in ("mean", "rho") if self._adam}
+        for part, rows in zip(self._state(), torch.stack(list(states), 1), strict=True):
+            part[:, : self.network.size] = rows
+
+    def _state(self) -> list[Tensor]:
+        return [self._mean, self._rho, self._velocity, self._rho_velocity, *self._squares.values()]
 
     def _scale(self, run: int) -> Tensor:
         return softplus(self._rho[run])

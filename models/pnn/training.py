@@ -21,18 +21,25 @@ Judge = Callable[[int, Gaussian], float]
 
 @dataclass
 class Fit:
-    """What training left of one run: the weights kept, from which epoch, and (epoch, value) curves."""
+    """What training left of one run: the weights kept, from which epoch, and (epoch, value) curves.
+
+    A fit that paused has the weights of that moment as `latest`, and its optimiser's `state`.
+    """
 
     weights: Gaussian
     epoch: int = 0
     score: float = math.inf
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=lambda: defaultdict(list))
     failure: str | None = None
+    latest: Gaussian | None = None
+    state: torch.Tensor | None = None
 
 
-def gaussian_stack(network: Network, schedule: Schedule, phase: str) -> type[GaussianStack | CompiledStack]:
+def gaussian_stack(
+    network: Network, schedule: Schedule, phase: str, *, adam: bool = False
+) -> type[GaussianStack | CompiledStack]:
     """Return the fastest stack that is right for this training."""
-    compiled = not schedule.mixup and compiles(network, dropout=phase == "prior")
+    compiled = not (schedule.mixup or adam) and compiles(network, dropout=phase == "prior")
     return CompiledStack if compiled else GaussianStack
 
 
@@ -43,12 +50,16 @@ def train(
     phase: str,
     judge: Judge | None,
     every: int = 1,
+    paused: tuple[int, list[Fit]] | None = None,
 ) -> list[Fit]:
-    """Run the schedule. Keep each run's last epoch, or the best of those shown to `judge` at intervals."""
-    fits = [Fit(weights) for weights in stack.snapshot()]
+    """Run the schedule. Keep each run's last epoch, or the best of those shown to `judge` at intervals.
+
+    `paused` gives the epochs that are done and their fits, where the stack was restored to those.
+    """
+    done, fits = paused or (0, [Fit(weights) for weights in stack.snapshot()])
     module = stack.network.module
     with seeded(schedule.seed, f"{phase} layers", stack.network.device):
-        for epoch in range(1, schedule.epochs + 1):
+        for epoch in range(done + 1, (schedule.pause or schedule.epochs) + 1):
             module.train(phase == "prior")  # a posterior has no dropout, and must not move BatchNorm
             steps = [stack.step(batch) for batch in schedule.batches(rows, phase, epoch)]
             module.eval()

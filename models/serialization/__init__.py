@@ -16,6 +16,7 @@ _KINDS = {
     "dense": "models.serialization.dense:Dense",
     "fcn": "models.pnn.architectures:fcn",
     "graph": "models.serialization.graph:Graph",
+    "random-graph": "models.serialization.random_graph:RandomGraph",
     "trees": "models.serialization.trees:Trees",
     "vote": "models.serialization.vote:Vote",
 }

@@ -46,7 +46,7 @@ class Graph(nn.Module):
             return torch.stack([self._row(row) for row in x])
 
     def _row(self, row: Tensor) -> Tensor:
-        values: dict[Any, Any] = {"x": row[None], **self._buffers}
+        values: dict[Any, Any] = {"x": row[None], **self._buffers, **self._parameters}
 
         def read(item: Any) -> Any:
             if isinstance(item, list):
@@ -129,6 +129,8 @@ def _record(traced: torch.fx.GraphModule, state: Mapping[str, Tensor]) -> Stored
 def _operator(name: str) -> Callable[..., Any]:
     if name == "getitem":
         return operator.getitem
+    if name == "linear":
+        return nn.functional.linear
     packet, _, overload = name.partition(".")
     found = getattr(getattr(torch.ops.aten, packet, None), overload, None)
     tags = set(getattr(found, "tags", ()))

@@ -74,6 +74,7 @@ class Predictor:
             for place, member in enumerate(self.members)
             for name, tensor in member.tensors.items()
         }
+        fixed = {name: tensor.numpy() for name, tensor in self.network.tensors.items()}
         return {
             "preprocessing.json": self.preprocessing.to_json(),
             "model.json": {
@@ -81,6 +82,7 @@ class Predictor:
                 "network": {"kind": self.network.kind, "layout": self.network.layout},
             },
             **({"members.safetensors": members} if members else {}),
+            **({"network.safetensors": fixed} if self.network.kind == "random-graph" else {}),
             "prior.safetensors": {"mean": self.prior.mean.numpy(), "scale": self.prior.scale.numpy()},
             "posterior.safetensors": {
                 "mean": self.posterior.mean.numpy(),
@@ -101,7 +103,8 @@ class Predictor:
             Gaussian(**_tensors(files[f"{name}.safetensors"])) for name in ("prior", "posterior")
         )
         preprocessing = Preprocessing.from_json(files["preprocessing.json"])
-        predictor = cls(preprocessing, members, Stored(**model["network"]), prior, posterior)
+        fixed = _tensors(files["network.safetensors"]) if model["network"]["kind"] == "random-graph" else {}
+        predictor = cls(preprocessing, members, Stored(**model["network"], tensors=fixed), prior, posterior)
         size = sum(value.numel() for value in predictor.network.blank().parameters())
         if any(part.shape != (size,) for g in (prior, posterior) for part in (g.mean, g.scale)):
             raise ValueError(f"the network has {size:,} weights, but its prior or posterior has not")
@@ -119,6 +122,8 @@ class Predictor:
         module = self.network.blank().to_empty(device="cpu")
         for value in module.parameters():
             nn.init.zeros_(value)
+        for name, _ in list(module.named_buffers()):
+            module.register_buffer(name, self.network.tensors[name])
         return Network(module)
 
 

@@ -40,7 +40,7 @@ class Sampler:
         self, network: Network, example: Tensor, *, random: bool = True, repeats: bool = False
     ) -> None:
         self._network = network
-        self._vectorised, dense = _trace(network, example)
+        self.vectorised, dense = _trace(network, example)
         self._dense = dense if random else {}
         covered = {*self._dense, *self._dense.values()}
         self._noise_shapes = {name: network.shapes[name][:1] for name in self._dense}
@@ -117,7 +117,7 @@ class Sampler:
     def _map(
         self, predict: Callable[..., Tensor], x: Tensor, noise: dict[str, Tensor], passes: int
     ) -> Tensor:
-        if not self._vectorised:
+        if not self.vectorised:
             cells = [(p, r) for p in range(passes) for r in range(len(x))]
             logits = [predict(x[r], {name: value[p, r] for name, value in noise.items()}) for p, r in cells]
             return torch.stack(logits).unflatten(0, (passes, len(x)))

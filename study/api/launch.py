@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+from study.api.options import GridOptions
 from study.cluster import hang_seconds
 from study.config.dependencies import in_order, source_of
 from study.config.study_file import BUILT_IN, Study
@@ -26,25 +28,18 @@ from study.tracking.provenance import Provenance
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class GridOptions:
-    """How to run a study. `data` replaces the study's own, and `trials` is None for the whole grid."""
-
-    data: Sequence[str] = ()
-    sources: Sources = field(default_factory=Sources)
-    out: Path = Path("runs")
-    trials: int | None = None
-    cluster: str | None = None
-    gpus_per_trial: float = 1
-
-
-def plan_only(study: Study, options: GridOptions) -> list[tuple[Study, list[Run]]]:
-    """Return the runs of the study, and then of those that it needs. Nothing is written."""
+def plan_only(study: Study, options: GridOptions) -> tuple[list[tuple[Study, list[Run]]], list[str]]:
+    """Return the runs of the study and of those that it needs, and how the user's code will run."""
     check_format(options.out)
     steps = [Step(step, source_of(step)) for step in reversed(in_order(study))]
-    sources = _for_studies(options.sources, [step.study for step in steps])
-    planner = Planner([sources.describe(source) for source in _chosen(study, options.data)])
-    return [(step.study, planner.runs(step)) for step in steps]
+    sources = _sources(study, options, [step.study for step in steps])
+    chosen = {name_of(source): source for source in _chosen(study, options.data)}
+    planner = Planner([sources.describe(source) for source in chosen.values()])
+    plans, load = (
+        [(step.study, planner.runs(step)) for step in steps],
+        cache(lambda name: sources.load(chosen[name])),
+    )
+    return plans, [remark for study, runs in plans for remark in _check_code(study, runs, load)]
 
 
 def launch(
@@ -55,7 +50,7 @@ def launch(
 ) -> list[Outcome]:
     """Run the study after those that it needs. `ended` hears of each of those, as it ends."""
     studies, chosen, out = in_order(study), _chosen(study, options.data), options.out
-    sources = _for_studies(options.sources, studies)
+    sources = _sources(study, options, studies)
     hang_seconds()  # refuses a bad value before anything is written
     place = locate(options.cluster, out)
     datasets = {name_of(source): _load(studies, sources, source) for source in chosen}
@@ -65,10 +60,11 @@ def launch(
         )
         for step in studies
     ]
-    pipeline = Pipeline(steps, datasets, options.trials, options.gpus_per_trial)
+    pipeline = Pipeline(steps, datasets, options.trials, options.gpus_per_trial, options.search or "grid")
     planner = pipeline.planner()
     for step in steps:  # so that bad input is refused before anything is computed
-        planner.runs(step)
+        for remark in _check_code(step.study, planner.runs(step), datasets.__getitem__):
+            _log.info(remark)
     outcomes: list[Outcome] = []
     with claim(out), ExitStack() as stack:
         compute = stack.enter_context(
@@ -95,8 +91,16 @@ def _command(study: Study, source: str, sources: Sources) -> str:
     )
 
 
-def _for_studies(sources: Sources, studies: Sequence[Study]) -> Sources:
-    return replace(sources, classes=any(study.family.classifies for study in studies))
+def _check_code(study: Study, runs: Sequence[Run], dataset: Callable[[str], Dataset]) -> list[str]:
+    family, coded = study.family, [run for run in runs if run.settings.code]
+    return list(
+        {remark: 0 for run in coded for remark in family.check_code(dataset(run.data.name), run.settings)}
+    )
+
+
+def _sources(study: Study, options: GridOptions, studies: Sequence[Study]) -> Sources:
+    classes = any(each.family.classifies for each in studies)
+    return Sources(options.data_dir, options.target, study.file.datasets, classes=classes)
 
 
 def _chosen(study: Study, data: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from study.cluster import usable_cpus
 from study.config.study_file import Study
+from study.engine.halving import Halving, brackets
 from study.engine.plan import Run, make_batches, phases, stage_costs
 from study.engine.progress import duration
 from study.engine.runner import Outcome
@@ -20,11 +21,16 @@ from study.tracking.links import ui_command
 _START_SECONDS = 10  # Ray and MLflow
 _IMPORT_SECONDS = 7  # the workers'
 _TRIAL_SECONDS = 0.2
-_LOG_SECONDS = 0.08  # for each run
+_LOG_SECONDS = 0.01  # for each run
 _LOG_BYTES = 60_000
 
 
-def estimate(plans: Sequence[tuple[Study, Sequence[Run]]], out: Path, trials: int | None = None) -> str:
+def estimate(
+    plans: Sequence[tuple[Study, Sequence[Run]]],
+    out: Path,
+    search: str | None = None,
+    trials: int | None = None,
+) -> str:
     """Count each study's runs and stages, and estimate the time and disk for what is not in the store.
 
     A random sample of the grid stands in for what a search will try.
@@ -34,13 +40,19 @@ def estimate(plans: Sequence[tuple[Study, Sequence[Run]]], out: Path, trials: in
     for study, runs in plans:
         lines.append(f"{'It needs ' * bool(lines)}{study.name} at {study.scale} scale: {len(runs)} runs")
         lines += [f"  {name}: {count} runs" for name, count in Counter(run.data.name for run in runs).items()]
-        if trials:
+        if trials and search == "optuna":
             shuffled = (
                 random.Random(0).sample(part, min(trials, len(part))) for part in searched_parts(runs)
             )
             runs = [run for part in shuffled for run in part]
             lines.append(f"  Optuna tries {len(runs)} of them, which take about:")
-        family, costs = study.family, []
+        family, costs, share = study.family, [], 1.0
+        if search == "halving":
+            sizes = [Halving(family, bracket).sizes for bracket in brackets(runs)]
+            lines.append(
+                f"  Halving takes {sum(each[-1] for each in sizes)} of them to the end. In full they take:"
+            )
+            share = sum(each[-1] * (1 + (len(each) - 1) / 2) for each in sizes) / max(1, len(runs))
         for index, stage in enumerate(family.stages):
             left = stage_costs(family, runs, index, store)
             total = len({run.keys[index] for run in runs})
@@ -51,7 +63,7 @@ def estimate(plans: Sequence[tuple[Study, Sequence[Run]]], out: Path, trials: in
         if priors := {run.prior for run in runs if run.prior}:
             lines.append(f"  distinct priors: {len(priors)}")
         batches = [
-            batch.seconds + _TRIAL_SECONDS
+            batch.seconds * (1 if family.stages[phase[-1]].shared else share) + _TRIAL_SECONDS
             for phase in phases(family)
             for batch in make_batches(family, runs, phase, store, workers=cpus, gpu=False)
         ]
@@ -71,8 +83,14 @@ def tally(outcome: Outcome) -> str:
     lines = [f"{study.name} at {study.scale} scale: {finished} runs finished, {len(outcome.failed)} failed."]
     if outcome.untried:
         lines.append(f"Optuna left {outcome.untried:,} runs of the grid untried. Bounds pay for them too.")
+    if outcome.pruned:
+        lines.append(f"Halving stopped {outcome.pruned:,} runs early. Bounds pay for them too.")
     if (effort := outcome.effort).computed:
-        names = [stage.name for stage in study.family.stages if stage.name in effort.computed]
+        names = [
+            name
+            for name in [*(stage.name for stage in study.family.stages), "rung"]
+            if name in effort.computed
+        ]
         stages = ", ".join(f"{effort.computed[name]} {name}" for name in names)
         lines.append(
             f"Stages computed: {stages}. That took {duration(outcome.seconds)}; the workers used "
@@ -81,7 +99,7 @@ def tally(outcome: Outcome) -> str:
     elif not any(logged.tags["retry"] == "true" for _, logged in outcome.failed):
         lines.append("Nothing was left to compute.")
     if outcome.restated:
-        lines.append(f"Restated {outcome.restated} earlier runs, which now pay for the larger choice.")
+        lines.append(f"Restated {outcome.restated} earlier runs, for the larger choice or your new metrics.")
     return "\n".join(lines)
 
 

@@ -3,6 +3,7 @@
 import importlib
 import linecache
 import sys
+import traceback
 from collections.abc import Mapping
 from importlib.abc import MetaPathFinder, SourceLoader
 from importlib.machinery import ModuleSpec
@@ -40,3 +41,18 @@ def import_from(sources: Mapping[str, Source], module: str) -> ModuleType:
             lines = decode_source(source.content).splitlines(keepends=True)
             linecache.cache[source.path] = (len(source.content), None, lines, source.path)  # for tracebacks
     return importlib.import_module(module)
+
+
+def own_line(error: BaseException) -> str | None:
+    """Return the last line of the user's code that an exception, or its cause, went through."""
+    paths = {source.path for source in _served.values()}
+    cause = error.__cause__ and own_line(error.__cause__)
+    own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in paths]
+    return cause or (f"{own[-1].filename}, line {own[-1].lineno}" if own else None)
+
+
+def failure_text(error: BaseException) -> str:
+    """Return a line that says what went wrong, and then the traceback."""
+    where = f" ({line})" if (line := own_line(error)) else ""
+    reason = " ".join(str(error).split())[:800]
+    return f"{type(error).__name__}: {reason}{where}\n{''.join(traceback.format_exception(error))}"

@@ -4,14 +4,13 @@ import ast
 import hashlib
 import inspect
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
-from study.code.importer import import_from
+from study.code.importer import import_from, own_line
 from study.code.sources import Source, imported, needed_by, package_of, source_in
 from study.errors import InputError, unknown
 
@@ -76,9 +75,7 @@ class Code(str):
         try:
             yield
         except (Exception, SystemExit) as error:
-            paths = {source.path for source in self.sources.values()}
-            own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in paths]
-            where = f"{own[-1].filename}, line {own[-1].lineno}" if own else self._definition()
+            where = own_line(error) or self._definition()
             reason = " ".join(str(error).split())[:300].rstrip(".")
             raise InputError(
                 f"{self} {what}. {where}: {type(error).__name__}: {reason}. Correct it."
@@ -98,6 +95,10 @@ def _in_file(path: Path) -> tuple[Path, Source, bool]:
 
 
 def _in_package(module: str, folder: Path) -> tuple[Path, Source, bool]:
+    if module == "__main__":
+        raise InputError(
+            "workers cannot import what a script or a notebook defines. Put it in a file of its own."
+        )
     spec, roots = find_spec(module.partition(".")[0]), [folder.absolute()]
     if spec and (place := next(iter(spec.submodule_search_locations or [spec.origin or ""]), None)):
         roots.append(Path(place).parent)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from study.config.study_file import Grid, Inherit, Study, built_in_studies, read_study_file
+from study.config.grids import Grid
+from study.config.study_file import Inherit, Study, built_in_studies, read_study_file
 from study.errors import InputError, unknown
 from study.families.settings import Settings
 
@@ -55,4 +56,5 @@ def inherited(inherit: Inherit, ranked: Sequence[Settings]) -> Grid | None:
 def _related(study: Study, name: str, overrides: Mapping[str, Any]) -> Study:
     file, path = read_study_file(name if name in built_in_studies() else str(study.path.parent / name))
     known = Study(file, path).family.settings.model_fields
-    return Study(file, path, study.scale, {key: value for key, value in overrides.items() if key in known})
+    overrides = {key: value for key, value in overrides.items() if key in known}
+    return Study(file, path, study.scale, overrides, samples=study.samples, pool=study.pool)

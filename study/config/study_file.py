@@ -1,18 +1,18 @@
 """Study files: reading one, and expanding it into the settings of its runs."""
 
+import inspect
 import itertools
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from study.code.reference import Code
+from study.config.grids import Grid, Range, every_point, listed, random_points, size
 from study.data.catalogue import Entry
 from study.errors import InputError, check_version, unknown
 from study.families import Family
@@ -22,9 +22,6 @@ from study.families.settings import Settings, explain
 FORMAT = 1
 BUILT_IN = Path(__file__).parents[1] / "studies"
 _MOST_RUNS = 1_000_000  # on one data set
-
-Grid = dict[str, Any]
-"""Settings by name, each with one value or a list of them."""
 
 
 class Layers(BaseModel):
@@ -57,6 +54,7 @@ class StudyFile(Layers):
     title: str = ""
     family: str = "pnn"
     report: str = ""
+    metrics: str | None = None
     datasets: dict[str, Entry] = {}
     inherit: Inherit | None = None
     companions: list[str] = []
@@ -68,13 +66,21 @@ _KEYS = [*StudyFile.model_fields, *Entry.model_fields, *Inherit.model_fields]
 
 @dataclass(frozen=True)
 class Study:
-    """A study file at one scale, with the command line's overrides."""
+    """A study file at one scale, with the command line's overrides.
+
+    Attributes:
+        samples: How many points to draw for each seed, or None for every combination.
+        pool: Whether to draw only if there are ranges.
+    """
 
     file: StudyFile
     path: Path
     scale: str = "paper"
     overrides: Grid = field(default_factory=dict)
     commands: Mapping[str, str] = field(default_factory=dict)  # by data set, for the record
+    samples: int | None = None
+    pool: bool = False
+    _code: dict[str, Code] = field(default_factory=dict)  # read once, so that it travels with the study
 
     def __post_init__(self) -> None:
         if self.scale != "paper" and self.scale not in self.file.scales:
@@ -86,17 +92,21 @@ class Study:
             cases = [_without_only(case) for case in layers.cases or []]
             for grid in (layers.grid, *layers.per_data.values(), *cases):
                 self._check(grid, str(self.path))
+        if self.metrics:
+            function = self.metrics.load()
+            with self.metrics.blamed("does not work as f(run)"):
+                inspect.signature(function).bind({})
 
     @property
     def name(self) -> str:
         """The study's name, which is also its MLflow experiment's."""
         return self.file.name
 
-    @cached_property
+    @property
     def family_name(self) -> str:
         """What `find_family` finds its family by, on any machine."""
         name = self.file.family
-        return Code.read(name, self.path.parent) if ":" in name else name
+        return self._read(name)
 
     @property
     def family(self) -> Family:
@@ -112,6 +122,28 @@ class Study:
         return family
 
     @property
+    def metrics(self) -> Code | None:
+        """The function behind the user's own metrics."""
+        return self._read_code(self.file.metrics) if self.file.metrics else None
+
+    @property
+    def code_keys(self) -> list[str]:
+        """The hashes of all the user's code that it names."""
+        return sorted(code.key for code in self._code.values())
+
+    @property
+    def ranges(self) -> set[str]:
+        """The settings that are drawn from a range at this scale."""
+        layers = [(at.grid, *at.per_data.values(), *(at.cases or [])) for at in (self.file, self.scaled)]
+        grids = [grid | self.overrides for grids in layers for grid in grids]
+        return {
+            key
+            for grid in grids
+            for key, values in grid.items()
+            if any(isinstance(v, dict) for v in listed(values))
+        }
+
+    @property
     def scaled(self) -> Layers:
         """What this scale changes."""
         return next((layers for name, layers in self.file.scales.items() if name == self.scale), Layers())
@@ -123,6 +155,10 @@ class Study:
 
     def expand(self, dataset: str, inherited: Grid | None = None) -> list[Settings]:
         """Return the distinct runs on one data set, given the settings that it inherits there."""
+        return list(self.cases(dataset, inherited))
+
+    def cases(self, dataset: str, inherited: Grid | None = None) -> dict[Settings, int]:
+        """Return those runs, each with the number of the case that it comes from."""
         base: Grid = {}
         for layers in (self.file, self.scaled):
             base |= layers.grid | layers.per_data.get(dataset, {})
@@ -131,22 +167,42 @@ class Study:
         grids = [
             base | _without_only(case) | self.overrides
             for case in cases
-            if dataset in _values(case.get("only", dataset))
+            if dataset in listed(case.get("only", dataset))
         ]
         if not grids:
             raise InputError(f"{self.path}: no case applies to {dataset}. Add one, or drop an `only`.")
-        count = sum(math.prod(len(_values(values)) for values in grid.values()) for grid in grids)
-        if count > _MOST_RUNS:
+        grids = [{key: self._typed(key, values, self.name) for key, values in grid.items()} for grid in grids]
+        ranged = any(isinstance(v, Range) for grid in grids for values in grid.values() for v in values)
+        if ranged and not self.samples:
+            raise InputError(
+                f"{self.path} has a range, which a grid cannot list. Use --search random, optuna or halving."
+            )
+        if self.samples and (ranged or not self.pool):
+            return self._drawn(grids, self.samples, ranged=ranged)
+        if (count := sum(map(size, grids))) > _MOST_RUNS:
             raise InputError(
                 f"the grid has {count:,} runs, and the limit is {_MOST_RUNS:,}. List fewer values."
             )
+        runs: dict[Settings, int] = {}
         parse = self.family.settings.parse
-        points = (
-            parse(dict(zip(grid, point, strict=True)), self.name).canonical()
-            for grid in grids
-            for point in itertools.product(*map(_values, grid.values()))
-        )
-        return list(dict.fromkeys(points))
+        for case, point in every_point(grids):
+            runs.setdefault(parse(point, self.name).canonical(), case)
+        return runs
+
+    def _drawn(self, grids: list[Grid], count: int, *, ranged: bool) -> dict[Settings, int]:
+        """Draw distinct points, and repeat each with every seed. More of them begin with the same ones."""
+        parse, points = self.family.settings.parse, dict[Settings, int]()
+        unseeded = [{key: values for key, values in grid.items() if key != "seed"} for grid in grids]
+        tries = 50 * (count if ranged else min(count, sum(map(size, unseeded)))) + 1000
+        for case, point in itertools.islice(random_points(unseeded), tries):
+            points.setdefault(parse(point, self.name).canonical(), case)
+            if len(points) == count:
+                break
+        return {
+            parse(dict(point) | {"seed": seed}, self.name): case
+            for point, case in points.items()
+            for seed in grids[case].get("seed", [0])
+        }
 
     def _check(self, grid: Grid, source: str) -> None:
         """Refuse each bad key and value by itself, before any data is read."""
@@ -154,10 +210,38 @@ class Study:
         for key, values in grid.items():
             if key not in settings.model_fields:
                 raise InputError(f"{source}: {unknown('key', key, settings.model_fields)}")
-            if not _values(values):
+            if not listed(values):
                 raise InputError(f"{source}: {key} has no values. List at least one.")
-            for value in _values(values):
-                settings.check_value(key, value, source)
+            for value in self._typed(key, values, source):
+                for end in (value.low, value.high) if isinstance(value, Range) else (value,):
+                    settings.check_value(key, end, source)
+
+    def _typed(self, key: str, values: Any, source: str) -> list[Any]:
+        """Return a setting's values, with its ranges and the user's code read."""
+        settings, typed = self.family.settings, []
+        kind = settings.model_fields[key].annotation
+        for value in listed(values):
+            if isinstance(value, dict):
+                if key == "seed" or not {int, float} & {kind, *get_args(kind)}:
+                    raise InputError(f"{source}: {key} cannot be a range. List its values.")
+                try:
+                    value = Range.model_validate(value | {"whole": int in (kind, *get_args(kind))})
+                except ValidationError as error:
+                    raise InputError(
+                        f"{source}: in {key}, {explain(error, ['low', 'high', 'log'])}"
+                    ) from None
+            typed.append(self._read(value) if isinstance(value, str) and settings.takes_code(key) else value)
+        return typed
+
+    def _read(self, text: str) -> str:
+        return self._read_code(text) if ":" in text or text.endswith(".py") else text
+
+    def _read_code(self, text: str) -> Code:
+        if isinstance(text, Code):  # inherited, from a study in another folder perhaps
+            return text
+        if text not in self._code:
+            self._code[text] = Code.read(text, self.path.parent)
+        return self._code[text]
 
 
 def built_in_studies() -> list[str]:
@@ -182,6 +266,11 @@ def read_study_file(name_or_path: str) -> tuple[StudyFile, Path]:
         raise InputError(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML. Correct it and run again:\n{error}") from None
+    return parse_study(content, path), path
+
+
+def parse_study(content: Any, path: Path) -> StudyFile:
+    """Validate what the file at `path` holds, or would hold."""
     if not isinstance(content, dict):
         raise InputError(f"{path} is not a study: it must map keys such as `data` and `grid` to values.")
     if isinstance(content.get("format"), int):
@@ -194,7 +283,7 @@ def read_study_file(name_or_path: str) -> tuple[StudyFile, Path]:
         raise InputError(
             f"{path}: the name {file.name!r} will name files. Use letters, digits, '.', '-' and '_'."
         )
-    return file, path
+    return file
 
 
 class _Loader(yaml.SafeLoader):
@@ -207,10 +296,6 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(None, None, f"the key {key.value!r} appears twice", key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
-
-
-def _values(values: Any) -> list[Any]:
-    return values if isinstance(values, list) else [values]
 
 
 def _without_only(case: Mapping[str, Any]) -> Grid:

@@ -25,11 +25,14 @@ class BatchQueue:
     def add(self, runs: Sequence[Run], *, workers: int, gpu: bool) -> float:
         """Plan what the store lacks of some runs, and return its estimated seconds."""
         seconds = 0.0
-        for phase in phases(self._family):
-            new = [run for run in runs if run.keys[phase[-1]] not in self._coming]
-            for batch in make_batches(self._family, new, phase, self._store, workers=workers, gpu=gpu):
-                self._enter(batch)
-                seconds += batch.seconds
+        for stages in {len(run.keys) for run in runs}:  # a run up to a rung has fewer
+            for phase in phases(self._family, stages):
+                new = [
+                    run for run in runs if len(run.keys) == stages and run.keys[phase[-1]] not in self._coming
+                ]
+                for batch in make_batches(self._family, new, phase, self._store, workers=workers, gpu=gpu):
+                    self._enter(batch)
+                    seconds += batch.seconds
         return seconds
 
     def take(self) -> Batch | None:

@@ -27,6 +27,7 @@ from study.tracking.records import Logged, warning_tag
 _log = logging.getLogger(__name__)
 
 _CURVE_POINTS = 100
+_OWN = ("own_metrics", "metrics_code")
 _PACKAGES = ("boundlab", "gpytorch", "mlflow", "numpy", "ray", "torch")
 _SECONDS_BETWEEN_TRIES = 5
 _LAST_WAIT_SECONDS = 120
@@ -69,12 +70,13 @@ class Logger(Listener):
             finished = logged and logged.status == "finished"
             if logged and finished and (tag := self._warning_tag(run)) != logged.tags.get("warnings", ""):
                 self._tracker.write(logged, tags={"warnings": tag})
-        for logged in table.restated:
+        for logged, metrics in table.restated:
             choices = table.choices(logged.tags["dataset"], logged.tags["fingerprint"])
-            # Dated now, it prevails even where only the confidence has changed, and so not the revision.
-            dated = replace(logged, started=int(1000 * time.time()))
-            metrics = table.family.restate(logged.metrics, choices)
-            self._tracker.write(dated, metrics=metrics, revision=_revision(choices))
+            # Dated now, it prevails even where the count of runs, and so the revision, is as before.
+            dated, own = replace(logged, started=int(1000 * time.time())), _tags(logged, _OWN)
+            self._tracker.write(dated, metrics=metrics, tags=own, revision=_revision(choices))
+            if own:  # readers notice a new end time
+                self._tracker.close(logged, logged.status)
 
     def expect(self, more: Mapping[str, int]) -> None:
         study, planned = self._table.study, self._table.ledger.planned(self._table.logged)
@@ -119,31 +121,30 @@ class Logger(Listener):
         return None
 
     def _write(self, run: Run) -> None:
-        logged = self._table.logged[run.key]
+        logged, outputs = self._table.logged[run.key], self._table.outputs(run)
+        curves = {
+            f"{stage}/{name}": _thinned(curve)
+            for stage, output in outputs.items()
+            for name, curve in output.curves.items()
+        }
+        tags = _tags(logged, ("failure", "retry", "traceback", *_OWN)) | {"warnings": self._warning_tag(run)}
+        revision = _revision(self._table.choices(run.data.name, run.data.fingerprint))
         if logged.id:
             self._tracker.close(replace(logged), "running")
+            self._tracker.write(
+                logged,
+                settings=logged.settings,
+                metrics=logged.metrics,
+                curves=curves,
+                tags=tags | _versions(),
+                revision=revision,
+            )
+            self._tracker.close(logged, logged.status)
         else:
-            name = f"{run.data.name[:100]}-{run.key[:8]}"
-            created = self._tracker.start(self._experiment, name, self._table.tags(run))
-            logged.id, logged.started = created.id, created.started
-        self._tracker.write(
-            logged,
-            settings=logged.settings,
-            metrics=logged.metrics,
-            curves={
-                f"{stage}/{name}": _thinned(curve)
-                for stage, output in self._table.outputs(run).items()
-                for name, curve in output.curves.items()
-            },
-            tags={
-                "failure": logged.tags["failure"],
-                "retry": logged.tags["retry"],
-                "warnings": self._warning_tag(run),
-                **_versions(),
-            },
-            revision=_revision(self._table.choices(run.data.name, run.data.fingerprint)),
-        )
-        self._tracker.close(logged, logged.status)
+            logged.tags |= tags | _versions()
+            self._tracker.add(
+                self._experiment, f"{run.data.name[:100]}-{run.key[:8]}", logged, curves, revision
+            )
 
     def _warning_tag(self, run: Run) -> str:
         return warning_tag(self._warnings(self._table.study, run))
@@ -175,6 +176,10 @@ def _changed(metric: Metric) -> dict[str, Any]:
     return {
         name: value for name, value in vars(metric).items() if value not in (None, False) or name == "places"
     }
+
+
+def _tags(logged: Logged, names: Sequence[str]) -> dict[str, str]:
+    return {name: logged.tags[name] for name in names if name in logged.tags}
 
 
 def _revision(choices: Choices) -> int:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from study.config.dependencies import eligible, inherited
-from study.config.study_file import Grid, Study
+from study.config.grids import Grid
+from study.config.study_file import Study
 from study.data.dataset import Dataset, Description
+from study.engine.halving import Halving, brackets
 from study.engine.plan import Run, plan_runs
 from study.engine.run_table import Listener, RunTable
 from study.engine.runner import Outcome, Runner
@@ -84,18 +86,19 @@ class Planner:
 
     def _plan(self, study: Study, data: Description, taken: Grid | None) -> list[Run]:
         if (key := digest(study.name, data.name, taken)) not in self._plans:
-            self._plans[key] = plan_runs(study, data, study.expand(data.name, taken))
+            self._plans[key] = plan_runs(study, data, study.cases(data.name, taken))
         return self._plans[key]
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Studies in the order in which they run, and their data. `trials` is None for whole grids."""
+    """Studies in the order in which they run, and their data. `trials` is how many Optuna tries."""
 
     steps: Sequence[Step]
     datasets: Mapping[str, Dataset]
     trials: int | None
     gpus_per_trial: float
+    search: str = "grid"
 
     def planner(self) -> Planner:
         """Return a planner that knows no outcome yet."""
@@ -109,7 +112,7 @@ class Pipeline:
             for name in sorted(self.datasets.keys() - {run.data.name for run in runs}) if step.source else []:
                 _log.warning(f"Leaving out {name}: {study.name} has no finished run to inherit from.")
             with writing_to(out):
-                table = RunTable(study, runs, out, listener()).open(behind, searched=self.trials is not None)
+                table = RunTable(study, runs, out, listener()).open(behind, searched=self.search == "optuna")
                 runner = Runner(table, self._searches(study, runs))
             yield runner
             planner.outcomes[study.name] = runner.outcome
@@ -119,12 +122,14 @@ class Pipeline:
         dataset = self.datasets[run.data.name]
         return [*dataset.warnings, *study.family.warnings(dataset, run.settings)]
 
-    def _searches(self, study: Study, runs: Sequence[Run]) -> list[OptunaSampler] | None:
-        if self.trials is None:
+    def _searches(self, study: Study, runs: Sequence[Run]) -> list[OptunaSampler] | list[Halving] | None:
+        if self.search == "halving":
+            return [Halving(study.family, bracket) for bracket in brackets(runs)]
+        if self.search != "optuna" or self.trials is None:
             return None
         heirs = [
             step.study.file.inherit for step in self.steps if step.source and step.source.name == study.name
         ]
         if heirs:  # a source is searched only for its winner
             runs = [run for run in runs if any(eligible(heir, run.settings) for heir in heirs if heir)]
-        return [OptunaSampler(study.family, part, self.trials) for part in searched_parts(runs)]
+        return [OptunaSampler(study.family, part, self.trials, study.ranges) for part in searched_parts(runs)]

@@ -2,24 +2,35 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from study.config.study_file import Study
 from study.data.dataset import Description
-from study.families import Cost, Family
+from study.families import Cost, Family, Stage
 from study.families.settings import Settings, digest, key_of
 
 
 @dataclass(frozen=True)
 class Run:
-    """One grid point on one data set. `keys` holds the store's key for each of its stages."""
+    """One grid point on one data set. `keys` holds the store's key for each of its stages.
+
+    Attributes:
+        case: Which of its study's cases it comes from.
+        pause: For a run that is only wanted up to a rung, that step. `keys` then ends with the rung's.
+        resume: The step and the key of the rung from which it goes on.
+        whole: For a run up to a rung, the keys of all its stages.
+    """
 
     key: str
     data: Description
     settings: Settings
     keys: tuple[str, ...]
     prior: str | None
+    case: int = 0
+    pause: int | None = None
+    resume: tuple[int, str] | None = None
+    whole: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,7 @@ class Batch:
 
 
 def plan_runs(study: Study, data: Description, grid: Iterable[Settings], *, check: bool = True) -> list[Run]:
-    """Check each point of a grid against the data set, and work out its keys."""
+    """Check each point of a grid against the data set, and work out its keys. A mapping gives the cases."""
     family, runs = study.family, {}
     table = [data.fingerprint, data.image_shape, data.test_rows, key_of(study.family_name)]
     if data.numbered:  # stages that were stored without this learnt from the row numbers
@@ -44,21 +55,43 @@ def plan_runs(study: Study, data: Description, grid: Iterable[Settings], *, chec
         for stage in family.stages:
             keys.append(digest(keys[-1], stage.name, stage.version, settings.changed(stage.reads(settings))))
         key, stage_keys = digest(keys[-1], data.name, study.scale), tuple(keys[1:])
-        runs[key] = Run(key, data, settings, stage_keys, family.prior(settings, stage_keys))
+        case = grid[settings] if isinstance(grid, Mapping) else 0
+        runs[key] = Run(key, data, settings, stage_keys, family.prior(settings, stage_keys), case)
     return list(runs.values())
 
 
-def phases(family: Family) -> list[range]:
-    """Group the stages. A trial goes through a whole phase, and a phase ends with each shared stage."""
-    last = len(family.stages)
-    ends = [index for index, stage in enumerate(family.stages, 1) if stage.shared or index == last]
+def paused_stage(family: Family) -> int | None:
+    """Return the place of the stage that halving can pause."""
+    return next((index for index, stage in enumerate(family.stages) if stage.steps), None)
+
+
+def up_to(family: Family, run: Run, step: int) -> Run:
+    """Return the run as far as a rung. The rung's score may read any of its settings."""
+    index = paused_stage(family)
+    return replace(
+        run, keys=(*run.keys[:index], digest(run.keys[-1], "rung", step)), pause=step, whole=run.keys
+    )
+
+
+def phases(family: Family, stages: int | None = None) -> list[range]:
+    """Group the first stages. A trial goes through a whole phase, and a phase ends with each shared stage."""
+    last = stages or len(family.stages)
+    ends = [index for index, stage in enumerate(family.stages[:last], 1) if stage.shared or index == last]
     return [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
 def stage_costs(family: Family, runs: Iterable[Run], index: int, done: Container[str]) -> list[Cost]:
     """Return the cost of each distinct output of a stage that is not done."""
     needed = {run.keys[index]: run for run in runs if run.keys[index] not in done}
-    return [family.stages[index].cost(run.data, run.settings) for run in needed.values()]
+    return [_cost(family.stages[index], run) for run in needed.values()]
+
+
+def _cost(stage: Stage, run: Run) -> Cost:
+    cost = stage.cost(run.data, run.settings)
+    if not (stage.steps and (run.pause or run.resume)):
+        return cost
+    steps = stage.steps(run.settings)
+    return replace(cost, seconds=cost.seconds * ((run.pause or steps) - (run.resume or (0,))[0]) / steps)
 
 
 def make_batches(
@@ -70,6 +103,8 @@ def make_batches(
     for run in runs:
         if any(run.keys[index] not in done for index in phase):
             shape = (run.data, *(stage.shape(run.settings) for stage in stages))
+            if any(stage.steps for stage in stages):
+                shape += (run.pause, run.resume and run.resume[0])
             groups[shape].setdefault(run.keys[phase[-1]], run)
     total, batches = sum(map(len, groups.values())), []
     for group in groups.values():

@@ -1,13 +1,19 @@
 """How a study's runs stand at the current price of choosing, worked out from stored stages and the ledger."""
 
+import json
+import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Self
 
+from study.code.importer import failure_text
+from study.code.reference import Code
+from study.config.own_metrics import own_metrics
 from study.config.study_file import Study
 from study.engine.plan import Run
 from study.families import Output
+from study.families.stages import Metrics
 from study.storage.ledger import Declared, Inheritance, Ledger, Risk, price
 from study.storage.stage_cache import StageCache
 from study.tracking.records import Logged
@@ -62,14 +68,20 @@ class RunTable:
             optional={run.key for run in self.runs} - earlier.keys() if searched else set(),
             inherited=behind.values(),
         )
-        self.restated = [run for run in earlier.values() if run.status == "finished" and self._restate(run)]
+        self.restated = [
+            (run, new) for run in earlier.values() if run.status == "finished" and (new := self._restate(run))
+        ]
         self.listener.opened(self)
         return self
 
     def is_settled(self, run: Run) -> bool:
         """Say whether the run is over for good: finished, or failed in a way that would happen again."""
         logged = self.logged.get(run.key)
-        return logged is not None and logged.status != "running" and logged.tags.get("retry") != "true"
+        return (
+            logged is not None
+            and logged.status in ("finished", "failed")
+            and logged.tags.get("retry") != "true"
+        )
 
     def settle(self, run: Run, error: str | None = None) -> bool:
         """End the run if the store holds its end, or if `error` has kept it from that. Say whether it did."""
@@ -79,21 +91,58 @@ class RunTable:
         if cut_short and error is None:
             return False
         failure = error if cut_short else failure
+        if run.pause and (not failure or self.is_settled(run) or self._status(run) == "pruned"):
+            return True  # A rung is no result, and takes none away.
         metrics = {"seconds": sum(output.seconds for output in outputs.values())}
+        tags = {"retry": str(cut_short).lower()}
         if not failure:
-            metrics |= {name: value for output in outputs.values() for name, value in output.metrics.items()}
-            metrics |= self.family.restate(metrics, self.choices(run.data.name, run.data.fingerprint))
-        logged = self.logged.setdefault(run.key, Logged("", "running", 0, {}, {}, self.tags(run)))
-        logged.status, logged.metrics = "failed" if failure else "finished", metrics
-        logged.settings = {"dataset": run.data.name, **run.settings.model_dump()}
-        logged.tags |= {"failure": (failure or "")[:1000], "retry": str(cut_short).lower()}
-        self.listener.settled(run, error)
+            found = {name: value for output in outputs.values() for name, value in output.metrics.items()}
+            found |= metrics | self.family.restate(found, self.choices(run.data.name, run.data.fingerprint))
+            try:
+                own = own_metrics(self.study, {"dataset": run.data.name, **dict(run.settings)}, found)
+                metrics, tags = found | own, tags | self._own_tags(own)
+            except Exception as raised:  # The stages are kept, so mending the function costs no training.
+                failure, tags = failure_text(raised), {"retry": "true"}
+        reason, _, trace = (failure or "").partition("\n")
+        tags |= {"failure": reason[:1000]}
+        if trace or (run.key in self.logged and self.logged[run.key].tags.get("traceback")):
+            tags["traceback"] = trace[-5000:]
+        self._log(run, "failed" if failure else "finished", metrics, tags, error)
         return True
+
+    def rung_score(self, run: Run) -> float | None:
+        """Return the score of a run up to a rung, unless it failed."""
+        output = self.store.get(run.keys[-1], arrays=False)
+        return output.metrics.get("rung_score") if output else None
+
+    def prune(self, run: Run) -> None:
+        """End a run at its rung, unless it has got as far before."""
+        before = self.logged[run.key].metrics.get("rung", 0) if self._status(run) == "pruned" else 0
+        if run.pause and before < run.pause and self._status(run) != "finished":
+            metrics = {
+                "seconds": sum(output.seconds for output in self.outputs(run).values()),
+                "rung": run.pause,
+            }
+            self._log(run, "pruned", metrics, {"failure": "", "retry": "false"}, None)
+
+    def _status(self, run: Run) -> str | None:
+        return self.logged[run.key].status if run.key in self.logged else None
+
+    def _log(self, run: Run, status: str, metrics: Metrics, tags: dict[str, str], error: str | None) -> None:
+        logged = self.logged.setdefault(run.key, Logged("", "running", 0, {}, {}, self.tags(run)))
+        logged.status, logged.metrics = status, metrics
+        logged.settings = {"dataset": run.data.name, **run.settings.model_dump()}
+        logged.tags |= tags
+        self.listener.settled(run, error)
+
+    def _own_tags(self, own: Metrics) -> dict[str, str]:
+        code = self.study.metrics
+        return {"own_metrics": json.dumps(list(own)), "metrics_code": code.key} if code else {}
 
     def outputs(self, run: Run) -> dict[str, Output]:
         """Return the run's stored stages, up to the first that is missing or failed."""
         outputs = {}
-        for stage, key in zip(self.family.stages, run.keys, strict=True):
+        for stage, key in zip(self.family.stages, run.keys, strict=False):
             if (output := self.store.get(key, arrays=False)) is None:
                 break
             outputs[stage.name] = output
@@ -101,15 +150,25 @@ class RunTable:
                 break
         return outputs
 
-    def _restate(self, logged: Logged) -> bool:
-        choices, metrics = self.choices(logged.tags["dataset"], logged.tags["fingerprint"]), logged.metrics
-        if self.family.has_paid(metrics, choices):
-            return False
-        metrics |= self.family.restate(metrics, choices)
-        return True
+    def _restate(self, logged: Logged) -> Metrics:
+        """Bring a finished run up to the price and the user's metrics of today. Return what that changes."""
+        choices, code = self.choices(logged.tags["dataset"], logged.tags["fingerprint"]), self.study.metrics
+        paid = self.family.has_paid(logged.metrics, choices)
+        changes = {} if paid else self.family.restate(logged.metrics, choices)
+        if code and (changes or logged.tags.get("metrics_code") != code.key):
+            former = json.loads(logged.tags.get("own_metrics", "[]"))
+            given = {name: value for name, value in logged.metrics.items() if name not in former} | changes
+            with code.blamed(f"fails on the finished run {logged.id}"):
+                own = own_metrics(self.study, logged.settings, given)
+            changes |= dict.fromkeys(former, math.nan) | own
+            logged.tags |= self._own_tags(dict.fromkeys([*former, *own], 0))
+        logged.metrics |= changes
+        return changes
 
     def tags(self, run: Run) -> dict[str, str]:
         """Return what is recorded of a run before it has a result."""
+        family = self.study.family_name
+        code = run.settings.code | ({"family": family} if isinstance(family, Code) else {})
         priors, runs = self._prices.get(run.data.name, (1, 1))
         return {
             "key": run.key,
@@ -120,8 +179,9 @@ class RunTable:
             "priors_behind": str(priors),
             "runs_behind": str(runs),
             "revision": str(self.family.revision + run.data.numbered),
-            "stages": " ".join(run.keys),
+            "stages": " ".join(run.whole or run.keys),
             "command": self.study.commands.get(run.data.name, ""),
+            **({"code": " ".join(f"{n}={c.key[:8]}" for n, c in code.items())} if code else {}),
         }
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from study.config.study_file import Study
+from study.engine.halving import Halving
 from study.engine.plan import Run
 from study.engine.run_table import RunTable
 from study.engine.samplers import OptunaSampler
@@ -35,6 +36,7 @@ class Outcome:
     choices: dict[str, Choices] = field(default_factory=dict)
     effort: Effort = field(default_factory=Effort)
     untried: int = 0
+    pruned: int = 0
     restated: int = 0
     seconds: float = 0.0
 
@@ -42,7 +44,9 @@ class Outcome:
 class Runner:
     """`waiting` holds the runs that must be computed next. Without `searches`, that is all that are left."""
 
-    def __init__(self, run_table: RunTable, searches: Sequence[OptunaSampler] | None = None) -> None:
+    def __init__(
+        self, run_table: RunTable, searches: Sequence[OptunaSampler | Halving] | None = None
+    ) -> None:
         self._started = time.monotonic()
         self.run_table, self._searches = run_table, searches or []
         self.outcome = Outcome(run_table.study, run_table.runs, restated=len(run_table.restated))
@@ -52,13 +56,11 @@ class Runner:
             self.total = len(run_table.runs)
             self._ask(run_table.runs)
             return
-        self.total = sum(search.trials for search in searches)
+        self.total = sum(search.asks for search in searches)
         self.advance()
         more: Counter[str] = Counter()
         for search in searches:
-            more[search.dataset] += search.trials - sum(
-                run.key in run_table.logged for run in search.proposed
-            )
+            more[search.dataset] += search.to_come(run_table)
         run_table.listener.expect(more)
 
     def settle(self, run: Run, error: str | None = None) -> None:
@@ -70,10 +72,8 @@ class Runner:
         """Move on each search whose round is over, and return the runs that this adds to `waiting`."""
         new = []
         for search in self._searches:
-            while len(search.proposed) < search.trials and not any(
-                r.key in self.waiting for r in search.round
-            ):
-                new += self._ask(search.next_round(self.run_table.logged))
+            while not search.over and not any(run.key in self.waiting for run in search.round):
+                new += self._ask(search.next_round(self.run_table))
         return new
 
     def close(self, effort: Effort | None) -> Outcome:
@@ -89,6 +89,9 @@ class Runner:
                 continue
             if logged.status == "running":  # half written, and off this search's path
                 self.settle(run, "it was interrupted")
+            if logged.status == "pruned":
+                outcome.pruned += 1
+                continue
             (finished if logged.status == "finished" else outcome.failed).append((run, logged))
         rank = outcome.study.family.rank
         for finished in outcome.ranked.values():
@@ -103,7 +106,7 @@ class Runner:
         new = []
         for run in runs:
             self.asked += 1
-            if not (self.run_table.is_settled(run) or self.run_table.settle(run)):
+            if not ((not run.pause and self.run_table.is_settled(run)) or self.run_table.settle(run)):
                 self.waiting[run.key] = run
                 new.append(run)
         return new

@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
 from study.engine.plan import Run
+from study.engine.run_table import RunTable
 from study.families import Choices, Family
 from study.tracking.records import Logged
 
@@ -29,24 +30,32 @@ class OptunaSampler:
     results, and more trials go on along the same path.
     """
 
-    def __init__(self, family: Family, runs: Sequence[Run], trials: int) -> None:
+    def __init__(
+        self, family: Family, runs: Sequence[Run], trials: int, ranges: Collection[str] = ()
+    ) -> None:
         import optuna
 
-        self.dataset, self.trials = runs[0].data.name, min(trials, len(runs))
+        self.dataset, self.asks = runs[0].data.name, min(trials, len(runs))
         self.proposed: list[Run] = []
         self._family, self._runs, self._round = family, runs, list[int]()
         # Not the ledger's price, which grows with other commands and would then bend the path.
         self._choices = Choices(len({run.prior for run in runs}), len(runs))
-        columns = {name: _codes(getattr(run.settings, name) for run in runs) for name, _ in runs[0].settings}
+        values = {name: [getattr(run.settings, name) for run in runs] for name, _ in runs[0].settings}
+        # A range's values are scales, and Optuna sees their ranks. A list's are categories.
+        self._ranges = set(ranges)
+        columns = {
+            n: np.unique(v, return_inverse=True)[1] if n in ranges else _codes(v) for n, v in values.items()
+        }
         self._columns = {name: codes for name, codes in columns.items() if codes.any()}
         self._space: dict[str, optuna.distributions.BaseDistribution] = {
-            name: optuna.distributions.CategoricalDistribution(range(codes.max() + 1))
+            name: optuna.distributions.IntDistribution(0, int(codes.max()))
+            if name in ranges
+            else optuna.distributions.CategoricalDistribution(range(codes.max() + 1))
             for name, codes in self._columns.items()
         }
         seed = runs[0].settings.seed
-        self._distance_floor = np.random.default_rng(seed).random(
-            len(runs)
-        )  # breaks ties; infinite once tried
+        # It breaks ties between lists' values, and is infinite once a run is tried.
+        self._distance_floor = np.random.default_rng(seed).random(len(runs)) * (1e-6 if ranges else 1)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
         self._study = optuna.create_study(sampler=sampler)
@@ -56,24 +65,38 @@ class OptunaSampler:
         """The runs whose results the next round needs."""
         return [self._runs[index] for index in self._round]
 
-    def next_round(self, logged: Mapping[str, Logged]) -> list[Run]:
+    @property
+    def over(self) -> bool:
+        """Whether the last round has been handed out."""
+        return len(self.proposed) == self.asks
+
+    def to_come(self, table: RunTable) -> int:
+        """Count the runs that it will yet add to the record."""
+        return self.asks - sum(run.key in table.logged for run in self.proposed)
+
+    def next_round(self, table: RunTable) -> list[Run]:
         """Take the results of the last round, and return the next. It is empty at the end."""
         import optuna
 
         for index in self._round:
             point = {name: int(codes[index]) for name, codes in self._columns.items()}
-            score = self._score(logged[self._runs[index].key])
+            score = self._score(table.logged[self._runs[index].key])
             self._study.add_trial(
                 optuna.trial.create_trial(params=point, distributions=self._space, value=score)
             )
         done, self._round = len(self.proposed), []
         size = max(_SMALLEST_ROUND, done // 4) if done else _RANDOM_TRIALS
-        for _ in range(min(size, self.trials - done)):
+        for _ in range(min(size, self.asks - done)):
             # Optuna may name a point that was tried, or that the study's cases leave out. The nearest open
             # one runs in its place.
             trial = self._study.ask(self._space)
             self._study.tell(trial, state=optuna.trial.TrialState.FAIL)
-            differences = sum(codes != trial.params[name] for name, codes in self._columns.items())
+            differences = sum(
+                (3 * (codes - trial.params[name]) / codes.max()) ** 2
+                if name in self._ranges
+                else codes != trial.params[name]
+                for name, codes in self._columns.items()
+            )
             self._round.append(int(np.argmin(self._distance_floor + differences)))
             self._distance_floor[self._round[-1]] = math.inf
         self.proposed += self.round

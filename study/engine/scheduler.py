@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from study.cluster import Cluster, Lost, Task, connect, hang_seconds
+from study.cluster.in_process import IN_PROCESS, in_process
 from study.engine.batch_queue import BatchQueue
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Batch, Run
@@ -32,7 +33,9 @@ def computing(address: str | None, pipeline: Pipeline, out: Path) -> Iterator[Co
 
         @cache
         def connected() -> tuple[Cluster, dict[str, object]]:
-            cluster = stack.enter_context(connect(address, pipeline.gpus_per_trial))
+            cluster = stack.enter_context(
+                (in_process if address == IN_PROCESS else connect)(address, pipeline.gpus_per_trial)
+            )
             _log.info(f"Running on {cluster}.")
             return cluster, {name: cluster.share(dataset) for name, dataset in pipeline.datasets.items()}
 
@@ -67,12 +70,13 @@ class _Computation:
         self._show(Progression(runner.total, settled, work, self._done, self._spent, self._cluster.workers))
 
     def _waiting_for(self, key: str) -> list[Run]:
-        return [run for run in self._needing[key] if run.key in self._runner.waiting]
+        return [run for run in self._needing[key] if self._runner.waiting.get(run.key) is run]
 
     def _next_task(self) -> Task | None:
         while batch := self._queue.take():
             if any(self._waiting_for(run.keys[batch.stages[-1]]) for run in batch.runs):
                 keys = {key for run in batch.runs for key in run.keys[: batch.stages.stop]}
+                keys |= {run.resume[1] for run in batch.runs if run.resume}
                 stored = {key: output for key in keys if (output := self._store.get(key))}
                 return Task(
                     "study.engine.worker:work",
@@ -105,7 +109,8 @@ class _Computation:
     def _keep(self, batch: Batch, delivery: Delivery) -> None:
         effort = self._effort
         for index in batch.stages:
-            name = self._family.stages[index].name
+            rung = batch.runs[0].pause and index == len(batch.runs[0].keys) - 1
+            name = "rung" if rung else self._family.stages[index].name
             for key in {run.keys[index] for run in batch.runs} & delivery.outputs.keys():
                 with writing_to(self._out):
                     self._store.put(key, delivery.outputs[key])

@@ -1,5 +1,6 @@
 """What a worker does with a batch. It reads and writes no file, so a cluster needs no shared disk."""
 
+import bdb
 import pkgutil
 import resource
 import sys
@@ -7,6 +8,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from study.code.importer import failure_text
 from study.data.dataset import Dataset
 from study.engine.plan import Batch
 from study.families import Family, Job, Output
@@ -14,7 +16,7 @@ from study.families import Family, Job, Output
 
 @dataclass(frozen=True)
 class Delivery:
-    """A batch's new outputs by key, and what it cost. `error` says why some are missing."""
+    """A batch's new outputs by key, and what it cost. `error` says in its first line why some are missing."""
 
     outputs: dict[str, Output]
     error: str | None = None
@@ -28,8 +30,10 @@ def work(family: Family, batch: Batch, dataset: Dataset, stored: dict[str, Outpu
     try:
         for index in batch.stages:
             _compute(family, index, batch, dataset, known, device)
-    except Exception as raised:  # one batch's trouble must not end the study
-        error = f"{type(raised).__name__}: {raised}"
+    except bdb.BdbQuit:  # the user has left the debugger
+        raise KeyboardInterrupt from None
+    except (Exception, SystemExit) as raised:  # one batch's trouble must not end the study
+        error = failure_text(raised)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     outputs = {key: output for key, output in known.items() if key not in stored}
     return Delivery(outputs, error, time.process_time() - started, peak)
@@ -38,10 +42,13 @@ def work(family: Family, batch: Batch, dataset: Dataset, stored: dict[str, Outpu
 def _compute(
     family: Family, index: int, batch: Batch, dataset: Dataset, known: dict[str, Output], device: str
 ) -> None:
-    names = [stage.name for stage in family.stages[:index]]
+    names, pauses = [stage.name for stage in family.stages[:index]], family.stages[index].steps
     jobs = {
         run.keys[index]: Job(
-            run.settings, {name: known[key] for name, key in zip(names, run.keys, strict=False)}
+            run.settings,
+            {name: known[key] for name, key in zip(names, run.keys, strict=False)},
+            run.pause if pauses else None,
+            *_rung(run.resume if pauses else None, known),
         )
         for run in batch.runs
         if run.keys[index] not in known
@@ -54,6 +61,10 @@ def _compute(
     started = time.perf_counter()
     outputs = compute(dataset, list(jobs.values()), device)
     seconds = (time.perf_counter() - started) / len(jobs)
-    for key, output in zip(jobs, outputs, strict=True):
-        output.seconds = seconds
+    for (key, job), output in zip(jobs.items(), outputs, strict=True):
+        output.seconds = seconds + (job.resume.seconds if job.resume else 0)
         known[key] = output
+
+
+def _rung(resume: tuple[int, str] | None, known: dict[str, Output]) -> tuple[Output | None, int]:
+    return (known.get(resume[1]), resume[0]) if resume else (None, 0)

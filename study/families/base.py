@@ -83,6 +83,10 @@ class Family:
     def check_run(self, data: Description, settings: Any) -> None:
         """Raise InputError for settings that do not suit a data set."""
 
+    def check_code(self, dataset: Dataset, settings: Any) -> list[str]:
+        """Try the user's code in a run's settings, and say how it will run. Raise InputError if it cannot."""
+        return []
+
     def warnings(self, dataset: Dataset, settings: Any) -> list[str]:
         """Say what a table shows against a run's result."""
         return []

@@ -5,10 +5,29 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from study.code.reference import Code
 from study.errors import InputError, unknown
+
+
+def name_or_code(*names: str) -> PlainValidator:
+    """Return the validator of a setting that is one of these names, or the user's code."""
+
+    def validate(value: Any) -> str:
+        if isinstance(value, Code) or value in names:
+            return value
+        raise ValueError(f"{unknown('name', value, names)} Or write FILE.py:NAME")
+
+    return PlainValidator(validate)
 
 
 class Settings(BaseModel):
@@ -45,9 +64,19 @@ class Settings(BaseModel):
             if error.errors()[0]["loc"][:1] == (key,):
                 raise InputError(f"{source}: {explain(error, cls.model_fields)}") from None
 
+    @classmethod
+    def takes_code(cls, key: str) -> bool:
+        """Say whether a setting may be FILE.py:NAME."""
+        return any(isinstance(part, PlainValidator) for part in cls.model_fields[key].metadata)
+
     def canonical(self) -> Self:
         """Reset the settings that have no effect, so that runs which would be identical are one run."""
         return self
+
+    @property
+    def code(self) -> dict[str, Code]:
+        """The settings that are the user's code."""
+        return {name: value for name, value in self if isinstance(value, Code)}
 
     def changed(self, names: Iterable[str]) -> dict[str, Any]:
         """Return those of the named settings that are not at their defaults."""

@@ -38,10 +38,19 @@ class Output:
 
 @dataclass(frozen=True)
 class Job:
-    """One run's settings, and the outputs of its earlier stages by name."""
+    """One run's settings, and the outputs of its earlier stages by name.
+
+    Attributes:
+        pause: For halving, the step after which to stop. The output then needs the metric `rung_score`, of
+            which less is better, and arrays from which to go on.
+        resume: Such an output, from step `resumed_at`. If its arrays are gone, start again.
+    """
 
     settings: Any
     earlier: dict[str, Output]
+    pause: int | None = None
+    resume: Output | None = None
+    resumed_at: int = 0
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,7 @@ class Stage:
             import it.
         shape: Runs may share a batch when this is equal for them.
         shared: Many runs need each output, so it is computed in trials of its own.
+        steps: For a stage that halving can pause, its number of steps, such as epochs.
     """
 
     name: str
@@ -74,3 +84,4 @@ class Stage:
     cost: Callable[[Description, Any], Cost] = lambda data, settings: Cost(1, 1000)
     shape: Callable[[Any], Hashable] = lambda settings: ()
     shared: bool = False
+    steps: Callable[[Any], int] | None = None

@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from models.ensemble.budget import TimeBudget
 from models.ensemble.executor import Call, Executor, Steps, T
-from models.ensemble.learners.own import ModelError
 from models.ensemble.procedure import Options, Procedure
 from models.ensemble.search import SearchError, Trial
+from models.pnn.own_module import ModelError
 from study.bundles.classification.content import labels_of, pack
 from study.bundles.folder import save
 from study.cluster import Cluster, Lost, Task, connect, find_cluster

@@ -10,6 +10,7 @@ from study.errors import InputError
 from study.families import Family
 from study.families.base import StudyRun
 from study.families.registry import find_family, registered
+from study.results import load_results
 from study.storage.output_dir import check_format
 from study.storage.stage_cache import StageCache
 from study.tracking.client import Tracker, has_store
@@ -29,6 +30,21 @@ def export(
     check_destination(out)
     family, run, logged = _find(run_id, runs)
     save(family.export(run, _table(logged, data, target, data_dir, classes=family.classifies)), out)
+
+
+def best_run(study: str, runs: Path, data: str | None = None) -> str:
+    """Return the id of a study's best run at its largest scale. Of several data sets, `data` names one."""
+    results = load_results(
+        read_study_file(study)[0].name if study.endswith((".yaml", ".yml")) else study, runs
+    )
+    finished = next((found for scale in results.scales if len(found := results.finished(scale))), None)
+    if finished is None:
+        raise InputError(f"no run of {results.name} has finished, so it has no model.")
+    if len(names := sorted(set(finished["dataset"]))) > 1:
+        if not data or name_of(data) not in names:
+            raise InputError(f"{results.name} ran on {', '.join(names)}. Name one with --data.")
+        finished = finished[finished["dataset"] == name_of(data)]
+    return results.metrics.ranked(results.metrics.with_ratios(finished))["run_id"].iloc[0]
 
 
 def _find(run_id: str, runs: Path) -> tuple[Family, StudyRun, Logged]:
@@ -63,6 +79,8 @@ def _table(
 ) -> Dataset:
     origin = Provenance.parse(logged.tags.get("command", "")) or Provenance("")
     source, fingerprint = data or origin.data or logged.tags["dataset"], logged.tags["fingerprint"]
+    if source == logged.tags["dataset"]:
+        source = origin.data or source
     entries = read_study_file(origin.study)[0].datasets if Path(origin.study).is_file() else {}
     entries = {name_of(source): entry for name, entry in entries.items() if name == logged.tags["dataset"]}
     folder = data_dir or (Path(origin.data_dir) if origin.data_dir else None)

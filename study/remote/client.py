@@ -12,6 +12,7 @@ from typing import Any
 from study.cluster.versions import mismatch
 from study.engine.logger import logged_in
 from study.engine.pipeline import Pipeline, Planner
+from study.engine.plan import Run, up_to
 from study.engine.progress import Progression
 from study.engine.runner import Effort, Runner
 from study.engine.scheduler import Compute, Show
@@ -64,15 +65,21 @@ class _Follower:
             ours = event.get("study") == run_table.study.name and event.get("run") in runs
             return ours and not run_table.is_settled(runs[event["run"]])
 
+        def run_of(event: dict[str, Any]) -> Run:
+            run = runs[event["run"]]
+            return up_to(run_table.family, run, event["pause"]) if event.get("pause") else run
+
         while True:
-            self._fetch(key for event in self._events if new(event) for key in runs[event["run"]].keys)
+            self._fetch(key for event in self._events if new(event) for key in run_of(event).keys)
             while self._events:
                 event = self._events.popleft()
                 if "text" in event:
                     for line in event["text"].strip().splitlines():
                         _log.info(line)
                 elif new(event):
-                    runner.settle(runs[event["run"]], event["error"])
+                    if event.get("pruned"):
+                        run_table.prune(run_of(event))
+                    runner.settle(run_of(event), event["error"])
                 elif event["study"] == run_table.study.name and "headway" in event:
                     show(Progression(**event["headway"]))
                 elif event["study"] == run_table.study.name and "effort" in event:
@@ -154,7 +161,15 @@ class _Follower:
 
 def _signature(pipeline: Pipeline) -> str:
     """Hash what makes two commands the same one."""
-    studies = [(s.study.file.model_dump_json(), s.study.scale, s.study.overrides) for s in pipeline.steps]
-    return digest(
-        studies, [repr(dataset.description) for dataset in pipeline.datasets.values()], pipeline.trials
-    )
+    studies = [
+        (
+            s.study.file.model_dump_json(exclude=None if s.study.metrics else {"metrics"}),
+            s.study.scale,
+            s.study.overrides,
+        )
+        for s in pipeline.steps
+    ]
+    data = [repr(dataset.description) for dataset in pipeline.datasets.values()]
+    code = [key for step in pipeline.steps for key in step.study.code_keys]
+    other = [pipeline.search] if pipeline.search not in ("grid", "optuna") else []
+    return digest(studies, data, pipeline.trials, *code, *other)

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from study.cluster.finding import answers, find_cluster, is_loopback, is_node_of
+from study.cluster.in_process import IN_PROCESS
 from study.errors import InputError
 from study.remote.cluster_file import ClusterFile
 from study.remote.job_file import job_path
@@ -26,6 +27,8 @@ def locate(named: str | None, out: Path) -> Place:
     source = f"--cluster {named}" if named is not None else f"RAY_ADDRESS={os.environ.get('RAY_ADDRESS')}"
     pending = os.path.isfile(job_path(out))  # noqa: PTH113 (Path.is_file raises for long names)
     place: Place
+    if named == IN_PROCESS:
+        return named
     if named is not None and (os.path.isfile(named) or named.endswith((".yaml", ".yml"))):  # noqa: PTH113
         place = _of_file(ClusterFile(Path(named)), expected=True)
     elif named is not None or (named := os.environ.get("RAY_ADDRESS") or None):

@@ -12,7 +12,7 @@ from study.config.study_file import Study
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Run
 from study.engine.progress import Progression
-from study.engine.run_table import Listener
+from study.engine.run_table import Listener, RunTable
 from study.engine.runner import Effort
 from study.engine.scheduler import computing
 from study.errors import InputError
@@ -38,11 +38,14 @@ class _Journal(Listener):
         self._order, self._note = order, note
 
     def earlier(self, study: Study) -> Mapping[str, Logged]:
-        self._study = study.name
         return self._order.logged[study.name]
 
+    def opened(self, table: RunTable) -> None:
+        self._table = table
+
     def settled(self, run: Run, error: str | None) -> None:
-        self._note(study=self._study, run=run.key, error=error)
+        pruned = self._table.logged[run.key].status == "pruned"
+        self._note(study=self._table.study.name, run=run.key, error=error, pause=run.pause, pruned=pruned)
 
 
 class _Relay(logging.Handler):

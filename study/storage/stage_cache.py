@@ -1,7 +1,7 @@
 """The stage store: each output is one safetensors file, named by the hash of its inputs."""
 
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -48,3 +48,8 @@ class StageCache:
         record = {item.name: getattr(output, item.name) for item in fields(output) if item.name != "arrays"}
         arrays = {name: array.copy(order="C") for name, array in output.arrays.items()}
         write_whole(self.path(key), save(arrays, {"format": str(FORMAT), "output": json.dumps(record)}))
+
+    def drop_arrays(self, key: str) -> None:
+        """Keep only an output's metrics, curves and notes."""
+        if (output := self.get(key)) and output.arrays:
+            self.put(key, replace(output, arrays={}))

@@ -15,10 +15,12 @@ from study.tracking.local_store import check_named, prepare, sqlite_uri
 from study.tracking.records import (
     FORMAT,
     PREFIX,
+    STATUSES,
     Experiment,
     Logged,
     experiment_of,
     logged_of,
+    setting_text,
 )
 
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
@@ -126,6 +128,25 @@ class Tracker:
             marked = {PREFIX + key: value for key, value in tags.items()}
             return logged_of(self._client.create_run(study.id, tags=marked, run_name=name))
 
+    def add(
+        self,
+        study: Experiment,
+        name: str,
+        run: Logged,
+        curves: Mapping[str, list[tuple[int, float]]],
+        revision: int = 0,
+    ) -> None:
+        """Store a run that has ended, and give it its id."""
+        if self._uri.startswith("sqlite:"):
+            from study.tracking.bulk import insert_run
+
+            with self._reaching():
+                return insert_run(self._client, study.id, name, run, _points(run.metrics, curves, revision))
+        created = self.start(study, name, run.tags)
+        run.id, run.started = created.id, created.started
+        self.write(run, settings=run.settings, metrics=run.metrics, curves=curves, revision=revision)
+        return self.close(run, run.status)
+
     def write(
         self,
         run: Logged,
@@ -138,17 +159,14 @@ class Tracker:
     ) -> None:
         """Add to a run. Writing the same again adds nothing, and a later revision of a metric prevails."""
         settings, metrics, tags, entities = settings or {}, metrics or {}, tags or {}, self._entities
-        points = [(name, revision, value) for name, value in metrics.items()]
-        points += [(name, step, value) for name, curve in (curves or {}).items() for step, value in curve]
+        points = _points(metrics, curves or {}, revision)
         with self._reaching():
             self._client.log_batch(
                 run.id,
                 metrics=[
                     entities.Metric(name, float(value), run.started, step) for name, step, value in points
                 ],
-                params=[
-                    entities.Param(k, v if isinstance(v, str) else json.dumps(v)) for k, v in settings.items()
-                ],
+                params=[entities.Param(k, setting_text(v)) for k, v in settings.items()],
                 tags=[entities.RunTag(PREFIX + key, value) for key, value in tags.items()],
             )
         run.settings.update(settings)
@@ -156,9 +174,9 @@ class Tracker:
         run.tags.update(tags)
 
     def close(self, run: Logged, status: str) -> None:
-        """Mark a run as finished or failed."""
+        """Mark a run as finished, failed, pruned or running."""
         with self._reaching():
-            self._client.set_terminated(run.id, status.upper())
+            self._client.set_terminated(run.id, STATUSES[status])
         run.status = status
 
     def attach(self, run: Logged, folder: Path) -> None:
@@ -186,6 +204,13 @@ class Tracker:
                 f"the MLflow store {where} failed: {reason}\nCheck that it can be reached and written, then "
                 "run the same command. Finished work is kept."
             ) from None
+
+
+def _points(
+    metrics: Mapping[str, float], curves: Mapping[str, list[tuple[int, float]]], revision: int
+) -> list[tuple[str, int, float]]:
+    points = [(name, revision, value) for name, value in metrics.items()]
+    return points + [(name, step, value) for name, curve in curves.items() for step, value in curve]
 
 
 def pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:

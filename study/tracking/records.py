@@ -10,6 +10,8 @@ from study.errors import check_version
 
 FORMAT = 1
 PREFIX = "boundlab."
+STATUSES = {"finished": "FINISHED", "failed": "FAILED", "pruned": "KILLED", "running": "RUNNING"}
+ENDED = {theirs: ours for ours, theirs in STATUSES.items() if ours != "running"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Experiment:
 
 @dataclass
 class Logged:
-    """A run as MLflow knows it. `status` is finished, failed, or running while it is half written."""
+    """A run as MLflow knows it. `status` is finished, failed, pruned, or running while half written."""
 
     id: str
     status: str
@@ -47,7 +49,7 @@ def experiment_of(identifier: str, name: str, tag: str) -> Experiment:
 def logged_of(run: Any) -> Logged:
     return Logged(
         id=run.info.run_id,
-        status={"FINISHED": "finished", "FAILED": "failed"}.get(run.info.status, "running"),
+        status=ENDED.get(run.info.status, "running"),
         started=run.info.start_time,
         settings={name: setting_of(name, text) for name, text in run.data.params.items()},
         metrics={name: value for name, value in run.data.metrics.items() if "/" not in name},
@@ -62,3 +64,7 @@ def setting_of(name: str, text: str) -> Any:
         return text if name == "dataset" else json.loads(text)
     except ValueError:
         return text
+
+
+def setting_text(value: Any) -> str:
+    return str(value) if isinstance(value, str) else json.dumps(value)

@@ -14,7 +14,7 @@ import sqlalchemy as sql
 from study.families.stages import Curves
 from study.tracking.client import tracking_uri
 from study.tracking.errors import unreadable
-from study.tracking.records import PREFIX, Experiment, Logged, experiment_of, setting_of
+from study.tracking.records import ENDED, PREFIX, Experiment, Logged, experiment_of, setting_of
 
 _LISTED = 500  # more changed runs than this are read with their whole study, not named in the query
 _PATIENCE = 10  # seconds
@@ -73,7 +73,7 @@ class Database:
             if stamps == before and study.id in self._known:
                 return runs
             changed = {
-                run: Logged(run, stamp[0].lower(), stamp[1], {}, {}, {})
+                run: Logged(run, ENDED[stamp[0]], stamp[1], {}, {}, {})
                 for run, stamp in stamps.items()
                 if stamp != before.get(run)
             }
@@ -107,7 +107,7 @@ def _stamps(study: Experiment) -> sql.Executable:
         sql.select(*_RUNS.c["run_uuid", "status", "start_time", "end_time"], *_LATEST.c["value", "timestamp"])
         .select_from(_RUNS.join(_TAGS, ours).outerjoin(_LATEST, price))
         .where(_RUNS.c.experiment_id == int(study.id), _RUNS.c.lifecycle_stage == "active")
-        .where(_RUNS.c.status.in_(["FINISHED", "FAILED"]))
+        .where(_RUNS.c.status.in_(list(ENDED)))
     )
 
 

@@ -97,6 +97,16 @@ class CompiledStack:
         flat = self._layout.unpacked
         return [Gaussian(flat(mean), softplus(flat(rho))) for mean, rho, *_ in self._states]
 
+    def state(self, run: int) -> Tensor:
+        """Return what a run needs to go on: its means, rhos and their velocities."""
+        return torch.stack([self._layout.unpacked(part) for part in self._states[run][:4]])
+
+    def restore(self, states: Sequence[Tensor], steps: int, first: Minibatch) -> None:
+        """Go on from these states. The `first` step's batch decides how the first layer rounds."""
+        self._workspace = _Workspace(self._layout, first.x.contiguous(), self._library.band())
+        for own, state in zip(self._states, states, strict=True):
+            own[:4, self._layout.places] = state
+
 
 class _Layout:
     """Where step.c keeps each flat weight: `places` points there, and `sources` back or past the end."""

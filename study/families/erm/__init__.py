@@ -37,6 +37,9 @@ class ERM(Family):
     def check_run(self, data: Description, settings: ERMSettings) -> None:
         checks.check_run(data, settings.as_prior())
 
+    def check_code(self, dataset: Dataset, settings: ERMSettings) -> list[str]:
+        return checks.check_code(dataset, settings.as_prior())
+
     def warnings(self, dataset: Dataset, settings: ERMSettings) -> list[str]:
         return checks.warnings(dataset, settings.as_prior())
 

@@ -8,8 +8,8 @@ from models.stochastic.gaussian import DivergedError
 from models.stochastic.sampling import Sampler
 from study.data.dataset import Dataset
 from study.families import Job, Output
+from study.families.pnn.outputs import output_of
 from study.families.pnn.problem import RunInputs
-from study.families.pnn.stages import output_of
 
 
 def fit_networks(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
@@ -19,7 +19,10 @@ def fit_networks(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
     network, split = problem.network(), problem.split
     validation, test = problem.rows(split.validation), problem.rows(split.test)
     schedule = Schedule(common.prior_epochs, common.seed, common.batch_size)
-    descents = [Descent(job.settings.prior_lr, job.settings.prior_momentum) for job in jobs]
+    descents = [
+        Descent(job.settings.prior_lr, job.settings.prior_momentum, adam=common.optimizer == "adam")
+        for job in jobs
+    ]
     sampler, outputs = Sampler(network, validation.x[0], random=False), []
     learning = problem.rows(split.prior)
 
@@ -29,6 +32,7 @@ def fit_networks(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
     for fit in in_stacks(network, learning.x[: common.batch_size], len(jobs), train):
         output = output_of(fit, "prior")
         output.notes = {"preprocessing": problem.preprocessing.to_json()}
+        problem.keep_graph(output)
         try:
             for name, rows in {"validation_error": validation, "test_error": test}.items():
                 if len(rows.y) and not fit.failure:

@@ -28,6 +28,7 @@ class GP(Family):
     settings, stages, metrics, labels, report = GPSettings, (FIT,), METRICS, LABELS, "gp"
     classifies = False
     check_data, check_run = staticmethod(checks.check_data), staticmethod(checks.check_run)
+    check_code, warnings = staticmethod(checks.check_code), staticmethod(checks.warnings)
     describe = staticmethod(verdict.describe)
 
     def export(self, run: StudyRun, dataset: Dataset) -> Bundle:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from models.gp.methods import UNPROVED
 from study.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,3 +41,17 @@ def check_run(data: Description, settings: GPSettings) -> None:
             f"the exact GP takes at most {MOST_EXACT_ROWS:,} rows, and {data.name} would give it {train:,}. "
             "Set max_rows, or use method=neighbour with hyperparameters=own."
         )
+
+
+def check_code(dataset: Dataset, settings: GPSettings) -> list[str]:
+    """Try the user's kernel."""
+    from study.families.gp.stages import check_kernel
+
+    shared = settings.model_dump(include={"seed", "test_fraction", "max_rows"})
+    check_kernel(dataset, type(settings)(**shared, kernel=settings.kernel), settings.code["kernel"].key)
+    return []
+
+
+def warnings(dataset: Dataset, settings: GPSettings) -> list[str]:
+    """Say when the bracket rests on measured rounding errors."""
+    return [] if settings.kernel == "matern32" else [UNPROVED]

@@ -3,11 +3,13 @@
 import logging
 
 from models.bundle import Bundle
+from models.gp.methods import UNPROVED
 from models.gp.persistence import frozen, refit
 from models.tabular.preprocessing import Preprocessing
 from study.bundles.regression.content import fit_figures, held_out_figures, pack
 from study.bundles.regression.rows import RegressionRows
 from study.data.dataset import Dataset
+from study.errors import InputError
 from study.families.base import StudyRun
 from study.families.gp.stages import cut_of, model_of
 
@@ -17,6 +19,8 @@ _log = logging.getLogger(__name__)
 def export(run: StudyRun, dataset: Dataset) -> Bundle:
     """Bundle the run's hyperparameters and choices. Its figures are computed again from those."""
     [stage], cut = run.stages.values(), cut_of(dataset, run.settings)
+    if reason := stage.notes.get("no_kernel"):
+        raise InputError(f"{run.settings.kernel} cannot be stored without its code: {reason}.")
     if "preprocessing" in stage.notes:
         preprocessing = Preprocessing.from_json(stage.notes["preprocessing"])
     else:  # the first release left out no column, and kept only the hyperparameters
@@ -31,5 +35,5 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, "status": "finished"}
     summary = about | {"target": dataset.target.name, **run.settings.model_dump(), "lml_exact": None}
     summary |= run.metrics | fit_figures(model) | held_out_figures(model, rows.test)
-    summary["warnings"] = list(dataset.warnings)
+    summary["warnings"] = [*dataset.warnings, *([] if model.lml_proved_ else [UNPROVED])]
     return pack(model, rows, summary, dataset, cut)

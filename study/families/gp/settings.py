@@ -1,12 +1,12 @@
 """The settings of a GP run. docs/gaussian-processes.md describes them."""
 
 from collections.abc import Hashable
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from models.gp.methods import METHODS
-from study.families.settings import Settings
+from models.gp.methods import KERNELS, METHODS
+from study.families.settings import Settings, name_or_code
 
 
 class GPSettings(Settings):
@@ -16,6 +16,7 @@ class GPSettings(Settings):
     max_rows: int | None = Field(None, ge=2)
 
     method: Literal[tuple(METHODS)] = "neighbour"  # type: ignore[valid-type]
+    kernel: Annotated[str, name_or_code(*KERNELS)] = "matern32"
     hyperparameters: Literal["own", "exact"] = "own"
     noise_guard: float | None = Field(None, ge=0, lt=1)
     n_inducing: int = Field(256, ge=1)
@@ -42,4 +43,12 @@ class GPSettings(Settings):
 
     def shape(self) -> Hashable:
         """Return what decides the rows and the exact GP's fit, which a batch shares."""
-        return self.seed, self.test_fraction, self.max_rows, self.hyperparameters, self.max_iter, self.tol
+        return (
+            self.seed,
+            self.test_fraction,
+            self.max_rows,
+            self.kernel,
+            self.hyperparameters,
+            self.max_iter,
+            self.tol,
+        )

@@ -3,19 +3,27 @@
 import math
 import time
 import warnings
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
+import torch
+from gpytorch.kernels import Kernel
 from sklearn.exceptions import ConvergenceWarning
 
 from models import GPRegressor
+from models.gp.checks import check_covariance
 from models.gp.diagnostics import logdet_slacks
-from models.gp.methods import LARGEST_EXACT_LML
+from models.gp.methods import LARGEST_EXACT_LML, UNPROVED
 from models.gp.optimise import Stop
 from models.gp.persistence import choices_of, hyperparameters_of
+from models.gp.prior import Prior
 from models.gp.progress import is_checkpoint
+from models.gp.scaling import Scaling
+from models.pnn.randomness import seeded
 from study.bundles.regression.rows import RegressionCut, RegressionRows
+from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.families import Job, Output
 from study.families.gp.settings import GPSettings
@@ -31,9 +39,16 @@ def fit(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
     rows = RegressionRows.cut(dataset, cut_of(dataset, runs[0]))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The `converged` metric says it instead.
+        warnings.filterwarnings("ignore", UNPROVED)  # and the run's warnings say this
         if runs[0].hyperparameters == "own":
             return [_learn(run, rows, device) for run in runs]
-        exact = GPRegressor("exact", max_iter=runs[0].max_iter, tol=runs[0].tol, device=device)
+        exact = GPRegressor(
+            "exact",
+            kernel=kernel_of(runs[0], rows),
+            max_iter=runs[0].max_iter,
+            tol=runs[0].tol,
+            device=device,
+        )
         exact.set_params(random_state=runs[0].seed).fit(*rows.train)
         return [_evaluate(run, rows, device, exact) for run in runs]
 
@@ -45,7 +60,8 @@ def cut_of(dataset: Dataset, run: GPSettings) -> RegressionCut:
 
 def _learn(run: GPSettings, rows: RegressionRows, device: str) -> Output:
     started = time.process_time()
-    model = model_of(run, device).fit(*rows.train, eval_set=rows.test if run.test_progress else None)
+    model = model_of(run, device).set_params(kernel=kernel_of(run, rows))
+    model.fit(*rows.train, eval_set=rows.test if run.test_progress else None)
     cpu_seconds = time.process_time() - started
     metrics = _metrics(model, rows) | _checkpoints(model.history_) | {"cpu_seconds": cpu_seconds}
     if run.method != "exact" and len(rows.train[1]) <= LARGEST_EXACT_LML:
@@ -67,9 +83,30 @@ def _evaluate(run: GPSettings, rows: RegressionRows, device: str, exact: GPRegre
     return _output(model, metrics, rows)
 
 
+def kernel_of(run: GPSettings, rows: RegressionRows) -> Any:
+    """Return the kernel's name, or what the user's function makes."""
+    if not isinstance(run.kernel, Code):
+        return run.kernel
+    with seeded(run.seed, "kernel", torch.device("cpu")):
+        return run.kernel.load()(rows.train[0].shape[1])
+
+
+@lru_cache(maxsize=64)
+def check_kernel(dataset: Dataset, run: GPSettings, key: str) -> None:
+    """Refuse a function that gives no kernel for this table's rows."""
+    rows, code = RegressionRows.cut(dataset, cut_of(dataset, run)), run.code["kernel"]
+    code.load()
+    with code.blamed(
+        f"gives no kernel for the {rows.train[0].shape[1]} inputs of {dataset.description.name}"
+    ):
+        if not isinstance(kernel := kernel_of(run, rows), Kernel):
+            raise TypeError(f"it gave a {type(kernel).__name__}, not a gpytorch.kernels.Kernel")
+        check_covariance(Prior(kernel, 1, 0), torch.tensor(Scaling(rows.train[0]).standardise(rows.train[0])))
+
+
 def model_of(run: GPSettings, device: str) -> GPRegressor:
     """Return the run's model, not yet fitted."""
-    shared = GPSettings.model_fields.keys() & GPRegressor().get_params().keys()
+    shared = GPSettings.model_fields.keys() & GPRegressor().get_params().keys() - {"kernel"}
     return GPRegressor(**run.model_dump(include=shared), device=device, random_state=run.seed)
 
 

@@ -33,6 +33,7 @@ POSTERIOR = Stage(
     compute=f"{_STAGES}:learn_posteriors",
     cost=costs.posterior,
     shape=PNNSettings.posterior_shape,
+    steps=lambda settings: settings.epochs,
 )
 CERTIFY = Stage(
     "certify",
@@ -52,10 +53,20 @@ class PNN(Family):
         "pnn",
     )
     after_prior = frozenset(
-        {"lr", "momentum", "epochs", "posterior_validation", "delta_mc", "draws", "test_passes"}
+        {
+            "lr",
+            "momentum",
+            "epochs",
+            "posterior_validation",
+            "delta_mc",
+            "draws",
+            "test_passes",
+            "objective",
+            "bound_lambda",
+        }
     )
     check_data, check_run = staticmethod(checks.check_data), staticmethod(checks.check_run)
-    warnings = staticmethod(checks.warnings)
+    warnings, check_code = staticmethod(checks.warnings), staticmethod(checks.check_code)
     describe, restate = staticmethod(verdict.describe), staticmethod(verdict.restate)
 
     def prior(self, settings: PNNSettings, keys: tuple[str, ...]) -> str:

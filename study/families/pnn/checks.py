@@ -61,3 +61,10 @@ def warnings(dataset: Dataset, settings: PNNSettings) -> list[str]:
     from study.families.pnn.rows import cut_of, warnings_of
 
     return warnings_of(dataset, cut_of(dataset.description, settings))
+
+
+def check_code(dataset: Dataset, settings: PNNSettings) -> list[str]:
+    """Try the user's network and objective, and say how the network will run."""
+    from study.families.pnn import own_code
+
+    return own_code.check(dataset, settings)

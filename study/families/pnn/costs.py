@@ -110,7 +110,7 @@ def posterior(data: Description, settings: PNNSettings) -> Cost:
     """Estimate one fit of a posterior."""
     sizes = Sizes.of(data, settings)
     rows = sizes.prior + sizes.validation + sizes.certification
-    rates = _COMPILED if settings.architecture == "fcn" else _GAUSSIAN
+    rates = _COMPILED if settings.architecture == "fcn" and settings.optimizer == "sgd" else _GAUSSIAN
     cost = sizes.training(rows, settings.epochs, settings.batch_size, rates)
     validation = settings.posterior_validation * settings.epochs / 3 * sizes.sampling(sizes.certification, 1)
     return replace(cost, seconds=cost.seconds + validation)

@@ -1,6 +1,9 @@
 """A study's PNN run, or its plain baseline, as a bundle."""
 
+from dataclasses import replace
 from typing import Any
+
+import torch
 
 from bounds.promise import majority_warning
 from bounds.rivals import evidence_of
@@ -13,10 +16,11 @@ from models.tabular.preprocessing import Preprocessing
 from study.bundles.classification.content import labels_of, pack
 from study.data.dataset import Dataset
 from study.errors import InputError
+from study.families import Output
 from study.families.base import StudyRun
+from study.families.pnn.outputs import gaussian_of
 from study.families.pnn.rows import cut_of
 from study.families.pnn.settings import PNNSettings
-from study.families.pnn.stages import gaussian_of
 
 # The confidence is below the evidence's own where the study's runs differ in delta.
 _AS_RECORDED = ("confidence", "test_error", "posterior_mean_error", "prior_error", "prior_mean_error")
@@ -36,8 +40,9 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
         preprocessing = Preprocessing.fit(seen, pooled=pooled, mark_missing=False, keep_all=True)
     if certified and not settings.learns_scales:
         prior = prior.with_scale(settings.prior_scale)
-    network = _network(settings, dataset, preprocessing.width, len(classes))
-    predictor = Predictor(preprocessing, [], network, prior, gaussian_of(later[0]) if certified else prior)
+    network = _network(settings, first, dataset, preprocessing.width, len(classes))
+    weights = (replace(each, buffers={}) for each in (prior, gaussian_of(later[0]) if certified else prior))
+    predictor = Predictor(preprocessing, [], network, *weights)
     summary: dict[str, Any] = {"certificate": None, **run.metrics}
     if certified:
         evidence = evidence_of(run.metrics)
@@ -58,7 +63,16 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     return pack(predictor, about | run.settings.model_dump() | summary, dataset, cut, split)
 
 
-def _network(settings: PNNSettings, dataset: Dataset, inputs: int, classes: int) -> Stored:
+def _network(settings: PNNSettings, first: Output, dataset: Dataset, inputs: int, classes: int) -> Stored:
+    if reason := first.notes.get("no_graph"):
+        raise InputError(f"{settings.architecture} cannot be stored without its code ({reason}).")
+    if layout := first.notes.get("graph"):  # Buffers, such as BatchNorm's, are as the prior left them.
+        arrays = first.arrays
+        slots = [(slot, name) for slot, name in layout["names"].items() if f"graph.{slot}" in arrays]
+        fixed = {
+            slot: torch.tensor(arrays.get(f"buffers.{name}", arrays[f"graph.{slot}"])) for slot, name in slots
+        }
+        return Stored("random-graph", layout, fixed)
     if settings.architecture == "cnn4":
         return Stored("cnn4", {"image_shape": dataset.description.image_shape, "classes": classes})
     return Stored(

@@ -1,17 +1,25 @@
 """A data set and a run's settings, turned into tensors and a network."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 
 from models.pnn.architectures import cnn4, fcn, initialise
 from models.pnn.network import Network
 from models.pnn.objectives import Rows
+from models.pnn.own_module import clause
+from models.serialization.graph import trace
+from models.stochastic.sampling import Sampler
 from models.tabular.preprocessing import Preprocessing
 from models.tabular.splits import Positions, Split
+from study.code.reference import Code
 from study.data.dataset import Dataset
+from study.families import Output
+from study.families.pnn.own_code import example_rows, module_of
 from study.families.pnn.rows import cut_of, preprocessing_of
 from study.families.pnn.settings import PNNSettings
 
@@ -48,6 +56,10 @@ class RunInputs:
     def network(self) -> Network:
         """Return the network at its initial weights, which depend on the seed alone."""
         settings, image_shape = self.settings, self.dataset.description.image_shape
+        if isinstance(code := settings.architecture, Code):
+            return Network(
+                module_of(code, self.dataset, self.preprocessing.width, settings.seed), self.device
+            )
         if settings.architecture == "cnn4" and image_shape:
             module = cnn4(image_shape, len(self.classes), dropout=settings.dropout)
         else:
@@ -59,3 +71,25 @@ class RunInputs:
                 dropout=settings.dropout,
             )
         return Network(initialise(module, settings.seed), self.device)
+
+    def keep_graph(self, output: Output) -> None:
+        """Add the user's network to a first stage's output as data, so that exporting needs no code."""
+        output.notes |= self._graph[0]
+        output.arrays |= self._graph[1]
+
+    @cached_property
+    def _graph(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        if not isinstance(self.settings.architecture, Code):
+            return {}, {}
+        network, x = replace(self, device="cpu").network(), example_rows(self.preprocessing.width)
+        try:
+            if not Sampler(network, x[0]).vectorised:
+                raise ValueError("what it does depends on the values in a row")
+            graph = trace(network.module, x)
+        except Exception as error:  # it still trains
+            return {"no_graph": clause(error)}, {}
+        fixed = {
+            slot: t for slot, t in graph.tensors.items() if graph.layout["names"][slot] not in network.shapes
+        }
+        layout = graph.layout | {"learnt": list(network.shapes)}
+        return {"graph": layout}, {f"graph.{slot}": tensor.numpy() for slot, tensor in fixed.items()}

@@ -1,17 +1,26 @@
 """The settings of a PNN run, and which stage reads which. docs/studies.md describes them."""
 
 from collections.abc import Hashable
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from study.families.settings import Settings
+from study.families.settings import Settings, name_or_code
 
 _ROWS = ("seed", "test_fraction", "stratify_test", "train_fraction", "prior_fraction", "prior_validation")
 _NETWORK = ("architecture", "width", "depth")
 _PRIOR_STACK = ("prior_objective", "dropout", "mixup_alpha", "prior_epochs")
 _PRIOR_RUN = ("prior_lr", "prior_momentum", "kl_weight", "pre_prior")
-_POSTERIOR_STACK = ("epochs", "posterior_validation", "batch_size", "delta", "p_min")
+_POSTERIOR_STACK = (
+    "epochs",
+    "posterior_validation",
+    "batch_size",
+    "delta",
+    "p_min",
+    "objective",
+    "bound_lambda",
+    "optimizer",
+)
 
 VALIDATION_SHARE = 0.05
 """Of the prior's rows, with `prior_validation`."""
@@ -24,10 +33,11 @@ class NetworkSettings(Settings):
     stratify_test: bool = False
     train_fraction: float = Field(1.0, gt=0, le=1)
 
-    architecture: Literal["fcn", "cnn4"] = "fcn"
+    architecture: Annotated[str, name_or_code("fcn", "cnn4")] = "fcn"
     width: int = Field(100, ge=1, le=10_000)
     depth: int = Field(2, ge=1, le=20)
     batch_size: int = Field(250, ge=1)
+    optimizer: Literal["sgd", "adam"] = "sgd"
 
     dropout: float = Field(0.1, ge=0, lt=1)
     prior_lr: float = Field(0.005, gt=0)
@@ -46,6 +56,8 @@ class PNNSettings(NetworkSettings):
     pre_prior: Literal["zero", "random"] = "zero"
     prior_validation: bool = False
 
+    objective: Annotated[str, name_or_code("quad", "classic", "lambda", "kl", "bbb")] = "quad"
+    bound_lambda: float = Field(1.0, gt=0, lt=2)
     lr: float = Field(0.001, gt=0)
     momentum: float = Field(0.95, ge=0, lt=1)
     epochs: int = Field(100, ge=0)
@@ -72,6 +84,8 @@ class PNNSettings(NetworkSettings):
         idle: list[str] = []
         if self.architecture != "fcn":
             idle += ["width", "depth"]
+        if self.objective != "lambda":
+            idle += ["bound_lambda"]
         if self.prior_fraction == 0:
             idle += [*_PRIOR_STACK, *_PRIOR_RUN, "prior_validation"]
         if self.prior_objective != "mixup":
@@ -79,7 +93,7 @@ class PNNSettings(NetworkSettings):
         if not self.learns_scales:
             idle += ["kl_weight", "pre_prior"]
         update = {name: PNNSettings.model_fields[name].default for name in idle}
-        if self.prior_objective != "dropout" or self.prior_fraction == 0:
+        if self.prior_objective != "dropout" or self.prior_fraction == 0 or "architecture" in self.code:
             update["dropout"] = 0.0
         return self.model_copy(update=update)
 
@@ -101,4 +115,5 @@ class PNNSettings(NetworkSettings):
 
     def _prior_stack(self) -> tuple[str, ...]:
         quadratic = ("delta", "p_min") if self.prior_objective == "quad" else ()
-        return (*_ROWS, *_NETWORK, *_PRIOR_STACK, "batch_size", *quadratic)
+        learnt = ("optimizer",) if self.prior_fraction else ()
+        return (*_ROWS, *_NETWORK, *_PRIOR_STACK, "batch_size", *quadratic, *learnt)

@@ -8,16 +8,20 @@ from dataclasses import asdict
 import torch
 
 from models.pnn.memory import in_stacks
-from models.pnn.objectives import BayesByBackprop, Quadratic
+from models.pnn.objectives import BayesByBackprop, Quadratic, Rows
 from models.pnn.posterior import certify, fit_posteriors
 from models.pnn.prior import fit_prior_distributions, fit_prior_means
+from models.pnn.randomness import generator
 from models.pnn.schedule import Descent, Schedule
 from models.pnn.training import Fit
 from models.stochastic.evaluation import Evaluation
 from models.stochastic.gaussian import DivergedError, Gaussian
+from models.stochastic.sampling import Sampler
 from models.tabular.preprocessing import Preprocessing
 from study.data.dataset import Dataset
 from study.families import Job, Output
+from study.families.pnn.outputs import gaussian_of, output_of, paused_fit, paused_output, prior_of
+from study.families.pnn.own_code import objective_of
 from study.families.pnn.problem import RunInputs
 from study.families.pnn.settings import PNNSettings
 from study.families.stages import Metrics
@@ -34,7 +38,9 @@ def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
     schedule = Schedule(
         common.prior_epochs if common.prior_fraction else 0, common.seed, common.batch_size, mixup
     )
-    descents = [Descent(run.prior_lr, run.prior_momentum, run.kl_weight) for run in runs]
+    descents = [
+        Descent(run.prior_lr, run.prior_momentum, run.kl_weight, run.optimizer == "adam") for run in runs
+    ]
 
     def train(stack: slice) -> list[Fit]:
         if not common.learns_scales:
@@ -58,6 +64,7 @@ def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
             "parameters": {name: list(shape) for name, shape in network.shapes.items()},
             "preprocessing": problem.preprocessing.to_json(),
         }
+        problem.keep_graph(output)
     return outputs
 
 
@@ -87,21 +94,67 @@ def _as_their_priors(
 
 def _learn_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
     common, network, rows = problem.settings, problem.network(), problem.rows(problem.split.train)
-    validation = problem.rows(problem.split.certification) if common.posterior_validation else None
+    pause, device = jobs[0].pause, problem.device
+    unseen = problem.rows(problem.split.certification) if common.posterior_validation or pause else None
+    sampler = Sampler(network, rows.x[0], repeats=True) if pause else None
 
     def train(stack: slice) -> list[Output]:
+        own, paused = jobs[stack], None
+        priors, noise = (
+            [prior_of(job, device) for job in own],
+            generator(common.seed, "posterior noise", network.device),
+        )
+        rungs = [
+            job.resume for job in own if job.resume and f"noise.{noise.device.type}" in job.resume.arrays
+        ]
+        if len(rungs) == len(own):  # or else they start again, and come to the same
+            noise.set_state(torch.tensor(rungs[0].arrays[f"noise.{noise.device.type}"]))
+            fits = [paused_fit(rung, prior, device) for rung, prior in zip(rungs, priors, strict=True)]
+            paused = own[0].resumed_at, fits
         fits = fit_posteriors(
             network,
             rows,
-            Schedule(common.epochs, common.seed, common.batch_size),
-            [Descent(job.settings.lr, job.settings.momentum) for job in jobs[stack]],
-            validation,
-            priors=[_prior(job, problem.device) for job in jobs[stack]],
-            objective=_quadratic(common),
+            Schedule(common.epochs, common.seed, common.batch_size, pause=pause),
+            [Descent(job.settings.lr, job.settings.momentum, adam=common.optimizer == "adam") for job in own],
+            unseen if common.posterior_validation else None,
+            priors=priors,
+            objective=objective_of(common),
+            delta=common.delta,
+            noise=noise,
+            paused=paused,
         )
-        return [output_of(fit, "posterior") for fit in fits]
+        if not (sampler and unseen):
+            return [output_of(fit, "posterior") for fit in fits]
+        return [_at_rung(*each, sampler, unseen, noise) for each in zip(own, fits, priors, strict=True)]
 
     return in_stacks(network, rows.x[: common.batch_size], len(jobs), train)
+
+
+def _at_rung(
+    job: Job, fit: Fit, prior: Gaussian, sampler: Sampler, unseen: Rows, noise: torch.Generator
+) -> Output:
+    """Score a paused run by a rough certificate. Its real one takes other draws, so this costs nothing."""
+    run: PNNSettings = job.settings
+    if fit.failure or not (fit.latest and job.pause):
+        return output_of(fit, "posterior")
+    draws = max(1, run.draws * job.pause // (3 * run.epochs))
+    try:
+        rough = certify(
+            sampler,
+            fit.latest,
+            prior,
+            unseen,
+            draws=draws,
+            seed=run.seed,
+            delta=run.delta,
+            delta_mc=run.delta_mc,
+            stream="rung",
+        )
+    except DivergedError as error:
+        return Output(
+            curves=dict(fit.curves), failure=f"the posterior diverged by epoch {job.pause}: {error}"
+        )
+    return paused_output(fit, noise, float(rough))
 
 
 def _certify_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
@@ -112,7 +165,7 @@ def _certify_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
 
     def evaluate(job: Job) -> Metrics:
         run: PNNSettings = job.settings
-        prior, posterior = _prior(job, device), gaussian_of(job.earlier["posterior"], device)
+        prior, posterior = prior_of(job, device), gaussian_of(job.earlier["posterior"], device)
         options = run.model_dump(include={"draws", "seed", "delta", "delta_mc"})
         evidence = asdict(certify(evaluation.random, posterior, prior, evaluation.unseen, **options))
         if (same := (id(job.earlier["prior"]), run.prior_scale, run.test_passes)) not in of_priors:
@@ -133,25 +186,3 @@ def _certify_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
 
 def _quadratic(settings: PNNSettings) -> Quadratic:
     return Quadratic(settings.delta, settings.p_min)
-
-
-def output_of(fit: Fit, stage: str) -> Output:
-    """Turn what training left into what the store keeps."""
-    if fit.failure:
-        return Output(curves=dict(fit.curves), failure=fit.failure)
-    tensors = {"mean": fit.weights.mean, "scale": fit.weights.scale}
-    tensors |= {f"buffers.{name}": value for name, value in fit.weights.buffers.items()}
-    arrays = {name: value.cpu().numpy() for name, value in tensors.items()}
-    return Output({f"{stage}_epoch_kept": fit.epoch}, dict(fit.curves), arrays)
-
-
-def gaussian_of(output: Output, device: str = "cpu") -> Gaussian:
-    """Undo `output_of`."""
-    tensors = {name: torch.tensor(value, device=device) for name, value in output.arrays.items()}
-    mean, scale = tensors.pop("mean"), tensors.pop("scale")
-    return Gaussian(mean, scale, {name.removeprefix("buffers."): value for name, value in tensors.items()})
-
-
-def _prior(job: Job, device: str) -> Gaussian:
-    learnt = gaussian_of(job.earlier["prior"], device)
-    return learnt if job.settings.learns_scales else learnt.with_scale(job.settings.prior_scale)

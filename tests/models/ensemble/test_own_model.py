@@ -5,10 +5,11 @@ import torch
 from torch import nn
 
 from models.ensemble.learners import Schema
-from models.ensemble.learners.own import ModelError, prepare
+from models.ensemble.learners.own import prepare
 from models.ensemble.members import LEARNERS, learn_member
 from models.ensemble.search_space import Recipe
 from models.pnn.objectives import Rows
+from models.pnn.own_module import ModelError
 from models.serialization import Stored
 
 X = torch.randn(40, 16, generator=torch.Generator().manual_seed(0))

@@ -1,0 +1,69 @@
+"""A grid's values: lists and ranges, and the points that are taken from them."""
+
+import itertools
+import math
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+Grid = dict[str, Any]
+"""Settings by name, each with one value, a list of them, or a range."""
+
+
+class Range(BaseModel):
+    """The numbers from `low` to `high`, spread evenly or, with `log`, evenly in their logarithm."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    low: float
+    high: float
+    log: bool = False
+    whole: bool = False
+
+    @model_validator(mode="after")
+    def _hold_something(self) -> Self:
+        if not self.low < self.high:
+            raise ValueError("the range is empty: low must be below high")
+        if self.log and self.low <= 0:
+            raise ValueError("a range with log must start above 0")
+        return self
+
+    def at(self, share: float) -> float:
+        """Return the number this far along, to six digits."""
+        low, high = self.low, self.high + self.whole
+        value = low * (high / low) ** share if self.log else low + share * (high - low)
+        return (
+            min(math.floor(value), int(self.high))
+            if self.whole
+            else min(max(float(f"{value:.6g}"), low), high)
+        )
+
+
+def listed(values: Any) -> list[Any]:
+    """Return a setting's values as a list."""
+    return values if isinstance(values, list) else [values]
+
+
+def size(grid: Grid) -> int:
+    """Count the combinations of a grid's lists."""
+    return math.prod(len(listed(values)) for values in grid.values())
+
+
+def every_point(grids: Sequence[Grid]) -> Iterator[tuple[int, Grid]]:
+    """Yield each combination, with the number of its grid."""
+    for case, grid in enumerate(grids):
+        for point in itertools.product(*map(listed, grid.values())):
+            yield case, dict(zip(grid, point, strict=True))
+
+
+def random_points(grids: Sequence[Grid]) -> Iterator[tuple[int, Grid]]:
+    """Yield points without end, from each grid in turn. They depend on nothing but the grids."""
+    for number in itertools.count():
+        case, point = number % len(grids), {}
+        for key, values in grids[case].items():
+            source = random.Random(f"{key} {number}")
+            value = listed(values)[int(source.random() * len(listed(values)))]
+            point[key] = value.at(source.random()) if isinstance(value, Range) else value
+        yield case, point

@@ -1,0 +1,21 @@
+"""A table that is already in memory, as the file that would hold it."""
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from study.errors import InputError
+
+
+def as_parquet(frame: Any) -> bytes:
+    """Save a DataFrame of pandas or polars, or an Arrow table. Columns of mixed objects become text."""
+    if not isinstance(frame, pd.DataFrame):
+        if not hasattr(frame, "__arrow_c_stream__"):
+            raise InputError(f"data is a {type(frame).__name__}. Give a DataFrame, a name or a path.")
+        frame = pa.table(frame).to_pandas()
+    frame = frame.rename(columns=str).infer_objects()
+    if len(twice := frame.columns[frame.columns.duplicated()]):
+        raise InputError(f"the DataFrame has two columns called {twice[0]!r}. Rename one.")
+    mixed = [n for n, c in frame.items() if pd.api.types.infer_dtype(c).startswith("mixed")]
+    return frame.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False)

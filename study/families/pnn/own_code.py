@@ -1,0 +1,96 @@
+"""The user's network and objective in a PNN run."""
+
+import random
+from functools import lru_cache, partial
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from bounds import objectives
+from models.pnn.network import Network
+from models.pnn.objectives import BayesByBackprop, Function, Objective, Quadratic
+from models.pnn.own_module import adapted, as_dense_chain
+from models.pnn.passes import is_dense
+from models.pnn.randomness import seeded
+from models.stochastic.sampling import Sampler
+from models.tabular.splits import Cut
+from study.code.reference import Code
+from study.data.dataset import Dataset
+from study.families.pnn.rows import cut_of, preprocessing_of
+from study.families.pnn.settings import PNNSettings
+
+
+def objective_of(settings: PNNSettings) -> Objective:
+    """Return what the posterior minimises."""
+    name, given = settings.objective, (settings.delta, settings.p_min)
+    if isinstance(name, Code):
+        return Function(name.load(), *given)
+    known: dict[str, Objective] = {
+        "quad": Quadratic(*given),
+        "bbb": BayesByBackprop(),
+        "classic": Function(objectives.classic, *given),
+        "lambda": Function(partial(objectives.with_lambda, rate=settings.bound_lambda), *given),
+        "kl": Function(objectives.inverted_kl, *given),
+    }
+    return known[name]
+
+
+def example_rows(inputs: int) -> Tensor:
+    """Return made-up rows to try a network on. Real ones could shape it, through a lazy layer."""
+    return torch.randn(8, inputs, generator=torch.Generator().manual_seed(0))
+
+
+def module_of(code: Code, dataset: Dataset, inputs: int, seed: int) -> nn.Module:
+    """Build the user's network. Each stage does, so every generator that it might use is seeded."""
+    build, x, data = code.load(), example_rows(inputs), dataset.description
+    states = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        with seeded(seed, "initial weights", x.device):
+            flat, _ = adapted(build, x, data.classes, data.image_shape)
+            return as_dense_chain(flat, x) or flat
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+
+
+def check(dataset: Dataset, settings: PNNSettings) -> list[str]:
+    """Refuse code that cannot work, and say how the network will run."""
+    if isinstance(code := settings.objective, Code):
+        _check_objective(code, code.key)
+    if isinstance(code := settings.architecture, Code):
+        return [_check_network(code, code.key, dataset, cut_of(dataset.description, settings))]
+    return []
+
+
+@lru_cache(maxsize=64)
+def _check_objective(code: Code, key: str) -> None:
+    function, given = code.load(), [torch.tensor(value, requires_grad=True) for value in (0.2, 5.0)]
+    with code.blamed("does not work as f(loss, kl, n, delta)"):
+        value = function(*given, 1000, 0.025)
+        if not (isinstance(value, Tensor) and value.numel() == 1 and value.requires_grad):
+            raise TypeError("it must return a tensor of one number, computed from loss and kl with torch")
+
+
+@lru_cache(maxsize=64)
+def _check_network(code: Code, key: str, dataset: Dataset, cut: Cut) -> str:
+    split = cut.split(pd.factorize(dataset.target.to_numpy(), sort=True)[0])
+    inputs, data = preprocessing_of(dataset, split).width, dataset.description
+    code.load()
+    with code.blamed(
+        f"does not suit {data.name}, which gives {inputs:,} inputs and {data.classes:,} classes"
+    ):
+        network, again = (Network(module_of(code, dataset, inputs, cut.seed)) for _ in range(2))
+        x = example_rows(inputs)
+        if not torch.equal(network.module(x), again.module(x)):
+            raise ValueError(
+                "two builds with one seed answer differently: draw with torch, and only to train"
+            )
+        vectorised = Sampler(network, x[0]).vectorised
+    path = "the stacked path, as a dense chain" if is_dense(network.module) else "the stacked path"
+    if not vectorised:
+        path = "the plain path, a row at a time, as torch.vmap cannot follow it: slow, and with no export"
+    return f"{code} has {network.size:,} random weights on {data.name}, and takes {path}."

@@ -1,0 +1,213 @@
+"""The user's network, objective, kernel and metrics in a study."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from models.bundle import Bundle
+from study.bundles.registry import kind_module
+from study.bundles.verify import verify
+from study.code.reference import Code
+from study.fit.export import best_run, export
+
+CODE = """
+import gpytorch
+import torch
+from torch import nn
+
+from helper import WIDTH
+
+
+class Chain(nn.Module):
+    def __init__(self, inputs, classes):
+        super().__init__()
+        self.first, self.last = nn.Linear(inputs, WIDTH), nn.Linear(WIDTH, classes)
+
+    def forward(self, x):
+        return self.last(torch.relu(self.first(x)))
+
+
+class Awkward(Chain):
+    def __init__(self, inputs, classes):
+        super().__init__(inputs, classes)
+        self.norms = nn.Sequential(nn.BatchNorm1d(WIDTH), nn.Dropout(0.1), nn.LayerNorm(WIDTH))
+        self.table, self.frozen = nn.Embedding(2, WIDTH), nn.Linear(WIDTH, WIDTH).requires_grad_(False)
+        self.tied, self.twin = nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.twin.weight = self.tied.weight
+
+    def forward(self, x):
+        hidden = self.norms(self.first(x)) + self.table((x[:, 0] > 0).long())
+        return self.last(hidden + self.frozen(self.twin(self.tied(hidden).tanh())))
+
+
+class Branching(Chain):
+    def forward(self, x):
+        return super().forward(x if x.abs().sum() > 0 else -x)
+
+
+def narrow(inputs, classes):
+    return nn.Linear(3, classes)
+
+
+def five(inputs, classes):
+    return nn.Linear(inputs, 5)
+
+
+def gentle(loss, kl, n, delta):
+    return loss + 0.1 * kl / n
+
+
+def fussy(loss, kl, n, delta):
+    if n != 1000:
+        raise RuntimeError("not today")
+    return loss
+
+
+def two(loss, kl):
+    return loss
+
+
+def gap(run):
+    return {"gap": run["certificate"] - run["test_error"]}
+
+
+def forged(run):
+    return {"certificate": 0.0}
+
+
+def trend(inputs):
+    kernels = gpytorch.kernels
+    return kernels.ScaleKernel(kernels.RQKernel(ard_num_dims=inputs)) + kernels.LinearKernel(active_dims=[0])
+"""
+
+
+@pytest.fixture(autouse=True)
+def code(tmp_path):
+    (tmp_path / "helper.py").write_text("WIDTH = 8")
+    (tmp_path / "mine.py").write_text(CODE)
+    return tmp_path / "mine.py"
+
+
+def line_of(text):
+    return f"mine.py, line {CODE[: CODE.index(text)].count(chr(10)) + 1}"
+
+
+def test_a_key_follows_what_the_name_depends_on_and_nothing_else(code):
+    def keys():
+        return [Code.read(f"mine.py:{name}", code.parent).key for name in ("Awkward", "gentle")]
+
+    network, objective = keys()
+    code.write_text("# a remark\n" + CODE.replace("0.1 * kl", "0.2 * kl"))
+    assert keys()[0] == network and keys()[1] != objective
+    code.write_text(CODE.replace("torch.relu", "torch.tanh"))
+    assert keys()[0] != network and keys()[1] == objective
+    code.write_text(CODE)
+    (code.parent / "helper.py").write_text("WIDTH = 9")
+    assert keys()[0] != network and keys()[1] == objective
+
+
+def test_a_package_beside_the_study_travels_with_its_relative_imports(tmp_path):
+    (package := tmp_path / "mylab").mkdir()
+    (package / "sizes.py").write_text("WIDTH = 3")
+    (package / "nets.py").write_text("from . import sizes\ndef width(): return sizes.WIDTH")
+    code = Code.read("mylab.nets:width", tmp_path)
+    shutil.rmtree(package)
+    assert code.load()() == 3
+
+
+def test_an_edit_recomputes_what_it_changes_and_a_new_network_raises_the_price(run, code, capsys):
+    grid, file = {"architecture": "mine.py:Chain", "objective": "mine.py:gentle"}, {"metrics": "mine.py:gap"}
+
+    def edited(old, new):
+        code.write_text(code.read_text().replace(old, new))
+        return run(grid, file), capsys.readouterr().err
+
+    runs, printed = edited("", "")
+    assert "takes the stacked path, as a dense chain" in printed
+    assert runs["gap"].item() == pytest.approx(runs["certificate"].item() - runs["test_error"].item())
+    runs, printed = edited('"gap": run["certificate"] - ', '"less": -')
+    assert "Nothing was left" in printed and runs["less"].item() == -runs["test_error"].item()
+    assert runs["gap"].isna().all()
+    runs, printed = edited("0.1 * kl", "0.2 * kl")
+    assert "computed: 1 posterior, 1 certify" in printed and set(runs["priors_tried"]) == {1}
+    runs, printed = edited("torch.relu", "torch.tanh")
+    assert "computed: 1 prior, 1 posterior" in printed and set(runs["priors_tried"]) == {2}
+    assert runs["code"].nunique() == 3
+
+
+@pytest.mark.parametrize("name", ["Chain", "Awkward"])
+def test_a_bundle_needs_none_of_the_code_and_its_kl_covers_each_random_weight_once(name, run, code, table):
+    runs = run({"architecture": f"mine.py:{name}", "lr": [0.01, 0.1]}, data={"t": table})
+    extra = 4 * 8 + 2 * 8 + (64 + 8 + 8) if name == "Awkward" else 0
+    assert set(runs["parameters"]) == {(6 + 1) * 8 + (8 + 1) * 2 + extra}
+    code.unlink()
+    export(best_run("study", Path("runs")), Path("bundle"), Path("runs"))
+    table.to_csv("t.csv", index=False)
+    findings, bundle = verify(Path("bundle"), "t.csv"), Bundle.read(Path("bundle"))
+    assert not findings.failed and bundle["certificate.json"]["certificate"] == runs["certificate"].min()
+    said = pd.concat(kind_module(bundle.kind).predict(bundle, Path("t.csv"), 0))["prediction"]
+    assert np.mean(said.to_numpy() != table["label"]) < 0.2
+
+
+def test_a_run_is_the_same_alone_as_in_a_stack(run):
+    grid = {"architecture": "mine.py:Awkward"}
+    stacked = run(grid | {"prior_lr": [0.02, 0.05], "lr": [0.01, 0.1]}).query(
+        "prior_lr == 0.05 and lr == 0.1"
+    )
+    assert run(grid | {"lr": 0.1}, out="alone")["kl"].item() == stacked["kl"].item()
+
+
+def test_a_network_that_branches_takes_the_plain_path_and_cannot_be_exported(run, capsys):
+    runs = run({"architecture": "mine.py:Branching", "test_passes": 1, "draws": 1})
+    assert runs["status"].item() == "finished" and "takes the plain path" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="cannot be stored without its code"):
+        export(runs["run_id"].item(), Path("bundle"), Path("runs"))
+
+
+def test_an_exception_fails_its_run_with_the_traceback_and_the_others_go_on(run):
+    names = ["mine.py:fussy", "quad", "classic", "lambda", "kl", "bbb"]
+    runs = run({"objective": names}).set_index("objective")
+    failed = runs.loc["mine.py:fussy"]
+    assert line_of('raise RuntimeError("not') in failed["failure"] and "in fussy" in failed["traceback"]
+    assert runs["kl"].nunique() == runs["certificate"].count() == 5
+    forged = run(file={"metrics": "mine.py:forged"}, out="forged")
+    assert "a column of Boundlab's" in forged["failure"].item() and "certificate" not in forged
+
+
+def test_kernels_by_name_and_of_ones_own_are_exported(run, table):
+    numbers = table.drop(columns="label")[:120].assign(y=lambda t: t["a"] + np.sin(t["b"]))
+    grid = {"kernel": ["matern12", "matern52", "rbf", "mine.py:trend"], "method": "exact", "max_iter": 5}
+    runs = run(grid, {"family": "gp"}, data=numbers)
+    assert runs["lml_exact"].nunique() == 4 and runs["warnings"].str.contains("not proved").all()
+    for row in runs.itertuples():
+        export(row.run_id, Path(row.run_id), Path("runs"))
+        assert not verify(Path(row.run_id)).failed
+        assert Bundle.read(Path(row.run_id))["fit.json"]["rmse"] == pytest.approx(row.rmse)
+
+
+@pytest.mark.parametrize(
+    ("grid", "file", "message"),
+    [
+        ({"architecture": "yours.py:Chain"}, {}, "cannot read .*yours.py"),
+        ({"architecture": "mine.py"}, {}, "is incomplete"),
+        ({"architecture": "mine.py:Chian"}, {}, "Did you mean 'Chain'"),
+        ({"architecture": "nowhere.nets:Chain"}, {}, "no module 'nowhere.nets'"),
+        (
+            {"architecture": "mine.py:narrow"},
+            {},
+            f"6 inputs and 2 classes.*{line_of('def narrow')}.*fails on rows",
+        ),
+        ({"architecture": "mine.py:five"}, {}, "not one logit for each of the 2 classes"),
+        ({"objective": "mine.py:two"}, {}, f"{line_of('def two')}: TypeError"),
+        ({"objective": "quadd"}, {}, "Did you mean 'quad'"),
+        ({}, {"metrics": "mine.py:two"}, f"does not work as f.run.*{line_of('def two')}"),
+        ({"kernel": "mine.py:gap"}, {"family": "gp"}, "gives no kernel"),
+    ],
+)
+def test_bad_code_is_refused_before_anything_runs(grid, file, message, run):
+    with pytest.raises(ValueError, match=message):
+        run(grid, file, target="a" if "kernel" in grid else None)
+    assert not Path("runs/mlflow.db").exists()
