@@ -63,6 +63,7 @@ class PointStack:
             value.addcmul_(velocity, self._lr, value=-1)
             return
         self._steps += name == "mean"
+        gradient[:, self.network.size :] = 0  # Adam would blow the padding's rounding errors up to full steps
         squares = self._squares.setdefault(name, torch.zeros_like(value))
         velocity.mul_(self._momentum).addcmul_(gradient, 1 - self._momentum)
         squares.mul_(_BETA2).addcmul_(gradient, gradient, value=1 - _BETA2)

@@ -4,12 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ray._private.node import Node
+from ray._raylet import AuthenticationTokenLoader
 from ray.autoscaler._private.local.node_provider import LocalNodeProvider
 from ray.autoscaler._private.util import prepare_config
 
-__all__ = ["LocalNodeProvider", "prepare_config", "without_unused_services"]
+__all__ = ["LocalNodeProvider", "forget_token", "prepare_config", "without_unused_services"]
 
 _UNUSED_SERVICES = ("start_api_server", "start_log_monitor", "start_monitor")
+
+
+def forget_token() -> None:
+    """Let the process join another cluster than its last, which has another token."""
+    AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager

@@ -104,6 +104,9 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
             stack.enter_context(tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True))
         )
         stack.enter_context(_environment(_DRIVER_ENVIRONMENT))
+        if "ray" in sys.modules and sys.modules["ray"].is_initialized():  # the caller's own, as in a notebook
+            yield Cluster(sys.modules["ray"].get_runtime_context().gcs_address, gpus_per_trial, scratch)
+            return
         options: dict[str, Any]
         if address:
             if is_loopback(address):
@@ -119,8 +122,9 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
             }
         import ray
 
-        from study.cluster.ray_internals import without_unused_services
+        from study.cluster.ray_internals import forget_token, without_unused_services
 
+        stack.callback(forget_token)
         stack.callback(ray.shutdown)
         try:
             with without_unused_services():

@@ -4,14 +4,18 @@ import subprocess
 import sys
 
 SCRIPT = """
-import os, pandas as pd, study
+import os, sys, pandas as pd, study
+from study.cluster import connect
 frame, home = pd.read_csv("t.csv"), os.environ["HOME"]
 grid = {"width": 8, "prior_epochs": 3, "epochs": 3, "draws": 500, "lr": (0.001, 0.01, 0.1)}
 grid |= {"architecture": ["fcn", "net.py:build"]}
 runs = [
     study.run({"grid": grid}, data=frame, target="label", search="halving", out=f"r{number}", cluster=cluster)
-    for number, cluster in enumerate(["local", "none", "local"])
+    for number, cluster in enumerate(["local", "none"])
 ]
+with connect(None):
+    runs.append(study.run({"grid": grid}, data=frame, target="label", search="halving", out="own"))
+    assert sys.modules["ray"].is_initialized()
 columns = ["status", "architecture", "lr", "kl", "certificate"]
 assert runs[0]["certificate"].count() == 2 and os.environ["HOME"] == home
 assert runs[0][columns].equals(runs[1][columns]) and runs[0][columns].equals(runs[2][columns])
