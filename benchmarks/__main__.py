@@ -22,6 +22,8 @@ SUITES = {
     "steps": "networks",
     "certificates": "networks",
     "e1": "studies",
+    "own": "networks",
+    "halving": "studies",
     "workers": "studies",
     "growth": "studies",
     "gp": "gp_race",
@@ -37,7 +39,7 @@ def _main() -> int:
     add("suites", metavar="SUITE", nargs="*", help=f"any of {', '.join(SUITES)}; default: all")
     add("--data-dir", metavar="DIR", help="a folder of NAME.parquet files; default: $BOUNDLAB_DATA_DIR")
     add("--device", choices=["cpu", "cuda"], default="cpu")
-    add("--tables", metavar="NAME", nargs="+", help="for the gp suite; default: pol kin40k")
+    add("--tables", metavar="NAME", nargs="+", help="the data sets of the gp or halving suite")
     add("--keep", metavar="DIR", type=Path, help="keeps the studies' folders and the exact GPs' scores")
     add("--quick", action="store_true", help="tiny sizes on embedded data, to see that it runs")
     arguments = parser.parse_args()
@@ -48,7 +50,7 @@ def _main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(folder).expanduser().absolute() if folder else None
         work = (arguments.keep or Path(scratch)).absolute()
-        tables = arguments.tables or (["digits"] if arguments.quick else ["pol", "kin40k"])
+        tables = arguments.tables or (["digits"] if arguments.quick else [])
         setup = Setup(data, work, arguments.device, arguments.quick, tuple(tables))
         print(setup.describe(), HEADER, sep="\n\n", flush=True)
         for name in arguments.suites or SUITES:

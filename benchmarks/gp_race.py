@@ -38,7 +38,7 @@ Ladder = Iterable[Callable[[], Score]]
 
 def gp(setup: Setup) -> Iterator[Figure | str]:
     """Race on each table."""
-    for name in setup.tables:
+    for name in setup.tables or ("pol", "kin40k"):
         table = _table(setup, name)
         exact = _exact(setup, name, table)
         work = f"GP, {name}, {len(table.y):,} rows"

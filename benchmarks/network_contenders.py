@@ -14,6 +14,7 @@ from benchmarks.setup import Setup
 from models.pnn import reference
 from models.pnn.network import Network
 from models.pnn.objectives import Quadratic, Rows
+from models.pnn.own_module import adapted, as_dense_chain
 from models.pnn.posterior import certify, fit_posteriors
 from models.pnn.prior import fit_prior_means
 from models.pnn.randomness import generator
@@ -89,6 +90,26 @@ def stacked_steps(work: Work, compiler: bool = True) -> Round:
         return (fits[-1].weights.mean - work.prior.mean).cpu().numpy()
 
     return play
+
+
+class _UsersNetwork(nn.Module):
+    def __init__(self, layers: list[nn.Linear]) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(layers)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        for layer in self.layers[:-1]:
+            x = torch.relu(layer(x))
+        return self.layers[-1](x)
+
+
+def own_steps(work: Work, recognised: bool, compiler: bool = True) -> Round:
+    """The same layers in a class of the user's."""
+    module = _UsersNetwork([layer for layer in work.module if isinstance(layer, nn.Linear)])
+    if recognised:
+        x = work.train.x[:8]
+        module = as_dense_chain(adapted(module, x, module.layers[-1].out_features, None)[0], x)
+    return stacked_steps(replace(work, module=module), compiler)
 
 
 def plain_steps(work: Work) -> Round:

@@ -50,6 +50,26 @@ def steps(setup: Setup) -> Iterator[Figure]:
             )
 
 
+def own(setup: Setup) -> Iterator[Figure]:
+    """Time a user's network of the FCN's shape, and one that is not recognised as a dense chain."""
+    work = _e1_work(setup)
+    ways = {
+        "the built-in FCN on torch's stacked path": partial(contenders.stacked_steps, work, False),
+        "the built-in FCN on the compiled step": partial(contenders.stacked_steps, work),
+    }
+    users = {
+        "a user's FCN": partial(contenders.own_steps, work, True),
+        "a user's FCN with no C compiler": partial(contenders.own_steps, work, True, False),
+        "a user's FCN through autograd": partial(contenders.own_steps, work, False),
+    }
+    timings = contest(ways | users, 1 if setup.quick else 5)
+    each = {name: [s / work.steps / work.stack for s in timing.seconds] for name, timing in timings.items()}
+    for user in users:
+        for way, most in zip(ways, (1.5, None), strict=True):
+            check_same_move(timings[user].answer, timings[way].answer, way)
+            yield Figure(f"a step of {user}", way, each[user], each[way], most=most)
+
+
 def certificates(setup: Setup) -> Iterator[Figure]:
     """Time 150,000 draws. Whole networks are timed on a sample, and the faster way of drawing them counts."""
     rounds, networks = (1, 20) if setup.quick else (5, 100)

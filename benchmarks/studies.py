@@ -1,4 +1,4 @@
-"""The suites that type a study's command: E1, two workers, ten times the runs, and the quick answers."""
+"""The suites that type a study's command: E1, halving, two workers, ten times the runs, and the quick answers."""
 
 import json
 import os
@@ -42,6 +42,7 @@ class Bill:
     driver_gib: float
     worker_gib: float
     certificates: dict[str, float]
+    best: float
 
 
 def e1(setup: Setup) -> Iterator[Figure]:
@@ -60,6 +61,19 @@ def e1(setup: Setup) -> Iterator[Figure]:
     else:
         bill = _study(setup, "e1-cnn4", "--set=architecture=cnn4")
         yield line("E1 with CNN4", "", duration(bill.wall), "", "", f"{bill.worker_gib:.2f}", "")
+
+
+def halving(setup: Setup) -> Iterator[Figure | str]:
+    """Run E1 by successive halving, and in full."""
+    for table in setup.tables or ("mnist", "spambase", "digits"):
+        halved, whole = (
+            _study(setup, f"{search}-{table}", f"--data={table}", f"--search={search}")
+            for search in ("halving", "grid")
+        )
+        _check_same(halved, whole)
+        yield Figure(f"halving E1 on {table}, CPU", "the whole grid", [halved.cpu], [whole.cpu], least=6)
+        ratio, bests = halved.best / whole.best, (f"{bill.best:.5f}" for bill in (halved, whole))
+        yield line("its best certificate", "", *bests, f"{ratio:.4f}", "", verdict("1.01", ratio <= 1.01))
 
 
 def workers(setup: Setup) -> Iterator[Figure | str]:
@@ -180,6 +194,7 @@ def _drive(note: Path) -> None:
             "driver_gib": peak_gib(),
             "worker_gib": outcome.effort.peak_bytes / 2**30,
             "certificates": {run.key: logged.metrics["certificate_single"] for run, logged in runs},
+            "best": min(logged.metrics["certificate"] for _, logged in runs),
         }
         note.write_text(json.dumps(told))
 

@@ -62,7 +62,7 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
         'python3() { BOUNDLAB_VERSIONS=Python==3.99 env python3 "$@"; }'
     )
     laptop.run("cd /tmp/work && python -m ray.scripts.scripts up -y cluster.yaml")
-    with (work / "study" / "worker.py").open("a") as file:
+    with (work / "study" / "engine" / "worker.py").open("a") as file:
         file.write(SPY)
 
     first = laptop.start(GRID)
