@@ -1,4 +1,4 @@
-"""The suites that type a study's command: E1, halving, two workers, ten times the runs, and the quick answers."""
+"""The suites that type a study's command: E1, halving, two workers, ten times the runs, and quick answers."""
 
 import json
 import os

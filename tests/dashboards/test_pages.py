@@ -36,7 +36,7 @@ def out(command, tmp_path_factory):
     for name, text in STUDIES.items():
         (folder / f"{name}.yaml").write_text(text)
     data = [f"--data={DATA}.csv", "--target=y", "--set=method=exact,sgpr,cglb", "--set=n_inducing=4,8"]
-    command("study.grid", "g2.yaml", "--scale=smoke", *data, cwd=folder)
+    command("study.grid", "g2.yaml", "--scale=smoke", "--cluster=none", *data, cwd=folder)
     return folder / "runs"
 
 

@@ -124,7 +124,7 @@ def test_an_extension_pays_for_all_that_it_declared_even_if_it_was_stopped(first
             time.sleep(0.02)
         os.kill(stopped.pid, signal.SIGKILL)
 
-    printed = command("study.grid", *arguments[:-1], "prior_scale=0.02", cwd=again).stdout
+    printed = command("study.grid", *arguments[:-1], "prior_scale=0.02", "--cluster=none", cwd=again).stdout
     assert "Stages computed: 2 posterior, 2 certify" in printed
     old, new = finished(first_study.folder), finished(again)
     assert len(new) == 6
@@ -140,7 +140,7 @@ def test_a_truncated_stage_is_computed_again_to_the_same_result(first_study, aga
     (again / OUT / "mlflow.db").unlink()
     assert (
         "1 prior, 1 posterior, 1 certify"
-        in command("study.grid", "mine.yaml", "--out", OUT, cwd=again).stdout
+        in command("study.grid", "mine.yaml", "--out", OUT, "--cluster=none", cwd=again).stdout
     )
     results = finished(again)
     assert sorted(results["certificate"]) == sorted(finished(first_study.folder)["certificate"])

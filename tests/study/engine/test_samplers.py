@@ -71,7 +71,9 @@ def test_a_search_that_inherits_pays_for_both_whole_grids_and_has_nothing_yet_to
         grid: {width: [4, 5, 6, 7, 8, 9], prior_epochs: 2, epochs: [1, 2], draws: 1000, batch_size: 50}
         """
     )
-    printed = command("study.grid", "heir.yaml", "--search", "optuna", "--trials", 10, cwd=folder).stdout
+    printed = command(
+        "study.grid", "heir.yaml", "--search=optuna", "--trials=10", "--cluster=none", cwd=folder
+    ).stdout
     assert "Optuna left 40 runs of the grid untried" in printed
     source, heir = (load_results(name, folder / "runs") for name in ("s", "heir"))
     assert len(source.runs) == len(heir.runs) == 10

@@ -150,7 +150,7 @@ def test_the_manuals_recipe_makes_tables_that_studies_read(tmp_path, monkeypatch
 def test_a_study_runs_through_the_commands(command, tmp_path):
     table().to_csv(tmp_path / "sine.csv", index=False)
     study = ["g2", "--out", tmp_path / "out"]
-    options = ["--scale", "smoke", "--data", tmp_path / "sine.csv", "--set", "method=exact"]
+    options = ["--scale", "smoke", "--data", tmp_path / "sine.csv", "--set=method=exact", "--cluster=none"]
     assert "lies between" in command("study.grid", *study, *options).stdout
     runs = pd.read_csv(io.StringIO(command("study.report", *study, "--csv").stdout))
     assert runs[["method", "n_train", "status"]].to_numpy().tolist() == [["exact", 80, "finished"]]

@@ -1,4 +1,4 @@
-"""E2 to E5 and E1's CNN, at smoke scale, through the real Ray and MLflow."""
+"""E2 to E5 and E1's CNN, at smoke scale, through the real command and MLflow."""
 
 import pandas as pd
 import pytest
@@ -23,7 +23,9 @@ def out(command, tmp_path_factory):
     folder = tmp_path_factory.mktemp("paper")
     e1 = read_study_file("e1")[1].read_text().replace("  epochs: 100", "  epochs: 100\n  architecture: cnn4")
     (folder / "cnn.yaml").write_text(e1 + "companions: [e3, e4, e5, e5-cnn]\n")
-    printed = command("study.grid", "cnn.yaml", "--scale", "smoke", "--data", "digits", cwd=folder).stdout
+    printed = command(
+        "study.grid", "cnn.yaml", "--scale=smoke", "--data=digits", "--cluster=none", cwd=folder
+    ).stdout
     assert printed.count("e2 at smoke scale: 4 runs finished") == 1
     return folder / "runs"
 

@@ -52,7 +52,7 @@ def test_only_what_was_wrong_is_computed_again_and_what_underpaid_is_restated(fa
     (families / "all.yaml").write_text(
         (families / "pnn.yaml").read_text().replace("{", "{name: pnn, companions: [heir.yaml, gp.yaml], ", 1)
     )
-    printed = command("study.grid", "all.yaml", cwd=families).stdout
+    printed = command("study.grid", "all.yaml", "--cluster=none", cwd=families).stdout
     assert printed.count("Nothing was left to compute") == 3 and "Stages computed: 2 fit" in printed
     for study in ("pnn", "erm"):
         assert_as_stored(study, f"{study}.expected.csv", families)
