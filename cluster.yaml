@@ -1,4 +1,5 @@
-# A Ray cluster of machines that you can reach with ssh. As it stands, that is this one. See docs/clusters.md.
+# A Ray cluster of machines that you can reach with ssh. As it stands, that is this one.
+# See docs/how-to/clusters.md.
 #
 #     ray up cluster.yaml
 #     python -m study.grid e1

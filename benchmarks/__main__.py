@@ -3,7 +3,7 @@
     make benchmark-rivals
     python -m benchmarks [SUITE ...] --data-dir DIR [--device cuda]
 
-Run it on an idle machine. docs/speed.md describes each suite.
+Run it on an idle machine. docs/results/speed.md describes each suite.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""What docs/results-certify.md reports of `study.certify`.
+"""What docs/results/certify.md reports of `study.certify`.
 
 python -m benchmarks.certify tightness spambase har --seeds 0 1 2
 python -m benchmarks.certify noise

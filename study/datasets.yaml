@@ -14,7 +14,7 @@ pol:
   columns: 26
   obtain: &uci >-
     OpenML's table of this name is not the preparation that the Gaussian-process literature uses.
-    "Getting the data" in docs/gaussian-processes.md shows how to make the file.
+    The end of docs/reference/data.md shows how to make the file.
 elevators: {rows: 16599, columns: 18, obtain: *uci}
 bike: {rows: 17379, columns: 17, obtain: *uci}
 kin40k: {rows: 40000, columns: 8, obtain: *uci}

@@ -23,7 +23,7 @@ from models.threads import threads_for
 
 
 class CertifiedClassifier(ClassifierMixin, BaseEstimator):
-    """A stochastic classifier with a bound on its error on new rows. docs/certify.md has the method.
+    """A stochastic classifier with a bound on its error on new rows. See docs/how-to/certify.md.
 
     X is an array of numbers, or a DataFrame that may also hold text and dates. Missing values are allowed.
 

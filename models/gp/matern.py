@@ -1,6 +1,6 @@
 """The default kernel's hot loop: Matern 3/2 in a few passes over a block, with a closed-form gradient.
 
-docs/gaussian-processes.md derives the bounds on rounding that are used here.
+docs/explanations/gp-bounds.md derives the bounds on rounding that are used here.
 """
 
 import math

@@ -47,7 +47,7 @@ class Inherit(BaseModel):
 
 
 class StudyFile(Layers):
-    """A study file as written. docs/studies.md describes it."""
+    """A study file as written. docs/reference/study-files.md describes it."""
 
     format: int = Field(FORMAT, ge=1)
     name: str

@@ -44,8 +44,8 @@ class StudyRun:
 class Family:
     """A kind of model. A subclass must give `settings`, `stages` and `metrics`, and may override the rest.
 
-    Importing a built-in family must not import torch, since the dashboard does. docs/architecture.md has an
-    example.
+    Importing a built-in family must not import torch, since the dashboard does. For an example, see
+    docs/explanations/architecture.md.
 
     Attributes:
         settings: The keys of its grid.

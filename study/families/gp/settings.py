@@ -1,4 +1,4 @@
-"""The settings of a GP run. docs/gaussian-processes.md describes them."""
+"""The settings of a GP run. docs/reference/study-files.md describes them."""
 
 from collections.abc import Hashable
 from typing import Annotated, Literal, Self

@@ -1,4 +1,4 @@
-"""The settings of a PNN run, and which stage reads which. docs/studies.md describes them."""
+"""The settings of a PNN run, and which stage reads which. See docs/reference/study-files.md."""
 
 from collections.abc import Hashable
 from typing import Annotated, Literal, Self

@@ -25,7 +25,7 @@ def build_parts(results: Results, scale: str) -> list[Table | Picture]:
     if results.report and not callable(build):
         raise InputError(
             f"{results.name} names the unknown report {results.report!r}. Correct or remove `report` in its "
-            "study file (docs/studies.md lists them), and run the study again."
+            "study file (docs/reference/study-files.md lists them), and run the study again."
         )
     runs = results.finished(scale)
     with paper_style():

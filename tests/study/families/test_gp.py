@@ -134,8 +134,8 @@ def test_printed_bounds_round_outwards():
 
 
 def test_the_manuals_recipe_makes_tables_that_studies_read(tmp_path, monkeypatch):
-    manual = (ROOT / "docs" / "gaussian-processes.md").read_text()
-    recipe = re.search(r"## Getting the data.*?```python\n(.*?)```", manual, re.DOTALL)[1]
+    manual = (ROOT / "docs" / "reference" / "data.md").read_text()
+    recipe = re.search(r"## Getting the regression sets.*?```python\n(.*?)```", manual, re.DOTALL)[1]
     for name in read_study_file("g2")[0].data:
         (folder := tmp_path / "uci_datasets" / "uci_datasets" / name).mkdir(parents=True)
         np.savetxt(folder / "data.csv.gz", table(), delimiter=",")

@@ -4,11 +4,16 @@ import signal
 
 import psutil
 
+from study.bundles.verify import verify
+from study.fit.export import best_run, export
 from study.results import load_runs
+from tests.manual import files_of
 
 STUDY = """
 data: [t.csv]
-grid: {width: 8, prior_epochs: 2, epochs: [1, 2, 3, 4], draws: 1000, batch_size: 50}
+metrics: mine.py:slack
+grid: {architecture: "mine.py:Residual", objective: "mine.py:tempered",
+       prior_epochs: 2, epochs: [1, 2, 3, 4], draws: 1000, batch_size: 50}
 """
 # Added to the laptop's code after `ray up`. A node notes each batch, and holds it until the test lets it go.
 SPY = """
@@ -64,6 +69,7 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
     laptop.run("cd /tmp/work && python -m ray.scripts.scripts up -y cluster.yaml")
     with (work / "study" / "engine" / "worker.py").open("a") as file:
         file.write(SPY)
+    (work / "mine.py").write_text(files_of("own-code")["mine.py"])  # which `ray up` has not copied either
 
     first = laptop.start(GRID)
     wait_until(lambda: len(begun(head)) == 2, first)
@@ -89,6 +95,9 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
     runs = load_runs("s", work / "runs")
     assert sorted(runs[["kl", "certificate"]].to_numpy().tolist()) == undisturbed(work / "s.yaml")
     assert len(list((work / "runs" / "artifacts").rglob("posterior.safetensors"))) == 3
+    assert runs["slack"].equals(runs["certificate"] - runs["test_error"])
+    export(best_run("s", work / "runs"), work / "bundle", work / "runs", str(work / "t.csv"))
+    assert not verify(work / "bundle", str(work / "t.csv")).failed
     assert not list((head.disk / "home" / ".boundlab" / "jobs").iterdir())
 
     # By address this time. The prior comes from the laptop, and Ctrl-C stops the head too.
