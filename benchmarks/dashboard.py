@@ -26,7 +26,7 @@ from playwright.sync_api import Page, sync_playwright
 from study.families import Choices
 from study.families.pnn.verdict import restate
 
-_TEMPLATE = Path(__file__).parents[1] / "tests" / "study" / "formats" / "format-1.tar.gz"
+_TEMPLATE = Path(__file__).parents[1] / "tests" / "study" / "storage" / "formats" / "format-1.tar.gz"
 _GRID = {
     "prior_scale": [0.01, 0.02, 0.03, 0.05, 0.1],
     "dropout": [0.01, 0.05, 0.1, 0.2],

@@ -192,9 +192,11 @@ def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) 
     extra = [name for name in ("code", "traceback") if any(run.tags.get(name) for run in ordered)]
     own = {name for tag in {run.tags.get("own_metrics", "[]") for run in ordered} for name in json.loads(tag)}
     columns = list(dict.fromkeys([*_FIRST, *settings, *metrics, *_LAST, *extra]))
-    facts, revision = study.facts, family_of(study.facts["family"]).revision
-    runs = pd.DataFrame([_row(study, run, revision) for run in ordered], columns=columns)
-    runs.loc[_superseded(ordered), "status"] = "superseded"
+    facts, family = study.facts, family_of(study.facts["family"])
+    # A run that is older than a setting ran with what became its default.
+    defaults = {name: f.default for name, f in family.settings.model_fields.items() if name in settings}
+    runs = pd.DataFrame([defaults | _row(study, run, family.revision) for run in ordered], columns=columns)
+    runs.loc[_superseded(ordered, defaults), "status"] = "superseded"
     for name in (name for name in settings if runs[name].dtype == object):  # a list cannot be grouped by
         runs[name] = runs[name].map(
             lambda value: json.dumps(value) if isinstance(value, list | dict) else value
@@ -231,12 +233,13 @@ def _revision(run: Logged) -> int:
     return int(run.tags.get("revision", 0))
 
 
-def _superseded(runs: list[Logged]) -> list[int]:
+def _superseded(runs: list[Logged], defaults: dict[str, Any]) -> list[int]:
     """Return the places of the runs that have been computed again, after a stage's version was raised."""
     if len({*map(_revision, runs)}) < 2:
         return []
     points = [
-        json.dumps([run.tags["fingerprint"], run.tags["scale"], run.settings], sort_keys=True) for run in runs
+        json.dumps([run.tags["fingerprint"], run.tags["scale"], defaults | run.settings], sort_keys=True)
+        for run in runs
     ]
     latest = dict(sorted(zip(points, map(_revision, runs), strict=True)))
     return [place for place, run in enumerate(runs) if _revision(run) < latest[points[place]]]

@@ -1,8 +1,6 @@
 import os
 import signal
 import socket
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,8 +14,16 @@ from study.cli.notes import show_notes
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.browser", "tests.commands"]
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_collection_modifyitems(items):
+    """Whatever starts a command, a cluster, a server or a browser is slow, and so is a whole study."""
+    items.sort(key=lambda item: not {"lab", "ends"} & {*item.fixturenames})  # the longest go first
+    for item in items:
+        if {"browser", "command", "free_port", "run", "wait_until"} & {*item.fixturenames}:
+            item.add_marker("slow")
 
 
 def _free_port():
@@ -57,27 +63,6 @@ def free_port():
 
 
 @pytest.fixture(scope="session")
-def command():
-    """Run `python -m MODULE ...` as a user would, and check its exit status."""
-
-    def run(module, *arguments, status=0, cwd=None, env=None):
-        done = subprocess.run(
-            [sys.executable, "-m", module, *map(str, arguments)],
-            capture_output=True,
-            text=True,
-            cwd=cwd or ROOT,
-            env=os.environ | (env or {}),
-            timeout=900,
-            check=False,
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-        assert "Traceback" not in done.stderr, done.stderr
-        return done
-
-    return run
-
-
-@pytest.fixture(scope="session")
 def table():
     """A small table that is easy to learn, with a missing value, a text column and text labels."""
     source = np.random.default_rng(0)
@@ -101,7 +86,9 @@ def first_study(command, table, tmp_path_factory):
                prior_lr: [0.05, 1e30], prior_scale: [0.01, 0.1], lr: [0.001, 0.01]}
         """
     )
-    printed = command("study.grid", "mine.yaml", "--out", out, cwd=folder).stdout
+    printed = command(
+        "study.grid", "mine.yaml", "--out", out, "--cluster=local", cwd=folder, fresh=True
+    ).stdout
     return SimpleNamespace(folder=folder, out=folder / out, printed=printed)
 
 

@@ -70,7 +70,7 @@ def launch(
         compute = stack.enter_context(
             following(place, pipeline, planner, out)
             if isinstance(place, Head)
-            else computing(place, pipeline, out)
+            else computing(place, pipeline, out, sparing=not (place or options.cluster))
         )
         for runner in pipeline.runners(planner, lambda: Logger(out.absolute(), pipeline.warnings), out):
             with progress() as show:

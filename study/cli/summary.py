@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from study.cluster import usable_cpus
+from study.cluster.in_process import RAY_START_SECONDS
 from study.config.study_file import Study
 from study.engine.halving import Halving, brackets
 from study.engine.plan import Run, make_batches, phases, stage_costs
@@ -18,8 +19,7 @@ from study.engine.samplers import searched_parts
 from study.storage.stage_cache import StageCache
 from study.tracking.links import ui_command
 
-_START_SECONDS = 10  # Ray and MLflow
-_IMPORT_SECONDS = 7  # the workers'
+_START_SECONDS = 8  # MLflow and torch
 _TRIAL_SECONDS = 0.2
 _LOG_SECONDS = 0.01  # for each run
 _LOG_BYTES = 60_000
@@ -70,7 +70,8 @@ def estimate(
         unlogged = sum(run.keys[-1] not in store for run in runs)
         if batches:
             work = sum(batches) + unlogged * _LOG_SECONDS
-            seconds += _IMPORT_SECONDS + max(work / cpus, *batches)
+            slight = work < RAY_START_SECONDS
+            seconds += work if slight else RAY_START_SECONDS + max(work / cpus, *batches)
         size += sum(cost.bytes for cost in costs) + unlogged * _LOG_BYTES
     time = duration(seconds + _START_SECONDS)
     lines.append(f"Estimate: {time} on this machine's {cpus} CPUs, and {size / 1e6:,.0f} MB of disk.")

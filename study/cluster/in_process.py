@@ -1,4 +1,4 @@
-"""--cluster none: tasks run one by one in this process, where a debugger can stop in them."""
+"""Tasks run one by one in this process: where a debugger is to stop in them, or Ray would not pay."""
 
 import pkgutil
 from collections.abc import Callable, Iterator
@@ -10,6 +10,8 @@ from study.cluster.session import Cluster
 from study.cluster.task import Lost, Task
 
 IN_PROCESS = "none"
+RAY_START_SECONDS = 15
+"""About the CPU time that Ray and two workers take to start."""
 
 
 class _InProcess(Cluster):

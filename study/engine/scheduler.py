@@ -4,17 +4,17 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 
 from study.cluster import Cluster, Lost, Task, connect, hang_seconds
-from study.cluster.in_process import IN_PROCESS, in_process
+from study.cluster.in_process import IN_PROCESS, RAY_START_SECONDS, in_process
 from study.engine.batch_queue import BatchQueue
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Batch, Run
 from study.engine.progress import Progression
 from study.engine.runner import Effort, Runner
 from study.engine.worker import Delivery
+from study.families.registry import BUILT_IN
 from study.storage.output_dir import writing_to
 
 _log = logging.getLogger(__name__)
@@ -27,19 +27,36 @@ _MOST_LONE_FAILURES = 4  # in a row. The trouble is then not one run's, nor a ba
 
 
 @contextmanager
-def computing(address: str | None, pipeline: Pipeline, out: Path) -> Iterator[Compute]:
-    """Compute on the cluster at `address`, or on this machine. Ray starts only if there is work."""
+def computing(
+    address: str | None, pipeline: Pipeline, out: Path, *, sparing: bool = False
+) -> Iterator[Compute]:
+    """Compute on the cluster at `address`, or on this machine.
+
+    Ray starts only if there is work. With `sparing`, work that takes less than its start is done without it.
+    """
     with ExitStack() as stack:
+        started: dict[bool, tuple[Cluster, dict[str, object]]] = {}
 
-        @cache
-        def connected() -> tuple[Cluster, dict[str, object]]:
-            cluster = stack.enter_context(
-                (in_process if address == IN_PROCESS else connect)(address, pipeline.gpus_per_trial)
-            )
-            _log.info(f"Running on {cluster}.")
-            return cluster, {name: cluster.share(dataset) for name, dataset in pipeline.datasets.items()}
+        def compute(runner: Runner, show: Show) -> Effort:
+            with_ray = address != IN_PROCESS and (True in started or not (sparing and _is_slight(runner)))
+            if with_ray not in started:
+                cluster = stack.enter_context(
+                    (connect if with_ray else in_process)(address, pipeline.gpus_per_trial)
+                )
+                _log.info(f"Running on {cluster}.")
+                started[with_ray] = cluster, {n: cluster.share(d) for n, d in pipeline.datasets.items()}
+            return _Computation(runner, show, *started[with_ray], out).run()
 
-        yield lambda runner, show: _Computation(runner, show, *connected(), out).run()
+        yield compute
+
+
+def _is_slight(runner: Runner) -> bool:
+    """The cost of the user's own code is unknown, and its crash must not be the driver's."""
+    table, runs = runner.run_table, list(runner.waiting.values())
+    if table.study.code_keys or table.study.file.family not in BUILT_IN:
+        return False
+    seconds = BatchQueue(table.study.family, table.store).add(runs, workers=1, gpu=False)
+    return seconds * (1 + (runner.total - runner.asked) / len(runs)) < RAY_START_SECONDS
 
 
 class _Computation:

@@ -17,6 +17,7 @@ from study.bundles.classification.content import labels_of, pack
 from study.bundles.folder import save
 from study.cluster import Cluster, Lost, Task, connect, find_cluster
 from study.cluster.finding import is_node_of
+from study.cluster.in_process import in_process
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.fit.options import CertifyOptions
@@ -24,6 +25,8 @@ from study.fit.sampler import TreeParzen
 from study.fit.search_logger import SearchLog
 
 _log = logging.getLogger(__name__)
+
+_FEW_CELLS = 10_000  # The whole search of so small a table takes about as long as the start of Ray.
 
 
 def certify_table(
@@ -58,7 +61,8 @@ def certify_table(
             _log.info(f"Trial {trial.number + 1}, {trial.recipe.kind}: {outcome}")
             log.trial(trial)
 
-        with connect(address) as cluster:
+        slight = chosen.trials == 1 or data.rows * procedure.preprocessing.width < _FEW_CELLS
+        with (in_process if slight and not (address or model) else connect)(address, 1) as cluster:
             _log.info(f"Searching on {cluster}.")
             executor = _Trials(cluster)
             prior = executor.run(procedure.learn_prior(budget, executor, TreeParzen, report))

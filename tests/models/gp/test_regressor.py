@@ -104,7 +104,7 @@ def test_nan_gets_a_clear_error(bad):
         ({"memory_mib": 0}, "memory_mib"),
         ({"device": "tpu"}, "device must be"),
         ({"device": "cuda:99"}, "no such CUDA device"),
-        ({"kernel": "rbf"}, "kernel must be a gpytorch"),
+        ({"kernel": "rbg"}, "kernel must be"),
         ({"kernel": kernels.RBFKernel(ard_num_dims=7)}, "cannot take rows of 3 columns"),
         ({"kernel": kernels.RBFKernel(batch_shape=torch.Size([2]))}, "batch_shape"),
         ({"kernel": kernels.CosineKernel()}, "not positive semi-definite"),

@@ -45,7 +45,7 @@ def test_a_report_of_nothing(command, tmp_path):
 
 def test_a_users_own_models_module_is_named(command, tmp_path):
     (tmp_path / "models.py").touch()
-    assert "models.py hides" in command("study.grid", "e1", status=2, cwd=tmp_path).stderr
+    assert "models.py hides" in command("study.grid", "e1", status=2, cwd=tmp_path, fresh=True).stderr
 
 
 def test_a_dry_run_needs_no_data_and_writes_nothing(command, tmp_path):

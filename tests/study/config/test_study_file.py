@@ -59,7 +59,7 @@ def test_a_study_saved_on_windows_is_read(study, encoding):
         ("grid: {lr: yes}", "cannot be true or false"),
         ("grid: {epochs: 1.5}", "epochs = 1.5"),
         ("grid: {lr: []}", "lr has no values"),
-        ("grid: {architecture: vgg}", "'fcn' or 'cnn4'"),
+        ("grid: {architecture: vgg}", "cnn4, fcn"),
         ("grid: {delta: 0.6, delta_mc: 0.5}", "delta \\+ delta_mc"),
         ("grid: {lr: 1, lr: 2}", "'lr' appears twice"),
         ("grid: [", "not valid YAML"),

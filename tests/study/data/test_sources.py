@@ -226,5 +226,5 @@ def test_the_folder_comes_before_the_embedded_sets_and_the_cache(tmp_path, table
 
 
 def test_a_set_that_openml_has_in_another_preparation_is_not_fetched_from_there():
-    with pytest.raises(InputError, match="Getting the data"):
+    with pytest.raises(InputError, match="docs/reference/data"):
         Sources().load("pol")

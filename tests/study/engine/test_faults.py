@@ -30,12 +30,12 @@ def start(table, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("sabotage")), prepend=os.pathsep)
     started = []
 
-    def begin(*faults):
+    def begin(*faults, cluster="local"):
         for fault in faults:
             (tmp_path / fault).touch()
         started.append(
             subprocess.Popen(
-                [sys.executable, "-m", "study.grid", "s.yaml"],
+                [sys.executable, "-m", "study.grid", "s.yaml", f"--cluster={cluster}"],
                 cwd=tmp_path,
                 env=os.environ | {"SPT_NOENV": "1"},  # or Ray's process titles overwrite the environment
                 stdout=subprocess.PIPE,
@@ -93,7 +93,7 @@ def test_the_same_command_finishes_after_every_fault(
     for trap in traps:
         trap.parent.mkdir(parents=True, exist_ok=True)
         trap.symlink_to("/dev/full")
-    assert "No space left on device. Free some space" in ends(start(), 2)
+    assert "No space left on device. Free some space" in ends(start(cluster="none"), 2)
     for trap in traps:
         trap.unlink(missing_ok=True)
 
@@ -116,6 +116,6 @@ def test_the_same_command_finishes_after_every_fault(
     assert not (tmp_path / "stop worker").exists()
     (tmp_path / "raise").unlink()
 
-    ends(start("INSERT INTO metrics"), -signal.SIGKILL)
-    assert "8 runs finished, 0 failed" in ends(start(), 0)
+    ends(start("INSERT INTO metrics", cluster="none"), -signal.SIGKILL)
+    assert "8 runs finished, 0 failed" in ends(start(cluster="none"), 0)
     assert_whole(tmp_path, undisturbed)

@@ -93,6 +93,7 @@ def test_the_test_set_chooses_nothing(table):
 
 def test_every_setting_that_changes_a_stages_output_is_in_its_key(table):
     others = {"architecture": "cnn4", "prior_objective": "erm", "pre_prior": "random"}
+    others |= {"objective": "classic", "optimizer": "adam"}
     for objective in ("dropout", "mixup", "quad"):
         base = PNNSettings(**QUICK, prior_objective=objective).canonical()
         outputs, read = run(table, base), set()
