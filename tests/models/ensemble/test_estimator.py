@@ -14,6 +14,8 @@ from models.tabular.diagnostics import Diagnostics
 from models.tabular.preprocessing import Preprocessing
 from models.tabular.splits import Cut
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.filterwarnings("ignore:The (certificate|rows)")
 @parametrize_with_checks([CertifiedClassifier(trials=1, minutes=0.01)])

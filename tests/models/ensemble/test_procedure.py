@@ -12,6 +12,8 @@ from models.ensemble.budget import TimeBudget
 from models.ensemble.executor import Executor
 from models.ensemble.procedure import Options, Procedure
 
+pytestmark = pytest.mark.slow
+
 
 def learn(inputs, labels, trials, executor=None, **options):
     procedure, executor = Procedure(inputs, labels, [0, 1], Options(**options)), executor or Executor()

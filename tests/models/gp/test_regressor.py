@@ -12,6 +12,8 @@ from models import GPRegressor
 from models.gp.methods import METHODS
 from tests.models.gp.problems import KERNELS, make_data, make_kernel
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 X, Y = make_data(40)
 

@@ -17,6 +17,8 @@ import pytest
 from study.data.sources import Sources
 from study.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 ARFF = b"""@relation petals
 @attribute species {rose,lily}
 @attribute size numeric

@@ -17,6 +17,8 @@ from study.results import load_results
 from study.storage.stage_cache import StageCache
 from study.tracking.client import Tracker
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_run_whose_trial_raised_is_failed_for_now_and_later_finished_in_place(table, tmp_path):
     (tmp_path / "s.yaml").write_text("grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1, lr: [0.1, 0.2]}")

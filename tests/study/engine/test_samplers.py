@@ -11,6 +11,8 @@ from study.families import Output
 from study.results import load_results
 from study.storage.ledger import Ledger
 
+pytestmark = pytest.mark.slow
+
 GRID = """
 data: [t.csv]
 grid: {width: 8, prior_epochs: 2, epochs: 1, draws: 1000, batch_size: 50, prior_validation: [false, true],

@@ -23,6 +23,8 @@ from study.families.gp.stages import cut_of, fit
 from study.reports.render.folder import build_parts, write_report
 from study.results import Results
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[3]
 AWKWARD_NAME = r"_a$b$ & 100% | \x"
 

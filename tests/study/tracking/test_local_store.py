@@ -19,6 +19,8 @@ from study.errors import InputError
 from study.tracking.client import Tracker, tracking_uri
 from study.tracking.links import ui_command
 
+pytestmark = pytest.mark.slow
+
 RUN = "ad68408e466540a98772c5eeeb674ea5"
 ODD = "out 100%41 ?#'é"
 EARLIER = "b7e2c1a4d9f3"  # a schema that lacks whole tables
