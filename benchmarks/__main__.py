@@ -27,6 +27,7 @@ SUITES = {
     "workers": "studies",
     "growth": "studies",
     "gp": "gp_race",
+    "reading": "reading",
     "start": "studies",
 }
 

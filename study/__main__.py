@@ -8,6 +8,7 @@ _VERBS = {
     "grid": "run a study",
     "report": "write a study's tables and figures",
     "dashboard": "show studies in a browser",
+    "describe": "show how a table is read",
     "certify": "learn a classifier from a table, with a bound on its error",
     "regress": "fit a Gaussian process to a table",
     "export": "make a bundle of a study's run",

@@ -1,25 +1,12 @@
-"""The error for anything that the user can put right."""
+"""The errors of the platform."""
 
-import difflib
-from collections.abc import Iterable
+from models.errors import InputError, unknown
 
-
-class InputError(ValueError):
-    """Bad input. The message names the cause and says what to do; commands print it and exit 2."""
+__all__ = ["InputError", "LaterFormatError", "check_version", "unknown"]
 
 
 class LaterFormatError(InputError):
     """Something was stored by a later release."""
-
-
-def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """Word the complaint about an unknown name, with the nearest known one."""
-    names = sorted(known)
-    by_lower = {option.lower(): option for option in names}
-    nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0.5)
-    hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
-    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
-    return f"unknown {kind} {name!r}.{hint}" + (f" Choose from: {listed}." if names else "")
 
 
 def check_version(what: object, version: int, latest: int) -> None:

@@ -26,6 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--data", metavar="NAME_OR_FILE", help="the run's table, if it has moved")
     add("--target", metavar="COLUMN", help="default: the run's")
     options.add_data_dir(parser)
+    options.add_file_options(parser)
     return parser
 
 
@@ -34,13 +35,13 @@ def _main() -> int:
 
     from study.fit.export import best_run, export
 
-    given = vars(arguments)
-    if (study := given.pop("study")) or arguments.run_id == "best":
+    if (study := arguments.study) or arguments.run_id == "best":
         if not study or arguments.run_id != "best":
             raise InputError("`best` and --study go together: study.export best --study NAME --out BUNDLE")
         arguments.run_id = best_run(study, arguments.runs, arguments.data)
         print(f"The best run is {arguments.run_id}.")
-    export(**given)
+    table = arguments.data, arguments.target, arguments.data_dir, options.file_options(arguments)
+    export(arguments.run_id, arguments.out, arguments.runs, *table)
     print(f"Wrote {arguments.out}.")
     return 0
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from study.api.options import SEARCHES, TRIALS, GridOptions
 from study.cli.command import run_command
-from study.cli.options import add_data_dir, typed
+from study.cli.options import add_data_dir, add_file_options, file_options, typed
 from study.errors import InputError
 
 
@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--gpus-per-trial", metavar="SHARE", type=float, default=1, help="from 0 to 1; default: 1")
     add("--dry-run", action="store_true", help="counts the runs and stages, and estimates time and disk")
+    add_file_options(parser)
     return parser
 
 
@@ -65,7 +66,13 @@ def _overrides(assignments: Sequence[str]) -> dict[str, Any]:
 
 def _main() -> int:
     arguments = _parser().parse_args()
-    given = typed(GridOptions, arguments, set=_overrides(arguments.set), out=arguments.out.expanduser())
+    given = typed(
+        GridOptions,
+        arguments,
+        set=_overrides(arguments.set),
+        out=arguments.out.expanduser(),
+        file=file_options(arguments).stated,
+    )
     # The imports come in order of weight, so that --help and a bad study file are answered at once.
     from study.api.prepare import prepare
     from study.config.study_file import read_study_file

@@ -20,9 +20,13 @@ def _main() -> int:
     draws = parser.add_mutually_exclusive_group().add_argument
     draws("--seed", metavar="N", type=options.seed, default=0, help="fixes the draws; default: 0")
     draws("--fresh-draws", action="store_true", help="new draws every time, which is what is certified")
+    parser.add_argument("--probabilities", action="store_true", help="adds a column for each label")
+    parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="copies it; repeatable")
+    options.add_file_options(parser)
     arguments = parser.parse_args()
 
     from models.bundle import Bundle, BundleError, NotABundleError
+    from study.bundles.base import Request
     from study.bundles.registry import kind_module
     from study.reports.render.text import to_csv
 
@@ -31,11 +35,14 @@ def _main() -> int:
         if bundle.changed:
             raise BundleError(f"{bundle.changed[0]} has changed since it was written")
         seed, warnings = None if arguments.fresh_draws else arguments.seed, list[str]()
+        request = Request(
+            options.file_options(arguments), arguments.keep, arguments.probabilities, warnings.append
+        )
         for place, block in enumerate(
-            kind_module(bundle.kind).predict(bundle, arguments.file, seed, warnings.append)
+            kind_module(bundle.kind).predict(bundle, arguments.file, seed, request)
         ):
             text = to_csv(block)
-            sys.stdout.write(text.partition("\n")[2] if place else text)
+            sys.stdout.write(text.removeprefix(to_csv(block.iloc[:0])) if place else text)
     except NotABundleError as error:
         raise InputError(error) from None
     except BundleError as error:

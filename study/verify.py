@@ -16,11 +16,12 @@ def _main() -> int:
     parser.add_argument("bundle", metavar="BUNDLE", type=Path)
     parser.add_argument("data", metavar="FILE", nargs="?", help="the file or data set that it was made from")
     options.add_data_dir(parser)
+    options.add_file_options(parser)
     arguments = parser.parse_args()
 
     from study.bundles.verify import verify
 
-    findings = verify(arguments.bundle, arguments.data, arguments.data_dir)
+    findings = verify(arguments.bundle, arguments.data, arguments.data_dir, options.file_options(arguments))
     groups = {"ok": findings.passed, "not checked": findings.unchecked, "FAILED": findings.failed}
     for heading, clauses in groups.items():
         for clause in clauses:

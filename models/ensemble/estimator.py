@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -19,6 +20,9 @@ from models.ensemble.budget import TimeBudget
 from models.ensemble.executor import Executor
 from models.ensemble.procedure import LEAST_ROWS, Options, Procedure
 from models.tabular.diagnostics import UnseenValues
+from models.tabular.frames import as_frame, is_frame
+from models.tabular.new_rows import Typist
+from models.tabular.schema import Schema
 from models.threads import threads_for
 
 
@@ -75,13 +79,15 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"A certificate needs at least {LEAST_ROWS} rows, and n_samples = {len(table)}.")
         if len(classes) < 2:
             raise ValueError("y has only one class, so there is nothing to certify.")
-        options, executor = self._options(table), Executor()
+        schema = Schema("X, row", words=True)
+        table, reading = schema.apply(table)
+        options, executor = replace(self._options(table), reading=reading), Executor()
         with threads_for(table.size):
             procedure = Procedure(table, labels.astype(np.int64), classes.tolist(), options)
             prior = executor.run(procedure.learn_prior(TimeBudget(self.minutes, self.trials), executor))
             self._predictor, self.certificate_, self.summary_ = procedure.certify(prior)
         self.classes_, self._seed = classes, options.seed
-        for caution in self.summary_["warnings"]:
+        for caution in (*schema.notes, *self.summary_["warnings"]):
             warnings.warn(caution, stacklevel=2)
         return self
 
@@ -102,13 +108,15 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     def _logits(self, X: Any) -> Tensor:
         check_is_fitted(self, "certificate_")
-        table, unseen = self._table(X, reset=False), UnseenValues(self._predictor.preprocessing)
-        unseen.count(table)
-        for warning in unseen.warnings():
+        preprocessing = self._predictor.preprocessing
+        typist, unseen = Typist(preprocessing, "X, row"), UnseenValues(preprocessing)
+        unseen.count(table := typist.type_all(self._table(X, reset=False)))
+        for warning in (*typist.notes(), *unseen.warnings()):
             warnings.warn(warning, stacklevel=3)
         return self._predictor.logits(table, None if self.fresh_draws else self._seed)
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        X = as_frame(X) if is_frame(X) else X
         if isinstance(X, pd.DataFrame) and not X.empty:
             validate_data(self, X, reset=reset, skip_check_array=True)
             if np.isinf(X.select_dtypes("floating").to_numpy(np.float64, na_value=np.nan)).any():

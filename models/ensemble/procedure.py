@@ -36,6 +36,7 @@ from models.stochastic.gaussian import Gaussian
 from models.stochastic.predictor import Predictor
 from models.tabular.diagnostics import Diagnostics
 from models.tabular.preprocessing import Preprocessing
+from models.tabular.reading import Reading
 from models.tabular.splits import Cut, Positions, Split
 
 LEAST_ROWS = 8
@@ -55,7 +56,7 @@ class Options:
     test_rows: int | None = None
     image_shape: tuple[int, int, int] | None = None
     model: nn.Module | Callable[..., nn.Module] | None = None
-    date_orders: Mapping[str, str] | None = None
+    reading: Reading | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Procedure:
             pooled=bool(options.image_shape),
             mark_missing=options.model is None,  # the user's module expects the table's own width
             keep_row_numbers=False,
-            date_orders=options.date_orders,
+            reading=options.reading,
         )
         self._first = self._rows(first)
         scaling = self.preprocessing.centre, self.preprocessing.spread

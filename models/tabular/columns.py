@@ -1,6 +1,7 @@
 """What kind of column a table's column is, and how each kind becomes numbers."""
 
 import re
+import unicodedata
 from decimal import Decimal
 
 import numpy as np
@@ -51,7 +52,13 @@ def is_identifier(column: pd.Series) -> bool:
     """Say whether a column only tells rows apart: distinct texts, or whole numbers with an id's name."""
     if is_numeric(column):
         return names_an_identifier(str(column.name)) and len(_distinct_whole_numbers(column)) > 0
-    return not is_date(column) and _are_distinct(texts(column).dropna())
+    return not is_date(column) and _may_be_distinct(column) and _are_distinct(texts(column).dropna())
+
+
+def is_free_text(column: pd.Series) -> bool:
+    """Say whether a column of text holds phrases, too many to be categories."""
+    sample = column.dropna().iloc[:2000].astype("str")
+    return (sample.nunique() > 100 or _are_distinct(sample)) and sample.str.count(r"\S+").mean() >= 4
 
 
 def is_row_number(column: pd.Series) -> bool:
@@ -81,9 +88,17 @@ def texts(column: pd.Series) -> pd.Series:
     """Return each cell as the category that it stands for, whatever type holds it: 1.0 is "1"."""
     if not isinstance(column.dtype, pd.StringDtype):
         # Plain text, since a categorical column would bring along the categories of other rows.
+        column = column.astype(object).map(_text, na_action="ignore").astype("str")
+    codes, distinct = pd.factorize(column)
+    plain = [unicodedata.normalize("NFKC", text).strip().casefold() or None for text in distinct.tolist()]
+    return pd.Series(pd.array(plain, "string").take(codes, allow_fill=True), column.index, name=column.name)
+
+
+def as_cells(column: pd.Series) -> pd.Series:
+    """Return a column as a file of text would hold it."""
+    if not isinstance(column.dtype, pd.StringDtype):
         column = column.astype(object).map(_text, na_action="ignore")
-    plain = column.astype("string").str.normalize("NFKC").str.strip().str.casefold()
-    return plain.mask(plain == "")
+    return column.astype("str").fillna("").str.strip()
 
 
 def category_codes(column: pd.Series, categories: list[str], *, by_value: bool) -> NDArray[np.intp]:
@@ -112,6 +127,13 @@ def _holds(column: pd.Series) -> str | None:
     return pd.api.types.infer_dtype(column) if column.dtype == object else None
 
 
+def _may_be_distinct(column: pd.Series) -> bool:
+    """Rule out most columns by a part of them, whose repeats are already too many."""
+    part = column.iloc[: len(column) // 8 + _LEAST_ROWS].dropna()
+    part = part[part != ""] if isinstance(part.dtype, pd.StringDtype) else part
+    return part.dtype == object or len(part) - part.nunique() <= (1 - _DISTINCT_SHARE) * len(column) + 1
+
+
 def _are_distinct(values: pd.Series) -> bool:
     return len(values) >= _LEAST_ROWS and values.nunique() >= _DISTINCT_SHARE * len(values)
 
@@ -119,7 +141,8 @@ def _are_distinct(values: pd.Series) -> bool:
 def _distinct_whole_numbers(column: pd.Series) -> pd.Series:
     """Return the column's numbers if they are whole and hardly repeat, and otherwise none."""
     values = _as_numbers(column).dropna()
-    return values if (values % 1 == 0).all() and _are_distinct(values) else values.iloc[:0]
+    whole = (values.to_numpy() == np.floor(values.to_numpy())).all() and not np.isinf(values).any()
+    return values if whole and _may_be_distinct(values) and _are_distinct(values) else values.iloc[:0]
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:

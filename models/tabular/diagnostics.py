@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from models.errors import listed
 from models.tabular.columns import is_date, is_numeric
-from models.tabular.preprocessing import Preprocessing, listed, row_numbers
+from models.tabular.preprocessing import Preprocessing, row_numbers
 from models.tabular.splits import Positions, Split
 
 _NOTABLE_REPEATS = 0.01  # of the certification rows

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from models.errors import listed
 from models.tabular.columns import (
     MOST_DEVIATIONS,
     category_codes,
@@ -23,8 +24,10 @@ from models.tabular.columns import (
     texts,
 )
 from models.tabular.dates import DateEncoding
+from models.tabular.reading import Reading
+from models.tabular.words import WordEncoding
 
-_FORMAT = 3  # the first had no number, and only the first four fields
+_FORMAT = 4  # the first had no number, and only the first four fields
 _MOST_CATEGORIES = 100  # of one column; rarer ones are treated as unseen
 _LEAST_GAPS = 5  # from fewer rows, nothing can be learnt of what a gap means
 
@@ -37,6 +40,7 @@ _NOTES = {
     "gaps": "Missing numbers or dates become the mean",
     "dates": "Dates become a trend, and a place in the year, week and day",
     "categories": "Text becomes categories, and a missing or unseen one is none of them",
+    "words": "Free text becomes the weighted counts of its common words",
     "rare": f"Only the {_MOST_CATEGORIES} most common categories are kept",
 }
 
@@ -66,6 +70,8 @@ class Preprocessing:
     layout: list[str] = field(default_factory=list)
     findings: dict[str, list[str]] = field(default_factory=dict)
     by_value: bool = False
+    words: dict[str, WordEncoding] = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading)
 
     @classmethod
     def fit(
@@ -76,18 +82,21 @@ class Preprocessing:
         mark_missing: bool = True,
         keep_all: bool = False,
         keep_row_numbers: bool = True,
-        date_orders: Mapping[str, str] | None = None,
+        reading: Reading | None = None,
+        vocabulary: bool = True,
     ) -> Self:
         """Learn from `table`. `pooled` gives all columns one mean and deviation, as suits pixels.
 
         Identifiers and empty columns are left out, unless they are pixels or all that there is. A regression
-        keeps row numbers, which may be its time axis. `date_orders` says how a file wrote its dates.
+        keeps row numbers, which may be its time axis. A column whose type the `reading` states is kept.
+        Without `vocabulary` no words are learnt, which is enough for the notes.
         """
-        table = _named(table)
+        table, reading = _named(table), reading or Reading()
         layout, gaps = list(table.columns), table.isna().sum()
         empty = [name for name, count in gaps.items() if count == len(table)]
-        identifiers = [] if pooled else [name for name, column in table.items() if is_identifier(column)]
-        numbering = [] if pooled or keep_row_numbers else row_numbers(table)
+        guessed = table.drop(columns=list(reading.types), errors="ignore")
+        identifiers = [] if pooled else [name for name, column in guessed.items() if is_identifier(column)]
+        numbering = [] if pooled or keep_row_numbers else row_numbers(guessed)
         if len({*empty, *identifiers, *numbering}) == len(layout):
             numbering = []
         if pooled or keep_all or len(empty) + len(identifiers) == len(layout):
@@ -98,12 +107,21 @@ class Preprocessing:
         numeric = [name for name, column in kept.items() if is_numeric(column)]
         centre, spread, constant = _moments(numbers(table[numeric]), pooled)
         dates = {
-            name: DateEncoding.fit(column, (date_orders or {}).get(name))
+            name: DateEncoding.fit(column, reading.orders.get(name))
             for name, column in kept.items()
             if is_date(column) and column.notna().any()
         }
         measured = dict.fromkeys([*numeric, *dates])
-        counts = {name: texts(column).value_counts() for name, column in kept.items() if name not in measured}
+        words = {
+            name: WordEncoding.fit(kept[name]) if vocabulary else WordEncoding([], [])
+            for name in list(kept)
+            if reading.types.get(name) == "text"
+        }
+        counts = {
+            n: texts(column).value_counts()
+            for n, column in kept.items()
+            if n not in measured and n not in words
+        }
         findings = {
             "identifier": [name for name in identifiers if name not in numeric_text],
             "numeric text": numeric_text,
@@ -116,6 +134,7 @@ class Preprocessing:
             "gaps": [name for name in measured if gaps[name]],
             "dates": list(dates),
             "categories": list(counts),
+            "words": list(words),
             "rare": [name for name, seen in counts.items() if len(seen) > _MOST_CATEGORIES],
         }
         return cls(
@@ -128,6 +147,8 @@ class Preprocessing:
             layout,
             {finding: names for finding, names in findings.items() if names},
             by_value=True,
+            words=words,
+            reading=reading,
         )
 
     @classmethod
@@ -146,7 +167,10 @@ class Preprocessing:
         if not (
             len(read.numeric) == len(read.centre) == len(read.spread)
             and min([1, *read.spread, *(date.spread for date in read.dates.values())]) > 0
-            and len(measured) + len(read.categories) == len(set(used)) == len(used)
+            and len(measured) + len(read.categories) + len(read.words) == len(set(used)) == len(used)
+            and all(
+                len(set(each.words)) == len(each.words) == len(each.weights) for each in read.words.values()
+            )
             and all(len(set(seen)) == len(seen) for seen in read.categories.values())
             and set(read.marked) <= set(measured)
             and read.findings.keys() <= _NOTES.keys()
@@ -161,14 +185,21 @@ class Preprocessing:
     @property
     def columns(self) -> list[str]:
         """The columns that a table must have."""
-        used = dict.fromkeys([*self.numeric, *self.categories, *self.dates])
+        used = dict.fromkeys([*self.numeric, *self.categories, *self.dates, *self.words])
         return [name for name in self.layout or used if name in used]
 
     @property
     def width(self) -> int:
         """The number of inputs that a row becomes."""
         dated = sum(1 + 2 * len(date.cycles) for date in self.dates.values())
-        return len(self.numeric) + sum(map(len, self.categories.values())) + dated + len(self.marked)
+        listed_out = [*self.categories.values(), *(encoding.words for encoding in self.words.values())]
+        return len(self.numeric) + sum(map(len, listed_out)) + dated + len(self.marked)
+
+    def kind(self, column: str) -> str:
+        """Return number, category, text, date or left out."""
+        kinds: dict[str, Any] = {"category": self.categories, "text": self.words, "date": self.dates}
+        kinds["number"] = self.numeric
+        return next((kind for kind, names in kinds.items() if column in names), "left out")
 
     def notes(self) -> list[str]:
         """Say what was left out, filled in or encoded."""
@@ -215,6 +246,8 @@ class Preprocessing:
                 if name in self.dates
                 else np.isnan(numbers(table[[name]]))
             )
+        for name, words in self.words.items():
+            yield words(table[name])
 
 
 def row_numbers(table: pd.DataFrame) -> list[str]:
@@ -241,8 +274,3 @@ def _moments(values: NDArray[np.float64], pooled: bool) -> tuple[list[float], li
 
 def _named(table: pd.DataFrame) -> pd.DataFrame:
     return table if table.columns.inferred_type == "string" else table.rename(columns=str)
-
-
-def listed(names: list[str]) -> str:
-    """Quote the first few names."""
-    return ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")

@@ -12,6 +12,7 @@ from study.cluster import hang_seconds
 from study.config.dependencies import in_order, source_of
 from study.config.study_file import BUILT_IN, Study
 from study.data.dataset import Dataset
+from study.data.options import FileOptions
 from study.data.sources import Sources, is_file, name_of
 from study.engine.logger import Logger
 from study.engine.pipeline import Pipeline, Planner, Step
@@ -85,9 +86,15 @@ def launch(
 def _command(study: Study, source: str, sources: Sources) -> str:
     file = study.path.stem if study.path.parent == BUILT_IN else str(study.path.absolute())
     if is_file(source):
-        return str(Provenance(file, str(Path(source).absolute()), sources.target))
+        return str(Provenance(file, str(Path(source).absolute()), sources.target, None, sources.options))
     return str(
-        Provenance(file, source, sources.target, str(sources.folder.absolute()) if sources.folder else None)
+        Provenance(
+            file,
+            source,
+            sources.target,
+            str(sources.folder.absolute()) if sources.folder else None,
+            sources.options,
+        )
     )
 
 
@@ -100,7 +107,8 @@ def _check_code(study: Study, runs: Sequence[Run], dataset: Callable[[str], Data
 
 def _sources(study: Study, options: GridOptions, studies: Sequence[Study]) -> Sources:
     classes = any(each.family.classifies for each in studies)
-    return Sources(options.data_dir, options.target, study.file.datasets, classes=classes)
+    target, stated = options.target or study.file.target, FileOptions.of(options.file).over(study.file)
+    return Sources(options.data_dir, target, study.file.datasets, None, classes, stated)
 
 
 def _chosen(study: Study, data: Sequence[str]) -> list[str]:

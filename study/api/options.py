@@ -27,6 +27,7 @@ class GridOptions:
     trials: int | None = None
     cluster: str | None = None
     gpus_per_trial: float = 1
+    file: Mapping[str, Any] = field(default_factory=dict)  # as FileOptions takes them
 
     def __post_init__(self) -> None:
         if self.search not in (None, *SEARCHES):

@@ -40,6 +40,7 @@ def run(
     trials: int | None = None,
     cluster: PathLike | None = None,
     gpus_per_trial: float = 1,
+    **file_options: Any,
 ) -> pd.DataFrame:
     """Run a study as `boundlab grid` does, and return a row for each of its runs.
 
@@ -49,6 +50,7 @@ def run(
             is saved under `out`, so that its runs can be exported and repeated.
         set: Values that replace the study's own, such as {"lr": [0.001, 0.01]}.
         cluster: As for --cluster. With "none", a debugger can stop in your code.
+        file_options: How to read the data, as in a study file: drop, types, sheet, encoding and so on.
 
     Raises:
         ValueError: For bad input, with a message that says what to do.
@@ -64,7 +66,7 @@ def run(
     else:
         file, path = read_study_file(os.fspath(study))
     where = None if cluster is None else os.fspath(cluster)
-    given = _plain(set or {}), seeds, search, trials, where, gpus_per_trial
+    given = _plain(set or {}), seeds, search, trials, where, gpus_per_trial, _plain(file_options)
     prepared, options = prepare(
         file, path, GridOptions(scale, (), target, Path(names) if names else None, folder, *given)
     )

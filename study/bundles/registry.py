@@ -1,14 +1,14 @@
 """The kinds of bundle. Every bundle has a `data.json`, which `describe_data` fills."""
 
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
 import pandas as pd
 
 from models.bundle import MANIFEST, Bundle, BundleError
-from study.bundles.base import Findings
+from study.bundles.base import Findings, Request
 from study.data.dataset import Dataset
 
 _KINDS = {"classification": "study.bundles.classification", "regression": "study.bundles.regression"}
@@ -18,7 +18,7 @@ class Kind(Protocol):
     """The module behind a kind of bundle."""
 
     def predict(
-        self, bundle: Bundle, path: Path, seed: int | None, warn: Callable[[str], object] = ...
+        self, bundle: Bundle, path: Path, seed: int | None, request: Request = ...
     ) -> Iterator[pd.DataFrame]:
         """Yield the columns to print for each block of a file's rows."""
 

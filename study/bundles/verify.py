@@ -1,16 +1,21 @@
 """Checking a bundle of any kind."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from models.bundle import Bundle, BundleError, NotABundleError
 from study.bundles.base import Findings, decoding
 from study.bundles.registry import kind_module
-from study.data.dataset import Dataset, LayoutError
+from study.data.dataset import Dataset
+from study.data.options import FileOptions
 from study.data.sources import Sources
+from study.data.tables import LayoutError
 from study.errors import InputError
 
 
-def verify(folder: Path, source: str | None = None, data_dir: Path | None = None) -> Findings:
+def verify(
+    folder: Path, source: str | None = None, data_dir: Path | None = None, options: FileOptions | None = None
+) -> Findings:
     """Check what can be checked, with the table in `source` if there is one."""
     findings = Findings()
     try:
@@ -18,7 +23,9 @@ def verify(folder: Path, source: str | None = None, data_dir: Path | None = None
         changes = (f"{name} has changed since it was written" for name in bundle.changed)
         findings.check(f"all {len(bundle.files)} files are as they were written", *changes)
         with decoding():
-            dataset = _same_table(bundle, source, data_dir, findings) if source else None
+            dataset = (
+                _same_table(bundle, source, data_dir, options or FileOptions(), findings) if source else None
+            )
             kind_module(bundle.kind).verify(bundle, dataset, findings)
             findings.warnings = list(
                 dict.fromkeys([*findings.warnings, *(dataset.warnings if dataset else ())])
@@ -30,14 +37,20 @@ def verify(folder: Path, source: str | None = None, data_dir: Path | None = None
     return findings
 
 
-def _same_table(bundle: Bundle, source: str, data_dir: Path | None, findings: Findings) -> Dataset | None:
+def _same_table(
+    bundle: Bundle, source: str, data_dir: Path | None, options: FileOptions, findings: Findings
+) -> Dataset | None:
     """Return the table if it is the bundle's own."""
     data = bundle["data.json"]
     shape = data["image_shape"] and tuple(data["image_shape"])
+    then = FileOptions.of(data.get("options", {}))
+    sources = Sources(data_dir, data["target"], {}, shape, "labels" in data, options.over(then))
     try:
-        dataset = Sources(data_dir, data["target"], image_shape=shape, classes="labels" in data).load_again(
-            source, data["fingerprint"]
-        )
+        try:
+            dataset = sources.load_again(source, data["fingerprint"])
+        except InputError:  # it may have been saved again, in a form to which only the columns' options apply
+            columns = FileOptions(drop=then.drop, types=then.types)
+            dataset = replace(sources, options=options.over(columns)).load_again(source, data["fingerprint"])
     except LayoutError:
         findings.failed.append(f"{source} is other data: it lacks the columns of the bundle's table")
         return None

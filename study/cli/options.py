@@ -15,8 +15,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from study.data.dataset import Dataset
+    from study.data.options import FileOptions
 
 T = TypeVar("T")
+_FILE_OPTIONS = {
+    "--drop": ("COLUMN", "leaves a column out; repeatable"),
+    "--type": ("COLUMN=TYPE", "number, category, text, date or date:FORMAT; repeatable"),
+    "--sheet": ("NAME", "of a workbook"),
+    "--encoding": ("NAME", "such as cp1251"),
+    "--decimal": ("point|comma", "the decimal mark; the other one marks thousands"),
+    "--header": ("LINE", "the line that names the columns, or 0 if none does"),
+    "--lines": ("FIRST-LAST", "the lines that hold the rows"),
+}
 
 
 def number(kind: type, allowed: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
@@ -63,7 +73,22 @@ def table_parser(command: str, description: str) -> argparse.ArgumentParser:
     add("--seed", metavar="N", type=seed, default=0, help="default: 0")
     add("--json", action="store_true", help="prints one JSON object, and nothing else")
     add_data_dir(parser)
+    add_file_options(parser)
     return parser
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that overrule how a file is read."""
+    group = parser.add_argument_group("reading the file", "`boundlab describe` shows what these do.")
+    for flag, (value, purpose) in _FILE_OPTIONS.items():
+        group.add_argument(flag, metavar=value, action="append", default=[], help=purpose)
+
+
+def file_options(arguments: argparse.Namespace) -> FileOptions:
+    """Return what `add_file_options` asked for."""
+    from study.data.options import FileOptions
+
+    return FileOptions.of_flags((flag, v) for flag in _FILE_OPTIONS for v in getattr(arguments, flag[2:]))
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:
@@ -85,9 +110,8 @@ def load_table(
     from study.data.sources import Sources
 
     check_destination(arguments.out)
-    dataset = Sources(arguments.data_dir, arguments.target, image_shape=shape, classes=classes).load(
-        arguments.data
-    )
+    given = {"image_shape": shape, "classes": classes, "options": file_options(arguments), "words": classes}
+    dataset = Sources(arguments.data_dir, arguments.target, **given).load(arguments.data)  # type: ignore[arg-type]
     print(dataset.introduction(), file=sys.stderr)
     return dataset
 

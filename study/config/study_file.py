@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from study.code.reference import Code
 from study.config.grids import Grid, Range, every_point, listed, random_points, size
+from study.config.yaml_file import read_yaml
 from study.data.catalogue import Entry
+from study.data.options import FileOptions
 from study.errors import InputError, check_version, unknown
 from study.families import Family
 from study.families.registry import find_family
@@ -46,7 +47,7 @@ class Inherit(BaseModel):
     where: dict[str, Any] = {}
 
 
-class StudyFile(Layers):
+class StudyFile(Layers, FileOptions):
     """A study file as written. docs/reference/study-files.md describes it."""
 
     format: int = Field(FORMAT, ge=1)
@@ -55,6 +56,7 @@ class StudyFile(Layers):
     family: str = "pnn"
     report: str = ""
     metrics: str | None = None
+    target: str | None = None
     datasets: dict[str, Entry] = {}
     inherit: Inherit | None = None
     companions: list[str] = []
@@ -254,7 +256,7 @@ def read_study_file(name_or_path: str) -> tuple[StudyFile, Path]:
     built_in = name_or_path in built_in_studies()
     path = BUILT_IN / f"{name_or_path}.yaml" if built_in else Path(name_or_path)
     try:
-        content = yaml.load(path.read_bytes(), _Loader)
+        content = read_yaml(path)
     except (FileNotFoundError, IsADirectoryError):
         complaint = unknown("study", name_or_path, built_in_studies())
         raise InputError(f"{complaint} Or give the path of a YAML file.") from None
@@ -262,10 +264,6 @@ def read_study_file(name_or_path: str) -> tuple[StudyFile, Path]:
         raise InputError(
             f"cannot read {path}: {error.strerror}. Check the path and its permissions."
         ) from None
-    except yaml.reader.ReaderError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again with that encoding.") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML. Correct it and run again:\n{error}") from None
     return parse_study(content, path), path
 
 
@@ -284,18 +282,6 @@ def parse_study(content: Any, path: Path) -> StudyFile:
             f"{path}: the name {file.name!r} will name files. Use letters, digits, '.', '-' and '_'."
         )
     return file
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, whose first value YAML would drop without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(None, None, f"the key {key.value!r} appears twice", key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
 
 
 def _without_only(case: Mapping[str, Any]) -> Grid:

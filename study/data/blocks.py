@@ -1,33 +1,38 @@
 """New rows for a fitted model, a block at a time, typed as the columns that it learnt from were."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from models.tabular.columns import instants, is_date, is_numeric
+from models.tabular.columns import as_cells
 from models.tabular.diagnostics import UnseenValues
+from models.tabular.new_rows import Typist
 from models.tabular.preprocessing import Preprocessing
-from study.data.cells import NumberReader
-from study.data.dates import DateReader
 from study.data.files import File
 from study.data.formats.arrays import Shape, read_arrays
 from study.data.formats.delimited import delimited_sheets
 from study.data.formats.parquet import parquet_blocks, parquet_names
 from study.data.formats.weka import read_arff
 from study.data.formats.workbook import workbook_sheets
-from study.data.layout import ends_in_totals, without_header
 from study.data.matching import Matcher
+from study.data.options import FileOptions
+from study.data.rows import filled, without_footer, without_header
+from study.data.tables import check_options
 from study.errors import InputError
 
-_TRUTHS = {
-    spell(word): digit
-    for word, digit in (("true", "1"), ("false", "0"))
-    for spell in (str, str.title, str.upper)
-}
-Blocks = Callable[[], Iterable[pd.DataFrame]]
+KEPT = "\0"
+"""Opens the name under which a block holds a column that is only passed on."""
+
+
+@dataclass(frozen=True)
+class _Opened:
+    """`where` is what messages call the file and its rows. `blocks` reads the wanted columns anew."""
+
+    where: str
+    blocks: Callable[[], Iterable[pd.DataFrame]]
+    wary: bool = False
 
 
 def read_blocks(
@@ -37,33 +42,39 @@ def read_blocks(
     rows: int = 4096,
     target_position: int | None = None,
     image_shape: Shape | None = None,
+    options: FileOptions | None = None,
+    keep: Sequence[str] = (),
     warn: Callable[[str], object] = lambda warning: None,
 ) -> Iterator[pd.DataFrame]:
     """Yield `preprocessing.columns` for each row of data, in order. All blocks but the last have `rows` rows.
 
     CSV, TSV and Parquet files are never held whole. A bad cell raises InputError when its block is reached,
     and a file with no rows raises it too. `target_position` (`Dataset.target_position`) lets a file with no
-    header still hold the target. At the end, `warn` hears of values that the model never saw.
+    header still hold the target. The columns to `keep` come too, as text. At the end, `warn` hears of what
+    was assumed, and of values that the model never saw.
     """
-    file = File(Path(path), whole=False)
-    matcher = Matcher(preprocessing, str(file), target_position)
-    source, row, blocks = _open(file, matcher, image_shape)
-    typist, names = _Typist(preprocessing, source, row), preprocessing.columns
+    file, names = File(Path(path), options, whole=False), preprocessing.columns
+    check_options(file)
+    if needed := [name for name in file.options.drop if name in names]:
+        raise InputError(f"the model needs the column {needed[0]!r}, so --drop cannot leave it out.")
+    opened = _open(file, Matcher(preprocessing, str(file), target_position, keep), image_shape)
+    typist = Typist(preprocessing, opened.where, file.options.types, file.options.mark, wary=opened.wary)
+
+    def inputs(block: pd.DataFrame) -> pd.DataFrame:
+        return typist.type(block.iloc[:, : len(names)].set_axis(names, axis=1))
 
     def typed() -> Iterator[pd.DataFrame]:
-        for block in blocks():
-            done = typist.type(block.set_axis(names, axis=1))
+        for block in opened.blocks():
+            done = inputs(block)
             if typist.doubt:  # a later row may settle it, as it would in a table that is read whole
-                for other in blocks():
-                    typist.type(other.set_axis(names, axis=1))
+                for other in opened.blocks():
+                    inputs(other)
                     if not typist.doubt:
                         break
-                else:
-                    typist.assume_as_in_training()
-                if doubt := typist.doubt:
-                    raise doubt
-                done = typist.type(block.set_axis(names, axis=1))
-            yield done
+                done = typist.type_all(block.iloc[:, : len(names)].set_axis(names, axis=1))
+            yield done.assign(
+                **{KEPT + n: as_cells(block.iloc[:, len(names) + p]) for p, n in enumerate(keep)}
+            )
 
     count, unseen = 0, UnseenValues(preprocessing)
     for block in _evenly(typed(), rows):
@@ -72,27 +83,18 @@ def read_blocks(
         count += len(block)
     if not count:
         raise InputError(f"{file} has no rows of data. Check that it is the right file.")
-    for warning in unseen.warnings():
+    for warning in (*file.notes.values(), *typist.notes(), *unseen.warnings()):
         warn(warning)
 
 
-def _open(file: File, matcher: Matcher, image_shape: Shape | None) -> tuple[str, str, Blocks]:
-    """Return what messages call the file and its rows, and a way to read the needed columns."""
+def _open(file: File, matcher: Matcher, image_shape: Shape | None) -> _Opened:
     if file.format in ("delimited", "xlsx"):
-        match = matcher.in_sheets(workbook_sheets(file) if file.format == "xlsx" else delimited_sheets(file))
-
-        def blocks() -> Iterator[pd.DataFrame]:
-            for block, following in pairwise(chain(match.sheet.blocks(match.after, match.width), [None])):
-                assert block is not None
-                if following is None and ends_in_totals(block):
-                    block = block.iloc[:-1]
-                yield (without_header(block, match.header) if match.header else block).iloc[:, match.places]
-
-        return match.sheet.source, "line", blocks
+        return _open_sheet(file, matcher)
+    where = f"{file}, data row"
     if file.format == "parquet":
         names = parquet_names(file)
         needed = [names[place] for place in matcher.in_names(names)]
-        return str(file), "data row", lambda: parquet_blocks(file, needed)
+        return _Opened(where, lambda: parquet_blocks(file, needed))
     if file.format == "arff":
         table = read_arff(file)
         places: list[int] | None = matcher.in_names(list(table.columns))
@@ -104,47 +106,29 @@ def _open(file: File, matcher: Matcher, image_shape: Shape | None) -> tuple[str,
                 "from. Save them in the same shape."
             )
     table = table.iloc[:, places].set_axis(range(1, len(table) + 1))
-    return str(file), "data row", lambda: [table]
+    return _Opened(where, lambda: [table])
 
 
-class _Typist:
-    """Gives each column the type that the model knows it by, whatever a block alone would suggest."""
+def _open_sheet(file: File, matcher: Matcher) -> _Opened:
+    sheets = workbook_sheets(file) if file.format == "xlsx" else delimited_sheets(file)
+    sheet, layout, places = matcher.in_sheets(sheets, file.options)
 
-    def __init__(self, preprocessing: Preprocessing, source: str, row: str) -> None:
-        self._where, self._categories = f"{source}, {row}", preprocessing.categories
-        self._numbers = NumberReader(source, row)
-        self._dates = {name: DateReader(source, row) for name in preprocessing.dates}
-        self._orders = {name: encoding.order for name, encoding in preprocessing.dates.items()}
-        self._from_cells = row == "line"
+    def note(text: str) -> None:
+        file.notes[text] = text
 
-    @property
-    def doubt(self) -> InputError | None:
-        return self._numbers.doubt or next(filter(None, (date.doubt for date in self._dates.values())), None)
+    if file.format == "xlsx" and len(sheets) > 1:
+        note(f"Read {sheet.source}. --sheet names another.")
+    for text in (*sheet.notes, *layout.warnings):
+        note(text)
 
-    def assume_as_in_training(self) -> None:
-        for name, reader in self._dates.items():
-            reader.assume(self._orders[name])
+    def blocks() -> Iterator[pd.DataFrame]:
+        found = sheet.blocks(layout.body)
+        for block in found if file.options.span or layout.body.width == 1 else without_footer(found, note):
+            if len(blank := block.index[~filled(block)]) and layout.body.width > 1:
+                file.notes.setdefault("blank", f"Empty rows, such as line {blank[0]}, get a prediction too.")
+            yield (without_header(block, layout.header) if layout.header else block).iloc[:, places]
 
-    def type(self, block: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame({name: self._typed(name, column) for name, column in block.items()})
-
-    def _typed(self, name: str, column: pd.Series) -> pd.Series:
-        if name in self._dates:
-            return instants(column) if is_date(column) else self._dates[name].read(column)
-        if name in self._categories:
-            return column if self._from_cells else column.astype(object)  # so that joining blocks casts none
-        if not is_numeric(column):
-            cells = column if self._from_cells else column.astype("str").fillna("").str.strip()
-            column = self._numbers.read(cells.replace(_TRUTHS))
-        if (
-            column.dtype.kind == "f"
-            and (wild := np.isinf(column.to_numpy(np.float64, na_value=np.nan))).any()
-        ):
-            raise InputError(
-                f"{self._where} {column.index[wild.argmax()]}: column {name!r} is infinite. Put a number "
-                "there, or leave the cell empty."
-            )
-        return column
+    return _Opened(f"{sheet.source}, line", blocks, sheet.wary)
 
 
 def _evenly(blocks: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import PositiveInt
+
+from study.data.options import FileOptions
 
 
-class Entry(BaseModel):
+class Entry(FileOptions):
     """One data set in datasets.yaml, or under `datasets` in a study file.
 
     Attributes:
@@ -19,8 +21,6 @@ class Entry(BaseModel):
         image_shape: (channels, height, width), where its columns are pixels.
         test_rows: How many rows at its end are the standard test set.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     embedded: Literal["load_digits"] | None = None
     openml: PositiveInt | None = None

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from models.tabular.reading import Reading
+
 
 @dataclass
 class Contents:
@@ -12,14 +14,17 @@ class Contents:
     Attributes:
         notes: What was assumed.
         warnings: Which rows were left out.
-        cells: The table as it was typed, where the file holds text.
-        date_orders: The columns whose dates were read day-first or month-first.
+        where, written, wary: For typing it: `Schema` calls these where, cells and wary.
+        target: The column to predict, its place among all columns, and its cells as they were typed.
     """
 
     table: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    cells: pd.DataFrame | None = None
-    date_orders: dict[str, str] = field(default_factory=dict)
+    where: str = "data row"
+    written: bool = False
+    wary: bool = False
+    reading: Reading = field(default_factory=Reading)
+    target: tuple[int, pd.Series] | None = None
     image_shape: tuple[int, int, int] | None = None
     test_rows: int | None = None

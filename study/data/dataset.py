@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -11,14 +12,13 @@ import pandas as pd
 
 from models.tabular.columns import instants, is_date, is_identifier, is_row_number
 from models.tabular.preprocessing import Preprocessing, row_numbers
+from models.tabular.reading import Reading
 from study.data.catalogue import Entry
 from study.data.contents import Contents
 from study.data.labels import read_labels
-from study.errors import InputError, unknown
-
-
-class LayoutError(InputError):
-    """A table was read, but lacks the target or the shape that was asked for."""
+from study.data.options import FileOptions
+from study.data.tables import LayoutError, typed
+from study.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class Dataset:
         notes: What was assumed, and how the columns will be treated.
         warnings: Which rows were left out and which labels merged. They go wherever a result goes.
         target_position: The target's place among the table's columns.
+        options: What the user said about the file.
+        kinds: Whether each input is a number, category, text or date, or is left out.
     """
 
     description: Description
@@ -54,7 +56,9 @@ class Dataset:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     target_position: int | None = None
-    date_orders: dict[str, str] = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading)
+    options: FileOptions = field(default_factory=FileOptions)
+    kinds: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -67,42 +71,60 @@ class Dataset:
         classes: bool = True,
     ) -> Self:
         """Take the named column, or else the last, as the target: `classes`, or else a quantity."""
+        entry = entry or Entry()
+        options = FileOptions(**entry.stated)
         contents = source if isinstance(source, Contents) else Contents(source.reset_index(drop=True))
-        table, notes = contents.table, list(contents.notes)
-        if table.shape[1] < 2 or table.empty:
-            raise InputError(
-                f"{name} has {len(table)} rows and {table.shape[1]} columns. It needs rows of data, with at "
-                "least one column of inputs and one for the target."
-            )
-        target = _find_column(name, table, target)
-        position = table.columns.get_loc(target)
-        typed = None if contents.cells is None else contents.cells.iloc[:, position].rename(target)
-        labels = read_labels(table[target], typed, classes=classes)
+        if contents.target is None:
+            contents = typed(contents, name, options, target, classes=classes)
+        assert contents.target
+        table, notes, reading, (position, cells) = (
+            contents.table,
+            [*contents.notes],
+            contents.reading,
+            contents.target,
+        )
+        target = str(cells.name)
+        labels = read_labels(table[target], cells, classes=classes)
         if labels.values.empty:
             raise InputError(f"the target {target!r} of {name} is empty. Name another with --target.")
         if len(labels.values) < len(table):
             table = table.loc[labels.values.index].reset_index(drop=True)
         _refuse_infinities(name, table)
         inputs = table.drop(columns=target).copy()  # the copy joins the columns into a few blocks
-        entry = entry or Entry()
         if (entry.rows or len(inputs), entry.columns or inputs.shape[1]) != inputs.shape:
             notes.append(f"This is not the size of the known {name}, so it is taken as a plain table.")
             entry = Entry()
         _check_layout(name, inputs, entry)
+        # Of plain measurements there is nothing to say, so one of them stands for all, which saves time.
+        special = inputs.iloc[:, :0] if entry.image_shape else inputs.drop(columns=_measurements(inputs)[1:])
+        guessed = special.drop(columns=list(reading.types), errors="ignore")
+        overruled = {  # the types that the values do not show
+            column: kind
+            for column, kind in reading.types.items()
+            if column in inputs and column.casefold() in {stated.casefold() for stated in options.types}
+            if kind == "text" or is_identifier(inputs[column]) or is_row_number(inputs[column])
+        }
         description = Description(
             name,
-            _fingerprint([*(column for _, column in inputs.items()), labels.values]),
+            _fingerprint([*(column for _, column in inputs.items()), labels.values], overruled),
             rows=len(inputs),
             columns=inputs.shape[1],
             classes=labels.values.nunique(),
             image_shape=entry.image_shape,
             test_rows=entry.test_rows,
-            numbered=classes and not entry.image_shape and bool(row_numbers(inputs)),
+            numbered=classes and bool(row_numbers(guessed)),
         )
-        if not entry.image_shape:
-            notes += _column_notes(inputs, classes=classes)
+        roles = None
+        if not entry.image_shape:  # this decides nothing: each model goes by its own rows
+            roles = Preprocessing.fit(
+                special, keep_row_numbers=not classes, reading=reading, vocabulary=False
+            )
+            notes += roles.notes()
+            if {"identifier", "row number", "numeric text"} & roles.findings.keys():
+                notes.append("To use a column that is left out, state its type with --type COLUMN=TYPE.")
+        kinds = {column: roles.kind(column) if roles and column in special else "number" for column in inputs}
         warnings, shown = (*contents.warnings, *labels.warnings), labels.shown.reset_index(drop=True)
-        return cls(description, inputs, shown, tuple(notes), warnings, position, contents.date_orders)
+        return cls(description, inputs, shown, tuple(notes), warnings, position, reading, options, kinds)
 
     def introduction(self) -> str:
         """Say how the table was read."""
@@ -112,43 +134,40 @@ class Dataset:
 
     def check_inputs(self) -> None:
         """Refuse a table that has only identifiers and empty columns to learn from."""
-        if all(column.isna().all() or is_identifier(column) for _, column in self.inputs.items()):
+        stated = self.reading.types
+        if all(c.isna().all() or (n not in stated and is_identifier(c)) for n, c in self.inputs.items()):
             raise InputError(
                 f"{self.description.name} has no inputs but identifiers and empty columns, such as "
                 f"{self.inputs.columns[0]!r}. Add columns that describe each row."
             )
 
 
-def _column_notes(inputs: pd.DataFrame, *, classes: bool) -> list[str]:
-    """Say how the columns will be treated. This decides nothing: each model goes by its own rows."""
-    # Of plain measurements there is nothing to say, so one of them stands for all, which saves memory.
-    plain = [name for name, column in inputs.items() if _is_plain(column)]
-    return Preprocessing.fit(inputs.drop(columns=plain[1:]), keep_row_numbers=not classes).notes()
+def _measurements(inputs: pd.DataFrame) -> list[str]:
+    """Name the columns of numbers that vary, have no gap, and cannot be identifiers."""
+    found = []
+    for names, values in _numbers(inputs):
+        head = np.sort(values[: len(values) // 8 + 10], axis=0)
+        fractional, repeats = (head != np.floor(head)).any(0), (head[1:] == head[:-1]).sum(0)
+        plain = (values.min(0) < values.max(0)) & (fractional | (repeats > len(values) / 10 + 1))
+        found += names[plain].tolist()
+    return found
 
 
-def _is_plain(column: pd.Series) -> bool:
-    varies = column.dtype.kind in "biuf" and not column.hasnans and column.min() < column.max()
-    return varies and not is_identifier(column) and not is_row_number(column)
-
-
-def _find_column(name: str, table: pd.DataFrame, wanted: str | None) -> str:
-    if wanted is None:
-        return table.columns[-1]
-    if wanted in table.columns:
-        return wanted
-    loosely = [column for column in table.columns if column.casefold() == wanted.strip().casefold()]
-    if len(loosely) != 1:
-        raise LayoutError(f"{name}: {unknown('--target column', wanted, table.columns)}")
-    return loosely[0]
+def _numbers(table: pd.DataFrame) -> Iterator[tuple[pd.Index, np.ndarray]]:
+    """Yield the names and values of the numeric columns, a few at a time."""
+    places = [place for place, kind in enumerate(table.dtypes) if kind.kind in "biuf"]
+    for start in range(0, len(places), step := 2**22 // len(table) + 1):
+        part = table.iloc[:, places[start : start + step]]
+        yield part.columns, part.to_numpy(np.float64, na_value=np.nan)
 
 
 def _refuse_infinities(name: str, table: pd.DataFrame) -> None:
-    for column, values in table.select_dtypes("floating").items():
-        infinite = np.flatnonzero(np.isinf(values.to_numpy(np.float64, na_value=np.nan)))
-        if len(infinite):
+    for names, values in _numbers(table):
+        if np.isinf(values).any():
+            place, row = np.argwhere(np.isinf(values.T))[0]
             raise InputError(
-                f"{name}: column {column!r} is infinite in data row {infinite[0] + 1}. Put a number there, "
-                "or leave the cell empty."
+                f"{name}: column {names[place]!r} is infinite in data row {row + 1}. Put a number there, or "
+                "leave the cell empty."
             )
 
 
@@ -165,19 +184,22 @@ def _check_layout(name: str, inputs: pd.DataFrame, entry: Entry) -> None:
         )
 
 
-def _fingerprint(columns: list[pd.Series]) -> str:
+def _fingerprint(columns: list[pd.Series], types: dict[str, str]) -> str:
     """Hash names and values, but not how they are stored: a table is the same in any file format."""
-    hashed = hashlib.sha256()
+    hashed = hashlib.sha256(json.dumps(types, sort_keys=True).encode() if types else b"")
     for column in columns:
         hashed.update(json.dumps([column.name, len(column)]).encode())
         if pd.api.types.is_numeric_dtype(column):
-            values = column.to_numpy("<f8", na_value=np.nan) + 0.0  # adding zero turns -0.0 into 0.0
+            plain = (
+                column.to_numpy() if column.dtype == np.float64 else column.to_numpy("<f8", na_value=np.nan)
+            )
+            values = plain + 0.0  # adding zero turns -0.0 into 0.0
             values[np.isnan(values)] = np.nan
             hashed.update(values.tobytes())
         elif is_date(column):
             hashed.update(b"dates" + instants(column).to_numpy().astype("<i8").tobytes())
         else:
-            hashed.update(
-                json.dumps(column.astype("string").to_numpy(object, na_value=None).tolist()).encode()
-            )
+            codes, distinct = pd.factorize(column.astype("string"))
+            quoted = np.array([*map(json.dumps, distinct.tolist()), "null"], object)
+            hashed.update(f"[{', '.join(quoted[codes].tolist())}]".encode())
     return hashed.hexdigest()

@@ -89,7 +89,10 @@ def with_one_target(contents: "Contents", path: Path, name: str, wanted: str | N
             others = [column for column in table.columns if column in targets and column not in chosen]
             table = table.drop(columns=others)
             notes.append(f"Left out of the inputs, as OpenML's targets: {', '.join(map(repr, others))}.")
-    return replace(contents, table=table, notes=notes)
+    assert contents.target
+    place, cells = contents.target
+    moved = place if table is contents.table else table.columns.get_loc(cells.name)
+    return replace(contents, table=table, notes=notes, target=(moved, cells))
 
 
 def _recorded(path: Path) -> list[str] | None:

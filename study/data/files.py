@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,24 +11,30 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from study.data.limits import check_size
+from models.errors import shown
+from study.data.encoding import encoding_of
+from study.data.limits import LONGEST_LINE, check_size
+from study.data.options import FileOptions
 from study.errors import InputError
 
 _CHUNK = 2**22
-_LONGEST_LINE = 16  # chunks
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".jsonl", ".npy", ".zip", ".bz2", ".xz")
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".npz": "npz"}
-SUFFIXES = (*_FORMATS, ".arff", ".csv", ".tsv", ".txt", ".gz", *_OTHER_FORMATS)
+SUFFIXES = (*_FORMATS, ".arff", ".csv", ".tsv", ".txt", ".data", ".dat", ".gz", *_OTHER_FORMATS)
 """A source that ends in one of these is a file, not a name."""
 
 _FORMATS_ADVICE = "CSV, TSV, Parquet, xlsx, ARFF or npz. Save it in one of those formats."
 
 
 class File:
-    """One file of the user's. With `whole`, it is to be held in memory, and so must keep to the limits."""
+    """One file of the user's. With `whole`, it is to be held in memory, and so must keep to the limits.
 
-    def __init__(self, path: Path, *, whole: bool = True) -> None:
-        self.path, self.whole = path, whole
+    `notes` gathers what its readers assume.
+    """
+
+    def __init__(self, path: Path, options: FileOptions | None = None, *, whole: bool = True) -> None:
+        self.path, self.options, self.whole = path, options or FileOptions(), whole
+        self.notes: dict[str, str] = {}
         self._piped: bytes | None = None
 
     def __str__(self) -> str:
@@ -53,9 +60,29 @@ class File:
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
         """Open it as text, with any kind of line end."""
-        encoding, _ = self._survey
         with self.binary() as stream:
-            yield io.TextIOWrapper(stream, encoding)
+            try:
+                yield io.TextIOWrapper(stream, {"utf-8": "utf-8-sig"}.get(self.encoding, self.encoding))
+            except UnicodeError as error:
+                raise InputError(
+                    f"{self} is not {self.encoding} text throughout: "
+                    f"{getattr(error, 'reason', error)}. Name its encoding with --encoding, such as cp1252."
+                ) from None
+
+    @cached_property
+    def encoding(self) -> str:
+        """The codec of its text."""
+        if self.options.encoding:
+            return codecs.lookup(self.options.encoding).name
+        if not (found := encoding_of(self._survey[0])):
+            raise InputError(f"{self} has NUL bytes, so it is not text, nor any of {_FORMATS_ADVICE}")
+        if not found.startswith("utf"):
+            line = next((line for line in self._survey[0].splitlines() if not line.isascii()), b"")
+            self.notes["encoding"] = (
+                f"The file is not UTF-8 throughout, and was read as {found}, as in "
+                f"{shown(line.decode(found))}. If that is garbled, name its encoding with --encoding."
+            )
+        return codecs.lookup(found).name
 
     @property
     def lines(self) -> int:
@@ -65,6 +92,8 @@ class File:
     @cached_property
     def format(self) -> str:
         """Return parquet, xlsx, npz, arff or delimited, going by its content before its name."""
+        if os.path.isdir(self.path) and any(self.path.rglob("*.parquet")):  # noqa: PTH112 (long names raise)
+            return "parquet"
         with self.binary() as stream:
             head = stream.read(2**16)
         suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
@@ -84,38 +113,22 @@ class File:
         raise InputError(f"{self} is not {_FORMATS_ADVICE}")
 
     @cached_property
-    def _survey(self) -> tuple[str, int]:
+    def _survey(self) -> tuple[bytes, int]:
+        """Return the first chunk that is not ASCII, or else the file's start, and the number of lines."""
+        sample, lines, size, unbroken = b"", 0, 0, 0
         with self.binary() as stream:
-            head = stream.read(200)
-        if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-            encodings = ["utf-32"]
-        elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            encodings = ["utf-16"]
-        elif head.count(0) > len(head) / 10:
-            encodings = ["utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"]
-        else:
-            encodings = ["utf-8-sig", "cp1252", "latin-1"]
-        for encoding in encodings:
-            if (lines := self._count_lines(encoding)) is not None:
-                return encoding, lines
-        raise InputError(
-            f"{self} has NUL bytes or no line ends, so it is not text, nor any of {_FORMATS_ADVICE}"
-        )
+            while chunk := stream.read(_CHUNK):
+                if sample.isascii() and not (sample and chunk.isascii()):
+                    sample = chunk[:1000] if chunk.isascii() else chunk + _rest_of_line(stream, chunk)
+                ends = chunk.count(b"\n") or chunk.count(b"\r")
+                lines, size, unbroken = lines + ends, size + len(chunk), 0 if ends else unbroken + len(chunk)
+                if unbroken > LONGEST_LINE:
+                    raise InputError(f"{self} has a line of over {LONGEST_LINE:,} bytes, which is the limit.")
+                if self.whole:
+                    check_size(self, lines - 1, unpacked=size)
+        return sample, lines
 
-    def _count_lines(self, encoding: str) -> int | None:
-        """Return None if it is not text in this encoding. One odd byte may come last, so all are read."""
-        decoder, lines, unbroken = codecs.getincrementaldecoder(encoding)(), 0, 0
-        with self.binary() as stream:
-            try:
-                while chunk := stream.read(_CHUNK):
-                    text = decoder.decode(chunk)
-                    ends = text.count("\n") or text.count("\r")
-                    lines, unbroken = lines + ends, 0 if ends else unbroken + 1
-                    if "\0" in text or unbroken > _LONGEST_LINE:
-                        return None
-                    if self.whole:
-                        check_size(self, lines - 1)
-                decoder.decode(b"", final=True)
-            except UnicodeError:
-                return None
-        return lines
+
+def _rest_of_line(stream: IO[bytes], chunk: bytes) -> bytes:
+    """Complete a chunk's last character. Text with NUL bytes has characters of a fixed width."""
+    return b"" if b"\0" in chunk else stream.readline(_CHUNK)

@@ -3,18 +3,16 @@
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
+from models.tabular.frames import as_frame, is_frame, with_index
 from study.errors import InputError
 
 
 def as_parquet(frame: Any) -> bytes:
     """Save a DataFrame of pandas or polars, or an Arrow table. Columns of mixed objects become text."""
-    if not isinstance(frame, pd.DataFrame):
-        if not hasattr(frame, "__arrow_c_stream__"):
-            raise InputError(f"data is a {type(frame).__name__}. Give a DataFrame, a name or a path.")
-        frame = pa.table(frame).to_pandas()
-    frame = frame.rename(columns=str).infer_objects()
+    if not is_frame(frame):
+        raise InputError(f"data is a {type(frame).__name__}. Give a DataFrame, a name or a path.")
+    frame = with_index(as_frame(frame)).rename(columns=str).infer_objects()
     if len(twice := frame.columns[frame.columns.duplicated()]):
         raise InputError(f"the DataFrame has two columns called {twice[0]!r}. Rename one.")
     mixed = [n for n, c in frame.items() if pd.api.types.infer_dtype(c).startswith("mixed")]

@@ -1,17 +1,21 @@
 """Finding the table in a sheet as people save it: its title rows, its header and its empty margins."""
 
-import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
-from study.data.cells import is_number, type_columns
+from models.tabular.cells import is_number
+from models.tabular.date_text import is_date_text
 from study.data.contents import Contents
-from study.data.dates import is_date_text
-from study.data.formats.sheet import HEAD_ROWS, Row, Sheet
+from study.data.formats.sheet import Body, Row, Sheet
 from study.data.limits import check_size
+from study.data.options import FileOptions
+from study.data.rows import filled, units_row, without_footer, without_header
 from study.errors import InputError
 
-_TOTALS = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+_SAMPLED_CELLS = 10_000
 
 
 def unnamed(count: int) -> list[str]:
@@ -19,83 +23,171 @@ def unnamed(count: int) -> list[str]:
     return [f"column_{number}" for number in range(1, count + 1)]
 
 
-def table_in(sheet: Sheet, lines: int = 0) -> Contents:
-    """Return the table, with line numbers for an index."""
-    source, (_, width) = sheet.source, sheet.regularity
-    if width < 2:
+@dataclass
+class Layout:
+    """Where a sheet's rows are, and what its header calls each of their cells."""
+
+    body: Body
+    header: list[str] | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def below(cls, sheet: Sheet, line: int, header: list[str], options: FileOptions) -> "Layout":
+        """Fit a header to the rows below it, which may have a cell more or less."""
+        rows = [row for row in sheet.head if row[0] > line]
+        width = least = replace(sheet, head=rows or [(line, header)]).regularity[1]
+        longer = width == len(header) + 1 > 2 and any(any(cells[width - 1 :]) for _, cells in rows)
+        if longer and len({cells[0] for _, cells in rows}) == len(rows) > 1:
+            header = ["", *header]  # R gives the rows names, and that column none
+        while len(header) > width and not header[-1]:
+            header = header[:-1]
+        least = least if 1 < least < len(header) and any(len(c) > least for _, c in rows) else len(header)
+        if span := options.span:
+            return cls(Body(max(line, span[0] - 1), len(header), least, span[1]), header)
+        warning = units_row(rows)
+        return cls(
+            Body(rows[0][0] if warning else line, len(header), least), header, [warning] if warning else []
+        )
+
+    @classmethod
+    def headless(cls, after: int, width: int, options: FileOptions) -> "Layout":
+        """Take all rows after a line."""
+        first, last = options.span or (0, Body.last)
+        return cls(Body(max(after, first - 1), width, width, last))
+
+
+def table_in(sheet: Sheet, options: FileOptions, lines: int = 0, target: str | None = None) -> Contents:
+    """Return the table's cells, with line numbers for an index. Plain numbers may be read already."""
+    source, notes = sheet.source, list(sheet.notes)
+    if sheet.regularity[1] < 2:
         raise InputError(f"{source} holds no table. Separate its columns with commas, semicolons or tabs.")
-    check_size(source, lines - 1, width - 1)
-    skipped = [line for line, _ in titles(sheet.head, width)]
-    body = [row for _, row in sheet.head[len(skipped) :]]
-    if body and len(body[0]) == width - 1 and not any(any(row[width - 1 :]) for row in body):
-        width -= 1  # a delimiter ends each line but the header
-    notes = [f"Skipped line {line}, above the table." for line in skipped]
-    blocks = list(sheet.blocks(max(skipped, default=0), width))
-    if sum(map(len, blocks)) < 2:
-        raise InputError(f"{source} has no rows of data. Check that it is the right file.")
-    cells = pd.concat(blocks)
-    cells = cells.loc[:, [bool(column.iloc[0] or (column != "").any()) for _, column in cells.items()]]
-    if _has_header(cells):
-        header = cells.iloc[0].tolist()
-        if any(map(is_number, header)):
-            notes.append(f"Took line {cells.index[0]} for the header, though some of its names are numbers.")
+    check_size(source, lines - 1, sheet.regularity[1] - 1)
+    layout = _find(sheet, options, notes)
+    body, header = layout.body, layout.header
+    texts = [*options.types, target or ""]
+    careful = options.lines or options.decimal or (options.drop and not target)
+    quick = None if careful else _quick(sheet, layout, texts)
+    blocks = [quick] if quick is not None else sheet.blocks(body)
+    blocks = list(blocks if options.span else without_footer(blocks, layout.warnings.append))
+    cells = pd.concat(blocks) if blocks else pd.DataFrame()
+    if not (kept := filled(cells)).all():
+        cells = cells[kept]
+    if header and len(cells):
         cells = without_header(cells, header)
-        cells.columns = [name or other for name, other in zip(header, unnamed(len(header)), strict=True)]
-        if not header[0] and cells.iloc[:, 0].is_unique and cells.iloc[:, 0].str.isdigit().all():
-            cells = cells.iloc[:, 1:]
-            notes.append("Left out the unnamed first column, which numbers the rows.")
-    else:
-        cells.columns = unnamed(cells.shape[1])
-        notes.append("The first row looks like data, so the columns are named column_1, column_2 and so on.")
-    table = type_columns(cells, source)
-    if not ends_in_totals(cells):
-        return Contents(table, notes, cells=cells)
-    warning, cells = f"Left out line {cells.index[-1]}, which sums up the table.", cells.iloc[:-1]
-    return Contents(type_columns(cells, source), notes, [warning], cells)
+    if len(cells) < (1 if header else 2):
+        raise InputError(f"{source} has no rows of data. Check that it is the right file.")
+    names = header or [""] * body.width
+    used = [place for place, name in enumerate(names) if name or filled(cells[[place]]).any()]
+    cells = cells[used].set_axis(
+        [names[p] or other for p, other in zip(used, unnamed(len(used)), strict=True)], axis=1
+    )
+    first = cells.iloc[:, 0]
+    if (
+        header
+        and not names[used[0]]
+        and first.name not in texts
+        and first.is_unique
+        and first.str.isdigit().all()
+    ):
+        cells = cells.iloc[:, 1:]
+        notes.append("Left out the unnamed first column, which numbers the rows. To keep it, give it a name.")
+    return Contents(cells, notes, layout.warnings, where=f"{source}, line", written=True, wary=sheet.wary)
+
+
+def _find(sheet: Sheet, options: FileOptions, notes: list[str]) -> Layout:
+    if options.header:
+        return Layout.below(sheet, options.header, header_at(sheet, options.header), options)
+    width = sheet.regularity[1]
+    skipped = [line for line, _ in titles(sheet.head, width)]
+    rows = sheet.head[len(skipped) :]
+    if not rows:
+        raise InputError(f"{sheet.source} has no rows of data. Check that it is the right file.")
+    if skipped:
+        lines = f"lines {skipped[0]} to {skipped[-1]}" if skipped[1:] else f"line {skipped[0]}"
+        notes.append(f"Skipped {lines}, above the table. --header LINE names the line of the header.")
+    line, first = rows[0]
+    if options.header is None and (len(first) != width or _has_header([cells for _, cells in rows])):
+        if any(map(is_number, first)):
+            notes.append(
+                f"Took line {line} for the header, though it holds numbers. If not, give --header 0."
+            )
+        return Layout.below(sheet, line, first, options)
+    if options.header is None:
+        notes.append(
+            f"Line {line} looks like data, so the columns are named column_1, column_2 and so on. If it is "
+            f"the header, give --header {line}."
+        )
+    return Layout.headless(max(skipped, default=0), width, options)
+
+
+def header_at(sheet: Sheet, line: int) -> list[str]:
+    """Return the cells of the line that the user says is the header."""
+    if (cells := dict(sheet.head).get(line)) is None:
+        raise InputError(f"--header {line}: that line of {sheet.source} is empty, or too far down.")
+    return cells
+
+
+def _quick(sheet: Sheet, layout: Layout, texts: Collection[str]) -> pd.DataFrame | None:
+    """Let the parser read the columns whose first cells are plain numbers, but not the labels."""
+    body, header = layout.body, layout.header
+    rows = [cells for line, cells in sheet.head if line > body.after][: _SAMPLED_CELLS // body.width + 2]
+    if sheet.wary or not header or not all(header) or any(len(cells) != body.width for cells in rows):
+        return None
+    if any("," in cell and is_number(cell, dressed=True) for cells in rows for cell in cells):
+        return None
+    kept = {name.strip().casefold() for name in texts}
+    numeric = {
+        place
+        for place, column in enumerate(zip(*rows, strict=True))
+        if place < body.width - 1 and header[place].casefold() not in kept
+        if all(cell in ("", "NA") or is_number(cell) for cell in column)
+    }
+    return sheet.quick(body, numeric)
 
 
 def titles(head: list[Row], width: int) -> list[Row]:
     """Return the rows above the table."""
     for place, (_, cells) in enumerate(head):
-        filled = [cell for cell in cells if cell]
-        is_title = len(filled) < max(2, width / 2) and not all(map(is_number, filled))
+        texts = [cell for cell in cells if cell]
+        is_title = len(texts) < max(2, width / 2) and not all(map(is_number, texts))
         if not ((is_title or cells[0].startswith("#")) and (len(cells) != width or not cells[-1])):
             return head[:place]
     return head
 
 
-def without_header(cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
-    """Drop the header wherever it stands: files that were joined repeat it."""
-    alike = cells[(cells.iloc[:, -1] == header[-1]) & (cells.iloc[:, 0] == header[0])]
-    return (
-        cells.drop(index=alike.index[(alike.to_numpy(object) == header).all(axis=1)]) if len(alike) else cells
-    )
-
-
-def ends_in_totals(cells: pd.DataFrame) -> bool:
-    """Say whether the last row opens with a word such as Total, which no other row has in that column."""
-    place = next((p for p in range(cells.shape[1]) if len(cells) > 1 and cells.iat[-1, p]), None)
-    if place is None or not _TOTALS.fullmatch(word := cells.iat[-1, place]):
-        return False
-    above = cells.iloc[:-1, place]
-    # Among a few recurring categories, "mean" or "total" may well be one more.
-    is_category = above.duplicated().any() and (cells.iloc[-1] != "").all()
-    return not (above == word).any() and not (is_category and "total" not in word.lower())
-
-
-def _has_header(cells: pd.DataFrame) -> bool:
-    first, rest = cells.iloc[0], cells.iloc[1 : HEAD_ROWS + 1]
-    numeric = set()
-    for key, column in rest.items():
-        if sum(map(is_number, column.tolist())) > len(column) / 2:
-            if first[key] and not is_number(first[key], or_missing=True):
+def _has_header(rows: list[list[str]]) -> bool:
+    first, rest = rows[0], [cells for cells in rows[1:] if len(cells) >= len(rows[0])]
+    if not rest:
+        return True
+    numeric, words = {}, {}
+    for place, column in enumerate(zip(*rest, strict=False)):
+        if (
+            place < len(first)
+            and sum(is_number(cell, dressed=True) for cell in column) > sum(map(bool, column)) / 2
+        ):
+            if first[place] and not is_number(first[place], or_missing=True, dressed=True):
                 return True
-            numeric.add(key)
-    if len(numeric) > 2 and first.tolist() == [str(number) for number in range(len(first))]:
+            numeric[place] = column
+        elif place < len(first) and (first[place] or any(column)):
+            words[place] = column
+    if len(numeric) > 2 and [cell for cell in first if cell] == list(
+        map(str, range(len(numeric) + len(words)))
+    ):
         return True  # as pandas writes a table whose columns have no names
-    words = [key for key in cells if key not in numeric]
-    dated = [key for key in words if is_date_text(rest[key].iloc[0])]
-    if dated and all(first[key] for key in dated):
-        return not any(is_date_text(first[key]) for key in dated)
-    recurs = any(first[key] and (cells[key].iloc[1:] == first[key]).sum() > 1 for key in words)
-    return bool(words) and not recurs and any(rest[key].duplicated().any() for key in words)
+    years = [
+        int(first[p])
+        for p, column in numeric.items()
+        if _is_year(first[p]) and not any(map(_is_year, column))
+    ]
+    if len(years) == len(numeric) > 1 and len({*np.diff(years)}) == 1 and years[0] != years[1]:
+        return True
+    dated = [place for place, column in words.items() if is_date_text(column[0])]
+    if dated and all(first[place] for place in dated):
+        return not any(is_date_text(first[place]) for place in dated)
+    recurs = any(first[place] and column.count(first[place]) > 1 for place, column in words.items())
+    repeats = any(len({*column}) < len(column) for column in words.values())
+    return bool(words) and not recurs and (repeats or not numeric)
+
+
+def _is_year(cell: str) -> bool:
+    return len(cell) == 4 and cell.isascii() and cell.isdigit() and 1800 <= int(cell) <= 2200

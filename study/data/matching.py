@@ -3,32 +3,28 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from models.tabular.cells import is_number
 from models.tabular.preprocessing import Preprocessing
-from study.data.cells import is_number
 from study.data.formats.sheet import Sheet
-from study.data.layout import titles, unnamed
+from study.data.layout import Layout, header_at, titles, unnamed
+from study.data.options import FileOptions
+from study.data.tables import find_column
 from study.errors import InputError, unknown
 
-
-@dataclass(frozen=True)
-class Match:
-    """Where a sheet's rows start, how wide they are, and the place of each needed column."""
-
-    sheet: Sheet
-    after: int
-    width: int
-    places: list[int]
-    header: list[str] | None = None
+Match = tuple[Sheet, Layout, list[int]]
+"""A sheet, where its rows are, and the place of each needed column."""
 
 
 class Matcher:
     """Finds a model's columns by name, or else by position. `target` is where its target stood, if known."""
 
-    def __init__(self, preprocessing: Preprocessing, source: str, target: int | None) -> None:
-        self._needed, self._numeric = preprocessing.columns, set(preprocessing.numeric)
-        self._layout, self._source, self._target = preprocessing.layout, source, target
+    def __init__(
+        self, preprocessing: Preprocessing, source: str, target: int | None, keep: Sequence[str] = ()
+    ) -> None:
+        self._needed, self._numeric, self._keep = preprocessing.columns, set(preprocessing.numeric), keep
+        self._layout = preprocessing.reading.layout or preprocessing.layout
+        self._source, self._target = source, target
         if not self._layout and not preprocessing.categories:  # an earlier release stored none
             self._layout = self._needed
         names = unnamed(len(self._layout) + 1)
@@ -46,24 +42,24 @@ class Matcher:
             raise self._missing(names)
         return places
 
-    def in_sheets(self, sheets: list[Sheet]) -> Match:
+    def in_sheets(self, sheets: list[Sheet], options: FileOptions) -> Match:
         """Find the header among the first rows of any of the sheets, or else match by position."""
-        matches = []
+        matches: list[Match] = []
         for sheet in sheets:
-            for line, cells in sheet.head:
-                if (places := self._by_name(cells)) is not None:
-                    last = max([*places, *(place for place, cell in enumerate(cells) if cell)])
-                    named = cells if len(cells) == sheet.regularity[1] else cells[: last + 1]
-                    matches.append(Match(sheet, line, len(named), places, named))
+            rows = [row for row in sheet.head if options.header in (None, row[0])]
+            for line, cells in rows:
+                if self._by_name(cells) is not None:
+                    layout = Layout.below(sheet, line, cells, options)
+                    matches.append((sheet, layout, self.in_names(layout.header or [])))
                     break
         if matches:
-            return max(
-                matches, key=lambda m: (m.width, sum(len(cells) == m.width for _, cells in m.sheet.head))
-            )
+            return max(matches, key=_fit)
+        if options.header and sheets:
+            raise self._missing(header_at(sheets[0], options.header))
         complaints = []
         for sheet in sheets:
             try:
-                return self._headerless(sheet)
+                return self._headerless(sheet, options)
             except InputError as complaint:
                 complaints.append(complaint)
         raise (
@@ -79,7 +75,9 @@ class Matcher:
         known = {name: place for place, name in enumerate(self._layout)}
         if not known or width - len(known) not in (0, int(with_target)):
             return None
-        places = [known[name] for name in self._needed]
+        if absent := [name for name in self._keep if name not in known]:
+            raise InputError(f"{self._source}: {unknown('--keep column', absent[0], known)}")
+        places = [known[name] for name in (*self._needed, *self._keep)]
         if width == len(known):
             return places
         target = self._target
@@ -94,7 +92,7 @@ class Matcher:
             [target] = fitting
         return [place + (place >= target) for place in places]
 
-    def _headerless(self, sheet: Sheet) -> Match:
+    def _headerless(self, sheet: Sheet, options: FileOptions) -> Match:
         width = sheet.regularity[1]
         skipped = titles(sheet.head, width) if width > 1 else []
         skipped = [row for row in skipped if len(row[1]) != width or not any(row[1][1:])]
@@ -107,9 +105,13 @@ class Matcher:
         places = self.by_position(width, rows[1:] or rows)
         wanted = {_folded(name) for name in self._needed if not is_number(name)}
         numeric = [p for p, name in zip(places or [], self._needed, strict=False) if name in self._numeric]
-        worded = [not is_number(first[p], or_missing=True) for p in numeric if p < len(first)]
+        worded = [not is_number(first[p], or_missing=True, dressed=True) for p in numeric if p < len(first)]
         if places is not None and self._nameless and worded and all(worded):
-            return Match(sheet, sheet.head[len(skipped)][0], width, places)  # a header that has no bearing
+            return (
+                sheet,
+                Layout.headless(sheet.head[len(skipped)][0], width, options),
+                places,
+            )  # a header of no use
         named = sum(_folded(cell) in wanted for cell in first) > (0 if not any(map(is_number, first)) else 1)
         if named or (not any(map(is_number, first)) and (places is None or any(worded))):
             raise self._missing(first)
@@ -118,7 +120,7 @@ class Matcher:
                 f"{self._source} has no header, and it is not clear which of its {width} columns are the "
                 f"model's {len(self._needed)}. Add a line that names them: {', '.join(self._needed[:40])}."
             )
-        return Match(sheet, after, width, places)
+        return sheet, Layout.headless(after, width, options), places
 
     def _by_name(self, names: Sequence[str]) -> list[int] | None:
         if len(names) < len(self._needed):
@@ -137,7 +139,9 @@ class Matcher:
             if len(alike) > 1 and len(alike := [p for p in alike if names[p].strip() == name]) != 1:
                 raise InputError(f"{self._source} has two columns called {name!r}. Rename one of them.")
             places.append(alike[0])
-        return places if len(set(places)) == len(places) else None
+        if len(set(places)) < len(places):
+            return None
+        return places + [[*names].index(find_column(self._source, [*names], n, "--keep")) for n in self._keep]
 
     def _missing(self, names: Sequence[str]) -> InputError:
         folded = set(map(_folded, names))
@@ -153,6 +157,11 @@ class Matcher:
                 else "Add it, with empty cells if it is not known."
             )
         )
+
+
+def _fit(match: Match) -> tuple[bool, int, int]:
+    sheet, width = match[0], match[1].body.width
+    return sheet.active, width, sum(len(cells) == width for _, cells in sheet.head)
 
 
 def _folded(name: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,19 +12,26 @@ from study.data.contents import Contents
 from study.data.dataset import Dataset, Description
 from study.data.download import DownloadError, cached_path, download, with_one_target
 from study.data.files import SUFFIXES
+from study.data.options import FileOptions
 from study.data.tables import read_contents
 from study.errors import InputError, unknown
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Where data is looked for. `entries` are a study file's own; `target` and `image_shape` the user's."""
+    """Where data is looked for. `entries` are a study file's own, and `options` overrule those.
+
+    `classes` says that the target holds labels. `Schema` explains `words` and `literal`.
+    """
 
     folder: Path | None = None
     target: str | None = None
     entries: Mapping[str, Entry] = field(default_factory=dict)
     image_shape: tuple[int, int, int] | None = None
     classes: bool = True
+    options: FileOptions = field(default_factory=FileOptions)
+    words: bool = False
+    literal: bool = False
 
     def __post_init__(self) -> None:
         if self.folder and not os.path.isdir(self.folder):  # noqa: PTH112 (Path.is_dir raises for long names)
@@ -34,33 +42,39 @@ class Sources:
     def load(self, source: str) -> Dataset:
         """Return the data set, downloading it if need be."""
         entry, path = self._entry(source), self._path(source)
-        stated = self.image_shape or entry.image_shape
+        stated, options = self.image_shape or entry.image_shape, self.options.over(entry)
         if path is None and entry.embedded:
             from sklearn import datasets
 
             contents = Contents(getattr(datasets, entry.embedded)(as_frame=True).frame)
         else:
             try:
-                contents = read_contents(path := path or download(self._remote(source)), stated)
+                path = path or download(self._remote(source))
             except DownloadError as error:
                 raise InputError(self._explain(source, error)) from None
+            flags = {"classes": self.classes, "literal": self.literal, "words": self.words}
+            contents = read_contents(path, stated, options, self.target, **flags)
             contents = with_one_target(contents, path, name_of(source), self.target)
         known = {
             "image_shape": stated or contents.image_shape,
             "test_rows": entry.test_rows or contents.test_rows,
         }
-        entry = entry.model_copy(update=known)
+        entry = entry.model_copy(update=known | options.stated)
         return Dataset.of(name_of(source), contents, self.target, entry, classes=self.classes)
 
     def load_again(self, source: str, fingerprint: str) -> Dataset:
-        """Return the table behind a stored result, with its labels read as they were then if that differs."""
+        """Return the table behind a stored result, read as it was then if that differs."""
         dataset = self.load(source)
         if dataset.description.fingerprint == fingerprint:
             return dataset
-        earlier = replace(self, classes=not self.classes).load(source)
-        if earlier.description.fingerprint != fingerprint:
+        for classes, literal in ((self.classes, True), (not self.classes, False), (not self.classes, True)):
+            with suppress(InputError):
+                earlier = replace(self, classes=classes, literal=literal).load(source)
+                if earlier.description.fingerprint == fingerprint:
+                    break
+        else:
             return dataset
-        if not self.classes:  # a regression that ran beside a classifier, on its reading of the target
+        if classes or not self.classes:  # a regression may have run on a classifier's reading of the target
             return earlier
         warning = (
             f"The result counts {earlier.description.classes} classes, where the labels as typed are "

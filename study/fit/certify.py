@@ -47,7 +47,7 @@ def certify_table(
         data.test_rows,
         data.image_shape,
         model,
-        dataset.date_orders,
+        dataset.reading,
     )
     # The workers have the cores, and rounding must not depend on how many there are.
     torch.set_num_threads(1)

@@ -5,6 +5,7 @@ from pathlib import Path
 from study.bundles.folder import check_destination, save
 from study.config.study_file import read_study_file
 from study.data.dataset import Dataset
+from study.data.options import FileOptions
 from study.data.sources import Sources, name_of
 from study.errors import InputError
 from study.families import Family
@@ -25,11 +26,17 @@ def export(
     data: str | None = None,
     target: str | None = None,
     data_dir: Path | None = None,
+    options: FileOptions | None = None,
 ) -> None:
-    """Write the run's bundle to `out`. `data`, `target` and `data_dir` replace what the run recorded."""
+    """Write the run's bundle to `out`. The arguments from `data` on replace what the run recorded."""
     check_destination(out)
     family, run, logged = _find(run_id, runs)
-    save(family.export(run, _table(logged, data, target, data_dir, classes=family.classifies)), out)
+    save(
+        family.export(
+            run, _table(logged, data, target, data_dir, options or FileOptions(), classes=family.classifies)
+        ),
+        out,
+    )
 
 
 def best_run(study: str, runs: Path, data: str | None = None) -> str:
@@ -75,7 +82,13 @@ def _find(run_id: str, runs: Path) -> tuple[Family, StudyRun, Logged]:
 
 
 def _table(
-    logged: Logged, data: str | None, target: str | None, data_dir: Path | None, *, classes: bool
+    logged: Logged,
+    data: str | None,
+    target: str | None,
+    data_dir: Path | None,
+    options: FileOptions,
+    *,
+    classes: bool,
 ) -> Dataset:
     origin = Provenance.parse(logged.tags.get("command", "")) or Provenance("")
     source, fingerprint = data or origin.data or logged.tags["dataset"], logged.tags["fingerprint"]
@@ -84,9 +97,9 @@ def _table(
     entries = read_study_file(origin.study)[0].datasets if Path(origin.study).is_file() else {}
     entries = {name_of(source): entry for name, entry in entries.items() if name == logged.tags["dataset"]}
     folder = data_dir or (Path(origin.data_dir) if origin.data_dir else None)
-    dataset = Sources(folder, target or origin.target, entries, classes=classes).load_again(
-        source, fingerprint
-    )
+    dataset = Sources(
+        folder, target or origin.target, entries, None, classes, options.over(origin.options)
+    ).load_again(source, fingerprint)
     if dataset.description.fingerprint != fingerprint:
         raise InputError(
             f"{source} is not the table that the run learnt from. Give that with --data and --target."

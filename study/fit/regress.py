@@ -36,7 +36,7 @@ def regress_table(dataset: Dataset, options: RegressOptions, started: float) -> 
     available, standard = data.rows - test, data.test_rows or 0
     torch.set_num_threads(min(torch.get_num_threads(), usable_cpus()) if available > _THREADED_FROM else 1)
     sample = RegressionCut(data.rows, seed, min(available, _SAMPLE), 0, standard).train
-    speed = Speed.measure(Preprocessing.fit(dataset.inputs.iloc[sample]).width)
+    speed = Speed.measure(Preprocessing.fit(dataset.inputs.iloc[sample], reading=dataset.reading).width)
     seconds = started + 60 * options.minutes - _WRITING - time.monotonic()
     plan, planned = (
         plan_fit(speed, options.method, available, test, seconds, LARGEST_EXACT_LML),

@@ -1,10 +1,12 @@
 """Which settings matter, by Optuna's fANOVA."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+_LEAST_POINTS = 16
 _MOST_CATEGORIES = 12  # a number with more values is a scale, or each run would be a category of its own
 
 
@@ -29,10 +31,13 @@ def importances(runs: pd.DataFrame, settings: Sequence[str], score: str) -> dict
         else CategoricalDistribution(range(last + 1))
         for name, last in codes.max().to_dict().items()
     }
+    # The forest takes small differences for none, and of few runs a tree may draw only equal ones.
+    scores = (runs[score] - runs[score].min()) / np.ptp(runs[score])
+    points = list(zip(codes.to_dict("records"), scores, strict=True))
     study = optuna.create_study()
     study.add_trials(
         optuna.trial.create_trial(params=params, distributions=distributions, value=value)
-        for params, value in zip(codes.to_dict("records"), runs[score], strict=True)
+        for params, value in points * math.ceil(_LEAST_POINTS / len(points))
     )
     evaluator = optuna.importance.FanovaImportanceEvaluator(n_trees=16, max_depth=8, seed=0)
     return optuna.importance.get_param_importances(study, evaluator=evaluator)

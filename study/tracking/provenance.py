@@ -1,8 +1,10 @@
 """The study file and the table behind a run. It stores them as the start of the command that repeats it."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
+
+from study.data.options import FileOptions
 
 _COMMAND = "python -m study.grid "
 
@@ -15,10 +17,12 @@ class Provenance:
     data: str | None = None
     target: str | None = None
     data_dir: str | None = None
+    options: FileOptions = field(default_factory=FileOptions)
 
     def __str__(self) -> str:
         given = {"--data": self.data, "--target": self.target, "--data-dir": self.data_dir}
-        return _COMMAND + shlex.join([self.study, *(f"{k}={v}" for k, v in given.items() if v is not None)])
+        flags = [f"{name}={value}" for name, value in given.items() if value is not None]
+        return _COMMAND + shlex.join([self.study, *flags, *self.options.flags()])
 
     @classmethod
     def parse(cls, command: str) -> Self | None:
@@ -26,5 +30,8 @@ class Provenance:
         if not command.startswith(_COMMAND):
             return None
         study, *flags = shlex.split(command.removeprefix(_COMMAND))
-        given = dict(flag.split("=", 1) for flag in flags)
-        return cls(study, given.get("--data"), given.get("--target"), given.get("--data-dir"))
+        pairs = [flag.partition("=")[::2] for flag in flags]
+        own = ("--data", "--target", "--data-dir")
+        options = FileOptions.of_flags(pair for pair in pairs if pair[0] not in own)
+        data, target, data_dir = map(dict(pairs).get, own)
+        return cls(study, data, target, data_dir, options)

@@ -1,17 +1,17 @@
 """A classifier's bundle: making one, and predicting with it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from models.bundle import Bundle
 from models.stochastic.predictor import Predictor
 from models.tabular.splits import Cut, Positions, Split
-from study.bundles.base import decoding, describe_data
-from study.data.blocks import read_blocks
+from study.bundles.base import Request, decoding, describe_data
 from study.data.dataset import Dataset
 
 SUMMARY = "certificate.json"
@@ -31,13 +31,28 @@ def pack(predictor: Predictor, summary: dict[str, Any], dataset: Dataset, cut: C
 
 
 def predict(
-    bundle: Bundle, path: Path, seed: int | None, warn: Callable[[str], object] = lambda warning: None
+    bundle: Bundle, path: Path, seed: int | None, request: Request | None = None
 ) -> Iterator[pd.DataFrame]:
     """Yield the labels of the file's rows, each predicted with weights of its own."""
     with decoding():
-        predictor, data = Predictor.from_files(bundle), bundle["data.json"]
-        labels = pd.Series(data["labels"], dtype=object)
-        layout = {"target_position": data["target_position"], "image_shape": data["image_shape"]}
-    layout["image_shape"] = layout["image_shape"] and tuple(layout["image_shape"])
-    for place, block in enumerate(read_blocks(path, predictor.preprocessing, **layout, warn=warn)):
-        yield labels.take(predictor.logits(block, seed, place).argmax(1).numpy()).to_frame("prediction")
+        predictor, labels = (
+            Predictor.from_files(bundle),
+            pd.Series(bundle["data.json"]["labels"], dtype=object),
+        )
+    asked = request or Request()
+
+    def answer(block: pd.DataFrame, place: int) -> pd.DataFrame:
+        logits = predictor.logits(block, seed, place)
+        found = pd.DataFrame({"prediction": labels.take(logits.argmax(1).numpy()).to_numpy()})
+        return (
+            with_probabilities(found, logits.double().softmax(1).numpy(), labels)
+            if asked.probabilities
+            else found
+        )
+
+    return asked.answers(bundle, path, predictor.preprocessing, answer)
+
+
+def with_probabilities(found: pd.DataFrame, chances: np.ndarray, labels: Iterable[Any]) -> pd.DataFrame:
+    """Add a column for each label."""
+    return found.join(pd.DataFrame(chances, columns=[f"probability_{label}" for label in labels]))

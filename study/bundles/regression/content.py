@@ -1,8 +1,9 @@
 """A Gaussian process's bundle: making one, and predicting with it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from models.bundle import Bundle
 from models.gp.persistence import SavedGP
 from models.gp.scores import SCORES
 from models.tabular.preprocessing import Preprocessing
-from study.bundles.base import decoding, describe_data
+from study.bundles.base import Request, decoding, describe_data
 from study.bundles.regression.rows import RegressionCut, RegressionRows, Table
-from study.data.blocks import read_blocks
 from study.data.dataset import Dataset
+from study.errors import InputError
 
 SUMMARY = "fit.json"
 
@@ -65,14 +66,18 @@ def unpack(bundle: Bundle) -> tuple[Preprocessing, SavedGP]:
 
 
 def predict(
-    bundle: Bundle, path: Path, seed: int | None, warn: Callable[[str], object] = lambda warning: None
+    bundle: Bundle, path: Path, seed: int | None, request: Request | None = None
 ) -> Iterator[pd.DataFrame]:
     """Yield the mean and the standard deviation, noise included, of each row's target. Nothing is random."""
     with decoding():
-        (preprocessing, saved), position = unpack(bundle), bundle["data.json"]["target_position"]
-    model = None
-    for block in read_blocks(path, preprocessing, target_position=position, warn=warn):
+        preprocessing, saved = unpack(bundle)
+    asked, model = request or Request(), cache(saved.predictor)  # late, so that a bad file is refused first
+    if asked.probabilities:
+        raise InputError("--probabilities is for classifiers, and this bundle predicts a quantity. Drop it.")
+
+    def answer(block: pd.DataFrame, place: int) -> pd.DataFrame:
         with decoding():
-            model = model or saved.predictor()  # only now, so that a bad file is refused first
-            means, deviations = model.predict(preprocessing.unscaled(block), return_std=True)
-        yield pd.DataFrame({"prediction": means, "std": deviations})
+            means, deviations = model().predict(preprocessing.unscaled(block), return_std=True)
+        return pd.DataFrame({"prediction": means, "std": deviations})
+
+    return asked.answers(bundle, path, preprocessing, answer)

@@ -62,9 +62,7 @@ class RegressionRows:
     def cut(cls, dataset: Dataset, cut: RegressionCut, preprocessing: Preprocessing | None = None) -> Self:
         """Encode both parts as the training rows decide, unless a stored model has decided already."""
         # Marks for missing values change no stored run, since the first release refused such a table.
-        fitted = preprocessing or Preprocessing.fit(
-            dataset.inputs.iloc[cut.train], date_orders=dataset.date_orders
-        )
+        fitted = preprocessing or Preprocessing.fit(dataset.inputs.iloc[cut.train], reading=dataset.reading)
 
         def part(positions: NDArray[np.int64]) -> Table:
             x = np.ascontiguousarray(fitted.unscaled(dataset.inputs.iloc[positions]))

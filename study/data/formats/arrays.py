@@ -85,7 +85,7 @@ def _array(archive: zipfile.ZipFile, key: str, file: File) -> np.ndarray:
             )
         if not shape or math.prod(shape) * kind.itemsize > archive.getinfo(key).file_size:
             raise ValueError("no rows, or fewer than its header says")
-        check_size(file, shape[0], math.prod(shape[1:]))
+        check_size(file, shape[0], math.prod(shape[1:]), math.prod(shape) * kind.itemsize)
         member.seek(0)
         return np.lib.format.read_array(member, allow_pickle=False)
 

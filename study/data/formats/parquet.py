@@ -1,12 +1,14 @@
-"""Parquet files, whole or a block at a time."""
+"""Parquet files and folders of them, whole or a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from models.tabular.frames import from_arrow, with_index
 from study.data.files import File
 from study.data.limits import check_size
 from study.errors import InputError
@@ -14,56 +16,56 @@ from study.errors import InputError
 _BLOCK_CELLS = 2**21
 
 
-def read_parquet(file: File) -> pd.DataFrame:
-    """Return the whole table."""
+def read_parquet(file: File, *, index: bool = True) -> pd.DataFrame:
+    """Return the whole table, with any `index` that has a name as its first column."""
     with _opened(file) as parquet:
-        check_size(file, parquet.metadata.num_rows, parquet.metadata.num_columns - 1)
-        return _frame(parquet.read(use_pandas_metadata=True), file)
+        if isinstance(parquet, pq.ParquetFile):
+            parts, read = [parquet.metadata], lambda: parquet.read(use_pandas_metadata=True)
+        else:
+            parts, read = [fragment.metadata for fragment in parquet.get_fragments()], parquet.to_table
+        size = sum(part.row_group(n).total_byte_size for part in parts for n in range(part.num_row_groups))
+        check_size(file, sum(part.num_rows for part in parts), parts[0].num_columns - 1, size)
+        table = from_arrow(_blanked(read(), file.options.drop), file)
+        return with_index(table) if index else table
 
 
 def parquet_names(file: File) -> list[str]:
-    """Return the names of the columns, but not of an index that pandas saved with them."""
+    """Return the names of the columns, but not of a nameless index that pandas saved with them."""
     with _opened(file) as parquet:
-        schema = parquet.schema_arrow
+        schema = parquet.schema_arrow if isinstance(parquet, pq.ParquetFile) else parquet.schema
         return [name for name in schema.names if not name.startswith("__index_level_")]
 
 
 def parquet_blocks(file: File, names: list[str]) -> Iterator[pd.DataFrame]:
     """Yield these columns, in this order, with the rows numbered from 1."""
     with _opened(file) as parquet:
-        done = 0
-        for batch in parquet.iter_batches(max(256, _BLOCK_CELLS // len(names)), columns=names):
-            block = _frame(
-                pa.Table.from_batches([batch]).select(names).replace_schema_metadata(), file, exact=True
-            )
-            yield block.set_axis(range(done + 1, done + len(block) + 1))
+        done, distinct = 0, list(dict.fromkeys(names))
+        batches = parquet.iter_batches if isinstance(parquet, pq.ParquetFile) else parquet.to_batches
+        for batch in batches(batch_size=max(256, _BLOCK_CELLS // len(names)), columns=distinct):
+            block = from_arrow(pa.Table.from_batches([batch]).replace_schema_metadata(), file, exact=True)
+            yield block[names].set_axis(range(done + 1, done + len(block) + 1))
             done += len(block)
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[pq.ParquetFile]:
-    with file.binary() as stream:
-        try:
+def _opened(file: File) -> Iterator[Any]:
+    try:
+        if file.path.is_dir():
+            import pyarrow.dataset
+
+            yield pyarrow.dataset.dataset(file.path, format="parquet", partitioning="hive")
+            return
+        with file.binary() as stream:
             yield pq.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
-        except InputError:
-            raise
-        except (pa.ArrowException, OSError, ValueError):
-            raise InputError(f"{file} is not a whole Parquet file. Save or download it again.") from None
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{file} is not a whole Parquet file. Save or download it again.") from None
 
 
-def _frame(content: pa.Table, file: File, *, exact: bool = False) -> pd.DataFrame:
-    """With `exact`, whole numbers keep all their digits even in a block that has a gap."""
-    content.validate(full=True)  # damaged text would otherwise fail wherever it is first used
-    table = content.to_pandas(integer_object_nulls=exact)
-    for position, (name, kind) in enumerate(table.dtypes.items()):
-        if kind.kind == "m":
-            table.isetitem(position, table.iloc[:, position].dt.total_seconds())
-        elif pd.api.types.is_object_dtype(kind):
-            holds = pd.api.types.infer_dtype(column := table.iloc[:, position])
-            if holds in ("decimal", "boolean", "floating") or (holds == "integer" and not exact):
-                table.isetitem(position, column.astype("float64"))
-            elif holds in ("mixed", "bytes"):
-                raise InputError(
-                    f"{file}: column {name!r} holds lists or bytes. Give each number its own column."
-                )
+def _blanked(table: pa.Table, names: Collection[str]) -> pa.Table:
+    """Empty the columns that will be dropped, whose content could be refused."""
+    for place, name in enumerate(table.column_names):
+        if name in names:
+            table = table.set_column(place, name, pa.nulls(len(table), pa.float64()))
     return table

@@ -1,18 +1,30 @@
 """Rows of text cells, as a delimited file and a worksheet both give them."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow as pa
 
-from study.errors import InputError
+from models.tabular.cells import is_number
+from models.tabular.date_text import is_date_text
 
 HEAD_ROWS = 200
 
 Row = tuple[int, list[str]]
 """A line number, and the cells that end on that line, without the spaces around them."""
+
+
+@dataclass(frozen=True)
+class Body:
+    """The part of a sheet below line `after`, up to line `last`. Its rows have `least` to `width` cells."""
+
+    after: int
+    width: int
+    least: int
+    last: int = 2**62
 
 
 @dataclass(frozen=True)
@@ -22,12 +34,19 @@ class Sheet:
     Attributes:
         source: What messages call it.
         head: Its first rows that are not empty.
-        blocks: Given a line and a width, the rows after that line, as text with line numbers for an index.
+        blocks: The rows of a body, empty ones too, as text with line numbers for an index.
+        quick: A body in one block, with the columns at some places as numbers, if it is that clean.
+        wary: Whether it is of a kind that often has decimal commas.
+        active: Whether a workbook opens on it.
     """
 
     source: str
     head: list[Row]
-    blocks: Callable[[int, int], Iterator[pd.DataFrame]]
+    blocks: Callable[[Body], Iterator[pd.DataFrame]]
+    quick: Callable[[Body, Collection[int]], pd.DataFrame | None] = lambda body, places: None
+    wary: bool = False
+    active: bool = False
+    notes: tuple[str, ...] = ()
 
     @property
     def regularity(self) -> tuple[int, int]:
@@ -36,17 +55,22 @@ class Sheet:
         return (common[0][1], common[0][0]) if common else (0, 1)
 
 
-def block_of(rows: Iterable[Row], width: int, source: str) -> pd.DataFrame:
-    """Gather rows, and refuse one of another width."""
+def is_remark(cells: Sequence[str]) -> bool:
+    """Say whether a row reads like a line of prose below a table."""
+    text, *rest = [cell for cell in cells if cell] or [""]
+    if is_number(text, dressed=True) or is_date_text(text.lower()):
+        return False
+    if rest:
+        return len(rest) < len(cells) / 2 and bool(re.match(r"[#*]+ |\w+: ", text))
+    return bool(re.search(r"^[#*(]|\w[:.]? +\S", text))
+
+
+def block_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
+    """Gather rows, and fill up the short ones."""
     lines, flat = [], []
     for line, cells in rows:
-        if len(cells) < width or any(cells[width:]):
-            raise InputError(
-                f"{source}, line {line}: {len(cells)} cells where the table has {width}. Complete or remove "
-                "the line, and put quotes around any text that holds the delimiter."
-            )
         lines.append(line)
-        flat += cells[:width]
+        flat += cells[:width] + [""] * (width - len(cells))
     return frame_of([pa.array(flat[place::width], pa.large_string()) for place in range(width)], lines)
 
 

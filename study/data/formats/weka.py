@@ -10,7 +10,7 @@ from study.data.files import File
 from study.data.limits import check_size
 from study.errors import InputError
 
-_ATTRIBUTE = re.compile(r"""\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*?)\s*""", re.IGNORECASE | re.DOTALL)
+_ATTRIBUTE = re.compile(r"""\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*)""", re.IGNORECASE | re.DOTALL)
 _JAVA_DATES = {"yyyy": "%Y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S", "'": "", '"': ""}
 
 
@@ -46,11 +46,14 @@ def _plainer(lines: Iterable[str], patterns: dict[int, str]) -> Iterator[str]:
     """Reword what liac-arff cannot read: tabs, dates, and decimals in an attribute declared as integer."""
     place = 0
     for line in lines:
-        if match := _ATTRIBUTE.fullmatch(line):
+        if match := _ATTRIBUTE.fullmatch(line.rstrip()):
             name, kind = match.groups()
+            kind = kind[: kind.rfind("}") + 1] if re.match(r"\{.*\}\s*%", kind) else kind
             if kind.lower().startswith("date"):
                 pattern = re.sub("|".join(_JAVA_DATES), lambda part: _JAVA_DATES[part[0]], kind[4:].strip())
                 patterns[place], kind = pattern, "string"
+            elif kind.lower().startswith("string"):
+                kind = "string"
             elif kind.lower().startswith(("integer", "real", "numeric")):
                 kind = "numeric"
             line, place = f"@attribute {name} {kind}", place + 1

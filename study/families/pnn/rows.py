@@ -31,7 +31,7 @@ def preprocessing_of(dataset: Dataset, split: Split) -> Preprocessing:
         pooled=bool(dataset.description.image_shape),
         mark_missing=False,  # marks would change what a released stage key computes
         keep_row_numbers=False,
-        date_orders=dataset.date_orders,
+        reading=dataset.reading,
     )
 
 

@@ -61,7 +61,10 @@ def test_noise_in_the_certification_rows_gives_the_commands_prior_bit_for_bit(ce
     )
     inputs.loc[rows, ["a", "b", "c", "id"]] = source.normal(size=(len(rows), 4))
     inputs.loc[rows, "kind"], labels[rows] = "noise", source.integers(2, size=len(rows))
-    procedure, executor = Procedure(inputs, labels, classes, Options(0.99, 3, 0.2)), Executor()
+    procedure, executor = (
+        Procedure(inputs, labels, classes, Options(0.99, 3, 0.2, reading=dataset.reading)),
+        Executor(),
+    )
     files = executor.run(procedure.learn_prior(TimeBudget(5, 8), executor, TreeParzen)).predictor.to_files()
     stored = Bundle.read(certified.bundle)
     for name in files.keys() - {"posterior.safetensors"}:

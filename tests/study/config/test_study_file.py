@@ -65,7 +65,7 @@ def test_a_study_saved_on_windows_is_read(study, encoding):
         ("grid: [", "not valid YAML"),
         ("grid: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("", "not a study"),
-        (b"title: \xe9", "not UTF-8"),
+        (b"title: \x01", "not text"),
         ("format: 2", "later Boundlab"),
         ("name: ../up", "will name files"),
         ("family: pnm", "Did you mean 'pnn'"),

@@ -35,7 +35,7 @@ def test_an_offset_gives_the_same_instant_as_parquets_time_zone(write):
     zoned = MOMENTS.dt.tz_localize("UTC").dt.tz_convert("America/New_York")
     assert column_of(zoned, write)[0].tolist() == MOMENTS.tolist()
     assert (
-        read_contents(write(pd.DataFrame({"on": zoned}).to_parquet())).table["on"].tolist()
+        read_contents(write(pd.DataFrame({"on": zoned, "n": 1}).to_parquet())).table["on"].tolist()
         == MOMENTS.tolist()
     )
 
@@ -59,7 +59,7 @@ def test_what_is_not_surely_a_date_stays_text(texts, note, write):
 def test_new_rows_that_fit_both_orders_take_that_of_the_training_file(write):
     dataset = Sources().load(str(write("on,y\n03/04/2024,1\n03/14/2024,2\n")))
     fitted = Preprocessing.from_json(
-        Preprocessing.fit(dataset.inputs.iloc[[0]], date_orders=dataset.date_orders).to_json()
+        Preprocessing.fit(dataset.inputs.iloc[[0]], reading=dataset.reading).to_json()
     )
     for text, first in {"03/04/2024": "2024-03-04", "03/04/2024\n14/03/2024": "2024-04-03"}.items():
         assert next(read_blocks(write(f"on\n{text}\n"), fitted))["on"][0] == pd.Timestamp(first)

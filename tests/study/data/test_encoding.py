@@ -71,3 +71,9 @@ def test_a_stored_preprocessing_encodes_as_it_was_certified(version, as_text):
     stored = json.loads(Path(__file__).with_name(f"preprocessing-{version}.json").read_text())
     rows = pd.DataFrame({"x": [3.0, 1.0], "grade": ["1", "1.0"]})
     assert Preprocessing.from_json(stored)(rows).tolist() == [[1, 1, 0], [-1, as_text, 0]]
+
+
+def test_stored_words_and_units_encode_as_they_were_certified(write):
+    fitted = Preprocessing.from_json(json.loads(Path(__file__).with_name("preprocessing-4.json").read_text()))
+    [block] = read_blocks(write('x,say\n"$3,000","Good, not BAD!"\n'), fitted)
+    np.testing.assert_allclose(fitted(block), [[1, 2.4, 3.2]], rtol=1e-6)

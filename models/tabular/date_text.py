@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from models.tabular.columns import instants, is_date, is_numeric
-from study.data.cells import MISSING
-from study.errors import InputError
+from models.errors import InputError, shown
+from models.tabular.cells import MISSING
+from models.tabular.reading import type_flag
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:end]: n for n, name in enumerate(_MONTHS.split(), 1) for end in (3, None)} | {"sept": 9}
@@ -34,48 +36,30 @@ _ORDERS = ("day-first", "month-first")
 _SAMPLE = 50
 
 
-def type_dates(table: pd.DataFrame, source: str, row: str) -> tuple[list[str], dict[str, str]]:
-    """Turn the columns that hold dates into dates, in place. `row` names the index.
-
-    Return notes, and which columns were read day-first or month-first.
-    """
-    notes, orders = [], {}
-    for place, (name, column) in enumerate(table.items()):
-        if is_date(column):
-            table.isetitem(place, instants(column))
-        elif not is_numeric(column) and _looks_dated(column):
-            reader = DateReader(source, row)
-            try:
-                dates = reader.read(column)
-                if reader.doubt:
-                    raise reader.doubt
-            except InputError as error:  # the table is still of use without them
-                notes.append(f"Column {name!r} is taken as text, not as dates: {error}")
-                continue
-            table.isetitem(place, dates)
-            if reader.order:
-                notes.append(f"Read the dates in {name!r} {reader.order}.")
-                orders[name] = reader.order
-    return notes, orders
-
-
 def is_date_text(text: str) -> bool:
     """Say whether a cell is a date, in either order."""
     return any(_readings(text.lower()))
 
 
 class DateReader:
-    """Reads one column's dates, and learns from them whether the day or the month comes first."""
+    """Reads one column's dates, and learns from them whether the day or the month comes first.
 
-    def __init__(self, source: str, row: str = "line") -> None:
-        self._where = f"{source}, {row}"
+    `stated` is the type that the user gave it: date, date:day-first, date:month-first or date:FORMAT.
+    """
+
+    def __init__(self, where: str, stated: str | None = None) -> None:
+        self._where, self._stated, self._format = where, bool(stated), (stated or "").partition(":")[2]
         self._orders = [0, 1]
         self._open: pd.Series | None = None
+        if self._format in _ORDERS:
+            self._orders, self._format = [_ORDERS.index(self._format)], ""
 
     def read(self, column: pd.Series) -> pd.Series:
         """Return the column's dates. Check `doubt` before using them."""
+        if not self._format and (dates := _iso(column)) is not None:
+            return dates
         codes, texts = pd.factorize(_present(column).reindex(column.index))
-        readings = [_readings(text) for text in texts.tolist()]
+        readings = [self._readings(text) for text in texts.tolist()]
         for code, reading in enumerate(readings):
             if not (orders := [order for order in self._orders if reading[order]]):
                 raise self._complaint(column[codes == code], "is no date, or not written like the others")
@@ -102,11 +86,39 @@ class DateReader:
             return None
         return self._complaint(self._open, "may have the day or the month first")
 
+    @property
+    def note(self) -> str | None:
+        """Say which order was taken, if it made a difference."""
+        if self._open is None or self._stated:
+            return None
+        text, name = str(self._open.iloc[0]), self._open.name
+        return (
+            f"Read the dates in {name!r} {self.order}, so {text!r} is "
+            f"{self._readings(text.lower())[self._orders[0]]:%d %B %Y}. State another form as in "
+            f"{type_flag(name, 'date:%y-%m-%d')}."
+        )
+
+    def _readings(self, text: str) -> tuple[datetime | None, datetime | None]:
+        if pattern := self._format or ("%Y%m%d" if self._stated and len(text) == 8 else ""):
+            with suppress(ValueError, OverflowError, re.error):
+                date = datetime.strptime(text, pattern)
+                return (date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date,) * 2
+        return _readings(text) if not self._format or re.match(r"\d{4}-\d\d-", text) else (None, None)
+
     def _complaint(self, cells: pd.Series, fault: str) -> InputError:
         return InputError(
-            f"{self._where} {cells.index[0]}: {cells.iloc[0]!r} in column {cells.name!r} {fault}. "
-            "Write dates as YYYY-MM-DD."
+            f"{self._where} {cells.index[0]}: {shown(cells.iloc[0])} in column {cells.name!r} {fault}. Write "
+            f"dates as YYYY-MM-DD, or state their form as in {type_flag(cells.name, 'date:%d/%m/%Y')}."
         )
+
+
+def _iso(column: pd.Series) -> pd.Series | None:
+    """Read a column quickly, if it has only empty cells and dates as programs write them."""
+    if isinstance(column.dtype, pd.StringDtype):
+        with suppress(pa.ArrowInvalid):
+            dates = pc.cast(pa.array(column.mask(column == "")), pa.timestamp("us"))
+            return pd.Series(dates.to_numpy(zero_copy_only=False), column.index, name=column.name)
+    return None
 
 
 def _present(column: pd.Series) -> pd.Series:
@@ -114,14 +126,15 @@ def _present(column: pd.Series) -> pd.Series:
     return texts[~texts.isin([*MISSING, "nat"])]
 
 
-def _looks_dated(column: pd.Series) -> bool:
-    sample = _present(column.dropna().iloc[: 100 * _SAMPLE]).iloc[:_SAMPLE].tolist()
+def looks_dated(column: pd.Series) -> bool:
+    """Say whether most of a column's first cells are dates."""
+    sample = _present(column[column.notna() & (column != "")].iloc[: 20 * _SAMPLE]).iloc[:_SAMPLE].tolist()
     return bool(sample) and bool(np.mean([*map(is_date_text, sample)]) > 0.8)
 
 
 def _readings(text: str) -> tuple[datetime | None, datetime | None]:
     """Return what the text means with the day first, and with the month first."""
-    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+    match = next(filter(None, (form.fullmatch(text) for form in _FORMS if len(text) < 80)), None)
     if match is None:
         return None, None
     parts = match.groupdict()

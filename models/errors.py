@@ -1,0 +1,28 @@
+"""The error for anything that the user can put right."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and says what to do; commands print it and exit 2."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """Word the complaint about an unknown name, with the nearest known one."""
+    names = sorted(known)
+    by_lower = {option.lower(): option for option in names}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
+    return f"unknown {kind} {name!r}.{hint}" + (f" Choose from: {listed}." if names else "")
+
+
+def listed(names: list[str]) -> str:
+    """Quote the first few names."""
+    return ", ".join(map(shown, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
+
+
+def shown(text: object) -> str:
+    """Quote a cell, or the start of a long one."""
+    return repr(text[:80] + "..." if isinstance(text, str) and len(text) > 80 else text)

@@ -1,0 +1,114 @@
+"""Giving new rows the types that a model knows their columns by, whatever they alone would suggest."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from models.errors import InputError, unknown
+from models.tabular.cells import SIGNS, NumberReader
+from models.tabular.columns import as_cells, instants, is_date, is_numeric
+from models.tabular.date_text import DateReader
+from models.tabular.preprocessing import Preprocessing
+
+_TRUTHS = {
+    spell(word): digit
+    for word, digit in (("true", "1"), ("false", "0"))
+    for spell in (str, str.title, str.upper)
+}
+
+
+class Typist:
+    """Types one file's rows, block after block. The arguments after the first are as for `Schema`."""
+
+    def __init__(
+        self,
+        preprocessing: Preprocessing,
+        where: str,
+        types: Mapping[str, str] | None = None,
+        decimal: str | None = None,
+        *,
+        wary: bool = False,
+    ) -> None:
+        self._where, self._model, self._reading = where, preprocessing, preprocessing.reading
+        for name, stated in (types or {}).items():
+            if name not in (known := self._reading.layout or preprocessing.layout or preprocessing.columns):
+                raise InputError(f"--type: {unknown('column', name, known)}")
+            if preprocessing.kind(name) not in (stated.partition(":")[0], "left out"):
+                raise InputError(f"the model knows {name!r} as {preprocessing.kind(name)}. Drop its --type.")
+        stated_types = self._reading.types | dict(types or {})
+        self._numbers = NumberReader(where, decimal, wary=wary or self._reading.marks.get(".") == "thousands")
+        self._dates = {name: DateReader(where, stated_types.get(name)) for name in preprocessing.dates}
+        self._bare: set[str] = set()
+
+    @property
+    def doubt(self) -> InputError | None:
+        """The complaint to raise, if the rows so far leave open how to read the last block."""
+        return self._numbers.doubt or next(filter(None, (date.doubt for date in self._dates.values())), None)
+
+    def assume_as_in_training(self) -> None:
+        """Settle what the file itself does not."""
+        self._numbers.assume({".": "decimal", **self._reading.marks})
+        for name, reader in self._dates.items():
+            reader.assume(self._model.dates[name].order)
+
+    def notes(self) -> list[str]:
+        """Say what was assumed."""
+        found, known = self._numbers.units, self._reading.units
+        return [
+            *self._numbers.notes.values(),
+            *(
+                f"{n!r} is in {u} here, and had no unit in training."
+                for n, u in found.items()
+                if n not in known
+            ),
+            *(
+                f"{name!r} has no unit here, and was in {known[name]} in training."
+                + " 0.5 is read as 50%." * (known[name] == "%")
+                for name in sorted(self._bare & known.keys() - found.keys())
+            ),
+        ]
+
+    def type(self, block: pd.DataFrame) -> pd.DataFrame:
+        """Return the block, which has the model's columns. Check `doubt` before using it."""
+        kinds = block.dtypes.to_dict()
+        self._bare.update(self._model.numeric)
+        typed = self._numbers.read(
+            {
+                name: as_cells(block[name]).replace(_TRUTHS)
+                for name in self._model.numeric
+                if kinds[name].kind not in "biuf" and not is_numeric(block[name])
+            }
+        )
+        for name, unit in self._numbers.units.items():
+            if unit != self._reading.units.get(name, unit if unit in SIGNS else ""):
+                raise InputError(
+                    f"{self._where} {block[name].astype('str').str.contains(unit, regex=False).idxmax()}: "
+                    f"column {name!r} is in {unit!r}, and was not in training. Convert it to plain numbers."
+                )
+        for name, reader in self._dates.items():
+            typed[name] = (
+                instants(block[name]) if is_date(block[name]) else reader.read(as_cells(block[name]))
+            )
+        for name in self._model.categories:
+            if not isinstance(kinds[name], pd.StringDtype):
+                typed[name] = block[name].astype(object)  # so that joining blocks casts none
+        if typed:
+            block = pd.concat([block.drop(columns=list(typed)), pd.DataFrame(typed)], axis=1)[block.columns]
+        floats = block.select_dtypes("floating")
+        if (wild := np.argwhere(np.isinf(floats.to_numpy(np.float64, na_value=np.nan)))).size:
+            raise InputError(
+                f"{self._where} {block.index[wild[0, 0]]}: column {floats.columns[wild[0, 1]]!r} is "
+                "infinite. Put a number there, or leave the cell empty."
+            )
+        return block
+
+    def type_all(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Type rows that come all at once."""
+        typed = self.type(table)
+        if self.doubt:
+            self.assume_as_in_training()
+            typed = self.type(table)
+        if doubt := self.doubt:
+            raise doubt
+        return typed
