@@ -29,4 +29,4 @@ lint: install
 	$(BIN)/lint-imports
 
 benchmark-rivals: install
-	$(BIN)/python -m pip install --quiet --no-deps bayesian-torch==0.5.0 gpboost==1.8.0
+	$(BIN)/python -m pip install --quiet --no-deps bayesian-torch==0.5.0 gpboost==1.8.0 mapie==1.6.0

@@ -68,7 +68,7 @@ def noise(arguments):
         )
         with threads_for(0):
             prior = executor.run(procedure.learn_prior(TimeBudget(5, arguments.trials), executor, TreeParzen))
-            certificate = float(procedure.certify(prior)[1])
+            certificate = float(procedure.certify(prior).evidence)
         below += certificate < 0.5
         luckiest = min(trial.error for trial in prior.trials)
         print(

@@ -18,6 +18,12 @@ from safetensors.numpy import load, save
 
 FORMAT = 1
 MANIFEST = "bundle.json"
+SUMMARY, EVIDENCE, LEARNT = "certificate.json", "evidence.safetensors", "learnt.safetensors"
+_MLMODEL = "flavors:\n  python_function:\n    loader_module: models.serving\n"
+"""Makes the folder an MLflow model.
+
+It names our own module, and a bundle in which it says more has changed.
+"""
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -35,7 +41,7 @@ class Bundle:
     """A bundle's content, by file name: NAME.json holds a JSON object, and NAME.safetensors arrays.
 
     Attributes:
-        kind: classification or regression.
+        kind: classification, fixed, audit or regression.
         changed: After reading, the files that differ from what was written.
     """
 
@@ -48,6 +54,11 @@ class Bundle:
             raise BundleError(f"{MANIFEST} does not list {name}")
         return self.files[name]
 
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What the command's --json printed."""
+        return self["fit.json" if self.kind == "regression" else SUMMARY]
+
     def write(self, folder: Path) -> None:
         """Create the folder, whole or not at all. It must be absent or empty, or OSError is raised."""
         folder = folder.resolve()
@@ -56,6 +67,8 @@ class Bundle:
         try:
             checksums = {name: _write(partial / name, content) for name, content in self.files.items()}
             _write(partial / MANIFEST, {"format": FORMAT, "kind": self.kind, "sha256": checksums})
+            if self.kind != "audit":
+                (partial / "MLmodel").write_text(_MLMODEL)
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
@@ -79,6 +92,10 @@ class Bundle:
             raise BundleError(f"{MANIFEST} lists a file outside the bundle")
         found = {name: _read(folder / name) for name in checksums}
         changed = [name for name, (_, checksum) in found.items() if checksum != checksums[name]]
+        if (folder / "MLmodel").is_file() and (
+            folder / "MLmodel"
+        ).read_bytes().split() != _MLMODEL.encode().split():
+            changed.append("MLmodel")
         return cls(kind, {name: content for name, (content, _) in found.items()}, changed)
 
 

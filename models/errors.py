@@ -8,6 +8,18 @@ class InputError(ValueError):
     """Bad input. The message names the cause and says what to do; commands print it and exit 2."""
 
 
+class LayoutError(InputError):
+    """A table was read, but lacks a column or the shape that was asked for."""
+
+
+def find_column(source: str, names: list[str], wanted: str, option: str) -> str:
+    """Return the column that an option names, in any letter case if that leaves no doubt."""
+    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
+    if wanted not in names and len(alike) != 1:
+        raise LayoutError(f"{source}: {unknown(f'{option} column', wanted, names)}")
+    return wanted if wanted in names else alike[0]
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Word the complaint about an unknown name, with the nearest known one."""
     names = sorted(known)

@@ -1,5 +1,8 @@
 """What to run, where, and the record of it. `run` is public, and is imported on first use."""
 
+import sys
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,3 +17,22 @@ def __getattr__(name: str) -> Any:
     from study.api.run import run
 
     return run
+
+
+def _refuse_shadows() -> None:
+    for name in ("bounds", "models"):
+        if (spec := find_spec(name)) is None:
+            continue
+        found = Path(spec.origin or next(iter(spec.submodule_search_locations or [name]))).resolve()
+        if found != Path(__file__).resolve().parents[1] / name / "__init__.py":
+            complaint = (
+                f"{found} hides Boundlab's own package {name!r}. Rename it, run from another folder, "
+                "or use `python -P -m ...`, which keeps the working folder off the import path."
+            )
+            if sys.argv[:1] != ["-m"]:  # which stands there while Python looks for a command's module
+                raise ImportError(complaint)
+            print(f"error: {complaint}", file=sys.stderr)
+            sys.exit(2)
+
+
+_refuse_shadows()

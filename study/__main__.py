@@ -6,10 +6,11 @@ import sys
 
 _VERBS = {
     "grid": "run a study",
-    "report": "write a study's tables and figures",
+    "report": "write a study's tables and figures, or a bundle's page",
     "dashboard": "show studies in a browser",
     "describe": "show how a table is read",
     "certify": "learn a classifier from a table, with a bound on its error",
+    "audit": "bound any model's error, recall or precision",
     "regress": "fit a Gaussian process to a table",
     "export": "make a bundle of a study's run",
     "predict": "predict with a bundle",

@@ -30,18 +30,14 @@ def _main() -> int:
     with redirect_stdout(sys.stderr):  # whatever a library prints
         from study.fit.checks import check_quantity
 
-        dataset, chosen = (
-            options.load_table(arguments, classes=False),
-            options.typed(RegressOptions, arguments),
-        )
+        chosen = options.fit_options(RegressOptions, arguments, "study.regress")
+        dataset = options.load_table(arguments, classes=False)
         check_quantity(dataset, chosen)
 
-        from study.cli.regression_statement import statement
         from study.fit.regress import regress_table
 
-        summary = regress_table(dataset, chosen, started)
-    options.print_summary(summary, statement, arguments)
-    return 0
+        bundle = regress_table(dataset, chosen, started)
+    return options.print_result(bundle, arguments)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("study", metavar="STUDY", help="a study's name, or the path of its YAML file")
+    add("study", metavar="STUDY", help="a study's name, or the path of its YAML file; with --html, a bundle")
+    add("--html", metavar="FILE", type=Path, help="writes a bundle's result as one page, in plain words")
     add("--out", metavar="DIR", type=Path, default=Path("runs"), help="the study's --out; default: runs")
     add(
         "--scale",
@@ -26,8 +27,32 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _write_page(folder: Path, path: Path) -> int:
+    from models.bundle import Bundle, BundleError, NotABundleError
+    from study.bundles.base import decoding
+    from study.reports.render.page import result_page
+
+    try:
+        if (bundle := Bundle.read(folder)).changed:
+            raise BundleError(f"{bundle.changed[0]} has changed since it was written")
+        with decoding():
+            page = result_page(bundle.kind, bundle.summary, bundle["data.json"])
+        if path.exists() and not (path.is_file() and path.read_bytes().startswith(page[:50].encode())):
+            raise InputError(f"{path} exists, and is no report. Choose another --html.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except (BundleError, NotABundleError) as error:
+        raise InputError(f"cannot use {folder}: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Choose another --html.") from None
+    print(f"Written to {path}")
+    return 0
+
+
 def _main() -> int:
     arguments = _parser().parse_args()
+    if arguments.html:
+        return _write_page(Path(arguments.study), arguments.html)
     from study.config.study_file import read_study_file
 
     name, out, scale = arguments.study, arguments.out.expanduser(), arguments.scale

@@ -1,10 +1,12 @@
 """`study.certify` as a scikit-learn estimator."""
 
 import math
+import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,20 +16,24 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
-from torch import Tensor, nn
+from torch import nn
 
+from bounds import Certificate
+from models.claims.options import ClaimOptions
+from models.claims.wording import requirement_text
 from models.ensemble.budget import TimeBudget
 from models.ensemble.executor import Executor
+from models.ensemble.fixed import FixedProcedure
 from models.ensemble.procedure import LEAST_ROWS, Options, Procedure
-from models.tabular.diagnostics import UnseenValues
+from models.serving import Classifier
+from models.tabular.fingerprint import describe_table, json_labels
 from models.tabular.frames import as_frame, is_frame
-from models.tabular.new_rows import Typist
 from models.tabular.schema import Schema
 from models.threads import threads_for
 
 
 class CertifiedClassifier(ClassifierMixin, BaseEstimator):
-    """A stochastic classifier with a bound on its error on new rows. See docs/how-to/certify.md.
+    """A classifier with a bound on its error on new rows. See docs/how-to/certify.md.
 
     X is an array of numbers, or a DataFrame that may also hold text and dates. Missing values are allowed.
 
@@ -41,8 +47,13 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             certificate makes it untrue.
         fresh_draws: Predict with new draws at every call, which is what the certificate covers. Otherwise
             the same rows always get the same answers, and it holds only on average over `random_state`.
+        predictor: "stochastic", or "fixed" for one that always gives a row the same answer. Any of the next
+            five arguments makes it fixed.
+        claims, require, by, group: As for `models.audit`.
+        time: A column of X. The model then learns from the earlier rows, and is scored on the latest.
     Attributes:
-        certificate_: The evidence. `float(certificate_)` is the bound.
+        certificate_: `float(certificate_)` is the bound on the error. It is None if that was not claimed.
+        claims_: A fixed predictor's claims.
         summary_: What `study.certify --json` prints of the fit: baselines, errors by class and warnings.
     """
 
@@ -56,6 +67,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         model: nn.Module | Callable[..., nn.Module] | None = None,
         random_state: Any = 0,
         fresh_draws: bool = False,
+        predictor: str = "stochastic",
+        claims: Sequence[str] = (),
+        require: str | None = None,
+        by: Sequence[str] = (),
+        group: str | None = None,
+        time: str | None = None,
     ) -> None:
         self.confidence = confidence
         self.minutes = minutes
@@ -64,11 +81,18 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         self.model = model
         self.random_state = random_state
         self.fresh_draws = fresh_draws
+        self.predictor = predictor
+        self.claims = claims
+        self.require = require
+        self.by = by
+        self.group = group
+        self.time = time
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Search for a prior, learn the posterior and certify it. Any warnings are issued too."""
         if y is None:
             raise ValueError("CertifiedClassifier requires y to be passed, but the target y is None.")
+        target = str(getattr(y, "name", None) or "target")
         table, y = self._table(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(table, y)
         if pd.isna(y).any():
@@ -82,38 +106,60 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         schema = Schema("X, row", words=True)
         table, reading = schema.apply(table)
         options, executor = replace(self._options(table), reading=reading), Executor()
+        asked = ClaimOptions(self.claims, self.require, self.by, self.group, self.time, self.confidence)
+        given = table, labels.astype(np.int64), json_labels(classes), options
         with threads_for(table.size):
-            procedure = Procedure(table, labels.astype(np.int64), classes.tolist(), options)
+            procedure = (
+                FixedProcedure(*given, asked) if asked.any or self.predictor == "fixed" else Procedure(*given)
+            )
             prior = executor.run(procedure.learn_prior(TimeBudget(self.minutes, self.trials), executor))
-            self._predictor, self.certificate_, self.summary_ = procedure.certify(prior)
-        self.classes_, self._seed = classes, options.seed
-        for caution in (*schema.notes, *self.summary_["warnings"]):
-            warnings.warn(caution, stacklevel=2)
+            self._certified = procedure.certify(prior)
+        self._data = describe_table(table, pd.Series(y, name=target), given[2]) | {
+            "image_shape": options.image_shape
+        }
+        self.summary_, evidence = self._certified.summary, self._certified.evidence
+        self.summary_ |= {
+            "target": target,
+            "dataset": self._data["name"],
+            "seed": options.seed,
+            "status": "finished",
+        }
+        self.certificate_ = evidence if isinstance(evidence, Certificate) else self.summary_["certificate"]
+        self.classes_, self.claims_ = classes, self.summary_.get("claims", [])
+        unmet = (
+            []
+            if (self.summary_.get("requirement") or {"met": True})["met"]
+            else [requirement_text(self.summary_)]
+        )
+        for caution in (*schema.notes, *self.summary_["warnings"], *unmet):
+            warnings.warn(str(caution), stacklevel=2)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Draw weights for each row, and return its label. See `fresh_draws` for what is certified."""
-        chosen = self._logits(X).argmax(1).numpy()
-        return self.classes_[chosen]
+        """Return each row's label, or None where a requirement makes it abstain."""
+        return self._classifier().predict(self._table(X, reset=False))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return each class's probability under the weights that `predict` draws. It is not certified."""
-        return self._logits(X).double().softmax(1).numpy()
+        """Return each class's probability under the weights that `predict` uses. It is not certified."""
+        return self._classifier().predict_proba(self._table(X, reset=False))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a bundle, for `models.load` and the commands, to a folder that is absent or empty."""
+        check_is_fitted(self, "certificate_")
+        self._certified.bundle(self._data).write(Path(folder))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.non_deterministic = True  # a row's draw depends on the rows that come with it
+        tags.non_deterministic = (
+            self.predictor != "fixed"
+        )  # a row's draw depends on the rows that come with it
         return tags
 
-    def _logits(self, X: Any) -> Tensor:
+    def _classifier(self) -> Classifier:
         check_is_fitted(self, "certificate_")
-        preprocessing = self._predictor.preprocessing
-        typist, unseen = Typist(preprocessing, "X, row"), UnseenValues(preprocessing)
-        unseen.count(table := typist.type_all(self._table(X, reset=False)))
-        for warning in (*typist.notes(), *unseen.warnings()):
-            warnings.warn(warning, stacklevel=3)
-        return self._predictor.logits(table, None if self.fresh_draws else self._seed)
+        seed = None if self.fresh_draws else self.summary_["seed"]
+        return Classifier(self._certified.predictor, self.classes_, self.summary_, seed)
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
         X = as_frame(X) if is_frame(X) else X
@@ -129,6 +175,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     def _options(self, table: pd.DataFrame) -> Options:
         if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
             raise ValueError(f"confidence must be between 0 and 1, not {self.confidence!r}.")
+        if self.predictor not in ("stochastic", "fixed"):
+            raise ValueError(f"predictor must be 'stochastic' or 'fixed', not {self.predictor!r}.")
         if not (isinstance(self.minutes, Real) and 0 < self.minutes < math.inf):
             raise ValueError(f"minutes must be above 0, not {self.minutes!r}.")
         if not (self.trials is None or (isinstance(self.trials, Integral) and self.trials >= 1)):

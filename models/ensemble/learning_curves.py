@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import betainccinv, expit, logit
 
 from bounds.catoni import catoni_bound
 from bounds.kl import kl_inverse
@@ -48,6 +48,21 @@ def best_share(curve: Curve, rows: int, delta: float) -> float:
         return kl_inverse(curve.at(share * rows), -math.log(delta) / ((1 - share) * rows))
 
     return min((share for share in _SHARES if share == FIRST_SHARE or (1 - share) * rows >= 20), key=forecast)
+
+
+def best_holdout_share(curve: Curve, rows: int, units: int, delta: float, most: float) -> float:
+    """Return the share, up to `most`, that should give the least exact bound on the other `units`."""
+
+    def forecast(share: float) -> float:
+        error, held = curve.at(share * rows), (1 - share) * units
+        if units < rows:
+            return kl_inverse(error, -math.log(delta) / held)
+        return betainccinv(error * held + 1, (1 - error) * held, delta)
+
+    shares = (
+        share for share in _SHARES if share == FIRST_SHARE or ((1 - share) * units >= 20 and share <= most)
+    )
+    return min(shares, key=forecast)
 
 
 def best_bound(curve: Curve, prior_rows: int, n_cert: int, delta: float) -> float | None:

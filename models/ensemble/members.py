@@ -1,12 +1,14 @@
 """Learning one member, and asking it. `try_recipe` and `learn_member` are what workers run."""
 
+import bisect
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from models.ensemble.learners import Learner, Lesson, Schema, convolutional, dense, own, trees
+from models.ensemble.learners import Learner, Lesson, Schema, convolutional, dense, linear, own, trees
 from models.ensemble.search_space import Recipe
 from models.pnn.objectives import Rows
 from models.pnn.randomness import seeded
@@ -20,6 +22,7 @@ _MOST_VALIDATION_ROWS = 20_000
 
 LEARNERS: dict[str, Learner] = {
     "convolutional": convolutional.LEARNER,
+    "linear": linear.LEARNER,
     "boosting": trees.BOOSTING,
     "dense": dense.LEARNER,
     "forest": trees.FOREST,
@@ -35,11 +38,14 @@ class Tried:
     seconds: float
 
 
-def folds(rows: int) -> list[slice]:
+def folds(rows: int, cuts: Sequence[int] = ()) -> list[slice]:
     """Return the validation rows of each fold. Together they are the first of the shuffled rows."""
     size = min(_MOST_VALIDATION_ROWS, max(1, rows // FOLDS))
     count = min(FOLDS, rows // size, -(-_VALIDATION_ROWS // size))
-    return [slice(fold * size, (fold + 1) * size) for fold in range(count)]
+    ends = [fold * size for fold in range(1, count + 1)]
+    if cuts:
+        ends = sorted({cuts[min(bisect.bisect_left(cuts, end), len(cuts) - 1)] for end in ends})
+    return list(map(slice, [0, *ends], ends))
 
 
 def try_recipe(
@@ -47,7 +53,7 @@ def try_recipe(
 ) -> Tried:
     """Cross-validate a recipe. Each fit takes only `share` of the rows outside its fold."""
     started, answers = time.monotonic(), []
-    for number, fold in enumerate(folds(len(rows.y))):
+    for number, fold in enumerate(folds(len(rows.y), schema.cuts)):
         outside = torch.cat([torch.arange(fold.stop, len(rows.y)), torch.arange(fold.start)])
         outside = outside[: max(2, round(share * len(outside)))]
         learning = Rows(rows.x[outside], rows.y[outside])

@@ -16,12 +16,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from bounds import Certificate
 from bounds.promise import majority_warning
 from models.ensemble import learning_curves
 from models.ensemble.budget import TimeBudget
+from models.ensemble.certified import Certified
 from models.ensemble.executor import Executor, Steps
 from models.ensemble.learners import Schema, own
 from models.ensemble.posterior import fit_posterior
@@ -35,6 +37,7 @@ from models.stochastic.evaluation import Evaluation
 from models.stochastic.gaussian import Gaussian
 from models.stochastic.predictor import Predictor
 from models.tabular.diagnostics import Diagnostics
+from models.tabular.fingerprint import row_marks
 from models.tabular.preprocessing import Preprocessing
 from models.tabular.reading import Reading
 from models.tabular.splits import Cut, Positions, Split
@@ -70,6 +73,12 @@ class LearntPrior:
     price: float
     seats: list[Seat]
     trials: list[Trial]
+    validation: torch.Tensor  # the members' answers for the search's validation rows
+
+    def members(self) -> dict[str, Any]:
+        """Say what was tried and chosen."""
+        members = [{"kind": seat.trial.recipe.kind, **seat.trial.recipe.settings} for seat in self.seats]
+        return {"prior_fraction": self.cut.prior_fraction, "trials": len(self.trials), "members": members}
 
 
 class Procedure:
@@ -83,7 +92,7 @@ class Procedure:
         delta_mc = Decimal(f"{doubt * _MONTE_CARLO_SHARE:.1g}")
         self.delta, self.delta_mc = float(doubt - delta_mc), float(delta_mc)
         self._cut = Cut(options.seed, learning_curves.FIRST_SHARE, options.test_fraction, options.test_rows)
-        first = self._cut.split(labels).prior
+        first = self._first_rows()
         self.preprocessing = Preprocessing.fit(
             table.iloc[first],
             pooled=bool(options.image_shape),
@@ -94,6 +103,7 @@ class Procedure:
         self._first = self._rows(first)
         scaling = self.preprocessing.centre, self.preprocessing.spread
         self._schema = Schema(self.preprocessing.width, len(classes), options.image_shape, None, *scaling)
+        self._schema = replace(self._schema, linear=bool(self.preprocessing.words))
         if options.model is not None:
             prepared = own.prepare(options.model, self._schema, self._first.x[:8], options.seed)
             self._schema = replace(self._schema, own=prepared)
@@ -110,9 +120,8 @@ class Procedure:
         search = MemberSearch(schema, self._first, budget, executor, seed)
         selection = yield from search.run(proposer(spaces(schema), seed), report)
         curve = yield from learning_curve(search, selection)
-        share = learning_curves.best_share(curve, len(self._cut.split(self._labels).train), self.delta)
-        cut = replace(self._cut, prior_fraction=share)
-        split = cut.split(self._labels)
+        cut = replace(self._cut, prior_fraction=self._share(curve))
+        split = self._split(cut)
         n_cert, error = len(split.certification), curve.at(len(split.prior))
         catoni = learning_curves.best_bound(curve, len(split.prior), n_cert, self.delta)
         price = catoni or math.sqrt(-2 * math.log(self.delta) / (n_cert * error * (1 - error)))
@@ -123,9 +132,10 @@ class Procedure:
         prior = vote_prior(search, selection, seats, 1 / (price * n_cert), seed)
         vote = Stored("vote", {"members": len(members), "classes": schema.classes})
         predictor = Predictor(self.preprocessing, members, vote, prior, prior)
-        return LearntPrior(predictor, cut, split, catoni, price, seats, search.trials)
+        answers = torch.from_numpy(np.stack([search.answers[seat.trial.number] for seat in seats], 1))
+        return LearntPrior(predictor, cut, split, catoni, price, seats, search.trials, answers)
 
-    def certify(self, prior: LearntPrior) -> tuple[Predictor, Certificate, dict[str, Any]]:
+    def certify(self, prior: LearntPrior) -> Certified:
         """Take step 3, and sum it all up in plain JSON."""
         predictor, train, seed = prior.predictor, prior.split.train, self._options.seed
         rows = Rows(predictor.features(self._table.iloc[train]), torch.from_numpy(self._labels[train]))
@@ -149,18 +159,24 @@ class Procedure:
             evidence(posterior, passes, "certificate"),
         )
         evaluation = Evaluation.of(learnt, self._table, self._labels, prior.split, unseen)
-        summary = evaluation.summary(learnt, certificate, self._classes, seed) | {
-            "prior_fraction": prior.cut.prior_fraction,
-            "prior_scale": float(predictor.prior.scale[0]),
-            "trials": len(prior.trials),
-            "members": [
-                {"kind": seat.trial.recipe.kind, **seat.trial.recipe.settings} for seat in prior.seats
-            ],
-        }
+        summary = evaluation.summary(learnt, certificate, self._classes, seed) | prior.members()
+        summary["prior_scale"] = float(predictor.prior.scale[0])
         diagnostics = Diagnostics(self._table, self._labels, self.preprocessing)
         summary["repeated_rows"] = diagnostics.repeated_rows(prior.split)
         summary["warnings"] = [*majority_warning(summary), *diagnostics.warnings(prior.split)]
-        return learnt, certificate, summary
+        return Certified(learnt, summary, prior.cut, prior.split, self._marks(train), certificate)
+
+    def _first_rows(self) -> Positions:
+        return self._split(self._cut).prior
+
+    def _split(self, cut: Cut) -> Split:
+        return cut.split(self._labels)
+
+    def _share(self, curve: learning_curves.Curve) -> float:
+        return learning_curves.best_share(curve, len(self._split(self._cut).train), self.delta)
+
+    def _marks(self, positions: Positions) -> NDArray[np.uint64]:
+        return row_marks(self.preprocessing, self._table.iloc[positions], self._labels[positions])
 
     def _rows(self, positions: Positions) -> Rows:
         x = np.empty((len(positions), self.preprocessing.width), np.float32)

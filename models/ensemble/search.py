@@ -49,7 +49,7 @@ class MemberSearch:
     def __init__(self, schema: Schema, rows: Rows, budget: TimeBudget, executor: Executor, seed: int) -> None:
         self._schema, self._budget, self._executor, self._seed = schema, budget, executor, seed
         self._shared = executor.share(schema), executor.share(rows)
-        self._folds, self._rows = folds(len(rows.y)), len(rows.y)
+        self._folds, self._rows = folds(len(rows.y), schema.cuts), len(rows.y)
         self.fit_rows = self._rows - self._folds[0].stop
         self.labels = rows.y[: self._folds[-1].stop].numpy()
         self.trials: list[Trial] = []

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from models.bundle import Bundle
 from models.gp.inducing import Features
 from models.gp.kernels import from_json, to_json
 from models.gp.posterior import ConditionedVariance, Posterior, SparseVariance
 from models.gp.regressor import GPRegressor
+from models.tabular.preprocessing import Preprocessing
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -87,6 +89,17 @@ class SavedGP:
         """Save a model that was fitted to these rows."""
         settings = {"method": model.method_, "seed": model.random_state, "n_neighbours": model.n_neighbours}
         return cls(settings | hyperparameters_of(model) | {"derived_allowance": True}, x, y, _arrays(model))
+
+    @classmethod
+    def in_bundle(cls, bundle: Bundle) -> tuple[Preprocessing, Self]:
+        """Return a bundle's model, after the preprocessing of its rows."""
+        rows, preprocessing = (
+            bundle["rows.safetensors"],
+            Preprocessing.from_json(bundle["preprocessing.json"]),
+        )
+        if rows["x"].shape[1] != preprocessing.width:
+            raise ValueError("the preprocessing does not fit the training rows")
+        return preprocessing, cls(bundle["model.json"], rows["x"], rows["y"], bundle["weights.safetensors"])
 
     def predictor(self) -> GPRegressor:
         """Return the model, fit only to predict. The exact GP, whose factor is n x n, computes that again."""

@@ -67,6 +67,15 @@ class Predictor:
             self.posterior, x, secrets.randbits(63) if seed is None else seed, stream
         )
 
+    def chances(self, table: pd.DataFrame) -> np.ndarray:
+        """Return each label's probability under the mean of a vote's weights. Nothing is drawn."""
+        return self.vote(self.features(table))
+
+    def vote(self, answers: Tensor) -> np.ndarray:
+        """Return those probabilities, given the members' answers."""
+        weights, bias = self.posterior.mean.double().tensor_split([len(self.members)])
+        return (weights @ answers.double() + bias).softmax(1).numpy()
+
     def to_files(self) -> dict[str, dict[str, Any]]:
         """Return its part of a bundle."""
         members = {

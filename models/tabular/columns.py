@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -90,7 +93,7 @@ def texts(column: pd.Series) -> pd.Series:
         # Plain text, since a categorical column would bring along the categories of other rows.
         column = column.astype(object).map(_text, na_action="ignore").astype("str")
     codes, distinct = pd.factorize(column)
-    plain = [unicodedata.normalize("NFKC", text).strip().casefold() or None for text in distinct.tolist()]
+    plain = [_plain(text) or None for text in distinct.tolist()]
     return pd.Series(pd.array(plain, "string").take(codes, allow_fill=True), column.index, name=column.name)
 
 
@@ -107,15 +110,35 @@ def category_codes(column: pd.Series, categories: list[str], *, by_value: bool) 
     A number that is spelt like none of them is the shortest one of its value, as a format may have stored
     01 or TRUE as 1.0. `by_value` extends that from numbers to their text.
     """
-    cells = texts(column)
-    codes = pd.Index(categories, dtype="string").get_indexer(cells)
-    if (unknown := (codes < 0) & cells.notna().to_numpy()).any():
-        if not by_value:
-            unknown &= ~column.astype(object).map(lambda cell: isinstance(cell, str)).to_numpy(bool)
-        longest_first = sorted(enumerate(categories), key=lambda pair: -len(pair[1]))
-        places = {value: place for place, text in longest_first if (value := _value(text)) is not None}
-        codes[unknown] = [places.get(_value(text), -1) for text in cells[unknown]]  # type: ignore[arg-type]
-    return codes
+    places, cells = {text: place for place, text in enumerate(categories)}, column.tolist()
+    if isinstance(column.dtype, pd.StringDtype) and len(cells) > _LEAST_ROWS:
+        codes, distinct = pd.factorize(column)
+        cells = [*distinct.tolist(), None]
+    else:
+        codes = np.arange(len(cells))
+
+    @cache
+    def values() -> dict[Decimal | None, int]:
+        longest_first = sorted(places.items(), key=lambda pair: -len(pair[0]))
+        return {_value(text): place for text, place in longest_first} | {None: -1}
+
+    @cache
+    def find(text: str, written: bool) -> int:
+        if (text := _plain(text)) in places or (written and not by_value):
+            return places.get(text, -1)
+        return values().get(_value(text), -1)
+
+    found = [-1 if pd.isna(cell) else find(_text(cell), isinstance(cell, str)) for cell in cells]
+    return np.array(found, np.intp)[codes]
+
+
+def label_codes(column: pd.Series, labels: Sequence[Any]) -> NDArray[np.intp]:
+    """Return each cell's place among the labels, by its exact spelling or else as a category, or -1."""
+    spelt = list(map(_text, labels))
+    exact = (
+        as_cells(column).map({text: place for place, text in enumerate(spelt)}).fillna(-1).to_numpy(np.intp)
+    )
+    return np.where(exact < 0, category_codes(column, list(map(_plain, spelt)), by_value=True), exact)
 
 
 def instants(column: pd.Series) -> pd.Series:
@@ -157,6 +180,10 @@ def _as_numbers(column: pd.Series) -> pd.Series:
         raise ValueError(
             f"column {column.name!r} held numbers in training, and now does not: {error}"
         ) from None
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def _text(cell: object) -> str:

@@ -22,10 +22,15 @@ _GROUP_NAME = re.compile(
 
 
 class Diagnostics:
-    """What a labelled table shows against the independence of its rows."""
+    """What a labelled table shows against the independence of its rows, if the result takes them as `iid`."""
 
-    def __init__(self, table: pd.DataFrame, labels: Positions, preprocessing: Preprocessing) -> None:
-        self._warnings = [*preprocessing.left_out(), *_dependence(table, labels, preprocessing)]
+    def __init__(
+        self, table: pd.DataFrame, labels: Positions, preprocessing: Preprocessing, *, iid: bool = True
+    ) -> None:
+        self._warnings = [
+            *preprocessing.left_out(),
+            *(_dependence(table, labels, preprocessing) if iid else []),
+        ]
         used = table.rename(columns=str)[preprocessing.columns]
         if numbering := row_numbers(used.iloc[:_ROWS, :_COLUMNS]):
             self._warnings.append(
@@ -75,6 +80,17 @@ class UnseenValues:
         ]
 
 
+def copied_rows(table: pd.DataFrame, labels: Positions) -> list[str]:
+    """Return the signs of dependent rows that a table shows with no model: copies, and groups."""
+    measured = [name for name, column in table.items() if column.nunique() > min(50, len(column) / 10)]
+    copies = int(table.assign(**{"\0": labels}).duplicated().sum()) if len(measured) > 1 else 0
+    warning = (
+        f"{copies:,} of the {len(table):,} rows repeat another. If they were copied, the bounds are too "
+        "tight."
+    )
+    return [warning] * (copies > 5 * _NOTABLE_REPEATS * len(table)) + _grouped(table)
+
+
 def _dependence(table: pd.DataFrame, labels: Positions, preprocessing: Preprocessing) -> list[str]:
     found = []
     if sign := _order(table, labels, preprocessing):
@@ -82,12 +98,15 @@ def _dependence(table: pd.DataFrame, labels: Positions, preprocessing: Preproces
             f"The rows look ordered in time or grouped: {sign}. The certificate is then about a row drawn at "
             "random from a table like this one, not about the future or a new group."
         )
-    if name := next((name for name, column in table.items() if _is_group(str(name), column)), None):
-        found.append(
-            f"The rows look grouped by {name!r}. The certificate is about further rows from these groups, "
-            "not from new ones. For those, keep one row of each group."
-        )
-    return found
+    return found + _grouped(table)
+
+
+def _grouped(table: pd.DataFrame) -> list[str]:
+    name = next((name for name, column in table.items() if _is_group(str(name), column)), None)
+    return [
+        f"The rows look grouped by {name!r}. The certificate is about further rows from these groups, not "
+        "from new ones. For those, give --group to certify or audit."
+    ] * bool(name)
 
 
 def _order(table: pd.DataFrame, labels: Positions, preprocessing: Preprocessing) -> str | None:

@@ -213,7 +213,9 @@ class Preprocessing:
         """Yield each column that holds categories which the model does not know, with those cells."""
         table = _named(table)
         for name, seen in self.categories.items():
-            cells = table[name][category_codes(table[name], seen, by_value=self.by_value) < 0]
+            if not (unknown := category_codes(table[name], seen, by_value=self.by_value) < 0).any():
+                continue
+            cells = table[name][unknown]
             if len(cells := cells[~texts(cells).fillna("?").eq("?").to_numpy(bool)]):
                 yield name, cells
 

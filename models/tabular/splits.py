@@ -1,6 +1,6 @@
 """Which rows shape the prior, which certify the posterior, and which only test it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -120,3 +120,22 @@ def split_rows(
 
 def _generator(seed: int, name: str) -> np.random.Generator:
     return np.random.default_rng(stream_seed(seed, name))
+
+
+def split_groups(groups: Positions, cut: Cut) -> Split:
+    """Cut whole groups as `cut` would rows. Within a part, each group's rows stand together."""
+    count = int(groups.max()) + 1
+    parts, order = replace(cut, test_rows=None).split(np.zeros(count)), np.argsort(groups, kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(groups))[:-1])
+    return Split(*(np.concatenate([order[:0], *(members[g] for g in part)]) for part in vars(parts).values()))
+
+
+def split_in_time(times: NDArray[Any], cut: Cut) -> Split:
+    """Give the prior the earliest rows, the latest of them first. No moment is in two parts."""
+    order = np.argsort(times, kind="stable")
+    train = len(times) - (cut.test_rows or round(cut.test_fraction * len(times)))
+    ends = (round(cut.prior_fraction * train), train)
+    past, later, test = np.split(
+        order, [end if end == len(times) else times[order].searchsorted(times[order[end]]) for end in ends]
+    )
+    return Split(past[::-1], order[:0], later, test)

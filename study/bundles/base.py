@@ -9,7 +9,9 @@ from typing import Any
 import pandas as pd
 
 from models.bundle import Bundle, BundleError
+from models.tabular.fingerprint import json_labels
 from models.tabular.preprocessing import Preprocessing
+from models.tabular.splits import Positions
 from study.data.blocks import KEPT, read_blocks
 from study.data.dataset import Dataset
 from study.data.options import FileOptions
@@ -65,7 +67,34 @@ class Request:
 def describe_data(dataset: Dataset) -> dict[str, Any]:
     """Say which table a bundle is about, and how to read it again."""
     target = {"target": dataset.target.name, "target_position": dataset.target_position}
-    return asdict(dataset.description) | target | {"options": dataset.options.stated}
+    return (
+        asdict(dataset.description)
+        | target
+        | {"options": dataset.options.stated, "notes": list(dataset.notes)}
+    )
+
+
+def labels_of(dataset: Dataset) -> tuple[Positions, list[Any]]:
+    """Return each row's class number, and the labels in that order as the user wrote them."""
+    numbers, classes = pd.factorize(dataset.target.to_numpy(), sort=True)
+    return numbers, json_labels(classes)
+
+
+def describe_classes(dataset: Dataset) -> dict[str, Any]:
+    """Say which table a classifier's bundle is about."""
+    return describe_data(dataset) | {"labels": labels_of(dataset)[1]}
+
+
+def check_labels(listed: list[Any], classes: list[Any], findings: Findings) -> bool:
+    """Check a bundle's labels against its table's. Parquet's 7 is CSV's 007."""
+    stated, found = (
+        [str(int(x)) if isinstance(x, str) and x.isdecimal() else str(x).removesuffix(".0") for x in each]
+        for each in (listed, classes)
+    )
+    return findings.check(
+        f"its {len(classes):,} labels are the table's, in order",
+        stated == found or f"data.json lists the labels {listed[:20]}, but the table has {classes[:20]}",
+    )
 
 
 @contextmanager

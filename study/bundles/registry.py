@@ -11,7 +11,12 @@ from models.bundle import MANIFEST, Bundle, BundleError
 from study.bundles.base import Findings, Request
 from study.data.dataset import Dataset
 
-_KINDS = {"classification": "study.bundles.classification", "regression": "study.bundles.regression"}
+_KINDS = {
+    "classification": "study.bundles.classification",
+    "regression": "study.bundles.regression",
+    "fixed": "study.bundles.claims",
+    "audit": "study.bundles.claims",
+}
 
 
 class Kind(Protocol):

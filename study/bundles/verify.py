@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from models.bundle import Bundle, BundleError, NotABundleError
+from models.errors import LayoutError
 from study.bundles.base import Findings, decoding
 from study.bundles.registry import kind_module
 from study.data.dataset import Dataset
 from study.data.options import FileOptions
 from study.data.sources import Sources
-from study.data.tables import LayoutError
 from study.errors import InputError
 
 

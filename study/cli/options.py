@@ -1,4 +1,4 @@
-"""The command line that `study.certify` and `study.regress` share. Importing it takes no time."""
+"""The command line that the commands share. Importing it takes no time."""
 
 from __future__ import annotations
 
@@ -7,13 +7,17 @@ import json
 import math
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from study.errors import InputError
+
 if TYPE_CHECKING:
+    from models.bundle import Bundle
     from study.data.dataset import Dataset
     from study.data.options import FileOptions
 
@@ -43,6 +47,7 @@ def number(kind: type, allowed: Callable[[Any], bool], wanted: str) -> Callable[
     return parse
 
 
+probability = number(float, lambda value: 0 < value < 1, "a number between 0 and 1, such as 0.99")
 seed = number(int, lambda value: 0 <= value < 2**32, "a whole number from 0 to 4294967295")
 
 
@@ -54,27 +59,65 @@ def image_shape(text: str) -> tuple[int, int, int]:
     return channels, height, width
 
 
-def table_parser(command: str, description: str) -> argparse.ArgumentParser:
+def table_parser(command: str, description: str, *, learns: bool = True) -> argparse.ArgumentParser:
     """Return a parser for a command that turns one table into one bundle."""
     parser = argparse.ArgumentParser(prog=f"python -m {command}", description=description, allow_abbrev=False)
     add = parser.add_argument
     add("data", metavar="NAME_OR_FILE", help="a table, or the name of a data set")
     add("--target", metavar="COLUMN", help="default: the last column")
     add("--out", metavar="BUNDLE", type=Path, required=True, help="the folder to create")
-    add(
-        "--test-fraction",
-        metavar="F",
-        type=number(float, lambda value: 0 <= value < 1, "a number from 0 to below 1"),
-        default=0.0,
-        help="the share of the rows to keep aside, only to report on; default: 0",
-    )
-    minutes = number(float, lambda value: 0 < value < math.inf, "a number above 0")
-    add("--minutes", metavar="N", type=minutes, default=5.0, help="the time to aim for; default: 5")
-    add("--seed", metavar="N", type=seed, default=0, help="default: 0")
+    if learns:
+        share = number(float, lambda value: 0 <= value < 1, "a number from 0 to below 1")
+        minutes = number(float, lambda value: 0 < value < math.inf, "a number above 0")
+        add(
+            "--test-fraction",
+            metavar="F",
+            type=share,
+            default=0.0,
+            help="rows kept aside to report on; default: 0",
+        )
+        add("--minutes", metavar="N", type=minutes, default=5.0, help="the time to aim for; default: 5")
+        add("--seed", metavar="N", type=seed, default=0, help="default: 0")
+    add("--runs", metavar="DIR", type=Path, default=Path("runs"), help="holds MLflow's log; default: runs")
     add("--json", action="store_true", help="prints one JSON object, and nothing else")
     add_data_dir(parser)
     add_file_options(parser)
     return parser
+
+
+def add_claim_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say what to claim."""
+    add = parser.add_argument_group("claims", "They all hold together, at the one confidence.").add_argument
+    add(
+        "--claim",
+        dest="claims",
+        metavar="CLAIM",
+        action="append",
+        default=[],
+        help="error (the default), recall:LABEL or precision:LABEL; repeatable",
+    )
+    add(
+        "--require",
+        help="such as 'recall:LABEL>=0.8', which picks a threshold, or 'error<=0.05', which abstains",
+    )
+    add(
+        "--by",
+        metavar="COLUMN",
+        action="append",
+        default=[],
+        help="claims for each of its values too; repeatable",
+    )
+    add("--group", metavar="COLUMN", help="for several rows a person: claims about a new one")
+    add("--confidence", metavar="P", type=probability, default=0.965, help="default: 0.965")
+
+
+def fit_options(kind: type[T], arguments: argparse.Namespace, command: str) -> T:
+    """Return the options of a command that writes a bundle and logs its result."""
+    if arguments.runs.resolve().is_relative_to(arguments.out.resolve()):
+        raise InputError(
+            f"MLflow's folder {arguments.runs} would be inside the bundle. Change --out or --runs."
+        )
+    return typed(kind, arguments, command=f"python -m {command} {shlex.join(sys.argv[1:])}")
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
@@ -116,14 +159,15 @@ def load_table(
     return dataset
 
 
-def print_summary(
-    summary: dict[str, Any], statement: Callable[..., str], arguments: argparse.Namespace
-) -> None:
-    """Print the statement or, for --json, the summary with its warnings on standard error."""
-    if arguments.json:
-        for warning in summary["warnings"]:
-            print(f"Warning: {warning}", file=sys.stderr)
-    print(json.dumps(summary) if arguments.json else statement(summary, arguments.out, arguments.data))
+def print_result(bundle: Bundle, arguments: argparse.Namespace) -> int:
+    """Print the statement or, for --json, the summary. Return 1 if a requirement is not met."""
+    from study.cli.statement import statement
+
+    summary = bundle.summary
+    for warning in summary["warnings"] if arguments.json else []:
+        print(f"Warning: {warning}", file=sys.stderr)
+    print(json.dumps(summary) if arguments.json else statement(bundle, arguments.out, arguments.data))
+    return int(bool(summary.get("requirement")) and not summary["requirement"]["met"])
 
 
 def typed(kind: type[T], arguments: argparse.Namespace, **more: Any) -> T:

@@ -1,7 +1,5 @@
 """A table with a target, and the fingerprint that tells it from every other."""
 
-import hashlib
-import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,14 +8,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.tabular.columns import instants, is_date, is_identifier, is_row_number
+from models.errors import LayoutError
+from models.tabular.columns import is_identifier, is_row_number
+from models.tabular.fingerprint import fingerprint
 from models.tabular.preprocessing import Preprocessing, row_numbers
 from models.tabular.reading import Reading
 from study.data.catalogue import Entry
 from study.data.contents import Contents
 from study.data.labels import read_labels
 from study.data.options import FileOptions
-from study.data.tables import LayoutError, typed
+from study.data.tables import typed
 from study.errors import InputError
 
 
@@ -48,6 +48,7 @@ class Dataset:
         target_position: The target's place among the table's columns.
         options: What the user said about the file.
         kinds: Whether each input is a number, category, text or date, or is left out.
+        guesses: How many of the notes are about reading. The others are about learning.
     """
 
     description: Description
@@ -59,6 +60,7 @@ class Dataset:
     reading: Reading = field(default_factory=Reading)
     options: FileOptions = field(default_factory=FileOptions)
     kinds: dict[str, str] = field(default_factory=dict)
+    guesses: int = 0
 
     @classmethod
     def of(
@@ -106,7 +108,7 @@ class Dataset:
         }
         description = Description(
             name,
-            _fingerprint([*(column for _, column in inputs.items()), labels.values], overruled),
+            fingerprint([*(column for _, column in inputs.items()), labels.values], overruled),
             rows=len(inputs),
             columns=inputs.shape[1],
             classes=labels.values.nunique(),
@@ -114,7 +116,7 @@ class Dataset:
             test_rows=entry.test_rows,
             numbered=classes and bool(row_numbers(guessed)),
         )
-        roles = None
+        roles, guesses = None, len(notes)
         if not entry.image_shape:  # this decides nothing: each model goes by its own rows
             roles = Preprocessing.fit(
                 special, keep_row_numbers=not classes, reading=reading, vocabulary=False
@@ -124,7 +126,9 @@ class Dataset:
                 notes.append("To use a column that is left out, state its type with --type COLUMN=TYPE.")
         kinds = {column: roles.kind(column) if roles and column in special else "number" for column in inputs}
         warnings, shown = (*contents.warnings, *labels.warnings), labels.shown.reset_index(drop=True)
-        return cls(description, inputs, shown, tuple(notes), warnings, position, reading, options, kinds)
+        return cls(
+            description, inputs, shown, tuple(notes), warnings, position, reading, options, kinds, guesses
+        )
 
     def introduction(self) -> str:
         """Say how the table was read."""
@@ -182,24 +186,3 @@ def _check_layout(name: str, inputs: pd.DataFrame, entry: Entry) -> None:
         raise InputError(
             f"test_rows = {entry.test_rows} leaves none of {name}'s rows to learn from. Lower it."
         )
-
-
-def _fingerprint(columns: list[pd.Series], types: dict[str, str]) -> str:
-    """Hash names and values, but not how they are stored: a table is the same in any file format."""
-    hashed = hashlib.sha256(json.dumps(types, sort_keys=True).encode() if types else b"")
-    for column in columns:
-        hashed.update(json.dumps([column.name, len(column)]).encode())
-        if pd.api.types.is_numeric_dtype(column):
-            plain = (
-                column.to_numpy() if column.dtype == np.float64 else column.to_numpy("<f8", na_value=np.nan)
-            )
-            values = plain + 0.0  # adding zero turns -0.0 into 0.0
-            values[np.isnan(values)] = np.nan
-            hashed.update(values.tobytes())
-        elif is_date(column):
-            hashed.update(b"dates" + instants(column).to_numpy().astype("<i8").tobytes())
-        else:
-            codes, distinct = pd.factorize(column.astype("string"))
-            quoted = np.array([*map(json.dumps, distinct.tolist()), "null"], object)
-            hashed.update(f"[{', '.join(quoted[codes].tolist())}]".encode())
-    return hashed.hexdigest()

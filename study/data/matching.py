@@ -4,12 +4,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
+from models.errors import find_column
 from models.tabular.cells import is_number
 from models.tabular.preprocessing import Preprocessing
 from study.data.formats.sheet import Sheet
 from study.data.layout import Layout, header_at, titles, unnamed
 from study.data.options import FileOptions
-from study.data.tables import find_column
 from study.errors import InputError, unknown
 
 Match = tuple[Sheet, Layout, list[int]]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from models.errors import listed
+from models.errors import find_column, listed
 from models.tabular.schema import Schema
 from study.data.contents import Contents
 from study.data.files import File
@@ -17,11 +17,7 @@ from study.data.formats.weka import read_arff
 from study.data.formats.workbook import workbook_sheets
 from study.data.layout import table_in
 from study.data.options import FileOptions
-from study.errors import InputError, unknown
-
-
-class LayoutError(InputError):
-    """A table was read, but lacks a column or the shape that was asked for."""
+from study.errors import InputError
 
 
 def read_contents(
@@ -85,14 +81,6 @@ def typed(
         reading=replace(reading, layout=[column for column in names if dropped and column != target]),
         target=(names.index(target), table[target] if contents.written else values[target]),
     )
-
-
-def find_column(source: str, names: list[str], wanted: str, option: str) -> str:
-    """Return the column that an option names, in any letter case if that leaves no doubt."""
-    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
-    if wanted not in names and len(alike) != 1:
-        raise LayoutError(f"{source}: {unknown(f'{option} column', wanted, names)}")
-    return wanted if wanted in names else alike[0]
 
 
 def _untyped(file: File, image_shape: Shape | None, target: str | None, literal: bool) -> Contents:

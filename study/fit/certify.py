@@ -8,12 +8,15 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
+from models.bundle import Bundle
+from models.claims.options import ClaimOptions
 from models.ensemble.budget import TimeBudget
 from models.ensemble.executor import Call, Executor, Steps, T
+from models.ensemble.fixed import FixedProcedure
 from models.ensemble.procedure import Options, Procedure
 from models.ensemble.search import SearchError, Trial
 from models.pnn.own_module import ModelError
-from study.bundles.classification.content import labels_of, pack
+from study.bundles.base import describe_classes, labels_of
 from study.bundles.folder import save
 from study.cluster import Cluster, Lost, Task, connect, find_cluster
 from study.cluster.finding import is_node_of
@@ -21,8 +24,8 @@ from study.cluster.in_process import in_process
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.fit.options import CertifyOptions
+from study.fit.result_logger import ResultLog
 from study.fit.sampler import TreeParzen
-from study.fit.search_logger import SearchLog
 
 _log = logging.getLogger(__name__)
 
@@ -30,9 +33,15 @@ _FEW_CELLS = 10_000  # The whole search of so small a table takes about as long 
 
 
 def certify_table(
-    dataset: Dataset, chosen: CertifyOptions, model: Callable[..., Any] | None
-) -> dict[str, Any]:
-    """Search, certify and write the bundle. Return its summary."""
+    dataset: Dataset,
+    chosen: CertifyOptions,
+    model: Callable[..., Any] | None,
+    asked: ClaimOptions | None = None,
+) -> Bundle:
+    """Search, certify, and write and return the bundle.
+
+    With claims that are `asked` for, the model is fixed.
+    """
     started, budget = time.monotonic(), TimeBudget(chosen.minutes, chosen.trials)
     data, address = dataset.description, find_cluster()
     if address and not is_node_of(address):
@@ -53,8 +62,9 @@ def certify_table(
     torch.set_num_threads(1)
     threadpool_limits(1)
     try:
-        procedure = Procedure(dataset.inputs, *labels_of(dataset), options)
-        log = SearchLog(chosen.runs, data, chosen.seed, chosen.command)
+        given = dataset.inputs, *labels_of(dataset), options
+        procedure = FixedProcedure(*given, asked) if asked else Procedure(*given)
+        log = ResultLog("certify", chosen.runs, data, chosen.seed, chosen.command)
 
         def report(trial: Trial) -> None:
             outcome = f"failed: {trial.failure}" if trial.failure else f"validation error {trial.error:.2%}"
@@ -71,19 +81,19 @@ def certify_table(
             f"Correct --model {chosen.model}" if model else "Check the table, and that there is enough memory"
         )
         raise InputError(f"no classifier could be learnt: {error}. {advice}.") from None
-    _log.info("Learning the posterior, and certifying it.")
-    predictor, _, found = procedure.certify(prior)
-    found["warnings"] = [*dataset.warnings, *found["warnings"]]
-    found["seconds"] = time.monotonic() - started
-    about = {
-        "run_id": log.certificate(found),
-        "study": log.name,
+    _log.info("Scoring the held-out rows." if asked else "Learning the posterior, and certifying it.")
+    bundle = procedure.certify(prior).bundle(describe_classes(dataset))
+    summary = bundle.summary
+    summary |= {
         "dataset": data.name,
         "seed": chosen.seed,
+        "status": "finished",
+        "target": dataset.target.name,
     }
-    summary = about | {"status": "finished", "target": dataset.target.name, **found}
-    save(pack(predictor, summary, dataset, prior.cut, prior.split), chosen.out)
-    return summary
+    summary |= {"warnings": [*dataset.warnings, *summary["warnings"]], "seconds": time.monotonic() - started}
+    log.result(bundle)
+    save(bundle, chosen.out)
+    return bundle
 
 
 class _Trials(Executor):

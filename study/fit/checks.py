@@ -1,5 +1,9 @@
 """Refusing a table that cannot give a bundle, before torch is imported."""
 
+from models.claims.evidence import Population
+from models.claims.options import ClaimOptions
+from models.tabular.design import Design
+from study.bundles.base import labels_of
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families.gp import checks as gp
@@ -12,10 +16,13 @@ def rows_aside(dataset: Dataset, options: FitOptions) -> int:
     return dataset.description.test_rows or round(options.test_fraction * dataset.description.rows)
 
 
-def check_classes(dataset: Dataset, options: CertifyOptions) -> None:
+def check_classes(dataset: Dataset, options: CertifyOptions, asked: ClaimOptions) -> None:
     """Refuse a table that cannot be certified."""
     _learning_rows(dataset, options, 20, "a certificate")
     pnn.check_data(dataset)
+    truth, labels = labels_of(dataset)
+    asked.wanted(labels)
+    Design.of(dataset.inputs, Population.of(dataset.inputs, truth, asked).groups, asked.group, asked.time)
 
 
 def check_quantity(dataset: Dataset, options: RegressOptions) -> None:

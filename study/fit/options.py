@@ -6,23 +6,45 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class FitOptions:
-    """`out` is the bundle's folder, and `minutes` the time to aim for."""
+    """`out` is the bundle's folder, and `minutes` the time to aim for.
+
+    `runs` holds MLflow's log of `command`.
+    """
 
     out: Path
     test_fraction: float = 0.0
     minutes: float = 5.0
     seed: int = 0
+    runs: Path = Path("runs")
+    command: str = ""
 
 
 @dataclass(frozen=True)
 class CertifyOptions(FitOptions):
-    """`model` is FILE.py:FUNCTION. `runs` holds MLflow's log, which records `command`."""
+    """`model` is FILE.py:FUNCTION."""
 
     confidence: float = 0.965
     trials: int | None = None
     model: str | None = None
-    runs: Path = Path("runs")
-    command: str = ""
+
+
+@dataclass(frozen=True)
+class AuditOptions(FitOptions):
+    """The answers come from a `prediction` column, a `score` for the label `positive`, or a `bundle`."""
+
+    prediction: str | None = None
+    score: str | None = None
+    positive: str | None = None
+    bundle: Path | None = None
+
+    @property
+    def source(self) -> dict[str, str]:
+        """Those of the four that were given."""
+        return {
+            n: str(v)
+            for n in ("prediction", "score", "positive", "bundle")
+            if (v := getattr(self, n)) is not None
+        }
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from models import GPRegressor
+from models.bundle import Bundle
 from models.gp.cost import Speed
 from models.gp.methods import LARGEST_EXACT_LML
 from models.gp.optimise import Stop
@@ -22,6 +23,7 @@ from study.cluster import usable_cpus
 from study.data.dataset import Dataset
 from study.fit.checks import rows_aside
 from study.fit.options import RegressOptions
+from study.fit.result_logger import ResultLog
 
 _log = logging.getLogger(__name__)
 
@@ -30,9 +32,10 @@ _SAMPLE = 5000  # rows that show how wide the table becomes
 _WRITING = 2.0  # seconds, for the bundle and the interpreter's own start and end
 
 
-def regress_table(dataset: Dataset, options: RegressOptions, started: float) -> dict[str, Any]:
-    """Fit, score and write the bundle. Return its summary. `started` is on the monotonic clock."""
+def regress_table(dataset: Dataset, options: RegressOptions, started: float) -> Bundle:
+    """Fit, score, and write and return the bundle. `started` is on the monotonic clock."""
     data, seed, test = dataset.description, options.seed, rows_aside(dataset, options)
+    log = ResultLog("regress", options.runs, data, seed, options.command)
     available, standard = data.rows - test, data.test_rows or 0
     torch.set_num_threads(min(torch.get_num_threads(), usable_cpus()) if available > _THREADED_FROM else 1)
     sample = RegressionCut(data.rows, seed, min(available, _SAMPLE), 0, standard).train
@@ -66,8 +69,9 @@ def regress_table(dataset: Dataset, options: RegressOptions, started: float) -> 
         "warnings": [*dataset.warnings, *warnings_about(summary, data.classes)],
         "seconds": time.monotonic() - started,
     }
-    save(pack(model, rows, summary, dataset, cut), options.out)
-    return summary
+    log.result(bundle := pack(model, rows, summary, dataset, cut))
+    save(bundle, options.out)
+    return bundle
 
 
 def _exact_lml(model: GPRegressor, rows: RegressionRows, plan: Plan) -> float | None:

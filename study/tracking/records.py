@@ -2,7 +2,7 @@
 
 import json
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,3 +68,18 @@ def setting_of(name: str, text: str) -> Any:
 
 def setting_text(value: Any) -> str:
     return str(value) if isinstance(value, str) else json.dumps(value)
+
+
+def result_tags(result: Mapping[str, Any]) -> dict[str, str]:
+    """Store a command's whole result in as many tags as it takes."""
+    text = json.dumps(result, separators=(",", ":")).replace(" ", "\\u0020")  # so that no tag ends in a space
+    return {
+        f"result.{place:03}": text[start : start + 5000]
+        for place, start in enumerate(range(0, len(text), 5000))
+    }
+
+
+def result_of(run: Logged) -> dict[str, Any] | None:
+    """Undo `result_tags`."""
+    text = "".join(value for name, value in sorted(run.tags.items()) if name.startswith("result."))
+    return json.loads(text) if text else None

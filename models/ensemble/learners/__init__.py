@@ -22,7 +22,11 @@ class OwnModel:
 
 @dataclass(frozen=True)
 class Schema:
-    """What a learner knows beside its rows. `centre` and `spread` undo the standardising of the inputs."""
+    """What a learner knows beside its rows. `centre` and `spread` undo the standardising of the inputs.
+
+    `cuts` are the places at which the search's rows may be parted, where they come in groups. `linear` lets a
+    linear model be a member.
+    """
 
     inputs: int
     classes: int
@@ -30,6 +34,8 @@ class Schema:
     own: OwnModel | None = None
     centre: Sequence[float] = ()
     spread: Sequence[float] = ()
+    cuts: Sequence[int] = ()
+    linear: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from models.serialization import Stored
 from models.serialization.dense import Dense
 
 _MOST_PIECES = 2048
-_RANK_BINS = 12
+RANK_BINS = 12
 _QUANTILE_ROWS = 20_000
 
 
@@ -40,7 +40,7 @@ def _starts(schema: Schema) -> list[dict[str, Any]]:
 
 
 def _bins(settings: Settings, schema: Schema) -> int:
-    most = {"standard": 0, "ranks": _RANK_BINS, "bins": min(settings["bins"], _MOST_PIECES // schema.inputs)}
+    most = {"standard": 0, "ranks": RANK_BINS, "bins": min(settings["bins"], _MOST_PIECES // schema.inputs)}
     return most[settings["features"]]
 
 
@@ -55,11 +55,11 @@ def _seconds(settings: Settings, schema: Schema, rows: int) -> float:
 
 def _fit(settings: Settings, lesson: Lesson) -> Stored:
     x, y = lesson.rows
-    pieces = _pieces(x[:_QUANTILE_ROWS], _bins(settings, lesson.schema))
+    cut = pieces(x, _bins(settings, lesson.schema))
     layout = {name: settings[name] for name in ("features", "width", "depth")}
-    layout |= {"inputs": x.shape[1], "pieces": len(pieces["low"]), "classes": lesson.schema.classes}
+    layout |= {"inputs": x.shape[1], "pieces": len(cut["low"]), "classes": lesson.schema.classes}
     module = Dense(**layout, dropout=settings["dropout"], input_dropout=settings["input_dropout"])
-    module.load_state_dict(pieces, strict=False)
+    module.load_state_dict(cut, strict=False)
     module.to(x.device)
     if settings["features"] == "bins":  # many times the size of the table, so made a batch at a time
         descent.descend(module, lesson.rows, settings, lesson)
@@ -69,8 +69,9 @@ def _fit(settings: Settings, lesson: Lesson) -> Stored:
     return Stored.of("dense", layout, module)
 
 
-def _pieces(x: Tensor, bins: int) -> dict[str, Tensor]:
+def pieces(x: Tensor, bins: int) -> dict[str, Tensor]:
     """Cut each column at its quantiles. A piece's `mass` is its share of the rows."""
+    x = x[:_QUANTILE_ROWS]
     ordered = np.sort(x.cpu().numpy().T)
     edges = ordered[:, np.linspace(0, len(x) - 1, bins + 1).round().astype(int)]
     pairs = zip(ordered, edges, strict=True)
@@ -79,8 +80,8 @@ def _pieces(x: Tensor, bins: int) -> dict[str, Tensor]:
     low, high = edges[column, place], edges[column, place + 1]
     mass = np.diff(ranks)[column, place] / (2 * len(x))
     offset = -np.bincount(column, mass, x.shape[1]) / 2
-    pieces = {"column": column, "low": low, "length": high - low, "mass": mass, "offset": offset}
-    return {name: torch.from_numpy(value) for name, value in pieces.items()}
+    found = {"column": column, "low": low, "length": high - low, "mass": mass, "offset": offset}
+    return {name: torch.from_numpy(value) for name, value in found.items()}
 
 
 LEARNER = Learner(_space, _starts, _seconds, _fit)

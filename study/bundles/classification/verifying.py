@@ -11,13 +11,12 @@ import numpy as np
 from bounds import Certificate, binary_kl
 from bounds.certificate import round_up
 from bounds.rivals import all_bounds, evidence_of
-from models.bundle import Bundle
+from models.bundle import SUMMARY, Bundle
 from models.stochastic.evaluation import Evaluation
 from models.stochastic.predictor import Predictor
 from models.tabular.diagnostics import Diagnostics
 from models.tabular.splits import Cut, Split
-from study.bundles.base import Findings
-from study.bundles.classification.content import SUMMARY, labels_of
+from study.bundles.base import Findings, check_labels, labels_of
 from study.data.dataset import Dataset
 
 _FALSE_ALARM = 1e-9  # the chance that fresh draws contradict honest ones
@@ -36,12 +35,7 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
         )
     else:
         labels, classes = labels_of(dataset)
-        listed = bundle["data.json"]["labels"]
-        findings.check(
-            f"its {len(classes):,} labels are the table's, in order",
-            list(map(_label, listed)) == list(map(_label, classes))
-            or f"data.json lists the labels {listed[:20]}, but the table has {classes[:20]}",
-        )
+        check_labels(bundle["data.json"]["labels"], classes, findings)
         again = Cut(**bundle["data.json"]["cut"]).split(labels)
         same = all(np.array_equal(rows, getattr(again, part)) for part, rows in vars(split).items())
         findings.check("the split is the one that its seed gives", same or "the split is not its seed's")
@@ -115,11 +109,6 @@ def _check_errors(
         abs(summary["holdout_errors"] - found["holdout_errors"]) <= _rounding(evidence.n_cert)
         or _differs("holdout_errors", summary["holdout_errors"], found["holdout_errors"], "the rows give"),
     )
-
-
-def _label(label: object) -> str:
-    """Return a label as it is in any file format: Parquet's 7 is CSV's 007."""
-    return str(int(label)) if isinstance(label, str) and label.isdecimal() else str(label)
 
 
 def _rounding(rows: int) -> int:

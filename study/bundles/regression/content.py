@@ -13,7 +13,6 @@ from models import GPRegressor
 from models.bundle import Bundle
 from models.gp.persistence import SavedGP
 from models.gp.scores import SCORES
-from models.tabular.preprocessing import Preprocessing
 from study.bundles.base import Request, decoding, describe_data
 from study.bundles.regression.rows import RegressionCut, RegressionRows, Table
 from study.data.dataset import Dataset
@@ -57,20 +56,12 @@ def pack(
     return Bundle("regression", files)
 
 
-def unpack(bundle: Bundle) -> tuple[Preprocessing, SavedGP]:
-    """Read back what `pack` wrote."""
-    rows, preprocessing = bundle["rows.safetensors"], Preprocessing.from_json(bundle["preprocessing.json"])
-    if rows["x"].shape[1] != preprocessing.width:
-        raise ValueError("the preprocessing does not fit the training rows")
-    return preprocessing, SavedGP(bundle["model.json"], rows["x"], rows["y"], bundle["weights.safetensors"])
-
-
 def predict(
     bundle: Bundle, path: Path, seed: int | None, request: Request | None = None
 ) -> Iterator[pd.DataFrame]:
     """Yield the mean and the standard deviation, noise included, of each row's target. Nothing is random."""
     with decoding():
-        preprocessing, saved = unpack(bundle)
+        preprocessing, saved = SavedGP.in_bundle(bundle)
     asked, model = request or Request(), cache(saved.predictor)  # late, so that a bad file is refused first
     if asked.probabilities:
         raise InputError("--probabilities is for classifiers, and this bundle predicts a quantity. Drop it.")

@@ -12,14 +12,14 @@ from models.bundle import Bundle
 from models.gp.persistence import SavedGP
 from models.tabular.preprocessing import Preprocessing
 from study.bundles.base import Findings
-from study.bundles.regression.content import SUMMARY, fit_figures, held_out_figures, unpack
+from study.bundles.regression.content import SUMMARY, fit_figures, held_out_figures
 from study.bundles.regression.rows import RegressionCut, RegressionRows
 from study.data.dataset import Dataset
 
 
 def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
     """Check each claim of the summary that can be checked."""
-    summary, (preprocessing, saved) = bundle[SUMMARY], unpack(bundle)
+    summary, (preprocessing, saved) = bundle[SUMMARY], SavedGP.in_bundle(bundle)
     model = saved.redone()
     findings.warnings += summary.get("warnings", [])
     _check_bracket(summary, saved, model, findings)

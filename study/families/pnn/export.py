@@ -8,12 +8,14 @@ import torch
 from bounds.promise import majority_warning
 from bounds.rivals import evidence_of
 from models.bundle import Bundle
+from models.ensemble.certified import Certified
 from models.serialization import Stored
 from models.stochastic.evaluation import Evaluation
 from models.stochastic.predictor import Predictor
 from models.tabular.diagnostics import Diagnostics
+from models.tabular.fingerprint import row_marks
 from models.tabular.preprocessing import Preprocessing
-from study.bundles.classification.content import labels_of, pack
+from study.bundles.base import describe_classes, labels_of
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families import Output
@@ -60,7 +62,9 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
         *diagnostics.warnings(split),
     ]
     about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, "status": "finished"}
-    return pack(predictor, about | run.settings.model_dump() | summary, dataset, cut, split)
+    marks = row_marks(preprocessing, dataset.inputs.iloc[split.train], labels[split.train])
+    summary = about | run.settings.model_dump() | summary
+    return Certified(predictor, summary, cut, split, marks, None).bundle(describe_classes(dataset))
 
 
 def _network(settings: PNNSettings, first: Output, dataset: Dataset, inputs: int, classes: int) -> Stored:

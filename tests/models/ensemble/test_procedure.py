@@ -93,7 +93,8 @@ def test_certificates_cover_a_known_risk_and_are_not_idle():
             (source.random(len(x)) < chance).astype(np.int64),
         )
         procedure, prior = learn(inputs[:300], labels[:300], 1, seed=seed)
-        predictor, certificate, _ = procedure.certify(prior)
+        certified = procedure.certify(prior)
+        predictor, certificate = certified.predictor, certified.evidence
         said = predictor.logits(inputs[300:], seed).argmax(1).numpy()
         risk = np.where(said, 1 - chance[300:], chance[300:]).mean()
         below += float(certificate) < risk

@@ -47,7 +47,7 @@ def test_a_duration_is_learnt_from_in_any_unit(model):
 
 def test_columns_that_are_left_out_and_values_never_seen_are_named(model):
     said = " ".join(model.summary_["warnings"])
-    assert "row number, which says nothing of a new row: 'line'" in said and "convert it: 'amount'" in said
+    assert "row number, which says nothing of a new row: 'line'" in said and "'amount'" not in said
     with pytest.warns(UserWarning, match="In 2 of 2 rows, 'grade' holds a value that the model never saw"):
         model.predict(X[:2].assign(grade=[8, 9]))
 

@@ -18,9 +18,9 @@ from models.bundle import Bundle
 from models.ensemble.budget import TimeBudget
 from models.ensemble.executor import Executor
 from models.ensemble.procedure import Options, Procedure
-from study.bundles.classification.content import labels_of
+from study.bundles.base import labels_of
 from study.bundles.verify import verify
-from study.cli.certificate_statement import statement
+from study.cli.statement import statement
 from study.data.sources import Sources
 from study.fit.sampler import TreeParzen
 from study.results import load_runs
@@ -78,7 +78,11 @@ def test_noise_in_the_certification_rows_gives_the_commands_prior_bit_for_bit(ce
 
 def test_the_statement_rounds_up_and_names_predictor_assumption_and_rivals(certified):
     summary = certified.summary | {"certificate": 0.123401, "warnings": ["Take care."]}
-    text = " ".join(statement(summary, certified.bundle, "my table.csv").split())
+    text = " ".join(
+        statement(
+            Bundle("classification", {"certificate.json": summary}), certified.bundle, "my table.csv"
+        ).split()
+    )
     wanted = [
         "at least 99%",
         "at most 12.35%",

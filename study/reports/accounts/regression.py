@@ -1,15 +1,13 @@
 """A Gaussian process's fit in plain words."""
 
-import shlex
-import textwrap
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from bounds.promise import lower_text, upper_text
+from study.reports.accounts.account import Account
 
 
-def statement(summary: Mapping[str, Any], bundle: Path, source: str) -> str:
+def account(summary: Mapping[str, Any]) -> Account:
     """Say what was fitted, what is proved of it, and how its intervals did."""
     known = {
         "lml_exact": "Its exact value is",
@@ -25,15 +23,13 @@ def statement(summary: Mapping[str, Any], bundle: Path, source: str) -> str:
         + " Those bounds say how well the model explains these rows, and promise nothing about new ones.",
         "Each prediction comes with a std, noise included. If the model is right, 95% of true values lie "
         "within prediction +/- 1.96 std. " + _tested(summary),
-        *(f"Warning: {warning}" for warning in summary["warnings"]),
     ]
-    folder = shlex.quote(str(bundle))
-    commands = (
-        f"Predict:  python -m study.predict {folder} NEW_FILE\n"
-        f"Check:    python -m study.verify {folder} {shlex.quote(source)}\n"
-        "The bundle holds the training rows, so share it only where you would share those."
+    return Account(
+        f"A Gaussian process for {summary['target']}",
+        paragraphs[0],
+        findings=paragraphs[1:],
+        warnings=summary.get("warnings", []),
     )
-    return "\n\n".join([*(textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs), commands])
 
 
 def _tested(summary: Mapping[str, Any]) -> str:

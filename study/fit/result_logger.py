@@ -1,4 +1,4 @@
-"""A search in MLflow: a run for each trial, and one for the certificate."""
+"""One command in MLflow: a run for each trial of its search, and one for its result."""
 
 import logging
 import re
@@ -6,25 +6,29 @@ import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from models.ensemble.search import Trial
+from models.bundle import Bundle
 from study.data.dataset import Description
 from study.errors import InputError
 from study.storage.output_dir import check_format
 from study.tracking.client import Tracker
-from study.tracking.records import warning_tag
+from study.tracking.records import result_tags, warning_tag
+
+if TYPE_CHECKING:
+    from models.ensemble.search import Trial
 
 _log = logging.getLogger(__name__)
 
+_TITLES = {"certify": "Certifying", "audit": "Auditing a model on", "regress": "A Gaussian process for"}
 _SCALE = "paper"  # the name of every study's default scale
 
 
-class SearchLog:
-    """It only warns of a store that fails, and then stops logging: the certificate does not need it."""
+class ResultLog:
+    """It only warns of a store that fails, and then stops logging: the bundle does not need it."""
 
-    def __init__(self, runs: Path, data: Description, seed: int, command: str) -> None:
-        self.name = "certify-" + re.sub(r"[^\w.-]+", "-", data.name)[:70]
+    def __init__(self, verb: str, runs: Path, data: Description, seed: int, command: str) -> None:
+        self.name, self._verb = f"{verb}-" + re.sub(r"[^\w.-]+", "-", data.name)[:70], verb
         self._data, self._seed, self._search, self._working = data, seed, secrets.token_hex(4), True
         self._tags = {
             "dataset": data.name,
@@ -41,16 +45,22 @@ class SearchLog:
             self._count = sum(earlier.facts["planned"][_SCALE].values()) if earlier else 0
             self._experiment = self._tracker.open_study(self.name, self._facts())
 
-    def trial(self, trial: Trial) -> None:
+    def trial(self, trial: "Trial") -> None:
         """Log a trial."""
         scores = {"validation_loss": trial.loss, "validation_error": trial.error, "seconds": trial.seconds}
         settings = {"kind": trial.recipe.kind, **trial.recipe.settings}
         self._log(f"{trial.number:04}", settings, scores | {"effort": trial.effort}, trial.failure)
 
-    def certificate(self, summary: Mapping[str, Any]) -> str | None:
-        """Log the end, and return that run's id."""
+    def result(self, bundle: Bundle) -> None:
+        """Log the end, and note that run's id in the bundle's summary."""
+        summary = bundle.summary
         numbers = {name: v for name, v in summary.items() if isinstance(v, int | float) and name != "seed"}
-        return self._log("certificate", {"kind": "vote"}, numbers, None, summary["warnings"])
+        if "claims" in summary:
+            numbers["delta"], numbers["delta_mc"] = 1 - summary["confidence"], 0
+        kind = {"certify": "vote"}.get(self._verb, self._verb)
+        tags = result_tags({"kind": bundle.kind, "summary": summary, "data": bundle["data.json"]})
+        identifier = self._log("certificate", {"kind": kind}, numbers, None, summary["warnings"], tags)
+        summary |= {"run_id": identifier, "study": self.name}
 
     def _log(
         self,
@@ -59,6 +69,7 @@ class SearchLog:
         metrics: Mapping[str, Any],
         failure: str | None,
         warnings: Sequence[str] = (),
+        result: Mapping[str, str] | None = None,
     ) -> str | None:
         if not self._working:
             return None
@@ -71,6 +82,7 @@ class SearchLog:
                 run,
                 settings={"dataset": data.name, "seed": self._seed, **settings},
                 metrics={name: value for name, value in metrics.items() if value is not None},
+                tags=result,
             )
             self._tracker.close(run, "failed" if failure else "finished")
             self._tracker.open_study(self.name, self._facts())
@@ -86,5 +98,10 @@ class SearchLog:
             _log.warning(f"Going on without a log (see --runs): {str(error).splitlines()[0]}")
 
     def _facts(self) -> dict[str, Any]:
-        about = {"family": "search", "title": f"Certifying {self._data.name}", "report": "", "notes": {}}
+        about = {
+            "family": "search",
+            "title": f"{_TITLES[self._verb]} {self._data.name}",
+            "report": "",
+            "notes": {},
+        }
         return about | {"planned": {_SCALE: {self._data.name: self._count}}}

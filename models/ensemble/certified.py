@@ -1,0 +1,42 @@
+"""A classifier with its bounds, and its bundle."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bounds import Certificate
+from models.bundle import EVIDENCE, LEARNT, SUMMARY, Bundle
+from models.claims.evidence import Evidence
+from models.stochastic.predictor import Predictor
+from models.tabular.splits import Cut, Split
+
+
+@dataclass(frozen=True, eq=False)
+class Certified:
+    """`marks` hash the rows that it learnt from.
+
+    A fixed classifier's `evidence` is its answer for each row.
+    """
+
+    predictor: Predictor
+    summary: dict[str, Any]
+    cut: Cut
+    split: Split
+    marks: NDArray[np.uint64]
+    evidence: Certificate | Evidence | None
+
+    def bundle(self, data: Mapping[str, Any]) -> Bundle:
+        """Gather all that `predict` and `verify` need. `data` says which table it is about."""
+        files = {
+            SUMMARY: self.summary,
+            "data.json": {**data, "cut": asdict(self.cut)},
+            "split.safetensors": vars(self.split),
+            LEARNT: {"marks": np.unique(self.marks)},
+            **self.predictor.to_files(),
+        }
+        if isinstance(self.evidence, Evidence):
+            return Bundle("fixed", files | {EVIDENCE: self.evidence.to_arrays()})
+        return Bundle("classification", files)

@@ -1,0 +1,57 @@
+"""Logistic regression, on the inputs or on their ranks.
+
+It is stored as a dense network with no hidden layer.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from sklearn.linear_model import LogisticRegression
+
+from models.ensemble.learners import Learner, Lesson, Schema, Settings, dense
+from models.ensemble.search_space import Range, Space
+from models.serialization import Stored
+from models.serialization.dense import Dense
+
+_STEPS = 150
+_MOST_RANKED = 500  # inputs
+
+
+def _space(schema: Schema) -> Space:
+    features = ("standard", *["ranks"] * (schema.inputs <= _MOST_RANKED))
+    return {"features": features, "looseness": Range(1e-3, 30.0)} if schema.linear else {}
+
+
+def _starts(schema: Schema) -> list[dict[str, Any]]:
+    second = "ranks" if schema.inputs <= _MOST_RANKED else "standard"
+    return [{"features": "standard", "looseness": 0.3}, {"features": second, "looseness": 0.05}]
+
+
+def _seconds(settings: Settings, schema: Schema, rows: int) -> float:
+    return _STEPS * (2e-4 + rows * (1e-7 + 3e-10 * schema.inputs * schema.classes))
+
+
+def _fit(settings: Settings, lesson: Lesson) -> Stored:
+    (x, y), classes = (part.cpu() for part in lesson.rows), lesson.schema.classes
+    pieces = dense.pieces(x, dense.RANK_BINS * (settings["features"] == "ranks"))
+    layout = {"features": settings["features"], "width": 0, "depth": 0, "classes": classes}
+    layout |= {"inputs": x.shape[1], "pieces": len(pieces["low"])}
+    module = Dense(**layout)
+    module.load_state_dict(pieces, strict=False)
+    weight, bias = np.zeros((classes, x.shape[1])), np.full(classes, -30.0)
+    bias[y.unique()] = 0
+    if len(y.unique()) > 1:
+        encoded = torch.cat([module.encode(block) for block in x.split(256)]).numpy()
+        model = LogisticRegression(C=settings["looseness"], max_iter=max(20, round(_STEPS * lesson.effort)))
+        with warnings.catch_warnings(action="ignore"):  # that it stopped early, which the validation judges
+            model.fit(csr_array(encoded) if (encoded == 0).mean() > 0.9 else encoded, y.numpy())
+        scored = model.classes_[-len(model.coef_) :]  # of two classes, the first stays at 0
+        weight[scored], bias[scored] = model.coef_, model.intercept_
+    module.layers[-1].load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
+    return Stored.of("dense", layout, module)
+
+
+LEARNER = Learner(_space, _starts, _seconds, _fit, varies=False)

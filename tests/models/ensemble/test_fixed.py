@@ -1,0 +1,101 @@
+"""The fixed predictor: what it may learn from, and that the one that runs is the one that was counted."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from models import CertifiedClassifier, load
+from models.claims.options import ClaimOptions
+from models.ensemble.budget import TimeBudget
+from models.ensemble.executor import Executor
+from models.ensemble.fixed import FixedProcedure
+from models.ensemble.members import folds
+from models.ensemble.procedure import Options
+from models.tabular.splits import Cut, split_groups, split_in_time
+from study.bundles.verify import verify
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.mark.parametrize("asked", [{}, {"group": "who"}, {"time": "when"}], ids=str)
+def test_no_held_out_row_shapes_the_model_or_its_share(asked, table):
+    inputs = table[["a", "b", "kind"]].assign(who=table.index // 4, when=table.index // 3)
+
+    def learn(inputs, labels):
+        procedure = FixedProcedure(inputs, labels, [0, 1], Options(), ClaimOptions(**asked))
+        return learnt(procedure)
+
+    first = learn(inputs, labels := (table["label"] == "yes").to_numpy(np.int64))
+    held, source = first.split.certification, np.random.default_rng(0)
+    inputs.loc[held, ["a", "b"]], labels[held] = (
+        source.normal(size=(len(held), 2)),
+        source.integers(2, size=len(held)),
+    )
+    second = learn(inputs, labels)
+    np.testing.assert_equal(first.predictor.to_files(), second.predictor.to_files())
+    assert first.summary["certificate"] < 0.3 and second.summary["certificate"] > 0.5
+    assert ("who" in first.predictor.preprocessing.columns) == ("group" not in asked)
+
+
+def learnt(procedure):
+    executor = Executor()
+    return procedure.certify(executor.run(procedure.learn_prior(TimeBudget(1, 1), executor)))
+
+
+def test_no_group_and_no_moment_lies_on_both_sides():
+    keys, cut = np.random.default_rng(0).integers(40, size=500), Cut(0, 0.5, 0.1)
+    for split in (split_groups(keys, cut), split_in_time(keys, cut)):
+        parts = [set(keys[rows]) for rows in vars(split).values()]
+        assert sum(map(len, parts)) == 40 and sum(map(len, vars(split).values())) == 500
+    assert (
+        keys[split.prior].max()
+        < keys[split.certification].min()
+        <= keys[split.certification].max()
+        < keys[split.test].min()
+    )
+    ordered = keys[split_groups(keys, cut).prior]
+    for fold in folds(len(ordered), (np.flatnonzero(np.diff(ordered)) + 1).tolist()):
+        assert not set(ordered[fold]) & set(np.delete(ordered, fold))
+
+
+def test_labels_that_only_name_a_group_certify_nothing():
+    source = np.random.default_rng(0)
+    people = (
+        pd.DataFrame(source.normal(size=(80, 3)))
+        .add_prefix("x")
+        .assign(who=range(80), y=source.integers(2, size=80))
+    )
+    visits = people.loc[people.index.repeat(6)]
+    model = CertifiedClassifier(trials=2, group="who").fit(visits.drop(columns="y"), visits["y"])
+    assert model.certificate_ > 0.5 and model.claims_[0]["groups"] < 50
+
+
+def test_free_text_is_learnt_from():
+    source, words = np.random.default_rng(0), [f"w{n}" for n in range(60)]
+    y = source.choice(["up", "down"], 300)
+    X = pd.DataFrame(
+        {"say": [" ".join([*source.choice(words, 5), {"up": "fine", "down": "poor"}[label]]) for label in y]}
+    )
+    assert CertifiedClassifier(predictor="fixed", trials=1).fit(X, y).certificate_ < 0.1
+
+
+def test_a_saved_model_answers_as_it_was_counted_and_verifies(table, tmp_path):
+    X, y = table.drop(columns=["label", "b"]), table["label"]
+    model = CertifiedClassifier(trials=2, require="error<=0.2", by=["kind"]).fit(pa.table(X), y)
+    model.save(tmp_path / "b")
+    loaded, held = load(tmp_path / "b"), model._certified.split.certification
+    said = loaded.predict(X[X.columns[::-1]].iloc[held])
+    answered = pd.notna(said)
+    assert 0 < answered.sum() < len(held) and loaded.summary_["requirement"]["met"]
+    assert (answered.sum(), (said != y.to_numpy()[held])[answered].sum()) == (
+        model.claims_[0]["rows"],
+        model.claims_[0]["events"],
+    )
+    assert (
+        [loaded.predict(X.iloc[[row]])[0] for row in held[:20]]
+        == list(said[:20])
+        == list(model.predict(X.iloc[held[:20]]))
+    )
+    X.assign(label=y).to_csv(tmp_path / "t.csv", index=False)
+    assert not verify(tmp_path / "b", str(tmp_path / "t.csv")).failed
