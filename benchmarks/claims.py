@@ -2,7 +2,7 @@
 
     python -m benchmarks.claims FILE... [--seeds 5] [--minutes 5] [--only fixed|mapie]
 
-The target is each file's last column, and for MAPIE it must have two labels.
+The target is each file's last column, and for MAPIE it must have two labels. FILE:COLUMN leaves a column out.
 """
 
 import argparse
@@ -19,13 +19,14 @@ from sklearn.model_selection import train_test_split
 
 from bounds import holdout_bound
 from models import CertifiedClassifier, audit
+from study.data.options import FileOptions
 from study.data.sources import Sources
 
 CONFIDENCE = 0.965
 
 
 def _table(source: str) -> tuple[str, pd.DataFrame, pd.Series]:
-    data = Sources().load(source)
+    data = Sources(options=FileOptions(drop=source.split(":")[1:])).load(source.split(":")[0])
     texts = data.inputs.select_dtypes(exclude="number")
     return data.description.name, data.inputs.astype(dict.fromkeys(texts, "category")), data.target
 

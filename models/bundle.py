@@ -64,10 +64,14 @@ class Bundle:
         folder = folder.resolve()
         partial = folder.with_name(f".partial-{secrets.token_hex(8)}")
         partial.mkdir(parents=True)
+        served = self.kind != "audit"
         try:
             checksums = {name: _write(partial / name, content) for name, content in self.files.items()}
-            _write(partial / MANIFEST, {"format": FORMAT, "kind": self.kind, "sha256": checksums})
-            if self.kind != "audit":
+            _write(
+                partial / MANIFEST,
+                {"format": FORMAT, "kind": self.kind, "sha256": checksums, "mlflow": served},
+            )
+            if served:
                 (partial / "MLmodel").write_text(_MLMODEL)
             partial.rename(folder)
         finally:
@@ -92,9 +96,8 @@ class Bundle:
             raise BundleError(f"{MANIFEST} lists a file outside the bundle")
         found = {name: _read(folder / name) for name in checksums}
         changed = [name for name, (_, checksum) in found.items() if checksum != checksums[name]]
-        if (folder / "MLmodel").is_file() and (
-            folder / "MLmodel"
-        ).read_bytes().split() != _MLMODEL.encode().split():
+        flavour = (folder / "MLmodel").read_text(errors="replace") if (folder / "MLmodel").is_file() else None
+        if flavour != (_MLMODEL if manifest.get("mlflow") else None):
             changed.append("MLmodel")
         return cls(kind, {name: content for name, (content, _) in found.items()}, changed)
 

@@ -34,7 +34,7 @@ def test_the_summary_is_the_bundles_and_its_arithmetic_holds(certified):
     s = certified.summary
     assert s == json.loads((certified.bundle / "certificate.json").read_text())
     assert all(s[column] is not None for column in COLUMNS)
-    assert {path.suffix for path in certified.bundle.iterdir()} == {".json", ".safetensors"}
+    assert {path.suffix for path in certified.bundle.iterdir()} == {"", ".json", ".safetensors"}
     assert (s["confidence"], s["n_test"], s["n_prior"] + s["n_cert"]) == (0.99, 80, 319)
     q, room = mpmath.mpf(s["errors"]) / s["draws"], mpmath.log(2 / s["delta_mc"]) / s["draws"]
     sampled = mpmath.findroot(
