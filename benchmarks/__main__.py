@@ -28,6 +28,7 @@ SUITES = {
     "growth": "studies",
     "gp": "gp_race",
     "reading": "reading",
+    "product": "gp_product",
     "start": "studies",
 }
 

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,11 @@ from numpy.typing import NDArray
 from models.bundle import SUMMARY, Bundle, BundleError
 from models.claims.evidence import Answers
 from models.claims.options import ClaimOptions
-from models.errors import InputError, find_column
+from models.errors import InputError
+from models.gp.methods import far_outside
 from models.gp.persistence import SavedGP
 from models.stochastic.predictor import Predictor
-from models.tabular.diagnostics import UnseenValues
-from models.tabular.frames import as_frame, is_frame
-from models.tabular.new_rows import Typist
-from models.tabular.preprocessing import Preprocessing
+from models.tabular.new_rows import typed_rows
 
 
 def load(folder: str | os.PathLike[str]) -> "Classifier | Regressor":
@@ -85,34 +84,33 @@ class Regressor:
 
     def __init__(self, bundle: Bundle) -> None:
         self.summary_, (self.preprocessing, saved) = bundle["fit.json"], SavedGP.in_bundle(bundle)
-        self._model = saved.predictor()
+        self._model = cache(saved.predictor)  # late, so that bad rows are refused first
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Return each row's mean and, if asked, its standard deviation with the noise."""
-        return self._model.predict(self.preprocessing.unscaled(typed_rows(X, self.preprocessing)), return_std)
+        found = self.predict_table(X)
+        return (
+            (found["prediction"].to_numpy(), found["std"].to_numpy())
+            if return_std
+            else found["prediction"].to_numpy()
+        )
 
+    def predict_table(self, X: Any) -> pd.DataFrame:
+        """Return `prediction` and `std`, and `lower` and `upper` where a coverage is promised."""
+        found, far = self.answer(typed_rows(X, self.preprocessing))
+        if far:
+            warnings.warn(far_outside(far, len(found)), stacklevel=2)
+        return found
 
-def typed_rows(X: Any, preprocessing: Preprocessing) -> pd.DataFrame:
-    """Find a model's columns by name, or in an array by place, and type them. Whatever is assumed is said."""
-    if is_frame(X) and not isinstance((table := as_frame(X)).columns, pd.RangeIndex):
-        names = list(map(str, table.columns))
-        table = table.iloc[
-            :, [names.index(find_column("X", names, n, "input")) for n in preprocessing.columns]
-        ]
-    else:
-        table, layout = pd.DataFrame(X), preprocessing.layout or preprocessing.columns
-        if table.shape[1] != len(layout):
-            raise InputError(f"X has {table.shape[1]} columns, and the model learnt from {len(layout)}.")
-        table = table.iloc[:, [layout.index(name) for name in preprocessing.columns]]
-    if table.empty:
-        raise InputError("X has no rows.")
-    typist, unseen = Typist(preprocessing, "X, row"), UnseenValues(preprocessing)
-    unseen.count(
-        table := typist.type_all(table.set_axis(preprocessing.columns, axis=1).reset_index(drop=True))
-    )
-    for warning in (*typist.notes(), *unseen.warnings()):
-        warnings.warn(warning, stacklevel=3)
-    return table
+    def answer(self, table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+        """Return that for rows that are already typed, and how many lie far outside the training rows."""
+        rows = self.preprocessing.unscaled(table)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            means, deviations = self._model().predict(rows, return_std=True)
+        found = pd.DataFrame({"prediction": means, "std": deviations})
+        if (factor := self.summary_.get("interval_factor")) is not None:
+            found = found.assign(lower=means - factor * deviations, upper=means + factor * deviations)
+        return found, self._model().rows_far_outside(rows)
 
 
 class _Served:
@@ -122,9 +120,7 @@ class _Served:
     def predict(self, model_input: Any, params: Any = None) -> Any:
         rows = pd.DataFrame(model_input) if isinstance(model_input, dict | list) else model_input
         if isinstance(self._model, Regressor):
-            return pd.DataFrame(
-                np.column_stack(self._model.predict(rows, True)), columns=["prediction", "std"]
-            )
+            return self._model.predict_table(rows)
         return self._model.predict(rows)
 
 

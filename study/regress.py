@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import redirect_stdout
 
-from models.gp.methods import METHODS
+from models.gp.methods import KERNELS, METHODS
 from study.cli import options
 from study.cli.command import run_command
 from study.fit.options import RegressOptions
@@ -21,6 +21,26 @@ def _parser() -> argparse.ArgumentParser:
         metavar="METHOD",
         choices=METHODS,
         help=f"one of {', '.join(METHODS)}; default: exact up to 2,500 rows, and neighbour beyond",
+    )
+    add = parser.add_argument
+    add(
+        "--kernel",
+        choices=["auto", *KERNELS],
+        default="auto",
+        help="default: auto, which tries trends and cycles",
+    )
+    add(
+        "--coverage",
+        metavar="P",
+        type=options.probability,
+        help="adds intervals that cover this share of new rows",
+    )
+    add(
+        "--confidence",
+        metavar="P",
+        type=options.probability,
+        default=0.965,
+        help="in the coverage; default: 0.965",
     )
     return parser
 

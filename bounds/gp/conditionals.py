@@ -64,11 +64,14 @@ class Conditionals:
 
     def basis(self, features: Tensor) -> Tensor:
         """Return UW, where W has orthonormal columns whose span holds U'F."""
-        orthonormal = torch.linalg.qr(self.whiten(features)).Q.contiguous()
-        basis = torch.zeros_like(orthonormal)
+        return self.colour(torch.linalg.qr(self.whiten(features)).Q.contiguous())
+
+    def colour(self, matrix: Tensor) -> Tensor:
+        """Return UB."""
+        product = torch.zeros_like(matrix)
         for rows, weights in zip(self.sets.rows.T, self.weights.T, strict=True):
-            basis.index_add_(0, rows, weights[:, None] * orthonormal)
-        return basis
+            product.index_add_(0, rows, weights[:, None] * matrix)
+        return product
 
     def preconditioner(self, features: Tensor) -> Callable[[Tensor], Tensor]:
         """Return b -> (FF' + (UU')^-1)^-1 b, which approximates K^-1 b when U comes from R = K - FF'."""

@@ -25,7 +25,7 @@ from models.tabular.schema import Schema
 
 LEAST_ROWS = 10
 _MOST_LABELS = 1000
-_PILOT_SHARE, _MOST_PILOT = 0.05, 400
+_PILOT_SHARE, _MOST_PILOT = 0.02, 200
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,12 @@ def audit_answers(
         assert answers.score is not None
         units = rows if population.groups is None else population.groups[rows]
         shuffled = np.random.default_rng(stream_seed(0, "pilot")).permutation(np.unique(units))
-        aside = np.isin(units, shuffled[: min(_MOST_PILOT, max(2, round(_PILOT_SHARE * len(shuffled))))])
+        aside = np.isin(
+            units,
+            shuffled[
+                : min(_MOST_PILOT, max(2, min(20, len(shuffled) // 10), round(_PILOT_SHARE * len(shuffled))))
+            ],
+        )
         rows, pilot = rows[~aside], answers.score[rows[aside]]
     evidence = Evidence(rows, population.take(rows), answers.take(rows), pilot)
     found = judge(evidence, options, labels)

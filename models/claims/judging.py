@@ -13,7 +13,7 @@ from models.claims.evidence import NO_ANSWER, Codes, Evidence, Population
 from models.claims.options import Claim, ClaimOptions
 from models.claims.thresholds import Choice, choose
 
-_REQUIRED_SHARE = 0.85  # of delta, for picking a threshold. The rest is for the other claims.
+_REQUIRED_SHARE = 0.95  # of delta, for picking a threshold. The rest is for the other claims.
 
 
 def judge(evidence: Evidence, options: ClaimOptions, labels: Sequence[Any]) -> dict[str, Any]:

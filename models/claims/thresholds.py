@@ -68,9 +68,11 @@ def _in_sequence(evidence: Evidence, requirement: Requirement, delta: float, spa
         thresholds, budgets[0] = thresholds[::-1], delta
     else:  # The first candidates leave few rows, and may fail by chance, so there are several starts.
         units = len(evidence.rows) if population.groups is None else len(np.unique(population.groups))
-        first = min(1, 2 * least_rows(allowed, delta) / units)
-        starts = first * 3.0 ** np.arange(1 + min(4, int(math.log(1 / first, 3))))
-        np.add.at(budgets, np.minimum(shares.searchsorted(starts), len(shares) - 1), delta / len(starts))
+        first = min(1, 3 * least_rows(allowed, delta) / units)
+        starts = first * 3.0 ** np.arange(1 + min(4, max(0, int(math.log(0.5 / first, 3)))))
+        places = np.minimum(shares.searchsorted(starts), len(shares) - 1)
+        np.add.at(budgets, places, 0.95 * delta / len(starts))
+        budgets[-1] += 0.05 * delta
     counts = [Count.of(claim, population, evidence.answers.at(threshold)) for threshold in thresholds]
     passed, carried = None, 0.0
     for threshold, budget, count in zip(thresholds.tolist(), budgets.tolist(), counts, strict=True):

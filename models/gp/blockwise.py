@@ -7,12 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from models.gp.fused import Fused
 from models.gp.prior import Prior
 
 # Entries in a block: few enough to stay in a CPU's cache, and enough to fill a GPU.
 _CPU_BLOCK, _GPU_BLOCK = 2**17, 2**24
 # Blocks alive while one is differentiated, with room for a composite kernel.
 _WORKING_BLOCKS = 16
+_FEW_COLUMNS = 12
 
 Pullback = Callable[[Tensor], Iterable[Tensor]]
 
@@ -80,6 +82,7 @@ class KernelMatrix:
         self._pairs = [(rows, columns) for i, rows in enumerate(sides) for columns in sides[: i + 1]]
         self._kept: list[Tensor] = []
         self._capacity = budget.kept // sides[0].stop ** 2
+        self._fused = Fused.of(prior.kernel, x)
 
     @torch.no_grad()
     def multiply(self, vectors: Tensor) -> Tensor:
@@ -89,6 +92,13 @@ class KernelMatrix:
     @torch.no_grad()
     def multiply_noise_free(self, vectors: Tensor) -> Tensor:
         """Return (K - noise I) B."""
+        # A kept block is quicker to read than to compute only where rows have many columns.
+        if (
+            self._fused
+            and vectors.ndim == 1
+            and (self._x.shape[1] <= _FEW_COLUMNS or len(self._pairs) > 2 * self._capacity)
+        ):
+            return self._fused.multiply(vectors)
         product = torch.zeros_like(vectors)
         for index, (rows, columns) in enumerate(self._pairs):
             if index < len(self._kept):
@@ -112,7 +122,9 @@ class KernelMatrix:
             left, right = grad.reshape(len(grad), -1), vectors.reshape(len(grad), -1)
             # A block below the diagonal stands for its mirror image too.
             left, right = torch.cat([left, right], dim=1), torch.cat([right, left], dim=1)
-            for rows, columns in self._pairs:
+            if fused := vectors.ndim == 1 and self._fused:
+                yield fused.bilinear(grad, vectors)
+            for rows, columns in [] if fused else self._pairs:
                 share = 0.5 if rows == columns else 1.0
                 yield inner(share * left[rows] @ right[columns].T, self._block(rows, columns))
             if noisy:

@@ -28,7 +28,7 @@ def checked_kernel(kernel: object, columns: int) -> Kernel:
         return named_kernel(kernel or KERNELS[0], columns)
     if not isinstance(kernel, Kernel):
         raise ValueError(
-            f"kernel must be a gpytorch.kernels.Kernel or None, or one of {', '.join(KERNELS)}, "
+            f"kernel must be a gpytorch.kernels.Kernel or None, or one of auto, {', '.join(KERNELS)}, "
             f"not {kernel!r:.60}"
         )
     return kernel
@@ -44,9 +44,9 @@ def check_covariance(prior: Prior, x: Tensor) -> None:
         raise ValueError(f"the kernel cannot take rows of {x.shape[1]} columns: {error}") from error
     if block.shape != (len(sample), len(sample)):
         raise ValueError("the kernel must have one output and no batch_shape")
-    if not (prior.covariance(sample, sample) if prior.is_matern32 else block).isfinite().all():
+    if not (prior.covariance(sample, sample) if prior.is_proved else block).isfinite().all():
         raise ValueError("the kernel gives NaN or infinity on these rows: check its parameters")
-    if prior.is_matern32:  # It is known to be, and GPyTorch's own distances may cancel.
+    if prior.is_proved:  # It is known to be, and GPyTorch's own distances may cancel.
         return
     eigenvalues = torch.linalg.eigvalsh(block)
     if eigenvalues[0] < -1e-6 * eigenvalues.abs().max():

@@ -19,7 +19,15 @@ def matern32(a: Tensor, b: Tensor, lengthscale: Tensor, outputscale: Tensor, tol
 
     Cancellation moves no entry by more than `tolerance` times the outputscale.
     """
-    return _Matern32.apply(a, b, math.sqrt(3) / _LN2 / lengthscale, outputscale, tolerance)
+    return _Matern32.apply(a, b, math.sqrt(3) / _LN2 / lengthscale, outputscale, tolerance, False)
+
+
+def rbf(a: Tensor, b: Tensor, lengthscale: Tensor, outputscale: Tensor, tolerance: float) -> Tensor:
+    """Return outputscale exp(-r^2 / 2), with r = |(a_i - b_j) / lengthscale|.
+
+    Its slope in r^2 is at most sqrt(e) times Matern's, so twice `matern32_error` bounds its rounding.
+    """
+    return _Matern32.apply(a, b, 1 / _LN2 / lengthscale, outputscale, tolerance, True)
 
 
 def matern32_error(x: Tensor, lengthscale: Tensor, outputscale: Tensor, tolerance: float) -> Tensor:
@@ -76,11 +84,15 @@ class _Matern32(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, a: Tensor, b: Tensor, stretch: Tensor, outputscale: Tensor, tolerance: float
+        ctx: Any, a: Tensor, b: Tensor, stretch: Tensor, outputscale: Tensor, tolerance: float, gaussian: bool
     ) -> Tensor:
         ctx.distances = Distances(a, b, stretch)
         # The upper clamp, where the kernel is 1e-88 of its peak, keeps slow subnormal numbers out.
         squared = ctx.distances.squared(tolerance).clamp_(1e-300, 300.0**2)
+        if gaussian:
+            values = squared.mul_(-_LN2 / 2).clamp_min_(-300).add_(outputscale.log2()).exp2_()
+            ctx.save_for_backward(outputscale, values, values)
+            return values
         decay = squared.rsqrt()
         t = squared.mul_(decay)
         torch.sub(outputscale.log2(), t, out=decay).exp2_()
@@ -89,7 +101,7 @@ class _Matern32(torch.autograd.Function):
         return values
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, None, None]:
         (outputscale, decay, values), distances = ctx.saved_tensors, ctx.distances
         a, b, stretch = distances.a, distances.b, distances.stretch
         # dk / da_i = ln(2)^2 decay_ij (b_j - a_i), which has no singularity at r = 0.
@@ -105,4 +117,4 @@ class _Matern32(torch.autograd.Function):
                 grad_b.index_add_(0, j, pulls)
         factor, grad_scale = _LN2**2 * stretch, grad.reshape(-1) @ values.reshape(-1) / outputscale
         grad_stretch = _LN2**2 * grad_log / stretch
-        return factor * grad_a.view_as(a), factor * grad_b.view_as(b), grad_stretch, grad_scale, None
+        return factor * grad_a.view_as(a), factor * grad_b.view_as(b), grad_stretch, grad_scale, None, None

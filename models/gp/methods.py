@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 KERNELS = ("matern32", "matern12", "matern52", "rbf")
+MOST_ROWS_FOR_SUMS = 20_000
+"""Beyond this, "auto" keeps to one Matern kernel, whose products are fused."""
 LARGEST_EXACT_LML = 8000
 """On more training rows than this, commands report no exact LML beside another method's bracket."""
 
@@ -11,6 +13,7 @@ UNPROVED = (
     "The bracket is not proved for this kernel, whose rounding errors are measured and not bounded. "
     "It may miss the LML where rows lie close together and many length-scales from their mean."
 )
+NOTHING_LEARNT = "The fit is no better than always answering the mean: it found nothing in the inputs."
 
 
 class Method(NamedTuple):
@@ -35,3 +38,8 @@ METHODS = {
 
 def automatic_method(rows: int) -> str:
     return "exact" if rows <= _LARGEST_EXACT else "neighbour"
+
+
+def far_outside(count: int, rows: int) -> str:
+    """Return the warning for new rows that lie far from all training rows."""
+    return f"{count:,} of {rows:,} rows lie far outside the training rows, so their predictions are guesses."

@@ -22,6 +22,7 @@ class Problem:
     Attributes:
         witness: An earlier conclusion's, whose choices are then taken instead of made.
         late: Says when conjugate gradients must make do with the solution that they have.
+        penalty: Nats that training takes from its objective. They are no part of the bracket.
     """
 
     prior: Prior
@@ -30,6 +31,7 @@ class Problem:
     settings: FitSettings
     witness: Mapping[str, Tensor] = field(default_factory=dict)
     late: Callable[[], bool] = lambda: False
+    penalty: Callable[[], Tensor | float] = lambda: 0.0
 
     @property
     def budget(self) -> MemoryBudget:

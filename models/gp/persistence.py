@@ -27,7 +27,7 @@ _AGREEMENT = 1e-4  # of an array's largest entry; another processor rounds an il
 def hyperparameters_of(model: GPRegressor) -> dict[str, Any]:
     """Return what a model has learnt. For a kernel that JSON cannot hold, `no_kernel` says why."""
     learnt, kernel = {"noise": model.noise_, "mean": model.mean_}, model.kernel_
-    if model.lml_proved_ and kernel.base_kernel.lengthscale.numel() == model.n_features_in_:
+    if model._posterior.prior.is_matern32 and kernel.base_kernel.lengthscale.numel() == model.n_features_in_:
         scales = kernel.base_kernel.lengthscale.ravel().tolist()
         return {"lengthscales": scales, "outputscale": kernel.outputscale.item(), **learnt}
     try:

@@ -8,8 +8,10 @@ from gpytorch.kernels import Kernel, MaternKernel, ScaleKernel
 from torch import Tensor, nn
 
 from models.gp.matern import Distances, matern32, matern32_error
+from models.gp.structure import Structure
 
 NOISE_FLOOR = 1e-6
+_TOLERANCE = 1e-13
 _JUMP = 0.1  # A kernel that falls by this share at once tests rows for equality, which is exact.
 
 
@@ -27,6 +29,8 @@ class Prior(nn.Module):
             and kernel.base_kernel.nu == 1.5
             and kernel.active_dims is None
         )
+        self._structure = Structure.of(kernel)
+        self.is_proved = self._structure is not None
 
     @property
     def noise(self) -> Tensor:
@@ -42,6 +46,8 @@ class Prior(nn.Module):
         """Return k(a_i, b_j), without noise."""
         if self.is_matern32:
             return matern32(a, b, *self._matern())
+        if self._structure:
+            return self._structure.covariance(a, b, _TOLERANCE)
         with gpytorch.settings.lazily_evaluate_kernels(False):
             return self.kernel(a, b).to_dense()
 
@@ -67,6 +73,8 @@ class Prior(nn.Module):
         """Return k(x_i, x_i), without noise."""
         if self.is_matern32:
             return self.kernel.outputscale.expand(len(x))
+        if self._structure:
+            return self._structure.variances(x)
         return torch.cat([self.covariance(rows, rows).diagonal() for rows in x.split(128)])
 
     @torch.no_grad()
@@ -79,12 +87,14 @@ class Prior(nn.Module):
     def displacement(self, x: Tensor) -> Tensor | float:
         """Bound how far the two roundings in standardising x moved K's square root, over the noise's."""
         if not self.is_matern32:
-            return 0.0
+            return self._structure.displacement(x) / self.noise.sqrt() if self._structure else 0.0
         lengthscale, outputscale, _ = self._matern()
         return torch.finfo(x.dtype).eps * (x / lengthscale).norm() * (3 * outputscale / self.noise).sqrt()
 
     def entry_errors(self, x: Tensor) -> Tensor:
-        """Return the rounding error of each row's entries: a bound for Matern 3/2, else a measurement."""
+        """Return the rounding error of each row's entries: a bound if `is_proved`, else a measurement."""
+        if self._structure and not self.is_matern32:
+            return self._structure.entry_errors(x, _TOLERANCE).expand(len(x))
         return matern32_error(x, *self._matern()).expand(len(x)) if self.is_matern32 else self._probe(x)
 
     @torch.no_grad()

@@ -9,15 +9,16 @@ import warnings
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 
 from models.gp.cost import Speed
 from models.gp.methods import METHODS, automatic_method
 from models.gp.regressor import GPRegressor
+from models.gp.tight import probe_count
 
 _FEWEST_ROWS = 2500  # below this, taking fewer rows saves seconds at most
 _LEAST_SECONDS = 3.0  # for training and for the last solve, without which the model would be of no use
 _MARGIN = 1.3
+_TIGHT_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,12 @@ class Plan:
     solving: float
     exact_lml: bool
 
-    def fit(self, x: ArrayLike, y: ArrayLike, seed: int, started: float) -> GPRegressor:
+    def fit(
+        self, x: ArrayLike, y: ArrayLike, seed: int, started: float, kernel: str | None = None
+    ) -> GPRegressor:
         """Fit within the plan, whose seconds count from `started` on the monotonic clock."""
-        model = GPRegressor(self.method, max_time=self.training, random_state=seed)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # `stop_reason_` says it
+        model = GPRegressor(self.method, kernel=kernel, max_time=self.training, random_state=seed)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # its attributes say it all
             return model._fit(x, y, late=lambda: time.monotonic() > started + self.solving)
 
 
@@ -51,6 +54,7 @@ def plan_fit(
         after = (
             _MARGIN * (test if rows == offered else min(test, rows)) * speed.prediction(chosen, rows)
             + exact_lml * check
+            + (chosen != "exact") * _TIGHT_STEPS * speed.product(rows, probe_count(rows))
         )
         setup, evaluation = speed.setup(chosen, rows), speed.evaluation(chosen, rows)
         solving = seconds - after - _MARGIN * (speed.bracket(chosen, rows) + evaluation / 2)

@@ -130,7 +130,7 @@ class Training:
         record: Callable[[float], None],
         iterations_left: Callable[[], int],
     ) -> Optimiser:
-        """Search on the objective per row plus the noise guard, and record the objective alone.
+        """Search on the objective per row, with the noise guard and the penalty. Record it alone.
 
         A row gains at most 1/2 for each unit that ln(noise) falls. So with guard ln(noise) / 2 added, that
         share of the rows cannot lower the noise by themselves, as a few near-copies of rows otherwise do.
@@ -138,10 +138,14 @@ class Training:
         settings, log_noise, n = self._problem.settings, self._problem.prior.log_noise, len(self._problem.x)
         default = _NEIGHBOUR_NOISE_GUARD if settings.method == "neighbour" else 0.0
         guard = default if settings.noise_guard is None else settings.noise_guard
+
+        def beside() -> Tensor:
+            return guard * log_noise / 2 - self._problem.penalty() / n
+
         return Optimiser(
-            lambda: objective() / n + guard * log_noise / 2,
+            lambda: objective() / n + beside(),
             parameters,
-            lambda value: record(n * (value - guard * log_noise.item() / 2)),
+            lambda value: record(n * (value - beside().item())),
             lambda: self._exhausted(iterations_left()),
         )
 

@@ -1,14 +1,18 @@
 """Giving new rows the types that a model knows their columns by, whatever they alone would suggest."""
 
+import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from models.errors import InputError, unknown
+from models.errors import InputError, find_column, unknown
 from models.tabular.cells import SIGNS, NumberReader
 from models.tabular.columns import as_cells, instants, is_date, is_numeric
 from models.tabular.date_text import DateReader
+from models.tabular.diagnostics import UnseenValues
+from models.tabular.frames import as_frame, is_frame
 from models.tabular.preprocessing import Preprocessing
 
 _TRUTHS = {
@@ -112,3 +116,26 @@ class Typist:
         if doubt := self.doubt:
             raise doubt
         return typed
+
+
+def typed_rows(X: Any, preprocessing: Preprocessing) -> pd.DataFrame:
+    """Find a model's columns by name, or in an array by place, and type them. Whatever is assumed is said."""
+    if is_frame(X) and not isinstance((table := as_frame(X)).columns, pd.RangeIndex):
+        names = list(map(str, table.columns))
+        table = table.iloc[
+            :, [names.index(find_column("X", names, n, "input")) for n in preprocessing.columns]
+        ]
+    else:
+        table, layout = pd.DataFrame(X), preprocessing.layout or preprocessing.columns
+        if table.shape[1] != len(layout):
+            raise InputError(f"X has {table.shape[1]} columns, and the model learnt from {len(layout)}.")
+        table = table.iloc[:, [layout.index(name) for name in preprocessing.columns]]
+    if table.empty:
+        raise InputError("X has no rows.")
+    typist, unseen = Typist(preprocessing, "X, row"), UnseenValues(preprocessing)
+    unseen.count(
+        table := typist.type_all(table.set_axis(preprocessing.columns, axis=1).reset_index(drop=True))
+    )
+    for warning in (*typist.notes(), *unseen.warnings()):
+        warnings.warn(warning, stacklevel=3)
+    return table

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +29,7 @@ from models.tabular.words import WordEncoding
 
 _FORMAT = 4  # the first had no number, and only the first four fields
 _MOST_CATEGORIES = 100  # of one column; rarer ones are treated as unseen
+_COMPONENTS = 20
 _LEAST_GAPS = 5  # from fewer rows, nothing can be learnt of what a gap means
 
 _NOTES = {
@@ -41,6 +42,7 @@ _NOTES = {
     "dates": "Dates become a trend, and a place in the year, week and day",
     "categories": "Text becomes categories, and a missing or unseen one is none of them",
     "words": "Free text becomes the weighted counts of its common words",
+    "components": "Nearly copies of each other, so their principal components are used",
     "rare": f"Only the {_MOST_CATEGORIES} most common categories are kept",
 }
 
@@ -57,6 +59,7 @@ class Preprocessing:
         findings: For each of `notes`, the columns that it is about.
         by_value: Whether the text 1.0 is the category 1. Models stored in formats 1 and 2 were certified
             without that.
+        components: Directions among the standardised numbers, which `unscaled` gives in their place.
     """
 
     __pydantic_config__ = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
@@ -72,6 +75,7 @@ class Preprocessing:
     by_value: bool = False
     words: dict[str, WordEncoding] = field(default_factory=dict)
     reading: Reading = field(default_factory=Reading)
+    components: list[list[float]] = field(default_factory=list)
 
     @classmethod
     def fit(
@@ -151,6 +155,20 @@ class Preprocessing:
             reading=reading,
         )
 
+    def with_components(self, table: pd.DataFrame) -> Self:
+        """Use principal components, if the numbers are nearly copies of each other, as a spectrum's are.
+
+        Distances between such rows are all along a few directions, which hide the others.
+        """
+        if len(self.numeric) < 2 * _COMPONENTS or len(table) < 2 * _COMPONENTS:
+            return self
+        values = (self.unscaled(table.iloc[:5000])[:, : len(self.numeric)] - self.centre) / self.spread
+        _, sizes, directions = np.linalg.svd(values, full_matrices=False)
+        if np.square(sizes[_COMPONENTS // 2 :]).sum() >= 1e-3 * np.square(sizes).sum():
+            return self
+        kept = directions[:_COMPONENTS][sizes[:_COMPONENTS] > 1e-7 * sizes[0]]
+        return replace(self, components=kept.tolist(), findings=self.findings | {"components": self.numeric})
+
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:
         """Read what `to_json` or an earlier release wrote. Anything else raises ValueError."""
@@ -172,6 +190,7 @@ class Preprocessing:
                 len(set(each.words)) == len(each.words) == len(each.weights) for each in read.words.values()
             )
             and all(len(set(seen)) == len(seen) for seen in read.categories.values())
+            and all(len(direction) == len(read.numeric) for direction in read.components)
             and set(read.marked) <= set(measured)
             and read.findings.keys() <= _NOTES.keys()
         ):
@@ -193,7 +212,7 @@ class Preprocessing:
         """The number of inputs that a row becomes."""
         dated = sum(1 + 2 * len(date.cycles) for date in self.dates.values())
         listed_out = [*self.categories.values(), *(encoding.words for encoding in self.words.values())]
-        return len(self.numeric) + sum(map(len, listed_out)) + dated + len(self.marked)
+        return len(self.components or self.numeric) + sum(map(len, listed_out)) + dated + len(self.marked)
 
     def kind(self, column: str) -> str:
         """Return number, category, text, date or left out."""
@@ -235,6 +254,8 @@ class Preprocessing:
         table = _named(table)
         values = numbers(table[self.numeric])
         np.copyto(values, self.centre, where=np.isnan(values))
+        if self.components:
+            values = (values - self.centre) / self.spread @ np.transpose(self.components)
         return np.concatenate([values, *self._others(table)], axis=1)
 
     def _others(self, table: pd.DataFrame) -> Iterable[NDArray[Any]]:

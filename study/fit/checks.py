@@ -1,5 +1,6 @@
 """Refusing a table that cannot give a bundle, before torch is imported."""
 
+from bounds.coverage import least_rows
 from models.claims.evidence import Population
 from models.claims.options import ClaimOptions
 from models.tabular.design import Design
@@ -10,10 +11,28 @@ from study.families.gp import checks as gp
 from study.families.pnn import checks as pnn
 from study.fit.options import CertifyOptions, FitOptions, RegressOptions
 
+_LEAST_SECONDS = 0.5
+
 
 def rows_aside(dataset: Dataset, options: FitOptions) -> int:
     """Count the test rows. A table's own test set comes first."""
     return dataset.description.test_rows or round(options.test_fraction * dataset.description.rows)
+
+
+def calibration_rows(dataset: Dataset, options: RegressOptions) -> int:
+    """Count the rows that a promised coverage takes: a fifth of them, but no more than it can use."""
+    if options.coverage is None:
+        return 0
+    available, least = (
+        dataset.description.rows - rows_aside(dataset, options),
+        least_rows(options.coverage, 1 - options.confidence),
+    )
+    if available < least + 10:
+        raise InputError(
+            f"--coverage {options.coverage:g} needs {least:,} rows of its own and 10 to learn from, and "
+            f"there are {available:,}. Bring more rows, or lower --coverage or --confidence."
+        )
+    return max(least, min(available // 5, max(2000, 10 * least)))
 
 
 def check_classes(dataset: Dataset, options: CertifyOptions, asked: ClaimOptions) -> None:
@@ -28,6 +47,9 @@ def check_classes(dataset: Dataset, options: CertifyOptions, asked: ClaimOptions
 def check_quantity(dataset: Dataset, options: RegressOptions) -> None:
     """Refuse a table that a GP cannot be fitted to."""
     gp.check_data(dataset)
+    calibration_rows(dataset, options)
+    if 60 * options.minutes < _LEAST_SECONDS:
+        raise InputError(f"--minutes {options.minutes:g} is too short to fit anything. Give at least 0.2.")
     name, train = dataset.description.name, _learning_rows(dataset, options, 10, "a fit")
     if dataset.description.classes < 2:
         raise InputError(

@@ -49,6 +49,9 @@ class AuditOptions(FitOptions):
 
 @dataclass(frozen=True)
 class RegressOptions(FitOptions):
-    """With no `method`, the number of rows chooses one."""
+    """With no `method`, the number of rows chooses one. `coverage` is promised with that `confidence`."""
 
     method: str | None = None
+    kernel: str = "auto"
+    coverage: float | None = None
+    confidence: float = 0.965

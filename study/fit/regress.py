@@ -4,24 +4,28 @@ import logging
 import math
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 
+from bounds.coverage import interval_factor
 from models import GPRegressor
 from models.bundle import Bundle
+from models.gp.columns import units_of
 from models.gp.cost import Speed
-from models.gp.methods import LARGEST_EXACT_LML
+from models.gp.methods import LARGEST_EXACT_LML, MOST_ROWS_FOR_SUMS, NOTHING_LEARNT, UNPROVED
 from models.gp.optimise import Stop
 from models.gp.persistence import SavedGP
 from models.gp.time_plan import Plan, plan_fit
 from models.tabular.preprocessing import Preprocessing
 from study.bundles.folder import save
-from study.bundles.regression.content import fit_figures, held_out_figures, pack
+from study.bundles.regression.content import fit_figures, held_out_figures, pack, tight_figures
 from study.bundles.regression.rows import RegressionCut, RegressionRows
 from study.cluster import usable_cpus
 from study.data.dataset import Dataset
-from study.fit.checks import rows_aside
+from study.fit.checks import calibration_rows, rows_aside
 from study.fit.options import RegressOptions
 from study.fit.result_logger import ResultLog
 
@@ -29,6 +33,7 @@ _log = logging.getLogger(__name__)
 
 _THREADED_FROM = 2500  # rows; below, threads gain little, and rounding should not depend on their number
 _SAMPLE = 5000  # rows that show how wide the table becomes
+_TERMS = 3  # of a sum of kernels
 _WRITING = 2.0  # seconds, for the bundle and the interpreter's own start and end
 
 
@@ -36,42 +41,75 @@ def regress_table(dataset: Dataset, options: RegressOptions, started: float) -> 
     """Fit, score, and write and return the bundle. `started` is on the monotonic clock."""
     data, seed, test = dataset.description, options.seed, rows_aside(dataset, options)
     log = ResultLog("regress", options.runs, data, seed, options.command)
-    available, standard = data.rows - test, data.test_rows or 0
+    held, standard = calibration_rows(dataset, options), data.test_rows or 0
+    available, deadline = data.rows - test - held, started + 60 * options.minutes - _WRITING
     torch.set_num_threads(min(torch.get_num_threads(), usable_cpus()) if available > _THREADED_FROM else 1)
     sample = RegressionCut(data.rows, seed, min(available, _SAMPLE), 0, standard).train
     speed = Speed.measure(Preprocessing.fit(dataset.inputs.iloc[sample], reading=dataset.reading).width)
-    seconds = started + 60 * options.minutes - _WRITING - time.monotonic()
-    plan, planned = (
-        plan_fit(speed, options.method, available, test, seconds, LARGEST_EXACT_LML),
-        time.monotonic(),
+    if options.kernel == "auto" and available <= MOST_ROWS_FOR_SUMS:
+        speed = replace(speed, entry=_TERMS * speed.entry)
+    plan = plan_fit(
+        speed, options.method, available, test + held, deadline - time.monotonic(), LARGEST_EXACT_LML
     )
-    cut = RegressionCut(
-        data.rows, seed, plan.rows, test if plan.rows == available else min(test, plan.rows), standard
+    tested, planned = test if plan.rows == available else min(test, plan.rows), time.monotonic()
+    cut = RegressionCut(data.rows, seed, plan.rows, tested, standard, held)
+    preprocessing = Preprocessing.fit(train := dataset.inputs.iloc[cut.train], reading=dataset.reading)
+    rows = RegressionRows.cut(
+        dataset, cut, preprocessing.with_components(train) if options.kernel == "auto" else preprocessing
     )
-    rows = RegressionRows.cut(dataset, cut)
     _log.info(f"Fitting {plan.rows:,} rows by the {plan.method} method, for up to {plan.training:,.0f} s.")
 
-    model = plan.fit(*rows.train, seed, planned)
+    model = plan.fit(*rows.train, seed, planned, options.kernel)
     summary: dict[str, Any] = {
         "dataset": data.name,
         "seed": seed,
         "status": "finished",
         "target": dataset.target.name,
         **fit_figures(model),
+        "kernel": options.kernel,
+        "kernel_words": model.kernel_in_words(units_of(rows.preprocessing)),
+        "kernels_tried": [tried for tried in model.kernels_tried_ if math.isfinite(tried["lower"])],
+        "components": len(rows.preprocessing.components),
         "lml_exact": _exact_lml(model, rows, plan),
         "lml_estimate": model.lml_estimate_ if math.isfinite(model.lml_estimate_) else None,
-        **held_out_figures(model, rows.test),
+        **(scores := held_out_figures(model, rows.test)),
+        "errors": _errors(rows, scores if rows.test else held_out_figures(model, rows.calibration), seed),
+        "coverage_promised": options.coverage,
+        "confidence": options.coverage and options.confidence,
+        "n_calibration": held,
         "n_unused": available - plan.rows,
         "converged": model.stop_reason_ == Stop.CONVERGED,
         "stop_reason": model.stop_reason_,
     }
-    summary |= {
-        "warnings": [*dataset.warnings, *warnings_about(summary, data.classes)],
-        "seconds": time.monotonic() - started,
-    }
-    log.result(bundle := pack(model, rows, summary, dataset, cut))
+    summary["boosting_rmse"] = summary["errors"] and summary["errors"]["boosting"]
+    bundle = pack(model, rows, summary, dataset, cut)
+    if options.coverage:
+        found = bundle["calibration.safetensors"]["misses"].tolist()
+        summary["interval_factor"] = interval_factor(found, options.coverage, 1 - options.confidence)
+    patience = max(deadline, time.monotonic() + _WRITING)
+    summary |= tight_figures(model, lambda steps: time.monotonic() > patience)
+    doubts = [NOTHING_LEARNT] * model.learnt_nothing_ + [UNPROVED] * (not model.lml_proved_)
+    summary["warnings"] = [*dataset.warnings, *doubts, *warnings_about(summary, data.classes)]
+    summary["seconds"] = time.monotonic() - started
+    log.result(bundle)
     save(bundle, options.out)
     return bundle
+
+
+def _errors(rows: RegressionRows, scores: Mapping[str, Any], seed: int) -> dict[str, Any] | None:
+    """Return the root mean squared errors on the test rows, or else on the calibration rows."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    if not (held := rows.test or rows.calibration):
+        return None
+    said = HistGradientBoostingRegressor(random_state=seed).fit(*rows.train).predict(held[0])
+    boosting = float(np.sqrt(np.mean(np.square(said - held[1]))))
+    return {
+        "rows": len(said),
+        "model": scores["target_rmse"],
+        "mean": scores["baseline_rmse"],
+        "boosting": boosting,
+    }
 
 
 def _exact_lml(model: GPRegressor, rows: RegressionRows, plan: Plan) -> float | None:
@@ -97,8 +135,13 @@ def warnings_about(summary: Mapping[str, Any], distinct: int) -> list[str]:
     if distinct <= 2:
         found.append(f"{summary['target']!r} has only two values. For classes, use study.certify.")
     if tested := summary["n_test"]:
-        if summary["coverage"] < 0.95 - max(0.02, 3 * math.sqrt(0.95 * 0.05 / tested)):
-            found.append("the intervals are too narrow: they miss many more than 5% of the test rows.")
+        if not summary.get("coverage_promised") and summary["coverage"] < 0.95 - max(
+            0.02, 3 * math.sqrt(0.95 * 0.05 / tested)
+        ):
+            found.append(
+                "the intervals are too narrow: they miss many more than 5% of the test rows. --coverage "
+                "mends that."
+            )
         if summary["target_rmse"] > 0.99 * summary["baseline_rmse"]:
             found.append("on the test rows the model is no better than always answering the mean.")
     return found

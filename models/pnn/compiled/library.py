@@ -1,17 +1,10 @@
-"""Building step.c for this machine's CPU, and its structures as ctypes sees them."""
+"""step.c, and its structures as ctypes sees them."""
 
 import ctypes
-import os
-import shlex
-import subprocess
-import tempfile
 from ctypes import c_double, c_int64, c_void_p
-from functools import cache
 from pathlib import Path
 
-_SOURCE = Path(__file__).with_name("step.c")
-_FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC")
-_MOST_SECONDS = 60
+from models.compiler import compiled
 
 
 class Sparse(ctypes.Structure):
@@ -40,20 +33,8 @@ class RunStruct(ctypes.Structure):
 
 
 def library() -> ctypes.CDLL | None:
-    """Return the compiled step, or None if the compiler in `CC`, or else `cc`, cannot make it here."""
-    return _built(os.environ.get("CC") or "cc")
-
-
-@cache
-def _built(compiler: str) -> ctypes.CDLL | None:
-    # It takes under a second, so each process builds its own: a stored one could be stale or for another CPU.
-    try:
-        with tempfile.TemporaryDirectory(prefix="boundlab") as folder:
-            output = str(Path(folder, "step.so"))
-            command = [*shlex.split(compiler), *_FLAGS, str(_SOURCE), "-o", output, "-lm"]
-            subprocess.run(command, check=True, capture_output=True, timeout=_MOST_SECONDS)
-            built = ctypes.CDLL(output)
-    except (OSError, ValueError, subprocess.SubprocessError):
+    """Return the compiled step, or None if it cannot be built here."""
+    if (built := compiled(Path(__file__).with_name("step.c"))) is None:
         return None
     shared, run = ctypes.POINTER(Shared), ctypes.POINTER(RunStruct)
     built.compress.argtypes = [shared]

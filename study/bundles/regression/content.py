@@ -1,18 +1,22 @@
 """A Gaussian process's bundle: making one, and predicting with it."""
 
 import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from models import GPRegressor
 from models.bundle import Bundle
+from models.gp.methods import far_outside
 from models.gp.persistence import SavedGP
 from models.gp.scores import SCORES
+from models.serving import Regressor
 from study.bundles.base import Request, decoding, describe_data
 from study.bundles.regression.rows import RegressionCut, RegressionRows, Table
 from study.data.dataset import Dataset
@@ -40,6 +44,18 @@ def held_out_figures(model: GPRegressor, test: Table | None) -> dict[str, Any]:
     )
 
 
+def tight_figures(model: GPRegressor, enough: Callable[[int], bool]) -> dict[str, Any]:
+    """Return the tight bracket. `enough` may stop its steps."""
+    return {f"lml_tight_{name}": value for name, value in asdict(model.tight_bracket(enough)).items()}
+
+
+def misses(model: GPRegressor, rows: Table) -> NDArray[np.float64]:
+    """Return how many of its standard deviations each row's prediction is off."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        means, deviations = model.predict(rows[0], return_std=True)
+    return np.abs(rows[1] - means) / deviations
+
+
 def pack(
     model: GPRegressor, rows: RegressionRows, summary: dict[str, Any], dataset: Dataset, cut: RegressionCut
 ) -> Bundle:
@@ -53,22 +69,26 @@ def pack(
         "rows.safetensors": {"x": saved.x, "y": saved.y},
         "weights.safetensors": saved.arrays,
     }
+    if rows.calibration:
+        files["calibration.safetensors"] = {"misses": misses(model, rows.calibration)}
     return Bundle("regression", files)
 
 
 def predict(
     bundle: Bundle, path: Path, seed: int | None, request: Request | None = None
 ) -> Iterator[pd.DataFrame]:
-    """Yield the mean and the standard deviation, noise included, of each row's target. Nothing is random."""
+    """Yield each row's mean and standard deviation, noise included, and any interval. Nothing is random."""
     with decoding():
-        preprocessing, saved = SavedGP.in_bundle(bundle)
-    asked, model = request or Request(), cache(saved.predictor)  # late, so that a bad file is refused first
+        model, asked, counts = Regressor(bundle), request or Request(), [0, 0]
     if asked.probabilities:
         raise InputError("--probabilities is for classifiers, and this bundle predicts a quantity. Drop it.")
 
     def answer(block: pd.DataFrame, place: int) -> pd.DataFrame:
         with decoding():
-            means, deviations = model().predict(preprocessing.unscaled(block), return_std=True)
-        return pd.DataFrame({"prediction": means, "std": deviations})
+            found, far = model.answer(block)
+        counts[:] = counts[0] + far, counts[1] + len(block)
+        return found
 
-    return asked.answers(bundle, path, preprocessing, answer)
+    yield from asked.answers(bundle, path, model.preprocessing, answer)
+    if counts[0]:
+        asked.warn(far_outside(*counts))

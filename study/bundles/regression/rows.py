@@ -18,7 +18,8 @@ Table = tuple[NDArray[np.float64], NDArray[np.float64]]
 class RegressionCut:
     """Which rows train and which test. It depends on these numbers alone, so every method sees the same rows.
 
-    `standard_test` is the number of rows at the table's end that are its own test set.
+    `standard_test` is the number of rows at the table's end that are its own test set. The
+    `n_calibration` rows set the width of the intervals, and nothing else sees them.
     """
 
     rows: int
@@ -26,16 +27,22 @@ class RegressionCut:
     n_train: int
     n_test: int
     standard_test: int = 0
+    n_calibration: int = 0
 
     def __post_init__(self) -> None:
-        taken = self.n_train + (self.standard_test or self.n_test)
-        if min(self.n_train, self.n_test, self.standard_test) < 0 or taken > self.rows:
+        taken = self.n_train + self.n_calibration + (self.standard_test or self.n_test)
+        if min(self.n_train, self.n_test, self.standard_test, self.n_calibration) < 0 or taken > self.rows:
             raise ValueError("the training and test rows overlap")
 
     @property
     def train(self) -> NDArray[np.int64]:
         """The positions of the training rows."""
         return self._order[self._order < self.rows - self.standard_test][: self.n_train]
+
+    @property
+    def calibration(self) -> NDArray[np.int64]:
+        """The positions of the calibration rows."""
+        return self._order[self._order < self.rows - self.standard_test][self.n_train :][: self.n_calibration]
 
     @property
     def test(self) -> NDArray[np.int64]:
@@ -57,6 +64,7 @@ class RegressionRows:
     train: Table
     test: Table | None
     preprocessing: Preprocessing
+    calibration: Table | None = None
 
     @classmethod
     def cut(cls, dataset: Dataset, cut: RegressionCut, preprocessing: Preprocessing | None = None) -> Self:
@@ -68,4 +76,9 @@ class RegressionRows:
             x = np.ascontiguousarray(fitted.unscaled(dataset.inputs.iloc[positions]))
             return x, dataset.target.iloc[positions].astype("float64").to_numpy(copy=True)
 
-        return cls(part(cut.train), part(cut.test) if cut.n_test else None, fitted)
+        return cls(
+            part(cut.train),
+            part(cut.test) if cut.n_test else None,
+            fitted,
+            part(cut.calibration) if cut.n_calibration else None,
+        )

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from bounds.coverage import interval_factor
 from bounds.promise import lower_text, upper_text
 from models import GPRegressor
 from models.bundle import Bundle
 from models.gp.persistence import SavedGP
 from models.tabular.preprocessing import Preprocessing
 from study.bundles.base import Findings
-from study.bundles.regression.content import SUMMARY, fit_figures, held_out_figures
+from study.bundles.regression.content import SUMMARY, fit_figures, held_out_figures, misses, tight_figures
 from study.bundles.regression.rows import RegressionCut, RegressionRows
 from study.data.dataset import Dataset
 
@@ -23,6 +24,7 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
     model = saved.redone()
     findings.warnings += summary.get("warnings", [])
     _check_bracket(summary, saved, model, findings)
+    _check_promises(bundle, model, findings)
     findings.check(
         "the weights are those that the training rows and the hyperparameters give",
         *(f"{name!r} in the weights is not what the rows give" for name in saved.differences(model)),
@@ -35,7 +37,9 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
         findings.unchecked.append("lml_estimate, which is a random estimate and no bound")
     findings.unchecked += [
         "that the hyperparameters were learnt without the test rows",
-        "that the predictive intervals hold on new rows, of which the bracket says nothing",
+        "that new rows are drawn as the table's were, on which the coverage rests"
+        if summary.get("coverage_promised")
+        else "that the predictive intervals hold on new rows, of which the bracket says nothing",
     ]
 
 
@@ -65,6 +69,37 @@ def _check_bracket(
         )
 
 
+def _check_promises(bundle: Bundle, model: GPRegressor, findings: Findings) -> None:
+    summary = bundle[SUMMARY]
+    if "lml_tight_lower" in summary:
+        found = tight_figures(model, lambda steps: steps >= summary["lml_tight_steps"])
+        nats = (
+            model.lml_allowance_
+            + 1e-3 * (found["lml_tight_upper"] - found["lml_tight_lower"])
+            + 1e-8 * model.n_train_
+        )
+        findings.check(
+            "the same probes give the tight bracket",
+            *(
+                _differs(f"lml_tight_{end}", summary, found[f"lml_tight_{end}"], nats)
+                for end in ("lower", "upper")
+            ),
+            _differs("lml_tight_delta", summary, found["lml_tight_delta"], 0),
+        )
+    if coverage := summary.get("coverage_promised"):
+        scores = bundle["calibration.safetensors"]["misses"].tolist()
+        findings.check(
+            f"the {len(scores):,} calibration rows give the intervals' width",
+            _differs(
+                "interval_factor",
+                summary,
+                interval_factor(scores, coverage, 1 - summary["confidence"]),
+                0,
+                1e-9,
+            ),
+        )
+
+
 def _check_rows(
     bundle: Bundle,
     dataset: Dataset,
@@ -75,11 +110,19 @@ def _check_rows(
 ) -> None:
     rows = RegressionRows.cut(dataset, RegressionCut(**bundle["data.json"]["cut"]), preprocessing)
     (x, y), summary = rows.train, bundle[SUMMARY]
-    numbers = len(preprocessing.numeric)  # the rest has sines in it, which processors round differently
+    # The rest has sines or long sums in it, which processors round differently.
+    numbers = 0 if preprocessing.components else len(preprocessing.numeric)
     same = np.array_equal(y, saved.y) and np.array_equal(x[:, :numbers], saved.x[:, :numbers])
     same = same and np.allclose(x, saved.x, rtol=0, atol=1e-12)
     claim = "the training rows are those that the split's seed takes from the table"
     if findings.check(claim, same or "the training rows are not those of the table's split"):
+        if rows.calibration:
+            alike = np.allclose(
+                misses(model, rows.calibration), bundle["calibration.safetensors"]["misses"], 1e-4, 1e-4
+            )
+            findings.check(
+                "the calibration rows miss as is recorded", alike or "the calibration rows miss otherwise"
+            )
         found = held_out_figures(model, rows.test)
         slack = {"nlpd": 1e-5, "rmse": 1e-7, "coverage": 0.5 / max(1, found["n_test"])}
         findings.check(

@@ -47,6 +47,7 @@ def fit(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
             kernel=kernel_of(runs[0], rows),
             max_iter=runs[0].max_iter,
             tol=runs[0].tol,
+            start="unit",
             device=device,
         )
         exact.set_params(random_state=runs[0].seed).fit(*rows.train)
@@ -107,7 +108,7 @@ def check_kernel(dataset: Dataset, run: GPSettings, key: str) -> None:
 def model_of(run: GPSettings, device: str) -> GPRegressor:
     """Return the run's model, not yet fitted."""
     shared = GPSettings.model_fields.keys() & GPRegressor().get_params().keys() - {"kernel"}
-    return GPRegressor(**run.model_dump(include=shared), device=device, random_state=run.seed)
+    return GPRegressor(**run.model_dump(include=shared), device=device, random_state=run.seed, start="unit")
 
 
 def _frozen(model: GPRegressor, source: GPRegressor) -> GPRegressor:

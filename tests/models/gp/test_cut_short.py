@@ -24,7 +24,9 @@ def fit(monkeypatch):
         with monkeypatch.context() as patch:
             if not rescaled:
                 patch.setattr(NeighbourBound, "rescale", lambda *_: None)
-            model = GPRegressor("neighbour", n_inducing=16, max_time=max_time, **parameters).fit(X, Y)
+            model = GPRegressor(
+                "neighbour", n_inducing=16, max_time=max_time, start="unit", **parameters
+            ).fit(X, Y)
         assert (
             model.lml_lower_ <= dense_lml(model.kernel_, model.noise_, model.mean_, X, Y) <= model.lml_upper_
         )

@@ -57,7 +57,7 @@ def test_the_commands_agree_with_scikit_learn_in_the_users_units(command, tmp_pa
     table = houses().drop(columns=["rooms", "town"])
     table.to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",")
     (tmp_path / "new.csv").write_text("AREA\n55\n400\n")
-    printed = command("study.regress", "t.csv", "--out", "b", "--json", cwd=tmp_path)
+    printed = command("study.regress", "t.csv", "--out", "b", "--json", "--kernel=matern32", cwd=tmp_path)
     summary = json.loads(printed.stdout)
     assert summary == json.loads((tmp_path / "b" / "fit.json").read_text())
     assert (summary["method"], summary["n_train"], summary["rmse"]) == ("exact", 150, None)
@@ -142,7 +142,7 @@ def test_too_little_time_takes_fewer_rows_and_says_so(tmp_path, monkeypatch, cap
     monkeypatch.setattr(time_plan, "_FEWEST_ROWS", 40)
     monkeypatch.setattr(time_plan, "_LEAST_SECONDS", 0)
     houses().to_csv(tmp_path / "houses.csv", index=False)
-    summary = run(tmp_path, "--minutes", "1e-9", "--method", "cglb", "--test-fraction", "0.2")
+    summary = run(tmp_path, "--minutes", "0.01", "--method", "cglb", "--test-fraction", "0.2")
     assert (summary["n_train"], summary["n_unused"], summary["converged"]) == (40, 80, False)
     printed = " ".join(capsys.readouterr().out.split())
     assert "80 were left out" in printed

@@ -1,0 +1,30 @@
+"""Building a C file for this machine's CPU."""
+
+import ctypes
+import os
+import shlex
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+_FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC")
+_MOST_SECONDS = 60
+
+
+def compiled(source: Path) -> ctypes.CDLL | None:
+    """Return the library, or None if the compiler in `CC`, or else `cc`, cannot make it here."""
+    return _built(os.environ.get("CC") or "cc", source)
+
+
+@cache
+def _built(compiler: str, source: Path) -> ctypes.CDLL | None:
+    # It takes under a second, so each process builds its own: a stored one could be stale or for another CPU.
+    try:
+        with tempfile.TemporaryDirectory(prefix="boundlab") as folder:
+            output = str(Path(folder, f"{source.stem}.so"))
+            command = [*shlex.split(compiler), *_FLAGS, str(source), "-o", output, "-lm"]
+            subprocess.run(command, check=True, capture_output=True, timeout=_MOST_SECONDS)
+            return ctypes.CDLL(output)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None

@@ -1,0 +1,51 @@
+"""A GP's inputs as the user knows them: a table's text and gaps, and each column's name and unit."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from models.tabular.columns import is_date, is_numeric
+from models.tabular.preprocessing import Preprocessing
+from models.tabular.schema import Schema
+
+_SPANS = {"years": 1000, "months": 27, "days": 2, "hours": 0}  # from how many days on each is used
+_DAYS = {"years": 365.2425, "months": 365.2425 / 12, "days": 1, "hours": 1 / 24}
+
+
+class Unit(NamedTuple):
+    """An input's name and, if it is a time, the days that one of it stands for."""
+
+    name: str
+    days: float = 0
+
+    def length(self, value: float) -> str:
+        """Put a length along it into words."""
+        if not self.days:
+            return f"{value:.3g} in {self.name!r}"
+        span = next(name for name, least in _SPANS.items() if value * self.days >= least)
+        return f"{value * self.days / _DAYS[span]:.3g} {span}"
+
+
+def preprocessing_for(X: Any, *, components: bool) -> Preprocessing | None:
+    """Learn how to encode a DataFrame that has text or gaps, or needs `components`.
+
+    Any other X stays as it is.
+    """
+    if not isinstance(X, pd.DataFrame) or X.empty:
+        return None
+    plain = all((is_numeric(c) or is_date(c)) and not c.hasnans for _, c in X.items())
+    if plain and not components:
+        return None
+    table, reading = Schema("X, row").apply(X.rename(columns=str).reset_index(drop=True))
+    fitted = Preprocessing.fit(table, reading=reading)
+    fitted = fitted.with_components(table) if components else fitted
+    return fitted if fitted.components or not plain else None
+
+
+def units_of(preprocessing: Preprocessing) -> list[Unit]:
+    """Name the inputs that a preprocessing makes, in order."""
+    units = [Unit(name) for name in ["a component"] * len(preprocessing.components) or preprocessing.numeric]
+    units += [Unit(name) for name, seen in preprocessing.categories.items() for _ in seen]
+    for name, date in preprocessing.dates.items():
+        units += [Unit(name, date.spread), *[Unit(f"the season of {name}")] * (2 * len(date.cycles))]
+    return units + [Unit("another input")] * (preprocessing.width - len(units))

@@ -1,0 +1,141 @@
+/* Products with a stationary kernel's matrix, and their gradient, with no entry ever stored.
+
+   Rows are subtracted before they are scaled, so distances cannot cancel. `xt` holds the rows column by column,
+   each padded to `stride` numbers, a multiple of STEP. The vectors are padded with zeros. */
+
+#include <immintrin.h>
+#include <stdint.h>
+
+#if defined(__AVX512F__)
+#define LANES 8
+#define ROOT _mm512_sqrt_pd
+#elif defined(__AVX2__) && defined(__FMA__)
+#define LANES 4
+#define ROOT _mm256_sqrt_pd
+#else
+#error "this is written for AVX2 and AVX-512"
+#endif
+
+#define WAYS 4 /* vectors in flight, which hides the latency of the series */
+#define STEP (WAYS * LANES)
+#define TILE 256 /* rows, whose columns stay in the first cache */
+#define MOST_COLUMNS 64
+#define INLINE static inline __attribute__((always_inline))
+#define EACH _Pragma("GCC unroll 4") for (int w = 0; w < WAYS; w++)
+#define AT(array, place) (*(Vector *)((array) + (place) + w * LANES))
+
+typedef double Vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef int64_t Bits __attribute__((vector_size(8 * LANES)));
+
+enum { RBF, MATERN12, MATERN32, MATERN52 };
+
+typedef struct {
+    int64_t kind, columns, rows, stride;
+    const double *xt, *stretch;
+} Kernel;
+
+static const Vector ZERO = {0};
+
+INLINE double total(Vector sums) {
+    double sum = 0;
+    for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
+    return sum;
+}
+
+/* exp(-x) for x >= 0, as 2^k exp(r) with |r| <= ln(2) / 2. It stops falling at 1e-87, before numbers get slow. */
+INLINE void decay(const Vector *x, Vector *out) {
+    static const double TERMS[] = {1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320,
+        1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1, 1};
+    Vector r[WAYS], shifted[WAYS];
+    EACH {
+        shifted[w] = x[w] * -1.4426950408889634 + 0x1.8p52; /* leaves k in the last bits */
+        Vector k = shifted[w] - 0x1.8p52;
+        r[w] = (k * -0.6931471803691238 - x[w]) - k * 1.9082149292705877e-10; /* ln(2) in two parts */
+        out[w] = ZERO + TERMS[0];
+    }
+    _Pragma("GCC unroll 12") for (int term = 1; term < 13; term++) EACH out[w] = out[w] * r[w] + TERMS[term];
+    EACH out[w] = (Vector)((Bits)out[w] + ((Bits)shifted[w] << 52));
+}
+
+/* For a row and STEP others: the kernel, and -2 times its slope in the squared distance. */
+INLINE void entries(const Kernel *k, const double *row, int64_t j, Vector *value, Vector *slope) {
+    Vector r[WAYS] = {{0}}, fall[WAYS];
+    for (int64_t c = 0; c < k->columns; c++) EACH {
+        Vector gap = (AT(k->xt, c * k->stride + j) - row[c]) * k->stretch[c];
+        r[w] += gap * gap;
+    }
+    EACH {
+        if (k->kind == RBF) r[w] /= 2;
+        else r[w] = (Vector)ROOT(r[w]);
+        Bits near = r[w] < 200;
+        r[w] = (Vector)((near & (Bits)r[w]) | (~near & (Bits)(ZERO + 200)));
+    }
+    decay(r, fall);
+    EACH {
+        value[w] = slope[w] = fall[w];
+        if (k->kind == MATERN12) slope[w] = (Vector)((r[w] > 0) & (Bits)(fall[w] / r[w]));
+        if (k->kind == MATERN32) value[w] += r[w] * fall[w];
+        if (k->kind == MATERN52) {
+            slope[w] = (fall[w] + r[w] * fall[w]) * (1.0 / 3);
+            value[w] += r[w] * fall[w] * (1 + r[w] * (1.0 / 3));
+        }
+    }
+}
+
+INLINE void take_row(const Kernel *k, int64_t i, double *row) {
+    for (int64_t c = 0; c < k->columns; c++) row[c] = k->xt[c * k->stride + i];
+}
+
+/* Add to `out` what the tiles of columns `first`, `first + every`, ... and their mirror images give of Kv. */
+void multiply(const Kernel *k, int64_t first, int64_t every, const double *v, double *out) {
+    double row[MOST_COLUMNS];
+    Vector value[WAYS], slope[WAYS];
+    for (int64_t start = first * TILE; start < k->rows; start += every * TILE) {
+        int64_t stop = start + TILE < k->stride ? start + TILE : k->stride;
+        for (int64_t i = start; i < k->rows; i++) {
+            Vector sum = ZERO;
+            double mirrored = i < stop ? 0 : v[i];
+            take_row(k, i, row);
+            for (int64_t j = start; j < stop; j += STEP) {
+                entries(k, row, j, value, slope);
+                EACH {
+                    sum += value[w] * AT(v, j);
+                    AT(out, j) += value[w] * mirrored;
+                }
+            }
+            out[i] += total(sum);
+        }
+    }
+}
+
+/* Add those tiles' part of the gradient of left'K right: in each ln(length-scale), and then in K's factor. */
+void differentiate(const Kernel *k, int64_t first, int64_t every, const double *left, const double *right, double *out) {
+    double row[MOST_COLUMNS];
+    Vector value[WAYS], slope[WAYS];
+    for (int64_t start = first * TILE; start < k->rows; start += every * TILE) {
+        int64_t stop = start + TILE < k->stride ? start + TILE : k->stride;
+        Vector sums[MOST_COLUMNS + 1] = {{0}};
+        for (int64_t i = start; i < k->rows; i++) {
+            double mirrored = i < stop ? 0 : right[i];
+            take_row(k, i, row);
+            for (int64_t j = start; j < stop; j += STEP) {
+                entries(k, row, j, value, slope);
+                EACH {
+                    Vector weight = left[i] * AT(right, j) + mirrored * AT(left, j);
+                    sums[k->columns] += weight * value[w];
+                    slope[w] *= weight;
+                }
+                for (int64_t c = 0; c < k->columns; c++) {
+                    Vector sum = ZERO;
+                    EACH {
+                        Vector gap = AT(k->xt, c * k->stride + j) - row[c];
+                        sum += slope[w] * gap * gap;
+                    }
+                    sums[c] += sum;
+                }
+            }
+        }
+        for (int64_t c = 0; c < k->columns; c++) out[c] += total(sums[c]) * k->stretch[c] * k->stretch[c];
+        out[k->columns] += total(sums[k->columns]);
+    }
+}

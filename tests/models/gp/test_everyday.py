@@ -1,0 +1,86 @@
+"""Tables as people have them, with no tuning."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from bounds.coverage import interval_factor, least_rows
+from models import GPRegressor, load
+from models.bundle import Bundle
+from study.bundles.verify import verify
+
+
+def test_a_few_useful_columns_are_found_among_many():
+    x = np.random.default_rng(1).normal(size=(300, 40))
+    y = x[:, 3] - x[:, 7]
+    assert GPRegressor().fit(x[:120], y[:120]).score(x[120:], y[120:]) > 0.95
+
+
+def test_one_wild_input_does_no_harm_and_far_rows_are_named():
+    x = np.random.default_rng(1).uniform(-2, 2, (300, 2))
+    y = np.cos(2 * x[:, 0]) + x[:, 1]
+    x[0, 0] = -1e6
+    model = GPRegressor().fit(x[:150], y[:150])
+    assert model.score(x[150:], y[150:]) > 0.95
+    with pytest.warns(UserWarning, match="1 of 2 rows lie far outside"):
+        model.predict([[0, 0], [0, 50]])
+
+
+def test_a_frame_may_have_text_and_gaps_and_noise_is_called_noise(table):
+    X = table[["a", "c", "kind"]]
+    y = table["a"] + 3 * (table["kind"] == "red")
+    assert GPRegressor().fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.99
+    with pytest.warns(UserWarning, match="no better than always answering the mean"):
+        GPRegressor().fit(X[:200], table["b"][:200])
+
+
+def test_columns_that_are_nearly_copies_give_up_their_small_differences():
+    source = np.random.default_rng(0)
+    hidden = source.normal(size=(200, 3))
+    X = pd.DataFrame(hidden * [1, 0.01, 0.0001] @ source.normal(size=(3, 50))).add_prefix("nm")
+    assert GPRegressor(kernel="auto").fit(X[:80], hidden[:80, 2]).score(X[80:], hidden[80:, 2]) > 0.99
+
+
+@pytest.mark.parametrize(
+    "noise", [stats.cauchy(), stats.lognorm(2), stats.randint(0, 4)], ids=["heavy", "uneven", "ties"]
+)
+def test_the_coverage_fails_no_more_often_than_stated(noise):
+    factors = [interval_factor(row, 0.9, 0.2) for row in noise.rvs((1000, 60), random_state=0).tolist()]
+    failures = int((noise.cdf(factors) < 0.9).sum())
+    assert stats.binomtest(failures, 1000, 0.2, "greater").pvalue > 0.01
+    assert failures > 100 or not hasattr(noise.dist, "pdf")  # it is not idle
+
+
+def test_the_rank_is_the_least_that_will_do():
+    assert least_rows(0.95, 0.035) == 66
+    assert [interval_factor(range(1, rows + 1), 0.95, 0.035) for rows in (66, 200, 1000)] == [66, 196, 963]
+
+
+def test_the_command_names_a_cycle_forecasts_it_and_promises_a_coverage(command, tmp_path):
+    days, source = pd.date_range("2020", periods=260, freq="D"), np.random.default_rng(0)
+    sales = (
+        0.05 * np.arange(260) + 3 * np.sin(np.arange(260) * 2 * np.pi / 11) + 0.2 * source.normal(size=260)
+    )
+    (table := pd.DataFrame({"day": days, "sales": sales}))[:220].to_csv(tmp_path / "t.csv", index=False)
+    flags = "t.csv", "--out=b", "--coverage=0.9", "--method=neighbour"
+    printed = " ".join(command("study.regress", *flags, cwd=tmp_path).stdout.split())
+    for part in (
+        "a trend and a cycle of 11 days",
+        "in at least 90% of new rows",
+        "of boosted trees",
+        "a chance of 1e-06",
+    ):
+        assert part in printed
+    said = load(tmp_path / "b").predict_table(table[220:])
+    assert np.abs(said["prediction"] - sales[220:]).mean() < 0.3 and list(said)[2:] == ["lower", "upper"]
+    assert not verify(tmp_path / "b", str(tmp_path / "t.csv")).failed
+    for name, change in {"interval_factor": -0.1, "lml_tight_upper": -0.1}.items():
+        (bundle := Bundle.read(tmp_path / "b")).summary[name] += change
+        bundle.write(tmp_path / name)
+        assert name in verify(tmp_path / name).failed[0]
+    for flag, message in {"--coverage=0.999": "needs 3,351 rows", "--minutes=0.001": "too short"}.items():
+        assert message in command("study.regress", "t.csv", "--out=c", flag, cwd=tmp_path, status=2).stderr
+    assert json.loads((tmp_path / "b" / "fit.json").read_text())["confidence"] == 0.965
