@@ -27,6 +27,7 @@ def running_totals(evidence: Certificate) -> dict[str, float]:
     return {
         "Sampled error": evidence.empirical_error,
         "Monte Carlo slack": sampled,
+        **({} if constant is None else {"Form of Catoni's bound": catoni_bound(sampled, 0, constant)}),
         "KL": kl_inverse(sampled, budget) if constant is None else catoni_bound(sampled, budget, constant),
         "Confidence": float(single),
         "Price of choosing": float(evidence),

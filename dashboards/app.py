@@ -8,14 +8,16 @@ import streamlit as st
 from dashboards import text, url
 from dashboards.live import Visit, live
 from dashboards.scope import NothingToShowError
-from dashboards.views import certificates, gp, matters, overview, paper, run
+from dashboards.views import certificates, compare, gp, matters, overview, paper, run, search
 from study.errors import InputError
 
 _VIEWS = {
     "": overview,
     "certificates": certificates,
     "settings": matters,
+    "search": search,
     "run": run,
+    "compare": compare,
     "paper": paper,
     "gp": gp,
 }

@@ -7,7 +7,7 @@ from study.results import metric
 
 def measure_text(name: str, value: float) -> str:
     """Print a result."""
-    return metric(name).text(value)
+    return metric(name).shown(value)
 
 
 def as_shown(column: pd.Series) -> pd.Series:

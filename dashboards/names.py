@@ -27,6 +27,11 @@ def value_text(value: Any) -> str:
     return repr(float(value)).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def brief(value: Any) -> str:
+    """Spell a value with four digits at most."""
+    return value_text(float(f"{value:.4g}") if isinstance(value, float) else value)
+
+
 def respelt(text: str) -> str:
     """Return a value that someone typed, such as 1e-3, in that spelling."""
     try:

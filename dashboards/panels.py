@@ -11,6 +11,7 @@ import streamlit as st
 
 from dashboards import measures, names, url
 from study.reports.render.text import cell_texts, to_csv
+from study.results import metric
 
 _ROW = 33  # pixels
 
@@ -27,8 +28,11 @@ def download(label: str, file_name: str, content: Callable[[], str | bytes]) -> 
     st.download_button(label, content, file_name, key=f"download-{file_name}", **look)
 
 
-def plot(name: str, figure: go.Figure, *, selectable: bool = False) -> Any:
-    """Draw a chart, with a button that saves it as NAME.png."""
+def plot(name: str, figure: go.Figure, *, selectable: str = "") -> Any:
+    """Draw a chart, with a button that saves it as NAME.png.
+
+    A selection lasts while `selectable` is the same.
+    """
     tools = ["select2d", "lasso2d", "zoom2d", "resetScale2d"] if selectable else []
     config = {
         "displaylogo": False,
@@ -37,7 +41,7 @@ def plot(name: str, figure: go.Figure, *, selectable: bool = False) -> Any:
         "toImageButtonOptions": {"filename": name, "scale": 3},
     }
     if selectable:
-        return st.plotly_chart(figure, key=name, config=config, on_select="rerun")
+        return st.plotly_chart(figure, key=f"{name}-{selectable}", config=config, on_select="rerun")
     return st.plotly_chart(figure, key=name, config=config)
 
 
@@ -77,7 +81,12 @@ def runs_table(title: str, runs: pd.DataFrame, columns: Sequence[str], parameter
     shown = pd.DataFrame({name: measures.as_shown(runs[name]) for name in dict.fromkeys(columns)})
     config: dict[str, Any] = {"run_id": st.column_config.LinkColumn("Run", display_text="Open", width=60)}
     for name in shown:
-        if names.is_numeric(shown[name]):
+        if metric(name).rate:
+            shown[name], config[name] = (
+                100 * shown[name],
+                st.column_config.NumberColumn(names.plain(name), format="%.2f%%"),
+            )
+        elif names.is_numeric(shown[name]):
             fixed = measures.measure_text(name, 0.5) == "0.5000"
             style = "%.4f" if fixed else "%d" if shown[name].dtype.kind == "i" else "%.4g"
             config[name] = st.column_config.NumberColumn(names.plain(name), format=style)

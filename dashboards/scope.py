@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
-from dashboards import panels, text, url
+from dashboards import measures, panels, text, url
 from dashboards.live import Visit
 from study.results import Results, family_of, metrics_of
 from study.tracking.records import Experiment
 
+_LISTED = 200
 NONE_YET = "No run has finished here yet. If the study was stopped, run its command again: it resumes."
 ALL_FAILED = (
     "Every run here has failed. If they diverged, lower the learning rates with --set. Otherwise mend the "
@@ -42,7 +43,12 @@ class Scope:
 
     def heading(self) -> None:
         """Draw the page's title."""
-        text.title(self.results.title, f"{self.dataset} · {self.scale} scale")
+        text.title(self.results.title, self.about)
+
+    @property
+    def about(self) -> str:
+        """Name the data set and, for a study, its scale."""
+        return self.dataset + f" · {self.scale} scale" * (not self.results.is_of_commands)
 
     def finished(self) -> pd.DataFrame:
         """Return the finished runs, or end the page with the reasons why there are none."""
@@ -72,7 +78,7 @@ def choose_study(visit: Visit, suits: Callable[[Experiment], bool], missing: str
     if not names:
         raise NothingToShowError(missing, url.grid_command(example, visit.out))
     default = min(names, key=lambda name: not _has_certificates(visit.studies()[name]))
-    name = _choose("Study", "study", names, default, forget=("scale", "data", "run", url.FILTER))
+    name = _choose("Study", "study", names, default, forget=("scale", "data", "run", "other", url.FILTER))
     with st.spinner("Reading the runs"):
         return visit.results(name)
 
@@ -87,7 +93,9 @@ def choose_scale(results: Results, default: str | None = None) -> str:
     default = default or next((scale for scale in results.scales if scale in done), None)
     if not results.scales:
         raise nothing_finished(results.runs)
-    return _choose("Scale", "scale", results.scales, default, forget=("data", "run"))
+    if results.is_of_commands:
+        return results.scales[0]
+    return _choose("Scale", "scale", results.scales, default, forget=("data", "run", "other"))
 
 
 def choose_scope(results: Results, scale: str | None = None, dataset: str | None = None) -> Scope:
@@ -96,8 +104,48 @@ def choose_scope(results: Results, scale: str | None = None, dataset: str | None
     runs, names = results.runs[results.runs["scale"] == scale], sorted(results.planned[scale])
     done = sorted(runs.loc[runs["status"] == "finished", "dataset"].unique())
     default = next((name for name in [dataset, *done] if name in names), None)
-    dataset = _choose("Data set", "data", names, default, forget=("run",))
+    dataset = _choose("Data set", "data", names, default, forget=("run", "other"))
     return Scope(results, scale, dataset, results.metrics.with_ratios(runs[runs["dataset"] == dataset]))
+
+
+def choose_run(
+    results: Results, runs: pd.DataFrame, name: str = "run", label: str = "Run", skip: str = ""
+) -> pd.DataFrame:
+    """Offer the best runs and the one in the address, and by default not `skip`.
+
+    Return a table of one row.
+    """
+    if runs.empty:
+        raise nothing_finished(runs)
+    told = (
+        {key for key, run in results.logged.items() if "result.000" in run.tags}
+        if results.is_of_commands
+        else set()
+    )
+    runs, asked = results.metrics.ranked(runs), st.query_params.get(name)
+    last = (runs["status"] == "superseded").astype(int) - runs["run_id"].isin(
+        told
+    )  # results come before trials
+    runs = runs.loc[last.sort_values(kind="stable").index].reset_index(drop=True)
+    listed, first = (
+        runs[(runs.index < _LISTED) | (runs["run_id"] == asked)],
+        next(iter(results.metrics.headlines(runs)), "seconds"),
+    )
+    labels = {
+        run["run_id"]: f"{rank + 1}. {run['run_id'][:8]} · "
+        + (
+            run["status"]
+            if run["status"] in ("failed", "pruned")
+            else measures.measure_text(first, run.get(first)) or run.get("kind", "")
+        )
+        for rank, run in zip(listed.index, listed.to_dict("records"), strict=True)
+    }
+    default = next((key for key in labels if key != skip), None)
+    chosen = url.choice(st.sidebar.selectbox, f"{label}, best first", name, labels, default)
+    if asked not in (None, chosen):
+        text.notice(f"There is no run “{asked}” here, so this is the best one.", "warning")
+    url.pin(name, chosen)
+    return runs[runs["run_id"] == chosen]
 
 
 def _choose(

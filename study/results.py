@@ -61,6 +61,11 @@ class Results:
         """The scales at which it has been started, largest first."""
         return [scale for scale in SCALES if scale in self.planned]
 
+    @property
+    def is_of_commands(self) -> bool:
+        """Whether it logs `certify`, `audit` or `regress`, and is no study."""
+        return self.family == "search"
+
     def finished(self, scale: str) -> pd.DataFrame:
         """Return the finished runs at one scale."""
         return self.runs[(self.runs["scale"] == scale) & (self.runs["status"] == "finished")]
@@ -88,13 +93,13 @@ class Results:
 
     def confidence(self, run: pd.Series) -> float:
         """Return the probability with which a run's certificate holds, as its command stated it."""
-        rivals = self._certified(run["dataset"]) if self.family != "search" else run.to_frame().T
+        rivals = self._certified(run["dataset"]) if not self.is_of_commands else run.to_frame().T
         return min(1 - (rivals["delta"].max() + rivals["delta_mc"].max()), run.get("confidence", 1))
 
     def best_of(self, dataset: str) -> tuple[float, str]:
         """Return the confidence of the best certificate on a data set, and why if that is not its own."""
         runs = self._certified(dataset)
-        if self.family != "search" or len(runs) < 2:
+        if not self.is_of_commands or len(runs) < 2:
             return min(
                 (self.confidence(run) for _, run in runs.nsmallest(1, "certificate").iterrows()), default=0
             ), ""

@@ -25,14 +25,17 @@ def faded(colour: str, opacity: float) -> str:
     return f"rgba({','.join(str(byte) for byte in bytes.fromhex(colour[1:]))},{opacity})"
 
 
-def axis(title: str, values: pd.Series | None = None, *, log: bool = False) -> dict[str, Any]:
-    """Return an axis with plain numbers on it."""
+def axis(
+    title: str, values: pd.Series | None = None, *, log: bool = False, rate: bool = False
+) -> dict[str, Any]:
+    """Return an axis with plain numbers on it, or percentages for a `rate`."""
     plain = {"title": {"text": safe(title), "standoff": 12}, "showgrid": True, "zeroline": False}
+    plain |= {"tickformat": ".3~p"} if rate else {}
     if (
         values is None or not log or not values.min() > 0
     ):  # a logarithmic axis would drop zeros without a word
         return plain
-    plain |= {"type": "log", "tickformat": "~g"}
+    plain = {"type": "log", "tickformat": "~g"} | plain
     if values.max() > 100 * values.min():
         return plain | {"dtick": 1}
     if values.max() > 3 * values.min():

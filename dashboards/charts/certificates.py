@@ -13,6 +13,7 @@ from dashboards.charts.colouring import Colouring
 from dashboards.charts.crowd import Crowd, Span
 from study.families.metrics import present
 from study.reports.pnn import AXES, rank_correlation
+from study.results import metric
 
 MOST_MARKERS = 1000
 """Of more runs than this, only the best `MARKERS_IN_A_CROWD` are markers. The rest are a picture."""
@@ -58,6 +59,11 @@ class Scatter:
         self._layout |= {"dragmode": drag, "clickmode": click, "hovermode": "closest", "showlegend": True}
         self.figure = figure(self._traces, 400, margin={"l": 72, "r": 125, "t": 30, "b": 56}, **self._layout)
 
+    @property
+    def key(self) -> str:
+        """Changes whenever a point's place, by which a selection knows it, comes to mean another run."""
+        return f"{abs(hash((*self._runs['run_id'], *map(tuple, self._members), self._bound))):x}"
+
     def picked(self, selection: Mapping[str, Any]) -> set[int]:
         """Return the index of the runs that a selection of Streamlit's holds."""
         points = [point for point in selection["points"] if point["curve_number"] < len(self._members)]
@@ -69,7 +75,9 @@ class Scatter:
     def _panel(self, column: str, domain: list[float], suffix: str) -> None:
         runs, bound, x, y = self._runs, self._bound, f"x{suffix}", f"y{suffix}"
         shown = measures.as_shown(self._marked[bound])
-        hover = f"<b>{names.plain(bound)} %{{customdata:.4f}}</b><br>{AXES[column]} %{{x:.4~g}}%{{text}}"
+        rate = metric(column).rate
+        hover = f"<b>{names.plain(bound)} %{{customdata:.2%}}</b><br>{AXES[column]} "
+        hover += ("%{x:.2%}" if rate else "%{x:.4~g}") + "%{text}"
         size = 4.5 if self.crowded else 9 if len(runs) < 100 else 7
         for name, marker, index in self._colouring.groups(self._marked.index):
             points = {
@@ -93,8 +101,8 @@ class Scatter:
         across = pd.concat([runs[column], self._equal]) if column == "test_error" else runs[column]
         up = pd.concat([runs[bound], self._equal])
         x_axis, y_axis = (
-            axis(AXES[column], across, log=self._log),
-            axis("" if suffix else names.plain(bound), up, log=self._log),
+            axis(AXES[column], across, log=self._log, rate=rate),
+            axis("" if suffix else names.plain(bound), up, log=self._log, rate=True),
         )
         if self.crowded:
             spans = Span.around(across, log="type" in x_axis), Span.around(up, log="type" in y_axis)

@@ -1,5 +1,6 @@
 """Gaussian processes. The runs come with a `variant`, and each method has the colour of the reports."""
 
+import json
 from collections.abc import Iterator
 from itertools import cycle
 from typing import Any
@@ -12,11 +13,15 @@ from dashboards import measures, names
 from dashboards.charts import BLUE, COLOURS, GREY, ORANGE, SYMBOLS, axis, faded, figure, safe
 from study.families.stages import Curves
 from study.reports.gp_layout import COLOUR_ORDER, checkpoints
+from study.tracking.records import Logged
 
 SKETCH = "fit/sketch/"
 _DASHES = ["solid", "dash", "dashdot", "longdash", "longdashdot"]
-_HEIGHT = 320
-_LEGEND = {"showlegend": True, "legend": {"y": 0.5, "yanchor": "middle", "tracegroupgap": 0}}
+_HEIGHT = 380
+_LEGEND = {
+    "showlegend": True,
+    "legend": {"orientation": "h", "y": -0.24, "yanchor": "top", "tracegroupgap": 0},
+}
 
 
 def _variants(runs: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
@@ -44,6 +49,8 @@ def against_inducing_points(runs: pd.DataFrame, measure: str, title: str, *, log
     """Draw a measure's mean over splits against M. A method without inducing points is a level line."""
     sized = runs[runs["method"] != "exact"]
     ticks = sorted((sized if len(sized) else runs)["n_inducing"].unique().tolist())
+    if len(ticks) == 1:
+        return by_variant(runs, measure, title, log=log)
     traces = []
     for trace, own in _variants(runs.dropna(subset=measure)):
         means = own.groupby("n_inducing")[measure].mean()
@@ -79,7 +86,7 @@ def _largest(own: pd.DataFrame) -> pd.DataFrame:
 
 def _by_variant(traces: list[dict[str, Any]], rows: int, title: str) -> go.Figure:
     variants = {"autorange": "reversed", "type": "category"}
-    return figure(traces, max(_HEIGHT, 80 + 22 * rows), xaxis=axis(title), yaxis=variants)
+    return figure(traces, 110 + 26 * rows, xaxis=axis(title), yaxis=variants)
 
 
 def brackets(runs: pd.DataFrame) -> go.Figure:
@@ -103,17 +110,27 @@ def brackets(runs: pd.DataFrame) -> go.Figure:
     return _by_variant(traces, runs["variant"].nunique(), "LML (nats per row)")
 
 
-def cg_steps(runs: pd.DataFrame) -> go.Figure:
-    """Draw the steps that an iteration costs each variant, at its largest M."""
-    bars = [
-        {"type": "bar", "orientation": "h", "y": [trace["name"]], "x": [_largest(own)["steps"].mean()]}
-        | {"marker": {"color": trace["line"]["color"], "cornerradius": 3}, "width": 0.55, "hoverinfo": "skip"}
-        | {"texttemplate": "%{x:.1f}", "textposition": "outside", "cliponaxis": False}
-        for trace, own in _variants(runs)
-    ]
-    return _by_variant(bars, len(bars), "CG steps per iteration").update_layout(
-        barmode="overlay", margin_r=40
-    )
+def by_variant(runs: pd.DataFrame, measure: str, title: str, *, log: bool = False) -> go.Figure:
+    """Draw a labelled dot for each variant's mean at its largest M."""
+    traces = []
+    for trace, own in _variants(runs.dropna(subset=measure)):
+        mean = _largest(own)[measure].mean()
+        dot = {
+            "x": [mean],
+            "y": [trace["name"]],
+            "marker": trace["marker"] | {"size": 11, "color": trace["line"]["color"]},
+        }
+        label = {
+            "mode": "markers+text",
+            "text": [measures.measure_text(measure, mean)],
+            "textposition": "middle right",
+        }
+        traces.append(trace | dot | label | {"hoverinfo": "skip", "cliponaxis": False})
+    means = pd.Series([trace["x"][0] for trace in traces])
+    across = axis(title, means, log=log and means.max() > 10 * means.min()) | {"tickformat": ".3~g"}
+    if "type" not in across:  # from zero, so that a tiny difference looks tiny
+        across |= {"rangemode": "tozero"}
+    return _by_variant(traces, len(traces), title).update_layout(xaxis=across, margin_r=60)
 
 
 def slacks(runs: pd.DataFrame, columns: list[str]) -> go.Figure:
@@ -134,7 +151,7 @@ def slacks(runs: pd.DataFrame, columns: list[str]) -> go.Figure:
     return figure(traces, _HEIGHT, xaxis=sizes, yaxis=slack, **_LEGEND)
 
 
-def fit(curves: Curves) -> go.Figure:
+def fit(curves: Curves, run: Logged) -> go.Figure:
     """Draw a fit to one-input data with its predictive intervals."""
     series = {
         name.removeprefix(SKETCH): np.array(points)[:, 1]
@@ -145,7 +162,7 @@ def fit(curves: Curves) -> go.Figure:
     traces: list[dict[str, Any]] = [
         {"x": [*x, *x[::-1]], "y": [*(mean + z * std), *(mean - z * std)[::-1]], "name": f"{share} interval"}
         | {"mode": "none", "fill": "toself", "fillcolor": faded(BLUE, opacity), "hoverinfo": "skip"}
-        for share, z, opacity in [("95%", 1.96, 0.16), ("50%", 0.6745, 0.28)]
+        for share, z, opacity in [("95%", 1.96, 0.3), ("50%", 0.6745, 0.4)]
     ]
     traces.append({"x": x, "y": mean, "name": "Mean", "mode": "lines", "line": {"color": BLUE, "width": 2.5}})
     for part, name, colour, symbol in [
@@ -163,4 +180,5 @@ def fit(curves: Curves) -> go.Figure:
                     "marker": marker,
                 }
             )
-    return figure(traces, 360, xaxis=axis("Input"), yaxis=axis("Target"), **_LEGEND)
+    across, up = json.loads(run.tags.get("axes", '["Input", "Target"]'))
+    return figure(traces, 420, xaxis=axis(across), yaxis=axis(up), **_LEGEND)

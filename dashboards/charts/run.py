@@ -1,20 +1,23 @@
 """One run: its certificate's parts, its what-ifs and its training."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from bounds import Certificate
+from bounds.promise import percent
 from dashboards import anatomy, measures, names
 from dashboards.charts import BLUE, COLOURS, GREEN, GREY, ORANGE, axis, figure, safe, side_by_side
+from dashboards.charts.gp import SKETCH
 from study.families.registry import built_in_metrics
 from study.families.stages import Curves
-from study.reports.render.text import bound_text
 
 _RIVALS = {"holdout_bound": GREEN, "majority_error": GREY, "test_error": GREY}
 _ACROSS = 4
+_LINES = ({"color": BLUE}, {"color": ORANGE, "dash": "dash"})
 
 
 def parts(totals: Mapping[str, float], run: pd.Series) -> go.Figure:
@@ -22,7 +25,7 @@ def parts(totals: Mapping[str, float], run: pd.Series) -> go.Figure:
     steps, start = [], 0.0
     for index, (name, total) in enumerate(totals.items()):
         sign, colour = ("+", COLOURS[5]) if index else ("", BLUE)
-        steps.append((name, start, total - start, colour, f"{sign}{total - start:.4f}"))
+        steps.append((name, start, total - start, colour, f"{sign}{total - start:.2%}"))
         start = total
     rivals = [name for name in _RIVALS if pd.notna(run.get(name))]
     # A majority-class error far above the rest would flatten them, so its bar may run off the chart.
@@ -47,7 +50,7 @@ def parts(totals: Mapping[str, float], run: pd.Series) -> go.Figure:
         "insidetextfont": {"color": "white"},
         "hoverinfo": "skip",
     }
-    error = axis("Error") | {"range": [0, 1.2 * reach]}
+    error = axis("Error", rate=True) | {"range": [0, 1.2 * reach]}
     return figure([bars], 370, xaxis=error, yaxis={"autorange": "reversed"}, bargap=0.3)
 
 
@@ -60,7 +63,7 @@ def what_ifs(evidence: Certificate, rows: int, confidence: float | None) -> go.F
 
     def trace(name: str, x: list[int], y: list[float]) -> dict[str, object]:
         hover: dict[str, object] = {
-            "text": [bound_text(value) for value in y],
+            "text": [percent(value) for value in y],
             "hovertemplate": "%{x:,} rows: %{text}",
         }
         return {"type": "scatter", "name": name, "x": x, "y": y, "mode": "markers"} | hover
@@ -78,32 +81,41 @@ def what_ifs(evidence: Certificate, rows: int, confidence: float | None) -> go.F
     ]
     axes = {
         "xaxis": axis("Certification rows", pd.Series(counts), log=True) | {"tickformat": ","},
-        "yaxis": axis("Error"),
+        "yaxis": axis("Error", rate=True),
     }
     return figure(traces, 285, showlegend=True, legend={"x": 1, "xanchor": "right", "y": 0.98}, **axes)
 
 
-def training(curves: Curves) -> go.Figure:
-    """Draw a panel for each curve."""
-    order = sorted(curves, key=lambda name: [*built_in_metrics(), name].index(name))
+def course(curves: Curves) -> Curves:
+    """Keep the curves that follow the training."""
+    return {
+        n: points
+        for n, points in curves.items()
+        if SKETCH not in n and n != "fit/final" and any(v for _, v in points)
+    }
+
+
+def training(runs: Mapping[str, Curves]) -> go.Figure:
+    """Draw a panel for each curve, with a line for each run."""
+    order = sorted(
+        {n for curves in runs.values() for n in curves}, key=lambda n: ([*built_in_metrics(), n].index(n), n)
+    )
     down = -(-len(order) // _ACROSS)
     height = 60 + 200 * down
     across, rows = side_by_side(min(_ACROSS, len(order)), 0.09), side_by_side(down, 80 / height)[::-1]
-    traces, layout = [], {}
+    traces, layout = list[dict[str, Any]](), dict[str, Any]()
     for place, name in enumerate(order):
         number, (stage, _, measure) = place + 1, name.partition("/")
-        steps, values = zip(*curves[name], strict=True)
-        traces.append(
-            {"type": "scatter", "x": steps, "y": values, "xaxis": f"x{number}", "yaxis": f"y{number}"}
-            | {
-                "mode": "lines+markers" if len(steps) < 30 else "lines",
-                "line": {"color": GREEN if stage == "prior" else BLUE},
-            }
-            | {
-                "text": [safe(measures.measure_text(measure, v)) for v in values],
-                "hovertemplate": "%{x}: %{text}<extra></extra>",
-            }
-        )
+        for (label, curves), line in zip(runs.items(), _LINES, strict=False):
+            if name in curves:
+                steps, values = zip(*curves[name], strict=True)
+                traces.append(
+                    {"type": "scatter", "x": steps, "y": values, "xaxis": f"x{number}", "yaxis": f"y{number}"}
+                    | {"mode": "lines+markers" if len(steps) < 30 else "lines", "line": line, "name": label}
+                    | {"legendgroup": label, "showlegend": all(trace["name"] != label for trace in traces)}
+                    | {"text": [safe(measures.measure_text(measure, v)) for v in values]}
+                    | {"hovertemplate": "%{x}: %{text}<extra></extra>"}
+                )
         counted = axis("Epoch" if stage in ("prior", "posterior") else "Iteration") | {
             "dtick": 1 if max(steps) < 6 else None
         }
@@ -112,4 +124,5 @@ def training(curves: Curves) -> go.Figure:
             "domain": rows[place // _ACROSS],
             "anchor": f"x{number}",
         }
-    return figure(traces, height, **layout)
+    legend = {"orientation": "h", "y": 1.03, "yanchor": "bottom"}
+    return figure(traces, height, showlegend=len(runs) > 1, legend=legend, **layout)

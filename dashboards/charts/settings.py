@@ -76,7 +76,7 @@ def effects(runs: pd.DataFrame, settings: Sequence[str], measure: Metric, *, log
         }
         traces += [band | {"y": table["low"]}, band | {"y": table["high"]} | middle]
         for name, colour, symbol in [("median", BLUE, "circle"), ("best", ORANGE, "diamond")]:
-            texts = [measure.text(value) for value in table[name]]
+            texts = [measure.shown(value) for value in table[name]]
             traces.append(
                 at
                 | {"y": table[name], "name": name.capitalize(), "legendgroup": name, "showlegend": not place}
@@ -87,7 +87,7 @@ def effects(runs: pd.DataFrame, settings: Sequence[str], measure: Metric, *, log
         layout[f"xaxis{number}"] = (
             axis(names.plain(setting)) | ticks | {"domain": columns[place % across], "anchor": f"y{number}"}
         )
-        layout[f"yaxis{number}"] = axis(measure.label if first else "", reach, log=log) | {
+        layout[f"yaxis{number}"] = axis(measure.label if first else "", reach, log=log, rate=measure.rate) | {
             "domain": rows[place // across],
             "anchor": f"x{number}",
             "showticklabels": first,

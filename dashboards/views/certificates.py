@@ -5,6 +5,7 @@ import streamlit as st
 
 from bounds.promise import confidence_text, separately
 from dashboards import measures, names, panels, text, url
+from dashboards.advice import weightiest
 from dashboards.charts.certificates import MARKERS_IN_A_CROWD, Scatter
 from dashboards.filters import filtered
 from dashboards.live import Visit
@@ -62,8 +63,8 @@ def show(visit: Visit) -> None:
             text.notice(SINGLE_RUN, "warning")
         runs = scope.results.metrics.ranked(runs, bound)
         scatter = Scatter(runs, bound, colour=colour, details=varied, log=log)
-        columns = present(runs, [*_BOUNDS, "holdout_bound", "test_error", "kl"])
-        _explore(scope, runs, scatter, [*columns, *varied])
+        columns = present(runs, ["test_error", "kl", "holdout_bound", *_BOUNDS])
+        _explore(scope, runs, scatter, [bound, *weightiest(runs, varied, bound), *columns])
 
 
 def _headline(scope: Scope, runs: pd.DataFrame) -> None:
@@ -79,7 +80,7 @@ def _headline(scope: Scope, runs: pd.DataFrame) -> None:
     priors = best.get("priors_tried", 1)
     text.note(
         f"Showing {len(runs):,} of {planned:,} runs{f'; {rest}' if rest else ''}. The best certificate "
-        f"bounds the stochastic classifier's error with probability {confidence_text(confidence)}"
+        f"bounds the classifier's error with probability {confidence_text(confidence)}"
         + (f", and pays for choosing among {priors:,.0f} priors." if priors > 1 else ".")
         + f" {why or separately(confidence)}"
     )
@@ -91,7 +92,7 @@ def _headline(scope: Scope, runs: pd.DataFrame) -> None:
 def _explore(scope: Scope, runs: pd.DataFrame, scatter: Scatter, columns: list[str]) -> None:
     picked, hint = set(), ""
     if scatter.figure.data:
-        picked = scatter.picked(panels.plot("certificates", scatter.figure, selectable=True).selection)
+        picked = scatter.picked(panels.plot("certificates", scatter.figure, selectable=scatter.key).selection)
         hint = _HINTS["picked" if picked else "crowded" if scatter.crowded else "few"]
     listed = runs[runs.index.isin(picked)] if picked else runs
     with st.container(horizontal=True, vertical_alignment="center"):

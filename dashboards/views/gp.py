@@ -6,12 +6,13 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from dashboards import measures, names, panels, text, url
+from dashboards import measures, names, panels, result, text, url
 from dashboards.charts import gp as charts
 from dashboards.filters import filtered
 from dashboards.live import Visit
 from dashboards.scope import Scope, choose_scope, choose_study
 from study.families.metrics import present
+from study.reports.accounts import Account
 from study.reports.gp import methods_table
 from study.reports.gp_layout import with_variants
 from study.results import metrics_of
@@ -41,6 +42,8 @@ def show(visit: Visit) -> None:
         f"The highest lower bound among {len(runs):,} runs: {_label(best)}. The LML is the log marginal "
         "likelihood at each fit's own hyperparameters. Charts show means over splits."
     )
+    if finding := _finding(runs):
+        result.lead(Account("", finding))
     _fit(scope, ranked)
     with st.grid(2):
         for title, name, figure, caption in _charts(runs):
@@ -56,6 +59,23 @@ def _label(run: pd.Series) -> str:
     return run["variant"] + f", M = {run['n_inducing']}" * (run["method"] != "exact")
 
 
+def _finding(runs: pd.DataFrame) -> str:
+    """Set the best variant against the worst, each at its largest M."""
+    sized = runs[runs["method"] != "exact"]
+    largest = sized[sized["n_inducing"] == sized.groupby("variant")["n_inducing"].transform("max")]
+    means = largest.groupby("variant")[present(largest, ["lower_per_row", "nlpd", "fit_seconds"])].mean()
+    if len(means) < 2:
+        return ""
+    best, worst = means["lower_per_row"].idxmax(), means["lower_per_row"].idxmin()
+    gap, seconds = means.loc[best] - means.loc[worst], means.get("fit_seconds", pd.Series(dtype=float))
+    finding = (
+        f"The lower bound is highest for {best}, {gap['lower_per_row']:.3g} nats a row above that of {worst}."
+    )
+    if "nlpd" in means:
+        finding += f" The test NLPD is best for {means['nlpd'].idxmin()}."
+    return finding + (f" Training is quickest for {seconds.idxmin()}." if seconds.any() else "")
+
+
 def _fit(scope: Scope, ranked: pd.DataFrame) -> None:
     """Draw the chosen run's fit, if the data has one input."""
     if f"{charts.SKETCH}x" not in scope.results.library.curves(ranked["run_id"].iloc[0]):
@@ -68,7 +88,7 @@ def _fit(scope: Scope, ranked: pd.DataFrame) -> None:
         chosen = url.choice(st.selectbox, "Run", "run", labels, width=320, label_visibility="collapsed")
     with card:
         if f"{charts.SKETCH}x" in (curves := scope.results.library.curves(chosen)):
-            panels.plot("fit", charts.fit(curves))
+            panels.plot("fit", charts.fit(curves, scope.results.logged[chosen]))
         else:
             text.note("This run was recorded without its fit. Choose another.")
 
@@ -97,5 +117,7 @@ def _charts(runs: pd.DataFrame) -> Iterator[tuple[str, str, go.Figure, str]]:
         caption = "On the standardised target, at each method's largest M on the first split."
         yield f"{names.plain(measure)} against time", measure, charts.against_time(runs, measure), caption
     if len(solved := runs[(runs["cg_steps"] > 0) & (runs["iterations"] > 0)]):
-        figure = charts.cg_steps(solved.assign(steps=solved["cg_steps"] / solved["iterations"]))
+        figure = charts.by_variant(
+            solved.assign(steps=solved["cg_steps"] / solved["iterations"]), "steps", "CG steps per iteration"
+        )
         yield "Conjugate gradients", "cg-steps", figure, "At each method's largest M, line search included."

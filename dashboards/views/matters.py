@@ -4,17 +4,18 @@ import pandas as pd
 import streamlit as st
 
 from dashboards import names, panels, text, url
+from dashboards.advice import suggestion
 from dashboards.charts import settings as charts
 from dashboards.charts.parallel import parallel
 from dashboards.filters import filtered
 from dashboards.live import Visit
-from dashboards.scope import NothingToShowError, choose_scope, choose_study
+from dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
 from dashboards.views.certificates import SINGLE_RUN
 from study.reports.importance import importances
+from study.results import family_of
 from study.tracking.records import Experiment
 
 TITLE = "What matters"
-_NOTABLE = 0.05  # of the variance
 
 
 def suits(study: Experiment) -> bool:
@@ -64,39 +65,24 @@ def show(visit: Visit) -> None:
         else:
             text.note("Every run has the same result, so no setting matters.")
     if shares and not too_few:
-        _advice(runs.iloc[0], scope.runs, shares, measure)
+        _advice(scope, runs, shares, measure)
     order = list(shares or settings)[::-1]
     caption = "A line for each run, with the settings that matter most nearest to its result."
     panels.chart("All settings at once", "parallel", parallel(runs, order, measure), caption)
-    columns = [measure, *metrics.headlines(runs), *settings]
+    columns = [measure, *order[::-1], *metrics.headlines(runs)]
     panels.runs_table(f"{len(runs):,} runs, best first", runs, columns, scope.parameters)
 
 
-def suggestion(best: object, column: pd.Series, share: float) -> str:
-    """Say what to try with a setting, from its value in the best run and in all that were tried."""
-    if column.name == "seed":
-        return "Chance: nothing to tune"
-    if share < _NOTABLE:
-        return "Matters little: one value will do"
-    if names.is_numeric(column) and best == column.max():
-        return "Best at the edge: try larger"
-    if names.is_numeric(column) and best == column.min() != 0:
-        return "Best at the edge: try smaller"
-    return "Keep it"
-
-
-def _brief(value: object) -> str:
-    return names.value_text(float(f"{value:.4g}") if isinstance(value, float) else value)
-
-
-def _advice(best: pd.Series, tried: pd.DataFrame, shares: dict[str, float], measure: str) -> None:
+def _advice(scope: Scope, runs: pd.DataFrame, shares: dict[str, float], measure: str) -> None:
+    best, settings = runs.iloc[0], family_of(scope.results.family).settings
+    tried = pd.concat([runs, scope.finished().drop(runs.index)])
     cells = pd.DataFrame(
         {
             "Setting": names.plain(name),
             "Key": name,
             "Importance": f"{share:.0%}",
-            "In the best run": _brief(best[name]),
-            "Next": suggestion(best[name], tried[name], share),
+            "In the best run": names.brief(best[name]),
+            "Next": suggestion(tried, name, share, scope.results.metrics[measure], settings),
         }
         for name, share in shares.items()
     )

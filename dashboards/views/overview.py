@@ -6,13 +6,14 @@ import pandas as pd
 import streamlit as st
 
 from bounds.promise import confidence_text
-from dashboards import measures, names, panels, text, url
+from dashboards import measures, names, panels, result, text, url
 from dashboards.live import Visit
 from dashboards.scope import ALL_FAILED, NONE_YET, failures
 from dashboards.views import certificates, gp
+from study.reports.accounts import account_of
 from study.reports.render.text import to_csv
 from study.results import Results
-from study.tracking.records import Experiment
+from study.tracking.records import Experiment, Logged, result_of
 
 TITLE = "Overview"
 
@@ -32,9 +33,14 @@ def show(visit: Visit) -> None:
     }
     panels.figures({"Studies": str(len(studies))} | totals)
     for study, results in studies:
+        told = (
+            [run for run in results.logged.values() if "result.000" in run.tags]
+            if results.is_of_commands
+            else []
+        )
         for scale in results.scales:
             with st.container(border=True):
-                _study(study, results, scale)
+                _command(results, told) if told else _study(study, results, scale)
 
 
 def _counts(results: Results, scale: str) -> tuple[int, int, int]:
@@ -42,6 +48,20 @@ def _counts(results: Results, scale: str) -> tuple[int, int, int]:
     status = results.runs.loc[results.runs["scale"] == scale, "status"]
     failed = int((status == "failed").sum())
     return len(status) - failed, failed, max(0, sum(results.planned[scale].values()) - len(status))
+
+
+def _command(results: Results, told: list[Logged]) -> None:
+    """Show the latest result of a command, since a table of its trials would hide what it found."""
+    latest = max(told, key=lambda run: run.started)
+    found, (about, account) = result_of(latest) or {}, st.columns([2, 5], gap="large")
+    with about:
+        count = f"The latest of {len(told)} results" if told[1:] else results.name
+        st.html(
+            f'<div class="study"><h2>{escape(results.title)}</h2><p class="note">{escape(count)}</p></div>'
+        )
+        url.link("run", "Open", study=results.name, run=latest.id)
+    with account:
+        result.lead(account_of(found["kind"], found["summary"]), brief=True)
 
 
 def _study(study: Experiment, results: Results, scale: str) -> None:

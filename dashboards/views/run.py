@@ -4,21 +4,21 @@ import pandas as pd
 import streamlit as st
 
 from bounds import Certificate
-from bounds.promise import promise, separately
-from dashboards import anatomy, measures, names, panels, text, url
+from bounds.promise import percent, promise, separately
+from dashboards import anatomy, measures, names, panels, result, text, url
 from dashboards.charts import gp as gp_charts
 from dashboards.charts import run as charts
 from dashboards.live import Visit
 from dashboards.repeat import repeat_command
-from dashboards.scope import choose_scope, choose_study, nothing_finished
+from dashboards.scope import choose_run, choose_scope, choose_study
 from dashboards.views.gp import FIT_CAPTION
-from study.reports.render.text import bound_text, to_csv
+from study.reports.accounts import Account
+from study.reports.render.text import to_csv
 from study.results import Results
 from study.tracking.links import LOCAL_UI, run_link, served_ui, ui_command
-from study.tracking.records import Experiment
+from study.tracking.records import Experiment, Logged, result_of
 
 TITLE = "A run"
-_LISTED = 200
 _MULTIPLES = ("0.5", "1", "2", "4", "10", "100")
 _CONFIDENCES = ("0.8", "0.9", "0.95", "0.99", "0.999")
 
@@ -31,10 +31,18 @@ def show(visit: Visit) -> None:
     results = choose_study(visit, suits, "No study has run here.", "e1")
     asked = results.logged.get(st.query_params.get("run", ""))
     scope = choose_scope(results, *([asked.tags["scale"], asked.tags["dataset"]] if asked else []))
-    runs = _choose_run(results, scope.runs)
+    runs = choose_run(results, scope.runs)
     run = runs.iloc[0]
     logged = results.logged[run["run_id"]]
-    text.title(f"Run {logged.id[:8]}", f"{results.title} · {scope.dataset} · {scope.scale} scale")
+    if found := result_of(logged):
+        result.show(results, logged, found)
+        if found["kind"] == "classification":
+            _certificate(run, results.best_of(scope.dataset)[1])
+        _repeat(visit, results, logged)
+        return
+    text.title(f"Run {logged.id[:8]}", f"{results.title} · {scope.about}")
+    if pd.notna(run.get("certificate")):
+        result.lead(Account("", promise(run["certificate"], results.confidence(run))))
     if run["status"] == "failed":
         text.notice(f"This run failed: {run['failure']}", "error")
         if isinstance(trace := run.get("traceback"), str) and trace:
@@ -48,19 +56,15 @@ def show(visit: Visit) -> None:
     for warning in run["warnings"].splitlines():
         text.notice(warning, "warning")
     if pd.notna(run.get("certificate")):
-        _certificate(run, results.confidence(run), results.best_of(scope.dataset)[1])
+        rivals = f"The hold-out bound is that of the prior's mean. {separately(results.confidence(run))}"
+        _certificate(run, f"{rivals} {results.best_of(scope.dataset)[1]}")
     curves = results.library.curves(logged.id)
     if f"{gp_charts.SKETCH}x" in curves:
-        panels.chart("The fit", "fit", gp_charts.fit(curves), FIT_CAPTION)
-    course = {n: points for n, points in curves.items() if gp_charts.SKETCH not in n and n != "fit/final"}
-    if drawn := {name: points for name, points in course.items() if any(value for _, value in points)}:
-        panels.chart("Training", "training", charts.training(drawn))
-    with st.card("Repeat it"):
-        command, caveat = repeat_command(results, logged)
-        if command:
-            st.code(command, None, wrap_lines=True)
-        text.note(caveat)
-        _mlflow(visit, visit.studies()[results.name], logged.id)
+        panels.chart("The fit", "fit", gp_charts.fit(curves, logged), FIT_CAPTION)
+    if drawn := charts.course(curves):
+        panels.chart("Training", "training", charts.training({"": drawn}))
+    url.link("compare", "Compare with another run", **scope.parameters, run=logged.id)
+    _repeat(visit, results, logged)
     left, right = st.columns(2)
     with left:
         settings = [(names.plain(n), n, names.value_text(v)) for n, v in sorted(logged.settings.items())]
@@ -76,41 +80,19 @@ def show(visit: Visit) -> None:
         panels.small_table("Results", "results", pd.DataFrame(values, columns=["Result", "Column", "Value"]))
 
 
-def _choose_run(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
-    """Offer the best runs and the one in the address. Return the choice as a table of one row."""
-    if runs.empty:
-        raise nothing_finished(runs)
-    runs, asked = (
-        results.metrics.ranked(runs)
-        .sort_values("status", key=lambda s: s == "superseded", kind="stable")
-        .reset_index(drop=True),
-        st.query_params.get("run"),
-    )
-    listed = runs[(runs.index < _LISTED) | (runs["run_id"] == asked)]
-    first = next(iter(results.metrics.headlines(runs)), "seconds")
-    labels = {
-        run["run_id"]: f"{rank + 1}. {run['run_id'][:8]} · "
-        + (
-            run["status"]
-            if run["status"] in ("failed", "pruned")
-            else measures.measure_text(first, run.get(first))
-        )
-        for rank, run in zip(listed.index, listed.to_dict("records"), strict=True)
-    }
-    chosen = url.choice(st.sidebar.selectbox, "Run, best first", "run", labels)
-    if asked not in (None, chosen):
-        text.notice(f"There is no run “{asked}” here, so this is the best one.", "warning")
-    url.pin("run", chosen)
-    return runs[runs["run_id"] == chosen]
+def _repeat(visit: Visit, results: Results, logged: Logged) -> None:
+    with st.card("Repeat it"):
+        command, caveat = repeat_command(results, logged)
+        if command:
+            st.code(command, None, wrap_lines=True)
+        text.note(caveat)
+        _mlflow(visit, visit.studies()[results.name], logged.id)
 
 
-def _certificate(run: pd.Series, confidence: float, of_the_best: str) -> None:
+def _certificate(run: pd.Series, remark: str) -> None:
     evidence = anatomy.evidence_of(run)
     totals = anatomy.running_totals(evidence) if evidence else {}
-    text.note(
-        f"{promise(run['certificate'], confidence)} The hold-out bound is that of the prior's mean. "
-        f"{separately(confidence)} {of_the_best}"
-    )
+    text.note(remark)
     left, right = st.columns(2) if evidence else (st.container(), None)
     caption = "Each term adds to those above it."
     with (
@@ -145,7 +127,7 @@ def _what_if(evidence: Certificate) -> None:
     }
     level = url.choice(second.selectbox, "Confidence", "confidence", levels)
     confidence = None if level == "own" else float(level)
-    third.metric("What-if, no certificate", bound_text(anatomy.what_if(evidence, rows, confidence)))
+    third.metric("What-if, no certificate", percent(anatomy.what_if(evidence, rows, confidence)))
     panels.plot("what-if", charts.what_ifs(evidence, rows, confidence))
 
 

@@ -27,6 +27,10 @@ class Reading:
     orders: dict[str, str] = field(default_factory=dict)
     layout: list[str] = field(default_factory=list)
 
+    def with_unit(self, column: str) -> str:
+        """Return a column's name, as an axis has it. A percentage has become a share."""
+        return f"{column} ({unit})" if (unit := self.units.get(column, "%")) != "%" else column
+
 
 def type_flag(column: object, kind: str) -> str:
     """Return the option that gives a column a type."""

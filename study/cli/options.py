@@ -113,7 +113,10 @@ def add_claim_options(parser: argparse.ArgumentParser) -> None:
 
 def fit_options(kind: type[T], arguments: argparse.Namespace, command: str) -> T:
     """Return the options of a command that writes a bundle and logs its result."""
-    if arguments.runs.resolve().is_relative_to(arguments.out.resolve()):
+    inside = arguments.runs.resolve().is_relative_to(arguments.out.resolve())
+    if inside and command == "study.regress":  # which could be given such an --out before it kept a log
+        arguments.runs = None
+    elif inside:
         raise InputError(
             f"MLflow's folder {arguments.runs} would be inside the bundle. Change --out or --runs."
         )

@@ -26,6 +26,7 @@ class Description:
     """All that planning needs to know of a data set. `classes` counts the target's distinct values.
 
     `numbered` says that a classifier will leave out a column of row numbers, which earlier releases kept.
+    `axes` names the input and the target, with their units, where there is one input.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Description:
     image_shape: tuple[int, int, int] | None = None
     test_rows: int | None = None
     numbered: bool = field(default=False, repr=False)
+    axes: tuple[str, str] | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +117,9 @@ class Dataset:
             image_shape=entry.image_shape,
             test_rows=entry.test_rows,
             numbered=classes and bool(row_numbers(guessed)),
+            axes=(reading.with_unit(inputs.columns[0]), reading.with_unit(target))
+            if inputs.shape[1] == 1
+            else None,
         )
         roles, guesses = None, len(notes)
         if not entry.image_shape:  # this decides nothing: each model goes by its own rows

@@ -181,6 +181,7 @@ class RunTable:
             "revision": str(self.family.revision + run.data.numbered),
             "stages": " ".join(run.whole or run.keys),
             "command": self.study.commands.get(run.data.name, ""),
+            **({"axes": json.dumps(run.data.axes)} if run.data.axes else {}),
             **({"code": " ".join(f"{n}={c.key[:8]}" for n, c in code.items())} if code else {}),
         }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
 from bounds.certificate import round_down, round_up
@@ -25,6 +26,7 @@ class Metric:
         bound: An "upper" bound is printed rounded up and a "lower" one down, so that each stays true.
         places: The decimals to print, or None for four significant digits.
         ratio: The two stored metrics whose quotient it is.
+        rate: Whether it is a share, which pages print in percent.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Metric:
     bound: Literal["upper", "lower"] | None = None
     places: int | None = None
     ratio: tuple[str, str] | None = None
+    rate: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", self.label or self.name.replace("_", " ").capitalize())
@@ -55,6 +58,11 @@ class Metric:
         if places is not None:
             return f"{value:.{places}f}"
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+    def shown(self, value: float | None) -> str:
+        """Print a value for a page, whose sentences have their rates in percent."""
+        text = self.text(value)
+        return f"{Decimal(text):.2%}" if self.rate and value is not None and math.isfinite(value) else text
 
 
 @dataclass(frozen=True)

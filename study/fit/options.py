@@ -15,7 +15,7 @@ class FitOptions:
     test_fraction: float = 0.0
     minutes: float = 5.0
     seed: int = 0
-    runs: Path = Path("runs")
+    runs: Path | None = Path("runs")
     command: str = ""
 
 

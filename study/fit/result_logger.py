@@ -27,7 +27,7 @@ _SCALE = "paper"  # the name of every study's default scale
 class ResultLog:
     """It only warns of a store that fails, and then stops logging: the bundle does not need it."""
 
-    def __init__(self, verb: str, runs: Path, data: Description, seed: int, command: str) -> None:
+    def __init__(self, verb: str, runs: Path | None, data: Description, seed: int, command: str) -> None:
         self.name, self._verb = f"{verb}-" + re.sub(r"[^\w.-]+", "-", data.name)[:70], verb
         self._data, self._seed, self._search, self._working = data, seed, secrets.token_hex(4), True
         self._tags = {
@@ -37,6 +37,8 @@ class ResultLog:
             "command": command,
         }
         with self._trying():
+            if runs is None:
+                raise InputError("its folder would be inside the bundle.")
             check_format(runs)
             self._tracker = Tracker(runs)
             earlier = self._tracker.find_study(self.name)

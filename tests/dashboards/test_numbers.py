@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from bounds import Certificate, binary_kl
 from bounds.promise import confidence_text
 from dashboards import anatomy, measures
-from dashboards.views.matters import suggestion
-from study.results import Results
+from dashboards.advice import suggestion
+from study.families import Metric
+from study.families.pnn.settings import PNNSettings
+from study.results import Results, metric
 
 EVIDENCE = Certificate(errors=9001, draws=150_000, n_cert=3000, kl=12.0, priors_tried=36, runs_tried=144)
 
@@ -58,9 +60,7 @@ def test_a_certificate_from_other_arithmetic_is_not_taken_apart():
 def test_a_table_rounds_a_bound_as_the_text_does(value):
     for name in ("certificate", "lower_per_row"):
         for near in (math.nextafter(value, -1e9), value, math.nextafter(value, 1e9)):
-            assert measures.as_shown(pd.Series([near], name=name)).item() == float(
-                measures.measure_text(name, near)
-            )
+            assert measures.as_shown(pd.Series([near], name=name)).item() == float(metric(name).text(near))
 
 
 def test_bounds_round_outwards():
@@ -92,4 +92,25 @@ def test_a_run_keeps_its_commands_confidence_and_a_pick_has_one_that_covers_them
     ],
 )
 def test_the_advice_on_a_setting(best_first, share, advice):
-    assert advice in suggestion(best_first[0], pd.Series(best_first, name="lr"), share)
+    assert advice in suggestion(
+        pd.DataFrame({"lr": best_first}).assign(c=lambda t: t.index), "lr", share, Metric("c"), PNNSettings
+    )
+
+
+def test_a_run_with_no_kl_is_charged_none():
+    totals = anatomy.running_totals(replace(EVIDENCE, kl=0.0, catoni=0.5))
+    assert totals["KL"] == totals["Form of Catoni's bound"] > totals["Monte Carlo slack"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "advice"),
+    [
+        ("momentum", [0.99, 0.95, 0.9], "near its limit"),
+        ("momentum", [0.9, 0.8, 0.5], "try larger"),
+        ("dropout", [0, 0.1, 0.2], "near its limit"),
+        ("lr", [0.1, 0.001, 0.001, 0.001, 0.1, 0.1, 0.1], "do not lean"),
+    ],
+)
+def test_advice_stays_within_what_a_setting_can_be_and_what_the_runs_show(name, values, advice):
+    runs = pd.DataFrame({name: values, "certificate": range(len(values))})
+    assert advice in suggestion(runs, name, 0.5, Metric("certificate"), PNNSettings)

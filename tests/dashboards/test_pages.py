@@ -10,11 +10,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from bounds.promise import lower_text
+from bounds.promise import lower_text, percent
 from study.config.study_file import Study, read_study_file
 from study.reports.render.folder import build_parts
 from study.reports.render.latex import to_latex
-from study.reports.render.text import bound_text
 from study.results import load_results, load_runs
 
 TITLE = "<b>Mine</b> *1* $x$ :red[y] :smile: www.example.org"
@@ -37,7 +36,30 @@ def out(command, tmp_path_factory):
         (folder / f"{name}.yaml").write_text(text)
     data = [f"--data={DATA}.csv", "--target=y", "--set=method=exact,sgpr,cglb", "--set=n_inducing=4,8"]
     command("study.grid", "g2.yaml", "--scale=smoke", "--cluster=none", *data, cwd=folder)
+    (folder / "halved.yaml").write_text(f"grid: {{{GRID}, prior_lr: 0.05, lr: [0.001, 0.002, 0.005]}}")
+    command("study.grid", "halved.yaml", "--search=halving", *data[:2], cwd=folder)
     return folder / "runs"
+
+
+@pytest.fixture(scope="module")
+def printed(out, command, table):
+    """What each of the commands that write a bundle said."""
+    table.assign(score=1 / (1 + np.exp(-table["a"]))).to_csv(out.parent / "t.csv", index=False)
+    flags = {
+        "certify": ["--target=kind", "--trials=2"],
+        "audit": [
+            "--target=label",
+            "--score=score",
+            "--positive=yes",
+            "--require=recall:yes>=0.8",
+            "--by=kind",
+        ],
+        "regress": ["--target=b", "--coverage=0.9", "--kernel=matern32"],
+    }
+    return {
+        verb: command(f"study.{verb}", "t.csv", f"--out={verb}", *more, cwd=out.parent).stdout
+        for verb, more in flags.items()
+    }
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +102,7 @@ def test_the_overview_has_progress_reasons_and_best_runs_and_keeps_text_as_text(
     expect(page.get_by_text("4 of 8 runs finished, 4 failed")).to_be_visible()
     expect(page.get_by_role("cell", name="the prior diverged")).to_have_count(2)
     expect(page.get_by_text("Every run here has failed")).to_have_count(1)
-    row = page.get_by_role("row").filter(has_text=bound_text(mine["certificate"].min()))
+    row = page.get_by_role("row").filter(has_text=percent(mine["certificate"].min()))
     expect(row.get_by_role("cell").first).to_have_text(DATA)
     expect(page.locator(":is(.study, .table) :is(b, i, em, .katex)")).to_have_count(0)
     best = downloaded(page, page.locator(".st-key-download-mine-smoke-best-csv button"))
@@ -93,7 +115,7 @@ def test_a_filter_lives_in_the_address_and_follows_to_the_next_page(page, mine):
     page.goto("/certificates?study=mine")
     points = page.locator(".scatterlayer .point")
     expect(points).to_have_count(3 * 4)
-    expect(figure(page, "Best certificate")).to_have_text(bound_text(mine["certificate"].min()))
+    expect(figure(page, "Best certificate")).to_have_text(percent(mine["certificate"].min()))
     correlation = mine["certificate"].corr(mine["kl"], "spearman")
     expect(page.locator(".annotation").last).to_have_text(f"Rank correlation {correlation:.3f}")
     page.get_by_test_id("stSidebar").get_by_text("0.1", exact=True).click()
@@ -147,15 +169,17 @@ def test_a_filter_that_matches_nothing_can_be_cleared_and_a_point_leads_to_its_r
         table.click(position={"x": 25, "y": 50}, delay=100)
     opened.value.wait_for_url(re.compile(f"/run.*run={worst['run_id']}"), wait_until="commit")
     opened.value.close()
-    page.get_by_role("link", name="Open this run").click()
-    expect(figure(page, "Hold-out bound")).to_have_text(bound_text(worst["holdout_bound"]))
+    page.get_by_test_id("stSidebar").get_by_text("0.01", exact=True).first.click()
+    expect(page.get_by_text("2 runs, best first")).to_be_visible()  # a filter ends the selection
+    page.goto(f"/run?study=mine&run={worst['run_id']}")
+    expect(figure(page, "Hold-out bound")).to_have_text(percent(worst["holdout_bound"]))
     expect(page.locator("h1")).to_have_text(f"Run {worst['run_id'][:8]}")
 
 
 def test_a_run_is_taken_apart_and_its_command_names_that_very_run(page, mine, out):
     run = mine.iloc[1]
     page.goto(f"/run?study=mine&run={run['run_id']}&rows=1")
-    expect(figure(page, "What-if, no certificate")).to_have_text(bound_text(run["certificate"]))
+    expect(figure(page, "What-if, no certificate")).to_have_text(percent(run["certificate"]))
     expect(page.locator(".st-key-training .scatterlayer .trace")).to_have_count(3)
     for term in ("Monte Carlo slack", "Price of choosing", "Hold-out bound", "Majority-class error"):
         expect(page.locator(".st-key-certificate-parts").get_by_text(term)).to_be_visible()
@@ -192,6 +216,7 @@ def test_the_gp_page_has_its_charts_and_the_fit(page, out):
         expect(page.locator(f".st-key-{name} .point").first).to_be_attached()
     fit = page.locator(".st-key-fit .js-plotly-plot")
     expect(fit.get_by_text("95% interval")).to_be_visible()
+    expect(fit.locator(".xtitle, .ytitle")).to_have_text(["x", "y"])
     mean = fit.evaluate("chart => [...chart._fullData.find(trace => trace.name == 'Mean').y]")
     assert (round(mean[25]), round(mean[75])) == (0, 1)
     page.get_by_role("link", name="A run").click()
@@ -206,6 +231,47 @@ def test_a_study_of_only_failed_runs_says_why_and_what_to_do(page):
     expect(page.get_by_text("This run failed: the prior diverged")).to_be_visible()
     page.go_back()
     expect(page.get_by_text("lower the learning rates")).to_be_visible()
+
+
+@pytest.mark.parametrize("verb", ["certify", "audit", "regress"])
+def test_a_results_page_says_what_its_command_said(verb, printed, page):
+    page.goto(f"/run?study={verb}-t")
+    expect(page.get_by_text("Repeat it")).to_be_visible()
+    *paragraphs, _commands = printed[verb].split("\n\n")
+    shown = " ".join(page.get_by_test_id("stMain").inner_text().split())
+    for paragraph in paragraphs:
+        assert " ".join(paragraph.split()).removeprefix("Warning: ") in shown
+    assert "paper scale" not in shown and ("no better than always" in shown) == (verb == "certify")
+    assert b"How to check it" in downloaded(page, page.get_by_role("button", name="Report, as HTML"))
+    page.goto("/")
+    expect(page.locator(".promise").filter(has_text=paragraphs[0].splitlines()[0])).to_be_visible()
+
+
+def test_two_runs_are_compared(page, mine):
+    first, other = (
+        mine.iloc[0],
+        mine[(mine["lr"] != mine["lr"].iloc[0]) & (mine["prior_scale"] == mine["prior_scale"].iloc[0])].iloc[
+            0
+        ],
+    )
+    page.goto(f"/compare?study=mine&run={first['run_id']}&other={other['run_id']}")
+    rows = page.get_by_role("row")
+    expect(rows.filter(has_text="Learning rate").get_by_role("cell")).to_have_text(
+        ["Learning rate", str(first["lr"]), str(other["lr"])]
+    )
+    expect(rows.filter(has_text="Hold-out bound")).to_contain_text(percent(other["holdout_bound"]))
+    expect(rows.filter(has_text="Monte Carlo slack")).to_be_visible()
+    expect(page.locator(".st-key-training .scatterlayer .trace")).to_have_count(6)
+    expect(rows.filter(has_text="Prior scale")).to_have_count(0)
+
+
+def test_a_search_shows_its_best_so_far_and_its_rungs(page, out):
+    page.goto("/search?study=halved")
+    expect(figure(page, "Best certificate")).to_have_text(
+        percent(load_runs("halved", out)["certificate"].min())
+    )
+    expect(page.get_by_role("row").last.get_by_role("cell")).to_have_text(["1", "3", "2"])
+    expect(page.locator(".st-key-pruned-curves .point")).to_have_count(2)
 
 
 def test_the_menu_switches_to_the_dark_theme(page):

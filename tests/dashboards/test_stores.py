@@ -43,7 +43,7 @@ def test_it_follows_a_store_from_nothing_to_ten_thousand_runs_and_to_ruin(serve,
         for trial in range(15):
             log_search(tracker, trial)
         expect(page.get_by_text("15 of 15 runs finished")).to_be_visible()
-        expect(page.get_by_role("cell", name="0.1235")).to_be_visible()
+        expect(page.get_by_role("cell", name="12.35%")).to_be_visible()
 
         page.get_by_role("link", name="Certificates").click()
         expect(page.get_by_text(f"{RUNS:,} runs, best first")).to_be_visible()

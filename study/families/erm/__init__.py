@@ -29,7 +29,7 @@ class ERM(Family):
     settings, stages = ERMSettings, (FIT,)
     metrics = (
         Metric("validation_loss", role="ranks", headline=True, places=4),
-        Metric("validation_error", role="ranks", headline=True, places=4),
+        Metric("validation_error", role="ranks", headline=True, places=4, rate=True),
         TEST_ERROR,
     )
     check_data = staticmethod(checks.check_data)

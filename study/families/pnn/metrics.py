@@ -2,20 +2,20 @@
 
 from study.families import Metric
 
-TEST_ERROR = Metric("test_error", role="tests", headline=True, places=4)
+TEST_ERROR = Metric("test_error", role="tests", headline=True, places=4, rate=True)
 METRICS = (
-    Metric("certificate", role="ranks", headline=True, bound="upper"),
-    Metric("certificate_single", "Single-run certificate", "compares", bound="upper"),
+    Metric("certificate", role="ranks", headline=True, bound="upper", rate=True),
+    Metric("certificate_single", "Single-run certificate", "compares", bound="upper", rate=True),
     TEST_ERROR,
-    Metric("holdout_bound", "Hold-out bound", "compares", headline=True, bound="upper"),
-    Metric("majority_error", "Majority-class error", headline=True, places=4),
-    Metric("majority_bound", bound="upper"),
-    Metric("confidence", higher=True, bound="lower"),
+    Metric("holdout_bound", "Hold-out bound", "compares", headline=True, bound="upper", rate=True),
+    Metric("majority_error", "Majority-class error", headline=True, places=4, rate=True),
+    Metric("majority_bound", bound="upper", rate=True),
+    Metric("confidence", higher=True, bound="lower", rate=True),
     Metric("kl", "KL (nats)", "compares"),
-    Metric("empirical_error", "Sampled error", places=4),
-    Metric("posterior_mean_error", places=4),
-    Metric("prior_error", places=4),
-    Metric("prior_mean_error", "Test error of the prior's mean", places=4),
+    Metric("empirical_error", "Sampled error", places=4, rate=True),
+    Metric("posterior_mean_error", places=4, rate=True),
+    Metric("prior_error", places=4, rate=True),
+    Metric("prior_mean_error", "Test error of the prior's mean", places=4, rate=True),
     Metric("n_cert", "Certification rows"),
     Metric("n_train", "Training rows"),
     Metric("n_test", "Test rows"),

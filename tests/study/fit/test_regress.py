@@ -41,7 +41,11 @@ def houses(rows=150):
 def run(folder, *flags, data="houses.csv"):
     """Run the command in this process, and return the summary that it wrote."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", ["", str(folder / data), "--out", str(folder / "bundle"), *flags])
+        patch.setattr(
+            sys,
+            "argv",
+            ["", str(folder / data), "--out", str(folder / "bundle"), f"--runs={folder}/runs", *flags],
+        )
         assert regress._main() == 0
     return json.loads((folder / "bundle" / "fit.json").read_text())
 
