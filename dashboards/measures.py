@@ -5,7 +5,7 @@ import pandas as pd
 from study.results import metric
 
 
-def measure_text(name: str, value: float) -> str:
+def measure_text(name: str, value: float | None) -> str:
     """Print a result."""
     return metric(name).shown(value)
 

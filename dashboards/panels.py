@@ -54,18 +54,24 @@ def chart(title: str, name: str, figure: go.Figure, caption: str | None = None) 
 def html_table(cells: pd.DataFrame, links: Sequence[str | None] = ()) -> None:
     """Draw a small table whole. Each row may end with a link to a run."""
     header, *rows = cell_texts(cells)
+    prose = [
+        any(re.search("[a-z]{2} [a-z0-9]+ ", cell) for cell in column[1:])
+        for column in zip(header, *rows, strict=True)
+    ]
     ends = [f'<td><a href="{escape(to)}" target="_self">Open</a></td>' if to else "<td></td>" for to in links]
-    lines = [_line(header, "th") + "<th></th>" * bool(ends)]
+    lines = [_line(header, "th", prose) + "<th></th>" * bool(ends)]
     for row, end in zip(rows, ends or [""] * len(rows), strict=True):
         lines.append(
-            _line(row, "th" if row[0] == header[0] else "td") + end
+            _line(row, "th" if row[0] == header[0] else "td", prose) + end
         )  # a wide table repeats its header
     st.html(f'<div class="table"><table>{"".join(f"<tr>{line}</tr>" for line in lines)}</table></div>')
 
 
-def _line(cells: Sequence[str], tag: str) -> str:
+def _line(cells: Sequence[str], tag: str, prose: Sequence[bool]) -> str:
     asides = (re.sub(r" (\([-+\d.,e ]+\))", r" <small>\1</small>", escape(cell)) for cell in cells)
-    return "".join(f"<{tag}>{cell}</{tag}>" for cell in asides)
+    return "".join(
+        f"<{tag}{' class=prose' * wordy}>{cell}</{tag}>" for cell, wordy in zip(asides, prose, strict=True)
+    )
 
 
 def small_table(title: str, name: str, cells: pd.DataFrame, caption: str | None = None) -> None:

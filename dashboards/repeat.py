@@ -14,7 +14,7 @@ def repeat_command(results: Results, run: Logged) -> tuple[str, str]:
     """Return the command, or "" if it cannot be known, and what to know before running it."""
     start, caveat = run.tags.get("command", ""), ""
     if start and not Provenance.parse(start):
-        return start, "This is the command that made the whole study."
+        return start, "This is the command that made it."
     if not start:
         if not family_of(results.family).stages:
             return "", "This run was recorded without its command."

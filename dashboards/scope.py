@@ -131,6 +131,7 @@ def choose_run(
         runs[(runs.index < _LISTED) | (runs["run_id"] == asked)],
         next(iter(results.metrics.headlines(runs)), "seconds"),
     )
+    first = "certificate" if told else first
     labels = {
         run["run_id"]: f"{rank + 1}. {run['run_id'][:8]} · "
         + (

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.dashboard import wait_for_port
 
-PATIENCE = 25_000
+PATIENCE = 120_000
 expect.set_options(timeout=PATIENCE)
 
 

@@ -112,7 +112,7 @@ def brackets(runs: pd.DataFrame) -> go.Figure:
 
 def by_variant(runs: pd.DataFrame, measure: str, title: str, *, log: bool = False) -> go.Figure:
     """Draw a labelled dot for each variant's mean at its largest M."""
-    traces = []
+    traces: list[dict[str, Any]] = []
     for trace, own in _variants(runs.dropna(subset=measure)):
         mean = _largest(own)[measure].mean()
         dot = {

@@ -41,7 +41,7 @@ def _spans(
     }
     left, right = (down | {"ticktext": [safe(text) for text in words]} for words in (labels, texts))
     beside = {"type": "scatter", "x": [None], "y": [0], "yaxis": "y2"}
-    traces = [bars, points | {"hoverinfo": "skip", "cliponaxis": False}, beside]
+    traces: list[Any] = [bars, points | {"hoverinfo": "skip", "cliponaxis": False}, beside]
     return figure(
         traces,
         90 + 32 * len(places),

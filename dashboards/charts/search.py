@@ -60,7 +60,7 @@ def pruned_curves(
                 | ends
                 | {"mode": "markers", "marker": {"color": ORANGE, "symbol": "x"}, "showlegend": False}
             )
-    line = {
+    rule = {
         "type": "line",
         "yref": "paper",
         "y0": 0,
@@ -69,4 +69,4 @@ def pruned_curves(
     }
     steps, values = (pd.Series([point[part] for _, points in curves for point in points]) for part in (0, 1))
     axes = {"xaxis": axis("Step", steps, log=True), "yaxis": axis(title, values, log=True)}
-    return figure(traces, 380, shapes=[line | {"x0": rung, "x1": rung} for rung in rungs], **axes, **_LEGEND)
+    return figure(traces, 380, shapes=[rule | {"x0": rung, "x1": rung} for rung in rungs], **axes, **_LEGEND)

@@ -49,15 +49,17 @@ def requirement_text(summary: Summary) -> str | None:
     if not (required := summary["requirement"]):
         return None
     threshold, label = summary["threshold"], summary["claims"][0]["claim"].partition(":")[2]
+    # A user applies an audit's threshold themselves, and so needs every digit.
+    level = format(threshold or 0, "" if summary["predictor"] == "audit" else ".4g")
     if threshold is None:
         rule = "The model keeps its usual answers."
     elif threshold < -1e300:
         rule = f"The model answers {label!r} for every row." if label else "The model answers every row."
     elif label:
-        rule = f"The model answers {label!r} where its score for that is at least {threshold!r}."
+        rule = f"The model answers {label!r} where its score for that is at least {level}."
     else:
         rule = (
-            f"The model answers where its likeliest label has a probability of at least {threshold!r}, as in "
+            f"The model answers where its likeliest label has a probability of at least {level}, as in "
             f"{summary['answered']:.1%} of these rows, and abstains on the rest."
         )
     if required["met"]:

@@ -87,6 +87,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
     history_ : a dict per iteration, with its stage, seconds, objective and cg_steps.
     """
 
+    _x_scaling: Scaling
+    _y_scaling: Scaling
     _times: Times | None = None
     _preprocessing: Preprocessing | None = None
 
@@ -176,7 +178,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         self._bracketed = TightBracket(
             prior, problem.x, problem.y, problem.settings, conclusion, seed, self.tight_delta
         )
-        self.kernels_tried_ = [
+        self.kernels_tried_: list[dict[str, Any]] = [
             {"kernel": t.candidate.name, "lower": t.lower, "upper": t.upper} for t in tried
         ]
         self._chosen = tried[0].candidate if tried else None
@@ -213,7 +215,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
     def kernel_in_words(self, units: Sequence[Unit]) -> str | None:
         """Say what a kernel that was chosen stands for, given each input's name and unit."""
         if self._chosen is None or (column := self._chosen.cycle) is None:
-            return self._chosen and self._chosen.name
+            return self._chosen.name if self._chosen else None
         [periodic] = (part for part in self.kernel_.modules() if isinstance(part, PeriodicKernel))
         return (
             f"{self._chosen.name} of "

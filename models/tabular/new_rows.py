@@ -94,9 +94,6 @@ class Typist:
             typed[name] = (
                 instants(block[name]) if is_date(block[name]) else reader.read(as_cells(block[name]))
             )
-        for name in self._model.categories:
-            if not isinstance(kinds[name], pd.StringDtype):
-                typed[name] = block[name].astype(object)  # so that joining blocks casts none
         if typed:
             block = pd.concat([block.drop(columns=list(typed)), pd.DataFrame(typed)], axis=1)[block.columns]
         floats = block.select_dtypes("floating")
@@ -121,10 +118,9 @@ class Typist:
 def typed_rows(X: Any, preprocessing: Preprocessing) -> pd.DataFrame:
     """Find a model's columns by name, or in an array by place, and type them. Whatever is assumed is said."""
     if is_frame(X) and not isinstance((table := as_frame(X)).columns, pd.RangeIndex):
-        names = list(map(str, table.columns))
-        table = table.iloc[
-            :, [names.index(find_column("X", names, n, "input")) for n in preprocessing.columns]
-        ]
+        places = {str(name): place for place, name in enumerate(table.columns)}
+        names = (n if n in places else find_column("X", [*places], n, "input") for n in preprocessing.columns)
+        table = table.iloc[:, [places[name] for name in names]]
     else:
         table, layout = pd.DataFrame(X), preprocessing.layout or preprocessing.columns
         if table.shape[1] != len(layout):

@@ -50,7 +50,7 @@ class Dispatcher:
         self._out: dict[str, _Attempt] = {}
         self._again: deque[tuple[Task, int]] = deque()
         self._seen: set[str] = set()
-        self._false_starts = 0
+        self._false_starts, self._had_room = 0, time.monotonic()
         self.ended = False
 
     def new_trial(self, trial: str) -> dict[str, float] | None:
@@ -70,7 +70,14 @@ class Dispatcher:
         self._workers[trial], self._false_starts = worker, 0
         if worker.node not in self._seen and (warning := mismatch(worker.address, worker.versions)):
             _log.warning(f"{warning} Its results may differ. `ray up` installs the same ones.")
+        if (trouble := worker.device.trouble) and (worker.device.is_broken or worker.node not in self._seen):
+            outcome = "It gets no work" if worker.device.is_broken else "Its trials run on the CPU"
+            _log.warning(f"A GPU of {worker.address} cannot be used: {trouble}. {outcome}.")
         self._seen.add(worker.node)
+        if sum(each.device.is_broken for each in self._workers.values()) >= max(
+            1, self._capacity().most_workers
+        ):
+            raise InputError(f"no GPU works: {trouble}. Mend that, or use the CPUs with --gpus-per-trial 0.")
 
     def deliver(self, trial: str, result: bytes) -> bool:
         """Take a trial's result, and say whether the trial goes on."""
@@ -84,6 +91,8 @@ class Dispatcher:
         """Give a free trial the next task, if there is one, and say whether the trial goes on."""
         if self._gpu[trial] != self._capacity().gpu:  # the first GPUs have joined, or the last have left
             return False
+        if self._workers[trial].device.is_broken:  # it holds on to its GPU, so that no other trial gets it
+            return True
         task, number = self._again.popleft() if self._again else (self._next_task(), 1)
         if task is None:
             self.ended = not self._out
@@ -126,6 +135,10 @@ class Dispatcher:
 
     def end_hangs(self) -> None:
         """Kill the workers that hang. Tune then reports their trials as failed."""
+        if self._workers or self._capacity().most_workers:
+            self._had_room = time.monotonic()
+        elif time.monotonic() - self._had_room > self._patience:
+            raise InputError("no node of the cluster has a CPU for a trial. Add one, or use --cluster local.")
         for attempt in self._out.values():
             if attempt.hung:
                 continue

@@ -4,9 +4,11 @@ import logging
 import math
 import os
 import secrets
+import signal
 import site
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stdout
@@ -15,7 +17,7 @@ from typing import Any
 
 from study.cluster.autoscaler_log import AutoscalerLog
 from study.cluster.capacity import Capacity, startable_nodes
-from study.cluster.finding import is_loopback
+from study.cluster.finding import is_loopback, ray_folder
 from study.cluster.task import Task
 from study.errors import InputError
 
@@ -38,6 +40,7 @@ WORKER_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHO
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # binds every port to loopback, on any system
 _SECONDS_BETWEEN_COUNTS = 2
 _HANG_SECONDS = 180
+_LONGEST_FOLDER = 35  # bytes; the paths of Ray's sockets in it must fit 107
 
 
 class Cluster:
@@ -108,18 +111,24 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
             yield Cluster(sys.modules["ray"].get_runtime_context().gcs_address, gpus_per_trial, scratch)
             return
         options: dict[str, Any]
+        starting, on_term = stack.enter_context(ExitStack()), signal.getsignal(signal.SIGTERM)
         if address:
             if is_loopback(address):
                 stack.enter_context(_environment(_LOOPBACK))
             code = [str(package) for package in PACKAGES]
             options = {"runtime_env": {"py_modules": code, "env_vars": WORKER_ENVIRONMENT}}
         else:
-            stack.enter_context(_environment(_secluded(scratch) | WORKER_ENVIRONMENT))
+            stack.enter_context(_environment(_LOOPBACK | WORKER_ENVIRONMENT))
+            # Only while Ray starts: MLflow looks for the user's login in their own home.
+            starting.enter_context(_environment(_secluded(scratch)))
             # Ray knows a container's limit, but not an affinity mask such as taskset's or Slurm's.
             options = {
                 "include_dashboard": False,
                 "num_cpus": cpus if (cpus := usable_cpus()) != os.cpu_count() else None,
             }
+            if len(os.fsencode(ray_folder())) > _LONGEST_FOLDER:
+                short = tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True)
+                options["_temp_dir"] = stack.enter_context(short)
         import ray
 
         from study.cluster.ray_internals import forget_token, without_unused_services
@@ -135,6 +144,9 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
             raise InputError(
                 f"cannot join the Ray cluster at {address}: {error}\nSet RAY_ADDRESS=local to run without it."
             ) from None
+        starting.close()
+        if callable(on_term) and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_term)  # Ray has put its own in its place
         yield Cluster(address, gpus_per_trial, scratch)
 
 
@@ -161,7 +173,6 @@ def _secluded(home: Path) -> dict[str, str]:
     return {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),  # workers must still find what `pip install --user` put there
-        **_LOOPBACK,
     }
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from study.cluster.devices import Device, probe
 from study.cluster.task import Lost, Task
 from study.cluster.versions import installed
 
@@ -24,6 +25,7 @@ class Worker:
     address: str
     pid: int
     versions: dict[str, str]
+    device: Device
 
 
 class TaskTrial(tune.Trainable):
@@ -45,14 +47,20 @@ class TaskTrial(tune.Trainable):
         # Values go in lists, which Tune neither flattens nor copies, and which the driver empties.
         if self._order:
             result = _perform(self._order.pop())
+            if _device().is_broken:  # A new process may mend it. The task is tried again, as after any death.
+                os._exit(1)
             self._free_since = time.monotonic()
             return {"result": [result]}
         if self._free_since is None:
             self._free_since, context = time.monotonic(), ray.get_runtime_context()
             place = context.get_node_id(), ray.util.get_node_ip_address(), os.getpid()
-            return {"worker": [Worker(context.current_actor, *place, installed())]}
+            return {"worker": [Worker(context.current_actor, *place, installed(), _device())]}
         time.sleep(min(_NAPS[0] + (time.monotonic() - self._free_since) / 20, _NAPS[1]))
         return {}
+
+
+def _device() -> Device:
+    return probe(has_gpu=bool(ray.get_gpu_ids()))
 
 
 def _perform(order: ray.ObjectRef) -> bytes:
@@ -62,7 +70,7 @@ def _perform(order: ray.ObjectRef) -> bytes:
 
         torch.set_num_threads(1)
         torch.set_flush_denormal(True)  # momentum decays into denormals, which are slow
-        device = "cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu"
+        device = _device().name
         task: Task = ray.get(order)
         arguments = [ray.get(item) if isinstance(item, ray.ObjectRef) else item for item in task.arguments]
         return ray.cloudpickle.dumps(pkgutil.resolve_name(task.function)(*arguments, device))

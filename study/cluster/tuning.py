@@ -12,6 +12,7 @@ from ray.tune.schedulers import FIFOScheduler
 
 from study.cluster.dispatch import Dispatcher
 from study.cluster.trial import TaskTrial
+from study.errors import InputError
 
 _SECONDS_BETWEEN_CHECKS = 0.25
 
@@ -64,7 +65,10 @@ class _Hooks(TrialProgressCallback):
             raise _EndedError
         if time.monotonic() - self._checked > _SECONDS_BETWEEN_CHECKS:
             self._checked = time.monotonic()
-            self.dispatcher.end_hangs()
+            try:
+                self.dispatcher.end_hangs()
+            except InputError as error:
+                self.raised = error
             unwanted = self.dispatcher.unwanted()
             for trial in list(self.controller.get_live_trials()) if unwanted else []:
                 if trial.trial_id in unwanted:

@@ -72,6 +72,8 @@ def read_blocks(
                     if not typist.doubt:
                         break
                 done = typist.type_all(block.iloc[:, : len(names)].set_axis(names, axis=1))
+            loose = [n for n in preprocessing.categories if not isinstance(done.dtypes[n], pd.StringDtype)]
+            done = done.astype(dict.fromkeys(loose, object))  # so that joining blocks casts none
             yield done.assign(
                 **{KEPT + n: as_cells(block.iloc[:, len(names) + p]) for p, n in enumerate(keep)}
             )

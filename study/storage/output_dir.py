@@ -2,12 +2,15 @@
 
 import fcntl
 import json
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from study.errors import InputError, check_version
+
+_log = logging.getLogger(__name__)
 
 FORMAT = 1
 _MARK = "boundlab.json"
@@ -53,6 +56,8 @@ def claim(out: Path) -> Iterator[None]:
             raise InputError(
                 f"another study is running in {out}. Wait for it, or choose another --out."
             ) from None
+        except OSError as error:  # some shared file systems have no locks
+            _log.warning(f"{out} cannot be locked ({error.strerror}). Run only one study in it at a time.")
         with writing_to(out):
             write_whole(out / _MARK, json.dumps({"format": FORMAT}).encode())
         yield

@@ -87,7 +87,7 @@ def test_a_run_keeps_its_commands_confidence_and_a_pick_has_one_that_covers_them
         ([3, 1, 2], 0.5, "larger"),
         ([1, 3, 2], 0.5, "smaller"),
         ([2, 1, 3], 0.5, "Keep"),
-        ([0, 1], 0.5, "Keep"),
+        ([0, 1], 0.5, "keep"),
         ([3, 1], 0.01, "little"),
     ],
 )

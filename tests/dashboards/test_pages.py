@@ -238,9 +238,10 @@ def test_a_results_page_says_what_its_command_said(verb, printed, page):
     page.goto(f"/run?study={verb}-t")
     expect(page.get_by_text("Repeat it")).to_be_visible()
     *paragraphs, _commands = printed[verb].split("\n\n")
-    shown = " ".join(page.get_by_test_id("stMain").inner_text().split())
     for paragraph in paragraphs:
-        assert " ".join(paragraph.split()).removeprefix("Warning: ") in shown
+        words = map(re.escape, paragraph.removeprefix("Warning: ").split())
+        expect(page.get_by_test_id("stMain")).to_contain_text(re.compile(r"\s*".join(words)))
+    shown = page.get_by_test_id("stMain").inner_text()
     assert "paper scale" not in shown and ("no better than always" in shown) == (verb == "certify")
     assert b"How to check it" in downloaded(page, page.get_by_role("button", name="Report, as HTML"))
     page.goto("/")
@@ -266,6 +267,7 @@ def test_two_runs_are_compared(page, mine):
 
 
 def test_a_search_shows_its_best_so_far_and_its_rungs(page, out):
+    assert not load_results("halved", out).gaps("paper")
     page.goto("/search?study=halved")
     expect(figure(page, "Best certificate")).to_have_text(
         percent(load_runs("halved", out)["certificate"].min())

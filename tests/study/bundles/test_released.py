@@ -20,11 +20,15 @@ def test_a_released_bundle_verifies_and_predicts_as_it_did(archive, tmp_path):
     assert len(cases) >= 4
     for case in cases:
         assert not verify(case / "bundle", str(case / "table.csv")).failed
+        if not (case / "expected.csv").exists():  # an audit
+            continue
         bundle, expected = Bundle.read(case / "bundle"), pd.read_csv(case / "expected.csv")
         predict = kind_module(bundle.kind).predict
         said = np.array([pd.concat(predict(bundle, case / "table.csv", seed)) for seed in range(6)])
         if bundle.kind == "regression":
             np.testing.assert_allclose(said[0], expected, rtol=1e-6)
+        elif bundle.kind == "fixed":
+            assert (said == expected.to_numpy()).mean() > 0.98
         else:  # Draws differ between machines, so the old answers need only agree as well as new ones do.
             among_new = (said[1:] == said[:-1]).mean()
             assert (said == expected.to_numpy()).mean() > among_new - 0.1

@@ -1,0 +1,33 @@
+"""Whether a worker can use the GPU that it was given."""
+
+from typing import NamedTuple
+
+
+class Device(NamedTuple):
+    """`name` is "cpu" or "cuda". `trouble` says why its GPU is not used, or is broken."""
+
+    name: str
+    trouble: str | None = None
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether every task would fail on it."""
+        return self.name == "cuda" and self.trouble is not None
+
+
+def probe(*, has_gpu: bool) -> Device:
+    """Try a little arithmetic. Ray counts GPUs by the driver, whatever torch can use."""
+    import torch
+
+    if not has_gpu:
+        return Device("cpu")
+    if not torch.cuda.is_available():
+        built = torch.version.cuda
+        return Device(
+            "cpu", f"its driver cannot run CUDA {built}" if built else "its torch is built without CUDA"
+        )
+    try:
+        square = torch.ones(8, 8, device="cuda")
+        return Device("cuda", None if (square @ square).sum().item() == 512 else "it computes wrongly")
+    except RuntimeError as error:
+        return Device("cuda", str(error).strip().partition("\n")[0])
