@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from study.cluster.termination import was_terminated
 from study.cluster.versions import mismatch
 from study.engine.logger import logged_in
 from study.engine.pipeline import Pipeline, Planner
@@ -38,6 +39,8 @@ def following(head: Head, pipeline: Pipeline, planner: Planner, out: Path) -> It
         yield follower.compute
         follower.finish()
     except KeyboardInterrupt:
+        if was_terminated():  # this machine is going away, and the head is not
+            raise
         follower.stop()
         raise
     except LinkError as error:

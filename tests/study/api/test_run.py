@@ -19,7 +19,7 @@ runs = [
 ]
 with connect(None):
     runs.append(study.run({"grid": grid}, data=frame, target="label", search="halving", out="own"))
-    assert sys.modules["ray"].is_initialized()
+    assert sys.modules["ray"].is_initialized() and os.environ["HOME"] == home  # where MLflow finds a login
 columns = ["status", "architecture", "lr", "kl", "certificate"]
 assert runs[0]["certificate"].count() == 2 and os.environ["HOME"] == home
 assert runs[0][columns].equals(runs[1][columns]) and runs[0][columns].equals(runs[2][columns])

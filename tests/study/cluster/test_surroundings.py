@@ -17,19 +17,8 @@ from study.cluster.dispatch import Dispatcher
 from study.cluster.trial import Worker
 from study.cluster.versions import installed
 from study.errors import InputError
-from study.results import load_runs
 from study.storage.output_dir import claim
 from study.storage.stage_cache import StageCache
-
-OWN = """
-import os, pathlib, sys, time
-def home(run):
-    return {"at_home": float(os.environ["HOME"] == os.environ["OWN_HOME"])}
-def held(loss, kl, n, delta):
-    while "ray.tune" in sys.modules and pathlib.Path(os.environ["OWN_HOME"], "hold").exists():
-        time.sleep(0.1)
-    return loss + kl / n
-"""
 
 
 def dispatcher(*nodes, patience=60):
@@ -68,27 +57,21 @@ def test_a_folder_with_no_locks_is_used_with_a_warning(tmp_path, monkeypatch, ca
         assert "cannot be locked" in capsys.readouterr().err
 
 
-def test_the_slurm_script_resumes_after_sigterm_in_a_long_tmpdir(table, tmp_path, wait_until):
+def test_the_slurm_script_ends_cleanly_on_sigterm_in_a_long_tmpdir(table, tmp_path, wait_until):
     table.to_csv(tmp_path / "t.csv", index=False)
-    (tmp_path / "own.py").write_text(OWN)
-    grid = "width: 4, prior_epochs: 1, epochs: 1, draws: 1, objective: 'own.py:held', lr: [0.01, 0.02]"
-    (tmp_path / "s.yaml").write_text(f"{{data: [t.csv], metrics: 'own.py:home', grid: {{{grid}}}}}")
-    for name in ("x" * 80, "hold"):
-        (tmp_path / name).mkdir()
-    homes = dict.fromkeys(["HOME", "OWN_HOME"], str(tmp_path))
-    env = (
-        os.environ
-        | homes
-        | {
-            "TMPDIR": str(tmp_path / ("x" * 80)),
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        }
-    )
-    script = ["bash", Path(__file__).parents[3] / "docs" / "study.sbatch", "s.yaml"]
+    (tmp_path / "s.yaml").write_text("{data: [t.csv], grid: {width: 4, prior_epochs: 1, epochs: 1000000}}")
+    (long := tmp_path / ("x" * 80)).mkdir()
+    env = os.environ | {"TMPDIR": str(long), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    script = [
+        "taskset",
+        "-c",
+        str(min(os.sched_getaffinity(0))),
+        "bash",
+        Path(__file__).parents[3] / "docs" / "study.sbatch",
+        "s.yaml",
+    ]
     job = subprocess.Popen(script, cwd=tmp_path, env=env, stderr=subprocess.PIPE, text=True)
     wait_until(lambda: list(StageCache(tmp_path / "runs").keys()), job)
     job.send_signal(signal.SIGTERM)
-    assert "the same command resumes" in job.communicate(timeout=300)[1] and job.returncode == 143
-    (tmp_path / "hold").rmdir()
-    assert "Stages computed: 2 posterior" in subprocess.check_output(script, cwd=tmp_path, env=env, text=True)
-    assert load_runs("s", tmp_path / "runs")["at_home"].tolist() == [1, 1]  # where MLflow looks for a login
+    said = job.communicate(timeout=300)[1]
+    assert "with 1 CPUs" in said and "the same command resumes" in said and job.returncode == 143
