@@ -30,7 +30,7 @@ def axis(
 ) -> dict[str, Any]:
     """Return an axis with plain numbers on it, or percentages for a `rate`."""
     plain = {"title": {"text": safe(title), "standoff": 12}, "showgrid": True, "zeroline": False}
-    plain |= {"tickformat": ".3~p"} if rate else {}
+    plain |= {"tickformat": ".4~p"} if rate else {}
     if (
         values is None or not log or not values.min() > 0
     ):  # a logarithmic axis would drop zeros without a word

@@ -8,14 +8,23 @@ import plotly.graph_objects as go
 
 from dashboards.charts import BLUE, GREY, ORANGE, axis, faded, figure
 from study.families import Metric
+from study.tracking.records import Logged
 
 _MOST_POINTS = 1000
 _LEGEND: dict[str, Any] = {"showlegend": True, "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"}}
 
 
-def cpu_seconds(runs: pd.DataFrame) -> pd.Series:
-    """Return the time that has been spent when each run ends."""
-    return runs.reindex(columns=["seconds"])["seconds"].fillna(0).cumsum()
+def cpu_seconds(runs: Iterable[Logged]) -> list[float]:
+    """Return the time that has been spent when each run ends. A stage that runs share counts once."""
+    seen, total, totals = set[str](), 0.0, []
+    for run in runs:
+        stages = dict(
+            zip(run.tags.get("stages", "").split(), run.tags.get("stage_seconds", "").split(), strict=False)
+        )
+        total += run.metrics.get("seconds", 0) - sum(float(stages[key]) for key in stages.keys() & seen)
+        seen.update(stages)
+        totals.append(total)
+    return totals
 
 
 def best_so_far(spent: pd.Series, runs: pd.DataFrame, measure: Metric) -> go.Figure:

@@ -46,7 +46,8 @@ def show(visit: Visit) -> None:
         result.lead(Account("", finding))
     _fit(scope, ranked)
     with st.grid(2):
-        for title, name, figure, caption in _charts(runs):
+        lead = "cg-steps" if runs["cg_warm_start"].nunique() > 1 else ""
+        for title, name, figure, caption in sorted(_charts(runs), key=lambda chart: chart[1] != lead):
             panels.chart(title, name, figure, caption)
     table = methods_table(runs)
     panels.small_table("Methods", table.name, table.cells.drop(columns="data set"), table.caption)
@@ -64,6 +65,12 @@ def _finding(runs: pd.DataFrame) -> str:
     sized = runs[runs["method"] != "exact"]
     largest = sized[sized["n_inducing"] == sized.groupby("variant")["n_inducing"].transform("max")]
     means = largest.groupby("variant")[present(largest, ["lower_per_row", "nlpd", "fit_seconds"])].mean()
+    if sized["cg_warm_start"].nunique() > 1 and sized["iterations"].all():
+        cold, warm = (sized["cg_steps"] / sized["iterations"]).groupby(sized["cg_warm_start"]).mean()
+        return (
+            f"With the warm start, an iteration takes {warm:.3g} CG steps on average, against {cold:.3g} "
+            "without."
+        )
     if len(means) < 2:
         return ""
     best, worst = means["lower_per_row"].idxmax(), means["lower_per_row"].idxmin()

@@ -30,7 +30,10 @@ def show(visit: Visit) -> None:
         raise NothingToShowError("No run here has a result to rank it by yet.")
     if ranking:
         measure = results.metrics[max(ranking, key=lambda name: runs[name].count())]
-        spent, best = charts.cpu_seconds(runs), results.metrics.ranked(runs, measure.name).iloc[0]
+        spent, best = (
+            pd.Series(charts.cpu_seconds(results.logged[key] for key in runs["run_id"]), runs.index),
+            results.metrics.ranked(runs, measure.name).iloc[0],
+        )
         panels.figures(
             {
                 f"Best {measure.label.lower()}": measures.measure_text(measure.name, best[measure.name]),
@@ -38,7 +41,7 @@ def show(visit: Visit) -> None:
                 "Stopped early": f"{len(pruned):,}",
             }
         )
-        caption = "Runs in the order in which they ended. A stage that runs share counts for each of them."
+        caption = "Runs in the order in which they ended."
         panels.chart("The best so far", "best-so-far", charts.best_so_far(spent, runs, measure), caption)
     if pruned.empty:
         text.note("No run was stopped early here. With --search halving, its rungs show below.")

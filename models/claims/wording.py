@@ -23,6 +23,9 @@ def sentence(claim: Summary, summary: Summary) -> str:
     """Say one claim."""
     kind, _, label = claim["claim"].partition(":")
     rows = "the rows that it answers" if summary["answered"] < 1 or _abstains(summary) else "new rows"
+    rows += " from that period" * bool(summary["asked"]["time"]) + " of new groups" * bool(
+        summary["asked"]["group"]
+    )
     text = {
         "error": f"it gets {summary['target']!r} wrong on at most {bound_text(claim)} of {rows}",
         "recall": f"it finds at least {bound_text(claim)} of the {label!r} rows",
@@ -35,7 +38,9 @@ def sentence(claim: Summary, summary: Summary) -> str:
 def opening(summary: Summary) -> str:
     """Return the words that stand before the claims."""
     holds = "all of this holds" if len(summary["claims"]) > 1 else "this holds"
-    lead = "In this back-test, with" if summary["asked"]["time"] else "With"
+    lead = (
+        f"In a back-test from {' to '.join(summary['period'])}, with" if summary["asked"]["time"] else "With"
+    )
     return f"{lead} probability at least {confidence_text(summary['confidence'])}, {holds} for the model:"
 
 

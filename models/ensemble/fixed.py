@@ -42,12 +42,15 @@ class FixedProcedure(Procedure):
         self._asked, self._wanted = asked, asked.wanted(classes)
         self._population = Population.of(table, labels, asked)
         self._design = Design.of(table, self._population.groups, asked.group, asked.time)
-        if self._design.group:  # it says nothing of a new group
+        self._whole = table
+        if unused := self._design.group or self._design.time:  # new rows lie outside all of its values
             reading = options.reading or Reading()
             options = replace(options, reading=replace(reading, layout=reading.layout or list(table.columns)))
-            table = table.drop(columns=self._design.group)
+            table = table.drop(columns=unused)
         if table.empty:
-            raise InputError("the table has no inputs but its groups. Add columns that describe each row.")
+            raise InputError(
+                "the table has no inputs but its groups or times. Add columns that describe each row."
+            )
         super().__init__(table, labels, classes, options)
         groups = self._population.groups
         cuts = [] if groups is None else (np.flatnonzero(np.diff(groups[self._first_rows()])) + 1).tolist()
@@ -63,7 +66,7 @@ class FixedProcedure(Procedure):
         evidence = Evidence(held, self._population.take(held), answers, pilot, _SLACK)
         summary = {"predictor": "fixed", **judge(evidence, self._asked, self._classes), **prior.members()}
         summary |= {"n_prior": len(split.prior), "n_train": len(split.train), "n_test": len(split.test)}
-        summary |= {"period": self._design.period(self._table, held), "test_error": None}
+        summary |= {"period": self._design.period(self._whole, held), "test_error": None}
         if len(split.test):
             tested = Answers.of(predictor.chances(self._table.iloc[split.test]), requirement).at(
                 summary["threshold"]

@@ -132,7 +132,9 @@ class RunTable:
         logged = self.logged.setdefault(run.key, Logged("", "running", 0, {}, {}, self.tags(run)))
         logged.status, logged.metrics = status, metrics
         logged.settings = {"dataset": run.data.name, **run.settings.model_dump()}
-        logged.tags |= tags
+        logged.tags |= tags | {
+            "stage_seconds": " ".join(f"{o.seconds:.4g}" for o in self.outputs(run).values())
+        }
         self.listener.settled(run, error)
 
     def _own_tags(self, own: Metrics) -> dict[str, str]:

@@ -273,6 +273,8 @@ def test_a_search_shows_its_best_so_far_and_its_rungs(page, out):
         percent(load_runs("halved", out)["certificate"].min())
     )
     expect(page.get_by_role("row").last.get_by_role("cell")).to_have_text(["1", "3", "2"])
+    spent = page.locator(".st-key-best-so-far .js-plotly-plot").evaluate("chart => chart._fullData[0].x[0]")
+    assert 0 < spent < load_runs("halved", out)["seconds"].sum()  # the three share one prior
     expect(page.locator(".st-key-pruned-curves .point")).to_have_count(2)
 
 
