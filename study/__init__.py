@@ -25,14 +25,14 @@ def _refuse_shadows() -> None:
             continue
         found = Path(spec.origin or next(iter(spec.submodule_search_locations or [name]))).resolve()
         if found != Path(__file__).resolve().parents[1] / name / "__init__.py":
-            complaint = (
-                f"{found} hides Boundlab's own package {name!r}. Rename it, run from another folder, "
-                "or use `python -P -m ...`, which keeps the working folder off the import path."
+            print(
+                f"error: {found} hides Boundlab's own package {name!r}. Rename it, run from another folder, "
+                "or use `python -P -m ...`, which keeps the working folder off the import path.",
+                file=sys.stderr,
             )
-            if sys.argv[:1] != ["-m"]:  # which stands there while Python looks for a command's module
-                raise ImportError(complaint)
-            print(f"error: {complaint}", file=sys.stderr)
             sys.exit(2)
 
 
-_refuse_shadows()
+# "-m" stands there while Python looks for a command. Only those are checked: a worker's packages lie apart.
+if sys.argv[:1] == ["-m"]:
+    _refuse_shadows()

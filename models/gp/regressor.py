@@ -173,7 +173,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         self.noise_, self.mean_ = max(NOISE_FLOOR, prior.noise.item()), prior.mean.item()
         self.lml_lower_, self.lml_upper_ = conclusion.lower, conclusion.upper
         self.lml_exact_, self.lml_estimate_ = conclusion.exact, conclusion.estimate
-        self.n_iter_, self.stop_reason_ = training.iterations, training.stop.value
+        self.n_iter_, self.stop_reason_ = max(training.iterations, len(tried[:1])), training.stop.value
         self.history_ = progress.history
         self._bracketed = TightBracket(
             prior, problem.x, problem.y, problem.settings, conclusion, seed, self.tight_delta
