@@ -18,6 +18,16 @@ pytest_plugins = ["tests.browser", "tests.commands"]
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_configure(config):
+    """Share out the cores among parallel testers.
+
+    Each Ray would otherwise start a slow worker for every core.
+    """
+    if (tester := getattr(config, "workerinput", None)) and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[int(tester["workerid"][2:]) :: tester["workercount"]] or cores)
+
+
 def pytest_collection_modifyitems(items):
     """Whatever starts a command, a cluster, a server or a browser is slow, and so is a whole study."""
     items.sort(key=lambda item: not {"lab", "ends"} & {*item.fixturenames})  # the longest go first
