@@ -57,7 +57,9 @@ def main() -> None:
         table = pd.read_parquet(arguments.data_dir / f"{name}.parquet").to_numpy(float)
         table = table[np.random.default_rng(arguments.seed).permutation(len(table))]
         for method in arguments.methods:
-            model = GPRegressor(method, max_iter=arguments.max_iter, noise_guard=arguments.noise_guard)
+            model = GPRegressor(
+                method, max_iter=arguments.max_iter, noise_guard=arguments.noise_guard, start="unit"
+            )
             result = measure(table, model, arguments.rows)
             print(json.dumps({"dataset": name, "method": method, **result}), flush=True)
 

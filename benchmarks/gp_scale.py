@@ -30,7 +30,9 @@ def main() -> None:
     train, test = np.split(table[np.random.default_rng(0).permutation(len(table))], [int(0.67 * len(table))])
 
     wall, cpu = time.perf_counter(), time.process_time()
-    model = GPRegressor(arguments.method, max_iter=arguments.max_iter, noise_guard=arguments.noise_guard)
+    model = GPRegressor(
+        arguments.method, max_iter=arguments.max_iter, noise_guard=arguments.noise_guard, start="unit"
+    )
     model.fit(train[:, :-1], train[:, -1])
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     mean, std = model.predict(test[:, :-1], return_std=True)
