@@ -108,6 +108,12 @@ def choose_scope(results: Results, scale: str | None = None, dataset: str | None
     return Scope(results, scale, dataset, results.metrics.with_ratios(runs[runs["dataset"] == dataset]))
 
 
+def choose_scope_of_run(results: Results) -> Scope:
+    """Let the reader choose a scope, starting from that of the run in the address."""
+    asked = results.logged.get(st.query_params.get("run", ""))
+    return choose_scope(results, *([asked.tags["scale"], asked.tags["dataset"]] if asked else []))
+
+
 def choose_run(
     results: Results, runs: pd.DataFrame, name: str = "run", label: str = "Run", skip: str = ""
 ) -> pd.DataFrame:

@@ -78,6 +78,13 @@ class Bundle:
             shutil.rmtree(partial, ignore_errors=True)
 
     @classmethod
+    def read_unchanged(cls, folder: Path) -> Self:
+        """Read every file. One that differs from what was written raises BundleError too."""
+        if (bundle := cls.read(folder)).changed:
+            raise BundleError(f"{bundle.changed[0]} has changed since it was written")
+        return bundle
+
+    @classmethod
     def read(cls, folder: Path) -> Self:
         """Read every file. One that is missing or cut short raises BundleError."""
         if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises for long names)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from models.bundle import SUMMARY, Bundle, BundleError
+from models.bundle import SUMMARY, Bundle
 from models.claims.evidence import Answers
 from models.claims.options import ClaimOptions
 from models.errors import InputError
@@ -23,9 +23,7 @@ from models.tabular.new_rows import typed_rows
 
 def load(folder: str | os.PathLike[str]) -> "Classifier | Regressor":
     """Return the model in a bundle. It has `predict` and `summary_`. No code from the bundle is run."""
-    bundle = Bundle.read(Path(folder))
-    if bundle.changed:
-        raise BundleError(f"{bundle.changed[0]} has changed since it was written")
+    bundle = Bundle.read_unchanged(Path(folder))
     return Regressor(bundle) if bundle.kind == "regression" else Classifier.of(bundle)
 
 

@@ -31,9 +31,7 @@ def _main() -> int:
     from study.reports.render.text import to_csv
 
     try:
-        bundle = Bundle.read(arguments.bundle)
-        if bundle.changed:
-            raise BundleError(f"{bundle.changed[0]} has changed since it was written")
+        bundle = Bundle.read_unchanged(arguments.bundle)
         seed, warnings = None if arguments.fresh_draws else arguments.seed, list[str]()
         request = Request(
             options.file_options(arguments), arguments.keep, arguments.probabilities, warnings.append

@@ -33,8 +33,7 @@ def _write_page(folder: Path, path: Path) -> int:
     from study.reports.render.page import result_page
 
     try:
-        if (bundle := Bundle.read(folder)).changed:
-            raise BundleError(f"{bundle.changed[0]} has changed since it was written")
+        bundle = Bundle.read_unchanged(folder)
         with decoding():
             page = result_page(bundle.kind, bundle.summary, bundle["data.json"])
         if path.exists() and not (path.is_file() and path.read_bytes().startswith(page[:50].encode())):

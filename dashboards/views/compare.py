@@ -6,7 +6,7 @@ import streamlit as st
 from dashboards import anatomy, measures, names, panels, text
 from dashboards.charts import run as charts
 from dashboards.live import Visit
-from dashboards.scope import NothingToShowError, choose_run, choose_scope, choose_study
+from dashboards.scope import NothingToShowError, choose_run, choose_scope_of_run, choose_study
 from study.tracking.records import Experiment
 
 TITLE = "Compare"
@@ -18,8 +18,7 @@ def suits(study: Experiment) -> bool:
 
 def show(visit: Visit) -> None:
     results = choose_study(visit, suits, "No study has run here.", "e1")
-    asked = results.logged.get(st.query_params.get("run", ""))
-    scope = choose_scope(results, *([asked.tags["scale"], asked.tags["dataset"]] if asked else []))
+    scope = choose_scope_of_run(results)
     scope.heading()
     if len(scope.runs) < 2:
         raise NothingToShowError("It takes two runs to compare. Run more with --set.")

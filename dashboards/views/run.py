@@ -10,7 +10,7 @@ from dashboards.charts import gp as gp_charts
 from dashboards.charts import run as charts
 from dashboards.live import Visit
 from dashboards.repeat import repeat_command
-from dashboards.scope import choose_run, choose_scope, choose_study
+from dashboards.scope import choose_run, choose_scope_of_run, choose_study
 from dashboards.views.gp import FIT_CAPTION
 from study.reports.accounts import Account
 from study.reports.render.text import to_csv
@@ -29,8 +29,7 @@ def suits(study: Experiment) -> bool:
 
 def show(visit: Visit) -> None:
     results = choose_study(visit, suits, "No study has run here.", "e1")
-    asked = results.logged.get(st.query_params.get("run", ""))
-    scope = choose_scope(results, *([asked.tags["scale"], asked.tags["dataset"]] if asked else []))
+    scope = choose_scope_of_run(results)
     runs = choose_run(results, scope.runs)
     run = runs.iloc[0]
     logged = results.logged[run["run_id"]]

@@ -64,8 +64,7 @@ def _load(sources: Sources, source: str, as_typed: list[str | None]) -> Dataset:
 def _of_bundle(sources: Sources, source: str, folder: Path, asked: ClaimOptions) -> tuple[Dataset, Audit]:
     from models.serving import Classifier
 
-    if (bundle := Bundle.read(folder)).changed:
-        raise BundleError(f"{bundle.changed[0]} has changed since it was written")
+    bundle = Bundle.read_unchanged(folder)
     with decoding():
         model, then = Classifier.of(bundle), bundle["data.json"]
     preprocessing, earlier = model.preprocessing, model.summary_.get("asked", {})
