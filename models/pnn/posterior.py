@@ -37,7 +37,7 @@ def fit_posteriors(
     fresh ones. To go on from `paused` fits, give the `noise` as their epochs left it.
     """
     noise = noise or generator(schedule.seed, "posterior noise", network.device)
-    kind = gaussian_stack(network, schedule, "posterior", adam=descents[0].adam)
+    kind = gaussian_stack(network, adam=descents[0].adam)
     stack = kind(
         network, priors, descents, anchors=priors, objective=objective, rows=len(rows.y), noise=noise
     )

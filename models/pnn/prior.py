@@ -10,8 +10,7 @@ from models.pnn.network import Network
 from models.pnn.objectives import Objective, Rows
 from models.pnn.randomness import generator
 from models.pnn.schedule import Descent, Schedule
-from models.pnn.stacks import PointStack
-from models.pnn.training import Fit, Judge, gaussian_stack, train
+from models.pnn.training import Fit, Judge, gaussian_stack, point_stack, train
 from models.stochastic.gaussian import Gaussian
 from models.stochastic.sampling import Sampler
 
@@ -27,7 +26,7 @@ def fit_prior_means(
 
     With `validation`, each keeps the epoch with the least cross-entropy on those rows.
     """
-    stack = PointStack(network, [network.initial] * len(descents), descents)
+    stack = point_stack(network, adam=descents[0].adam)(network, [network.initial] * len(descents), descents)
     return train(stack, rows, schedule, "prior", _judge(network, validation, schedule.seed, random=False))
 
 
@@ -49,7 +48,7 @@ def fit_prior_distributions(
         for start, zero in zip(starts, centred_at_zero, strict=True)
     ]
     noise = generator(schedule.seed, "prior noise", network.device)
-    kind = gaussian_stack(network, schedule, "prior", adam=descents[0].adam)
+    kind = gaussian_stack(network, adam=descents[0].adam)
     stack = kind(
         network, starts, descents, anchors=anchors, objective=objective, rows=len(rows.y), noise=noise
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import torch
 
-from models.pnn.compiled.stack import CompiledStack, compiles
+from models.pnn.compiled.stack import CompiledPointStack, CompiledStack, compiles
 from models.pnn.network import Network
 from models.pnn.objectives import Rows
 from models.pnn.randomness import seeded
@@ -35,16 +35,18 @@ class Fit:
     state: torch.Tensor | None = None
 
 
-def gaussian_stack(
-    network: Network, schedule: Schedule, phase: str, *, adam: bool = False
-) -> type[GaussianStack | CompiledStack]:
-    """Return the fastest stack that is right for this training."""
-    compiled = not (schedule.mixup or adam) and compiles(network, dropout=phase == "prior")
-    return CompiledStack if compiled else GaussianStack
+def point_stack(network: Network, *, adam: bool = False) -> type[PointStack | CompiledPointStack]:
+    """Return the fastest stack of plain networks that is right for this training."""
+    return CompiledPointStack if not adam and compiles(network) else PointStack
+
+
+def gaussian_stack(network: Network, *, adam: bool = False) -> type[GaussianStack | CompiledStack]:
+    """Return the fastest stack of distributions that is right for this training."""
+    return CompiledStack if not adam and compiles(network) else GaussianStack
 
 
 def train(
-    stack: PointStack | CompiledStack,
+    stack: PointStack | CompiledPointStack | CompiledStack,
     rows: Rows,
     schedule: Schedule,
     phase: str,

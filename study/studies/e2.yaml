@@ -25,6 +25,8 @@ cases:
 note: The paper's grid and epochs.
 
 scales:
+  paper:
+    grid: {seed: 10}  # a split with which no setting of these studies was chosen
   laptop:
     note: 4 of the paper's 864 grid points, with 20 to 500 prior epochs for its 500 and 3 posterior epochs for its 100.
     grid:

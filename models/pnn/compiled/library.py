@@ -17,10 +17,12 @@ class Sparse(ctypes.Structure):
 class Shared(ctypes.Structure):
     _fields_ = (
         *((name, c_int64) for name in ("layers", "size", "rows")),
-        *((name, c_void_p) for name in ("widths", "x", "y", "background")),
+        *((name, c_void_p) for name in ("widths", "x", "y", "other")),
+        ("share", c_double),
+        ("background", c_void_p),
         *((name, Sparse) for name in ("by_row", "by_input")),
         *((name, c_void_p) for name in ("noise", "weights", "gradient")),
-        *((name, c_void_p) for name in ("signals", "errors", "turned")),
+        *((name, c_void_p) for name in ("signals", "errors", "turned", "masks")),
     )
 
 
@@ -40,4 +42,5 @@ def library() -> ctypes.CDLL | None:
     built.compress.argtypes = [shared]
     built.forward.argtypes = [shared, run, c_double]
     built.backward.argtypes = [shared, run, c_double, c_double]
+    built.point_step.argtypes = [shared, run]
     return built

@@ -1,4 +1,4 @@
-/* One run's step of SGD on a Gaussian over a chain of dense layers and ReLUs. stack.py owns all the memory.
+/* One run's step of SGD on a chain of dense layers and ReLUs, or on a Gaussian over it. Python owns all memory.
  *
  * A layer's weights are a row for each input and then the biases, each padded to whole vectors. Signals are
  * padded likewise. Padding has no noise and no gradient, so it stays zero.
@@ -15,12 +15,14 @@ typedef struct {
     int64_t layers, size, rows; /* size: of the weights, in vectors */
     const int64_t *widths;      /* of the inputs, and of each layer */
     const float *x;
-    const int64_t *y;
+    const int64_t *y, *other;   /* after mixup a row has another label, and otherwise the same twice */
+    double share;               /* of the first label */
     const float *background;    /* each input's usual value, or NULL if too many entries differ from it */
     Sparse by_row, by_input;    /* x less the background */
     Vector *noise, *weights, *gradient;
     Vector **signals, **errors; /* each layer's outputs, and the loss's gradient there, with a row to spare */
     Vector *turned;             /* one layer's weights, transposed */
+    Vector **masks;             /* dropout's factors for each hidden layer's outputs, or NULL */
 } Shared;
 
 typedef struct {
@@ -115,31 +117,44 @@ static double cross_entropy(const Shared *s, double most) {
         float *error = (float *)s->errors[s->layers - 1] + row * stride, top = logits[0], total = 0;
         for (int64_t c = 1; c < classes; c++) top = logits[c] > top ? logits[c] : top;
         for (int64_t c = 0; c < classes; c++) total += error[c] = expf(logits[c] - top);
-        float loss = logf(total) - (logits[s->y[row]] - top), counts = !(loss > most);
-        for (int64_t c = 0; c < classes; c++) error[c] *= counts / total;
-        error[s->y[row]] -= counts;
-        sum += counts ? loss : most;
+        int64_t labels[] = {s->y[row], s->other[row]};
+        float shares[] = {s->share, 1 - s->share}, counts[2];
+        for (int i = 0; i < 2; i++) {
+            float loss = logf(total) - (logits[labels[i]] - top);
+            counts[i] = loss > most ? 0 : shares[i];
+            sum += shares[i] * (loss > most ? most : loss);
+        }
+        for (int64_t c = 0; c < classes; c++) error[c] *= (counts[0] + counts[1]) / total;
+        for (int i = 0; i < 2; i++) error[labels[i]] -= counts[i];
     }
     return sum / s->rows;
 }
 
-void forward(Shared *s, Run *run, double most_loss) {
-    run->kl = draw(*s, *run);
-    Vector *weights = s->weights;
+/* Leave each layer's outputs in `signals`. */
+static void pass_forward(const Shared *s, const Vector *weights) {
     for (int64_t layer = 0; layer < s->layers; layer++) {
-        int64_t inputs = s->widths[layer], width = vectors_for(s->widths[layer + 1]);
-        Vector *bias = weights + inputs * width, *out = s->signals[layer];
+        int64_t inputs = s->widths[layer], width = vectors_for(s->widths[layer + 1]), count = s->rows * width;
+        const Vector *bias = weights + inputs * width;
+        Vector *out = s->signals[layer], *spare = out + count;
         if (layer || !s->background) {
             dense_product(out, bias, inputs_of(s, layer), weights, width);
         } else {
+            for (int64_t v = 0; v < width; v++) spare[v] = bias[v];
             for (int64_t input = 0; input < inputs; input++)
-                for (int64_t v = 0; v < width; v++) bias[v] += s->background[input] * weights[input * width + v];
-            sparse_product(out, bias, s->by_row, weights, width);
+                for (int64_t v = 0; v < width; v++) spare[v] += s->background[input] * weights[input * width + v];
+            sparse_product(out, spare, s->by_row, weights, width);
         }
-        if (layer < s->layers - 1)
-            for (int64_t i = 0; i < s->rows * width; i++) out[i] = choose(out[i] < 0.0f, ZERO, out[i]);
+        if (layer == s->layers - 1) return;
+        for (int64_t i = 0; i < count; i++) out[i] = choose(out[i] < 0.0f, ZERO, out[i]);
+        if (s->masks[layer])
+            for (int64_t i = 0; i < count; i++) out[i] *= s->masks[layer][i];
         weights = bias + width;
     }
+}
+
+void forward(Shared *s, Run *run, double most_loss) {
+    run->kl = draw(*s, *run);
+    pass_forward(s, s->weights);
     run->loss = cross_entropy(s, most_loss);
 }
 
@@ -155,6 +170,8 @@ static void pass_back(const Shared *s, int64_t layer, const float *weights) {
     Vector *out = s->errors[layer - 1], *signal = s->signals[layer - 1];
     dense_product(out, 0, (Dense){(float *)s->errors[layer], s->rows, outputs, stride, 1}, s->turned, width);
     for (int64_t i = 0; i < s->rows * width; i++) out[i] = choose(signal[i] > 0.0f, out[i], ZERO);
+    if (s->masks[layer - 1])
+        for (int64_t i = 0; i < s->rows * width; i++) out[i] *= s->masks[layer - 1][i];
 }
 
 static void descend(Shared s, Run run, float at_loss, float at_kl) {
@@ -180,8 +197,8 @@ static void descend(Shared s, Run run, float at_loss, float at_kl) {
     }
 }
 
-/* Finish the step that `forward` began, given the objective's derivatives in the loss and the KL. */
-void backward(Shared *s, Run *run, double at_loss, double at_kl) {
+/* Leave the gradient of the rows' summed loss. */
+static void differentiate(const Shared *s, const Vector *weights) {
     int64_t offset = s->size;
     for (int64_t layer = s->layers - 1; layer >= 0; layer--) {
         int64_t inputs = s->widths[layer], width = vectors_for(s->widths[layer + 1]);
@@ -194,7 +211,23 @@ void backward(Shared *s, Run *run, double at_loss, double at_kl) {
         }
         if (layer || !s->background) dense_product(gradient, 0, transposed(inputs_of(s, layer)), errors, width);
         else sparse_product(gradient, 0, s->by_input, errors, width);
-        if (layer) pass_back(s, layer, (float *)(s->weights + offset));
+        if (layer) pass_back(s, layer, (const float *)(weights + offset));
     }
+}
+
+/* Finish the step that `forward` began, given the objective's derivatives in the loss and the KL. */
+void backward(Shared *s, Run *run, double at_loss, double at_kl) {
+    differentiate(s, s->weights);
     descend(*s, *run, at_loss / s->rows, at_kl);
+}
+
+/* A whole step on a plain network's cross-entropy. Its weights are the run's mean. */
+void point_step(Shared *s, Run *run) {
+    pass_forward(s, run->mean);
+    run->loss = cross_entropy(s, INFINITY);
+    differentiate(s, run->mean);
+    float lr = run->lr, momentum = run->momentum, at_loss = 1.0 / s->rows;
+    Vector *mean = run->mean, *velocity = run->mean_velocity, *gradient = s->gradient;
+    for (int64_t i = 0, size = s->size; i < size; i++)
+        mean[i] -= lr * (velocity[i] = momentum * velocity[i] + at_loss * gradient[i]);
 }

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -6,12 +7,13 @@ from torch.testing import assert_close
 
 from models.pnn import reference
 from models.pnn.architectures import fcn, initialise
-from models.pnn.compiled.stack import CompiledStack
+from models.pnn.compiled.stack import CompiledPointStack, CompiledStack
 from models.pnn.network import Network
 from models.pnn.objectives import Quadratic, Rows
 from models.pnn.posterior import fit_posteriors
+from models.pnn.prior import fit_prior_means
 from models.pnn.schedule import Descent, Schedule
-from models.pnn.training import gaussian_stack
+from models.pnn.training import gaussian_stack, point_stack
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
@@ -36,7 +38,7 @@ def test_it_agrees_with_autograd_with_any_compiler_or_none(
     x = torch.randn(103, inputs, generator=source) * (torch.rand(103, inputs, generator=source) < filled)
     rows = Rows(x + torch.randn(inputs, generator=source), torch.randint(classes, (103,), generator=source))
     network = Network(initialise(fcn(inputs, classes, width=width), 0))
-    assert (gaussian_stack(network, SCHEDULE, "posterior") is CompiledStack) == compiler.startswith("cc")
+    assert (gaussian_stack(network) is CompiledStack) == compiler.startswith("cc")
     prior, fast = fitted(network, rows)
     plain = reference.fit_distribution(
         network, rows, SCHEDULE, DESCENT, start=prior, anchor=prior, objective=Quadratic()
@@ -45,6 +47,23 @@ def test_it_agrees_with_autograd_with_any_compiler_or_none(
     assert moved > 1e-5
     assert (fast.mean - plain.mean).abs().max() < 1e-7 + 2e-3 * moved
     assert_close(fast.scale, plain.scale, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("compiler", ["cc", "cc -DLANES=8", "false"])
+@pytest.mark.parametrize(("filled", "dropout", "mixup"), [(1, 0, 0), (0.1, 0.3, 0), (1, 0.3, 0.5)])
+def test_a_prior_agrees_with_plain_sgd_under_the_same_masks(compiler, filled, dropout, mixup, monkeypatch):
+    monkeypatch.setenv("CC", compiler)
+    source = torch.Generator().manual_seed(0)
+    x = torch.randn(103, 130, generator=source) * (torch.rand(103, 130, generator=source) < filled)
+    rows = Rows(x + torch.randn(130, generator=source), torch.randint(19, (103,), generator=source))
+    module, schedule = initialise(fcn(130, 19, width=37, dropout=dropout), 0), replace(SCHEDULE, mixup=mixup)
+    network = Network(module)
+    assert (point_stack(network) is CompiledPointStack) == compiler.startswith("cc")
+    plain = reference.fit_mean(module, rows, schedule, DESCENT).mean
+    [fast] = fit_prior_means(network, rows, schedule, [DESCENT])
+    moved = (plain - network.initial.mean).abs().max()
+    assert moved > 1e-3
+    assert (fast.weights.mean - plain).abs().max() < 1e-3 * moved
 
 
 def test_a_batch_that_c_would_misread_is_refused(module, rows, monkeypatch):
