@@ -6,9 +6,9 @@ import pandas as pd
 
 from dashboards import names
 from study.families import Metric, Settings
+from study.reports.marks import has_room
 
 _NOTABLE = 0.05  # of the variance
-_NEAR = 0.05  # of a setting's whole range, from which there is little room left
 
 
 def weightiest(runs: pd.DataFrame, settings: Sequence[str], measure: str) -> list[str]:
@@ -35,12 +35,6 @@ def suggestion(runs: pd.DataFrame, name: str, share: float, measure: Metric, set
     slope = column.corr(runs[measure.name], "spearman") * (1 if measure.higher else -1)
     if not slope * (1 if larger else -1) > 0:
         return "Best at the edge, but the other runs do not lean that way"
-    rules = settings.model_fields[name].metadata if name in settings.model_fields else []
-    low, high = (
-        next((getattr(r, k) for r in rules for k in keys if hasattr(r, k)), None)
-        for keys in (("ge", "gt"), ("le", "lt"))
-    )
-    near_top = high is not None and best >= high - _NEAR * (high - (low or 0))
-    if near_top if larger else best in (low, 0):
+    if not has_room(settings, name, best, larger=larger):
         return "Best near its limit: keep it"
     return f"Best at the edge: try {'larger' if larger else 'smaller'}"

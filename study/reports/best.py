@@ -3,6 +3,7 @@
 import pandas as pd
 
 from study.reports import Picture, Table
+from study.reports.marks import remarks
 from study.results import Results
 
 
@@ -13,4 +14,4 @@ def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
     best = best.sort_values("dataset", kind="stable")
     shown = {metrics[name].label: best[name].map(metrics[name].text) for name in metrics.comparable(best)}
     cells = pd.DataFrame({"data set": best["dataset"], **shown, **best[varied]})
-    return [Table("best", "The best runs on each data set.", cells)]
+    return [Table("best", "The best runs on each data set." + remarks(results, runs), cells)]

@@ -7,8 +7,14 @@ from typing import Any
 import pandas as pd
 
 from study.reports import Table
+from study.reports.marks import LEGEND
 from study.reports.published import published
 from study.results import metric
+
+CELL = ["dataset", "row", "seed"]
+"""Runs with these alike compete for one place in a table."""
+
+_CLOSE = 1.15  # times a published certificate
 
 HEADINGS = {
     "certificate": "Certificate, choices paid",
@@ -46,7 +52,7 @@ class Layout:
             kl_per_row=runs["kl"] / runs["n_cert"],
             means_and_scales=2 * runs["parameters"],
         )
-        return runs.loc[runs.groupby(["dataset", "row", "seed"])["certificate"].idxmin()]
+        return runs.loc[runs.groupby(CELL)["certificate"].idxmin()]
 
 
 class Comparison:
@@ -77,19 +83,38 @@ class Comparison:
             "unless of a mean."
         )
         notes = [f"†{number} {text}" for number, text in enumerate(self._errata, 1)]
+        notes += [LEGEND] if self.marks_table() else []
         return Table(layout.name, " ".join([caption, *notes]), pd.DataFrame(lines[1:], columns=lines[0]))
 
     def baselines_table(self) -> Table:
         """Return, for the same runs, the certificate that pays for choosing and its rivals."""
         columns = ["certificate", "holdout_bound", "majority_error", "certificate_single"]
         lines = [
-            [name, row, *(self._ours(name, row, column) for column in columns), self._ratio(name, row)]
+            [
+                name,
+                row,
+                *(self._ours(name, row, column) for column in columns),
+                f"{ratio:.2f}" if (ratio := self._ratio(name, row)) else "",
+            ]
             for name, row in self._places()
             if self._values(name, row, "certificate").size
         ]
         header = ["Data set", self._layout.heading, *(HEADINGS[c] for c in columns), "Single run / published"]
         caption = "The same runs, with the certificate that stays true however one picks among them."
+        sound = [cell for cell in self._places() if not self._paper.erratum(*cell, "certificate_single")]
+        if ratios := [ratio for cell in sound if (ratio := self._ratio(*cell))]:
+            caption += (
+                f" Errata aside, {sum(ratio <= _CLOSE for ratio in ratios)} of {len(ratios)} single-run "
+                f"certificates are at most {_CLOSE - 1:.0%} above the published ones."
+            )
         return Table(f"{self._layout.name}-baselines", caption, pd.DataFrame(lines, columns=header))
+
+    def marks_table(self) -> list[Table]:
+        """Return what the marks of the main table stand for, if it has any."""
+        lines = [[*cell, "; ".join(found)] for cell in self._places() if (found := self._marks(*cell))]
+        cells = pd.DataFrame(lines, columns=["Data set", self._layout.heading, "Why"])
+        caption = "The cells that a wider grid or more epochs could better, on at least one seed."
+        return [Table(f"{self._layout.name}-marks", caption, cells)] if lines else []
 
     def _side_by_side(self, columns: list[str]) -> list[list[str]]:
         across, lines = min(self._layout.across, len(self._datasets)), []
@@ -115,7 +140,10 @@ class Comparison:
 
     def _values(self, name: str, row: str, column: str) -> pd.Series:
         runs = self._cells.get((name, row))
-        return pd.Series(dtype=float) if runs is None else runs[column].dropna()
+        return pd.Series(dtype=float) if runs is None or column not in runs else runs[column].dropna()
+
+    def _marks(self, name: str, row: str) -> list[str]:
+        return list(dict.fromkeys(mark for found in self._values(name, row, "marks") for mark in found))
 
     def _ours(self, name: str, row: str, column: str) -> str:
         values = self._values(name, row, column)
@@ -126,21 +154,25 @@ class Comparison:
 
     def _cell(self, name: str, row: str, column: str) -> str:
         ours, theirs = self._ours(name, row, column), self._paper.value(name, row, column)
+        signs = {mark[0] for mark in self._marks(name, row)} if column == "certificate_single" else set()
+        mark = "".join(f" {sign}" for sign in sorted(signs, reverse=True))
         if theirs is None:
-            return ours
-        mark = ""
+            return ours + mark
         if erratum := self._paper.erratum(name, row, column):
             self._errata += [erratum] * (erratum not in self._errata)
-            mark = f" †{self._errata.index(erratum) + 1}"
+            mark += f" †{self._errata.index(erratum) + 1}"
         if not ours:
             return f"missing ({_number(theirs, column)}){mark}"
         # The difference of the printed numbers, so that a reader's own subtraction agrees.
         gap = float(_number(self._values(name, row, column).median(), column)) - theirs
         return f"{ours} ({_number(theirs, column)}, {gap:+{_style(column)}}){mark}"
 
-    def _ratio(self, name: str, row: str) -> str:
-        theirs = self._paper.value(name, row, "certificate_single")
-        return f"{self._values(name, row, 'certificate_single').median() / theirs:.2f}" if theirs else ""
+    def _ratio(self, name: str, row: str) -> float | None:
+        ours, theirs = (
+            self._values(name, row, "certificate_single"),
+            self._paper.value(name, row, "certificate_single"),
+        )
+        return ours.median() / theirs if theirs and len(ours) else None
 
 
 def _style(column: str) -> str:

@@ -9,7 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from study.reports import Picture, Table
-from study.reports.comparison import Comparison, Layout
+from study.reports.comparison import CELL, Comparison, Layout
+from study.reports.marks import marks
 from study.reports.published import published
 from study.reports.render.style import MARKERS, plain, plain_log_axis
 from study.results import Results
@@ -59,12 +60,20 @@ def _build(layout: Layout, results: Results, runs: pd.DataFrame) -> list[Table |
         and (name in results.companions or study.facts["report"].startswith("paper."))
     ]
     baselines = [other for other in others if other.name in results.companions and other.family == "erm"]
-    winners = pd.concat([layout.winners(runs), *_erm_winners(baselines, scale)])
+    winners = pd.concat([_marked(layout, results, runs), *_erm_winners(baselines, scale)])
     comparison = Comparison(layout, winners, list(results.planned[scale]))
-    return [comparison.main_table(), comparison.baselines_table(), _figure3([results, *others], scale)]
+    tables = [comparison.main_table(), comparison.baselines_table(), *comparison.marks_table()]
+    return [*tables, _figure3([results, *others], scale)]
 
 
 table2, table3, table4, table5, table6 = (partial(_build, layout) for layout in _LAYOUTS.values())
+
+
+def _marked(layout: Layout, results: Results, runs: pd.DataFrame) -> pd.DataFrame:
+    winners, every = layout.winners(runs), results.runs[results.runs["scale"] == runs["scale"].iloc[0]]
+    rivals = every.assign(row=[layout.row(run) for run in every.itertuples()]).groupby(CELL)
+    found = [marks(results, run, rivals.get_group(tuple(run[CELL]))) for _, run in winners.iterrows()]
+    return winners.assign(marks=found)
 
 
 def _erm_winners(baselines: list[Results], scale: str) -> Iterator[pd.DataFrame]:

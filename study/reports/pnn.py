@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from bounds.promise import separately
 from study.reports import Picture, Table
 from study.reports.importance import importances
+from study.reports.marks import remarks
 from study.reports.render.style import plain, plain_log_axis
 from study.reports.render.text import bound_text
 from study.results import Results
@@ -35,7 +36,8 @@ def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
         parts.append(
             Table(
                 f"best{suffix}",
-                f"The best runs on {dataset}. {separately(results.best_of(dataset)[0])}",
+                f"The best runs on {dataset}. {separately(results.best_of(dataset)[0])}"
+                + remarks(results, own),
                 _best(own, varied),
             )
         )

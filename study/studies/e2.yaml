@@ -28,22 +28,19 @@ scales:
   paper:
     grid: {seed: 10}  # a split with which no setting of these studies was chosen
   laptop:
-    note: 4 of the paper's 864 grid points, with 20 to 500 prior epochs for its 500 and 3 posterior epochs for its 100.
+    note: 8 of the paper's 864 grid points, with a fifth of its epochs.
     grid:
       prior_epochs: 100
-      epochs: 3
+      epochs: 20
       test_passes: 2
       dropout: [0.05, 0.2]
       prior_lr: 0.01
       prior_momentum: [0.95, 0.99]
-      prior_scale: 0.01
+      prior_scale: [0.03, 0.01]
       lr: 0.001
       momentum: 0.95
     per_data:
-      bioresponse: {prior_epochs: 20}
-      har: {prior_epochs: 500}
-      electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 40}
+      mnist: {prior_epochs: 20}
   smoke:
     note: A check that everything runs. Its numbers say nothing about the paper.
     data: [spambase]

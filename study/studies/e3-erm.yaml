@@ -14,14 +14,12 @@ per_data:
   mnist: {prior_epochs: 100}
 
 scales:
+  paper:
+    grid: {seed: 10}  # as in E2
   laptop:
-    note: 2 of the paper's 24 grid points, with 20 to 500 epochs for its 500.
+    note: 2 of the paper's 24 grid points, with a fifth of its epochs.
     grid: {prior_epochs: 100, dropout: 0.1, prior_lr: 0.01}
     per_data:
-      bioresponse: {prior_epochs: 20}
-      har: {prior_epochs: 500}
-      electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 200}
       mnist: {prior_epochs: 20}
   smoke:
     data: [spambase]

@@ -18,10 +18,12 @@ grid:
 per_data:
   mnist: {prior_epochs: 100}
 
+# A case for each cell of the table, since halving prunes within a case.
 cases:
   - {only: [bioresponse], width: 3}
   - {only: [har], width: 4}
-  - {width: [10, 100]}
+  - {width: 10}
+  - {width: 100}
   - {only: [bioresponse, har], width: 100, depth: 3}
   - {width: 600}
   - {only: [spambase, electricity, mammography, mnist], width: 600, depth: 3}
@@ -29,26 +31,13 @@ cases:
 note: The paper's protocol.
 
 scales:
+  paper:
+    grid: {seed: 10}  # as in E2
   laptop:
-    note: >-
-      Settings from E2's laptop grid, 15 to 500 prior epochs for the paper's 500, and 1 to 3 posterior epochs
-      for its 100.
-    grid: {prior_epochs: 100, epochs: 3, test_passes: 2}
+    note: Settings from E2's laptop grid, with a fifth of the paper's epochs.
+    grid: {prior_epochs: 100, epochs: 20, test_passes: 2}
     per_data:
-      bioresponse: {prior_epochs: 20}
-      har: {prior_epochs: 500}
-      electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 40}
-    cases:
-      - {only: [bioresponse], width: 3}
-      - {only: [har], width: 4}
-      - {width: [10, 100]}
-      - {only: [bioresponse, har], width: 100, depth: 3}
-      - {only: [spambase], width: 600, depth: [2, 3], prior_epochs: 50}
-      - {only: [electricity, mammography], width: 600, depth: [2, 3], prior_epochs: 15, epochs: 1}
-      - {only: [mnist], width: 600, depth: [2, 3], prior_epochs: 25, epochs: 1}
-      - {only: [bioresponse], width: 600}
-      - {only: [har], width: 600, prior_epochs: 200}
+      mnist: {prior_epochs: 20}
   smoke:
     note: A check that everything runs. Its numbers say nothing about the paper.
     data: [spambase]

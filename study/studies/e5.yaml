@@ -14,25 +14,30 @@ grid:
   posterior_validation: true
   prior_epochs: 500
   epochs: 100
-  prior_objective: [erm, dropout, mixup, bbb, quad]
   # Each objective reads only its own of these.
   mixup_alpha: [0.1, 0.2, 0.4, 1]
-  pre_prior: [random, zero]
   kl_weight: [1e-6, 1e-5, 1e-4, 1e-3, 1e-2]
+
+# A case for each cell of the table, since halving prunes within a case.
+cases:
+  - {prior_objective: erm}
+  - {prior_objective: dropout}
+  - {prior_objective: mixup}
+  - {prior_objective: bbb, pre_prior: random}
+  - {prior_objective: bbb, pre_prior: zero}
+  - {prior_objective: quad, pre_prior: random}
+  - {prior_objective: quad, pre_prior: zero}
 
 note: The paper's protocol. It does not list its values of mixup's alpha, so those are ours.
 
 scales:
+  paper:
+    grid: {seed: 10}  # as in E2
   laptop:
     note: >-
-      Settings from E2's laptop grid, 2 of the 5 KL coefficients, 1 value of mixup's alpha, 20 to 500 prior
-      epochs for the paper's 500, and 3 posterior epochs for its 100.
-    grid: {prior_epochs: 100, epochs: 3, test_passes: 2, mixup_alpha: 0.2, kl_weight: [1e-6, 1e-3]}
-    per_data:
-      bioresponse: {prior_epochs: 20}
-      har: {prior_epochs: 500}
-      electricity: {prior_epochs: 40}
-      mammography: {prior_epochs: 40}
+      Settings from E2's laptop grid, 2 of the 5 KL coefficients, 1 value of mixup's alpha, and a fifth of the
+      paper's epochs.
+    grid: {prior_epochs: 100, epochs: 20, test_passes: 2, mixup_alpha: 0.2, kl_weight: [1e-6, 1e-3]}
   smoke:
     note: A check that everything runs. Its numbers say nothing about the paper.
     data: [spambase]

@@ -19,6 +19,8 @@ _ESCAPES = {
     "[": "{[}",  # after a line break, these two would be read as its options
     "*": "{*}",
     "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    "§": r"\S{}",
 } | {character: f"\\{character}" for character in "&%$#_{}"}
 _ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæÆœŒøØłŁ°µ]")
 _PAGE = (85, 40)  # the characters across and the lines down that an article holds under a caption

@@ -11,6 +11,7 @@ from study.data.sources import Sources
 from study.engine.plan import plan_runs
 from study.errors import InputError
 from study.fit.export import export
+from study.reports.paper import _LAYOUTS
 from study.reports.render.folder import write_report
 from study.results import load_results, load_runs
 
@@ -32,11 +33,29 @@ def out(command, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("name", "count"),
-    [("e2", 864 * 2 * 6), ("e3", 36), ("e3-erm", 144), ("e4", 26), ("e5", 130), ("e5-cnn", 18)],
+    [("e2", 864 * 2 * 6), ("e3", (36 + 5) * 6), ("e3-erm", 144), ("e4", 26), ("e5", 130), ("e5-cnn", 18)],
 )
 def test_the_paper_scale_has_the_papers_runs(name, count):
     study = Study(*read_study_file(name))
     assert sum(len(plan_runs(study, Sources().describe(d), study.expand(d))) for d in study.data) == count
+
+
+@pytest.mark.parametrize("name", ["e2", "e3", "e4", "e5", "e5-cnn"])
+def test_halving_sets_no_cell_of_a_table_against_another(name):
+    study = Study(*read_study_file(name))
+    layout = _LAYOUTS[study.file.report.removeprefix("paper.")]
+    for data in study.data:
+        places = {(case, layout.row(settings)) for settings, case in study.cases(data).items()}
+        assert len(places) == len(dict(places))
+
+
+@pytest.mark.parametrize("scale", ["laptop", "paper"])
+def test_a_data_free_prior_keeps_its_own_scales_and_all_its_epochs(scale):
+    runs = Study(*read_study_file("e3"), scale).expand("mnist", {"prior_scale": 0.01, "lr": 0.001})
+    free = [run for run in runs if not run.prior_fraction]
+    assert {0.03, 0.05, 0.1} <= {run.prior_scale for run in free}
+    assert {run.epochs for run in free} == {100}
+    assert {run.prior_scale for run in runs if run.prior_fraction} == {0.01}
 
 
 @pytest.mark.parametrize(
