@@ -30,6 +30,8 @@ SUITES = {
     "reading": "reading",
     "product": "gp_product",
     "start": "studies",
+    "overhead": "overhead",
+    "gpu": "gpu",
 }
 
 
@@ -43,6 +45,9 @@ def _main() -> int:
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--tables", metavar="NAME", nargs="+", help="the data sets of the gp or halving suite")
     add("--keep", metavar="DIR", type=Path, help="keeps the studies' folders and the exact GPs' scores")
+    add(
+        "--against", metavar="DIR", type=Path, help="a checkout of an earlier release, for the overhead suite"
+    )
     add("--quick", action="store_true", help="tiny sizes on embedded data, to see that it runs")
     arguments = parser.parse_args()
     for name in arguments.suites:
@@ -53,9 +58,10 @@ def _main() -> int:
         data = Path(folder).expanduser().absolute() if folder else None
         work = (arguments.keep or Path(scratch)).absolute()
         tables = arguments.tables or (["digits"] if arguments.quick else [])
-        setup = Setup(data, work, arguments.device, arguments.quick, tuple(tables))
+        device = "cuda" if "gpu" in arguments.suites else arguments.device
+        setup = Setup(data, work, device, arguments.quick, tuple(tables), arguments.against)
         print(setup.describe(), HEADER, sep="\n\n", flush=True)
-        for name in arguments.suites or SUITES:
+        for name in arguments.suites or [name for name in SUITES if name != "gpu" or device == "cuda"]:
             try:
                 for figure in getattr(importlib.import_module(f"benchmarks.{SUITES[name]}"), name)(setup):
                     print(unjudged(str(figure)) if setup.quick else figure, flush=True)

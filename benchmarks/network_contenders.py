@@ -10,21 +10,15 @@ import torch
 from torch import nn
 
 from benchmarks.contest import Round
-from benchmarks.setup import Setup
 from models.pnn import reference
 from models.pnn.network import Network
 from models.pnn.objectives import Quadratic, Rows
 from models.pnn.own_module import adapted, as_dense_chain
 from models.pnn.posterior import certify, fit_posteriors
-from models.pnn.prior import fit_prior_means
 from models.pnn.randomness import generator
 from models.pnn.schedule import Descent, Schedule
 from models.stochastic.gaussian import Gaussian
 from models.stochastic.sampling import Sampler
-from study.data.sources import Sources
-from study.families.pnn import costs
-from study.families.pnn.problem import RunInputs
-from study.families.pnn.settings import PNNSettings
 
 DESCENT = Descent(0.005, 0.95)
 
@@ -40,22 +34,6 @@ class Work:
     stack: int
     epochs: int
     device: str
-
-    @classmethod
-    def of(cls, setup: Setup, data: str, epochs: int, dense: bool, **chosen: object) -> Self:
-        """Make it on the CPU. With `dense`, a little noise leaves no input at its usual value."""
-        settings = PNNSettings.model_validate(chosen)
-        problem = RunInputs.of(Sources(setup.data).load(data), settings, "cpu")
-        network, split = problem.network(), problem.split
-        learning = Schedule(settings.prior_epochs, 0)
-        [fit] = fit_prior_means(network, problem.rows(split.prior), learning, [DESCENT])
-        train, cost = problem.rows(split.train), costs.posterior(problem.dataset.description, settings)
-        train.x.add_(
-            torch.randn(train.x.shape, generator=torch.Generator().manual_seed(0)), alpha=dense / 100
-        )
-        prior, stack = fit.weights.with_scale(0.03), cost.batch if setup.device == "cpu" else cost.gpu_batch
-        rows = train, problem.rows(split.certification)
-        return cls(network.module, prior, *rows, stack, epochs, setup.device)
 
     @property
     def schedule(self) -> Schedule:

@@ -1,17 +1,23 @@
 """The suites for networks: a posterior step, a certificate, and what E1 would cost without our fast paths."""
 
-import math
 import statistics
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
+import torch
 
 from benchmarks import network_contenders as contenders
+from benchmarks.agreement import check_same_error, check_same_move
 from benchmarks.contest import Timing, contest
-from benchmarks.figures import DisagreementError, Figure
+from benchmarks.figures import Figure
 from benchmarks.network_contenders import Work
 from benchmarks.setup import Setup, version
+from models.pnn.prior import fit_prior_means
+from models.pnn.schedule import Schedule
+from study.data.sources import Sources
+from study.families.pnn import costs
+from study.families.pnn.problem import RunInputs
+from study.families.pnn.settings import PNNSettings
 
 _OURS, _PLAIN, _RIVAL = "ours", "our plain reference", "bayesian-torch"
 _TORCH, _BARE = "ours with no C compiler", "the bare dense products"
@@ -24,7 +30,7 @@ def steps(setup: Setup) -> Iterator[Figure]:
     for work, name, least, most in [
         (_e1_work(setup), images, 4, 1.7),
         (_e1_work(setup, dense=True), f"{images} with noise added", 4, 1.7),
-        (Work.of(setup, table, 4, False, prior_epochs=3), table, 5, None),
+        (_work(setup, table, 4, False, prior_epochs=3), table, 5, None),
     ]:
         others = {_TORCH: partial(contenders.stacked_steps, work, False)} if setup.device == "cpu" else {}
         ours = {_OURS: partial(contenders.stacked_steps, work), **others}
@@ -111,26 +117,23 @@ def baseline_of_a_run(setup: Setup) -> tuple[list[float], float]:
     return [100 / work.epochs * (first / 2 + second) + third for first, second, third in parts], draws.gib
 
 
-def check_same_move(ours: np.ndarray, theirs: np.ndarray, name: str) -> None:
-    """Raise unless the means moved alike. Rounding flips a few ReLUs, which leaves about a thousandth."""
-    apart = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-    if not apart < 0.02:
-        raise DisagreementError(f"our weights and those of {name} differ by {apart:.1%} of their movement")
-
-
-def check_same_error(ours: list[list[float]], theirs: list[list[float]], draws: int, name: str) -> None:
-    """Raise unless the mean error rates are within five standard errors."""
-    mine, rates = np.mean(ours), np.concatenate(theirs)
-    if not abs(mine - rates.mean()) <= 5 * math.sqrt(rates.var(ddof=1) / len(rates) + mine / draws):
-        raise DisagreementError(f"our error rate is {mine:.4f}, and that of {name} {rates.mean():.4f}")
+def _work(setup: Setup, data: str, epochs: int, dense: bool, **chosen: object) -> Work:
+    """Make it on the CPU. With `dense`, a little noise leaves no input at its usual value."""
+    settings = PNNSettings.model_validate(chosen)
+    problem = RunInputs.of(Sources(setup.data).load(data), settings, "cpu")
+    network, split = problem.network(), problem.split
+    learning = Schedule(settings.prior_epochs, 0)
+    [fit] = fit_prior_means(network, problem.rows(split.prior), learning, [contenders.DESCENT])
+    train, cost = problem.rows(split.train), costs.posterior(problem.dataset.description, settings)
+    train.x.add_(torch.randn(train.x.shape, generator=torch.Generator().manual_seed(0)), alpha=dense / 100)
+    prior, stack = fit.weights.with_scale(0.03), cost.batch if setup.device == "cpu" else cost.gpu_batch
+    return Work(network.module, prior, train, problem.rows(split.certification), stack, epochs, setup.device)
 
 
 def _e1_work(setup: Setup, *, dense: bool = False, architecture: str = "fcn") -> Work:
     data, share = ("digits", 0.5) if setup.quick else ("mnist", 0.1)
     epochs = 10 if architecture == "fcn" else 1
-    return Work.of(
-        setup, data, 2, dense, train_fraction=share, architecture=architecture, prior_epochs=epochs
-    )
+    return _work(setup, data, 2, dense, train_fraction=share, architecture=architecture, prior_epochs=epochs)
 
 
 def _step_baselines(work: Work) -> dict[str, partial]:

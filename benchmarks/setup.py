@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks.contest import alone
 from study.cluster import usable_cpus
 from study.errors import InputError
 
@@ -22,14 +21,15 @@ class Setup:
     device: str
     quick: bool
     tables: tuple[str, ...] = ()
+    against: Path | None = None
 
     def describe(self) -> str:
         """Name the hardware and the versions."""
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         hardware = f"{usable_cpus()} cores of {model[1] if model else platform.machine()}"
         if self.device == "cuda":
-            if not (gpu := alone(_gpu_name).answer):
-                raise InputError("--device cuda needs a GPU, and torch finds none.")
+            if not (gpu := _gpu_name()):
+                raise InputError("the gpu suite and --device cuda need a GPU, and torch finds none.")
             hardware += f", and {gpu}"
         versions = ", ".join(f"{name} {version(name) or 'not installed'}" for name in _PACKAGES)
         return f"{hardware}; {versions}." + " Quick: the figures mean nothing." * self.quick
