@@ -123,11 +123,7 @@ def choose_run(
     """
     if runs.empty:
         raise nothing_finished(runs)
-    told = (
-        {key for key, run in results.logged.items() if "result.000" in run.tags}
-        if results.is_of_commands
-        else set()
-    )
+    told = {key for key, run in results.logged.items() if run.has_result} if results.is_of_commands else set()
     runs, asked = results.metrics.ranked(runs), st.query_params.get(name)
     last = (runs["status"] == "superseded").astype(int) - runs["run_id"].isin(
         told

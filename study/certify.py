@@ -54,4 +54,4 @@ def _main() -> int:
 
 
 if __name__ == "__main__":
-    run_command(_main)
+    run_command(_main, resumes=True)

@@ -24,6 +24,7 @@ from study.tracking.records import Experiment, Logged
 SCALES = ("paper", "laptop", "smoke")
 _FIRST = ["run_id", "study", "scale", "dataset", "seed", "status", "seconds"]
 _LAST = ["failure", "fingerprint", "warnings"]
+_EXTRA = ["code", "traceback", "device"]  # columns only where some run has them
 _RECORDED: dict[str, Metric] = {}
 _OUTDATED = "An earlier release computed this run, and its result may be wrong. Run the study again."
 
@@ -194,7 +195,7 @@ def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) 
     ordered = sorted(logged.values(), key=lambda run: run.tags["key"])
     settings = sorted(set[str]().union(*(run.settings for run in ordered)) - {"dataset"})
     metrics = sorted(set[str]().union(*(run.metrics for run in ordered)))
-    extra = [name for name in ("code", "traceback") if any(run.tags.get(name) for run in ordered)]
+    extra = [name for name in _EXTRA if any(run.tags.get(name) for run in ordered)]
     own = {name for tag in {run.tags.get("own_metrics", "[]") for run in ordered} for name in json.loads(tag)}
     columns = list(dict.fromkeys([*_FIRST, *settings, *metrics, *_LAST, *extra]))
     facts, family = study.facts, family_of(study.facts["family"])
@@ -261,6 +262,6 @@ def _row(study: Experiment, run: Logged, revision: int) -> dict[str, Any]:
         "run_id": run.id,
         "study": study.name,
         "status": run.status,
-        **{name: run.tags.get(name) for name in ("scale", "dataset", "code", "traceback", *_LAST)},
+        **{name: run.tags.get(name) for name in ("scale", "dataset", *_EXTRA, *_LAST)},
         "warnings": "\n".join(dict.fromkeys(warnings)),
     }

@@ -14,7 +14,7 @@ from study.cli.notes import show_notes
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.browser", "tests.commands"]
+pytest_plugins = ["tests.browser", "tests.commands", "tests.pretend_cuda"]
 ROOT = Path(__file__).parent.parent
 
 

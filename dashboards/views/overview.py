@@ -33,11 +33,7 @@ def show(visit: Visit) -> None:
     }
     panels.figures({"Studies": str(len(studies))} | totals)
     for study, results in studies:
-        told = (
-            [run for run in results.logged.values() if "result.000" in run.tags]
-            if results.is_of_commands
-            else []
-        )
+        told = [run for run in results.logged.values() if run.has_result] if results.is_of_commands else []
         for scale in results.scales:
             with st.container(border=True):
                 _command(results, told) if told else _study(study, results, scale)

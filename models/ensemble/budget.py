@@ -3,6 +3,7 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 _SEARCH_SHARE = 0.5
@@ -11,13 +12,19 @@ _TRIAL_SHARE = 0.05
 _LAST_FITS_END = 0.8  # the rest is for the posterior and the certificate
 
 
+def stopwatch() -> Callable[[], float]:
+    """Return a clock that counts the seconds from now."""
+    started = time.monotonic()
+    return lambda: time.monotonic() - started
+
+
 @dataclass
 class TimeBudget:
-    """The time for one certificate, counted from when this is made."""
+    """The time for one certificate. `clock` gives the seconds used, by default since this was made."""
 
     minutes: float
     trials: int | None = None
-    _started: float = field(default_factory=time.monotonic, init=False)
+    clock: Callable[[], float] = field(default_factory=stopwatch)
     _timings: dict[str, list[tuple[float, float]]] = field(
         default_factory=lambda: defaultdict(list), init=False
     )
@@ -55,4 +62,4 @@ class TimeBudget:
         return workers, 60 * self.minutes * max(0.1, _LAST_FITS_END - self._used())
 
     def _used(self) -> float:
-        return (time.monotonic() - self._started) / (60 * self.minutes)
+        return self.clock() / (60 * self.minutes)

@@ -36,6 +36,7 @@ class Tried:
 
     answers: Tensor
     seconds: float
+    device: str
 
 
 def folds(rows: int, cuts: Sequence[int] = ()) -> list[slice]:
@@ -59,7 +60,7 @@ def try_recipe(
         learning = Rows(rows.x[outside], rows.y[outside])
         member = learn_member(recipe, schema, learning, effort, stream_seed(seed, f"fold {number}"), device)
         answers.append(_ask(member.build(), rows.x[fold], device))
-    return Tried(torch.cat(answers), time.monotonic() - started)
+    return Tried(torch.cat(answers), time.monotonic() - started, device)
 
 
 def learn_member(recipe: Recipe, schema: Schema, rows: Rows, effort: float, seed: int, device: str) -> Stored:

@@ -35,6 +35,7 @@ class Trial:
     error: float | None = None
     seconds: float = 0.0
     failure: str | None = None
+    device: str = ""
 
 
 def spaces(schema: Schema) -> dict[str, Space]:
@@ -117,7 +118,9 @@ class MemberSearch:
         self._budget.note(recipe.kind, effort * self._estimate(recipe), tried.seconds)
         self.answers[number] = tried.answers.numpy()
         alone = weigh({number: self.answers[number]}, self.labels)
-        self.trials.append(Trial(number, recipe, effort, alone.loss, alone.error, tried.seconds))
+        self.trials.append(
+            Trial(number, recipe, effort, alone.loss, alone.error, tried.seconds, device=tried.device)
+        )
         self.answers = _candidates(self.answers, self.trials)
         return self.trials[-1]
 

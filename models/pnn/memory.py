@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
 from models.pnn.network import Network
 
@@ -18,10 +19,12 @@ _SHARE_OF_FREE = 0.8
 def stack_size(network: Network, batch: Tensor, free_bytes: int) -> int:
     """Estimate how many runs can take a step on a batch like this one in that much memory."""
     outputs: list[int] = []
+
+    def count(_layer: object, _inputs: object, output: object) -> None:  # a recurrent layer returns several
+        outputs.extend(part.numel() for part in tree_leaves(output) if isinstance(part, Tensor))
+
     hooks = [
-        layer.register_forward_hook(lambda _layer, _inputs, output: outputs.append(output.numel()))
-        for layer in network.module.modules()
-        if not list(layer.children())
+        layer.register_forward_hook(count) for layer in network.module.modules() if not list(layer.children())
     ]
     try:
         with torch.no_grad():

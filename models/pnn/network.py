@@ -1,6 +1,8 @@
 """Any `nn.Module`, seen as a function of one flat vector of weights."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -26,6 +28,7 @@ class Network:
         self.initial = Gaussian(mean, torch.zeros_like(mean), dict(self.module.named_buffers()))
         self.size = len(mean)
         self.device = mean.device
+        self._recurrent = mean.is_cuda and any(isinstance(part, nn.RNNBase) for part in module.modules())
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """View the last axis of `flat` as the module's parameters. Padding at its end is left out."""
@@ -38,4 +41,16 @@ class Network:
 
     def __call__(self, weights: dict[str, Tensor], buffers: dict[str, Tensor], x: Tensor) -> Tensor:
         """Return the logits of the rows `x`, of shape (rows, classes)."""
-        return functional_call(self.module, (weights, buffers), (x,))
+        # cuDNN's recurrent layers have no backward pass in the mode in which a posterior learns.
+        with _without_cudnn() if self._recurrent else nullcontext():
+            return functional_call(self.module, (weights, buffers), (x,))
+
+
+@contextmanager
+def _without_cudnn() -> Iterator[None]:
+    """Torch's own `cudnn.flags` would also turn TF32 back on."""
+    before, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = before

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from models.pnn.network import Network
+from models.precision import full_precision
 from models.serialization import Stored
 from models.stochastic.gaussian import Gaussian
 from models.stochastic.sampling import Sampler
@@ -23,7 +24,7 @@ _CELLS_AT_ONCE = 2**20
 
 def log_probabilities(member: nn.Module, x: Tensor) -> Tensor:
     """Return a member's answer, bounded so that no one member, and no wild row, can overrule the vote."""
-    with torch.no_grad():
+    with torch.no_grad(), full_precision(x.device):
         return member(x).float().log_softmax(1).nan_to_num(_LEAST_LOG).clamp(min=_LEAST_LOG)
 
 

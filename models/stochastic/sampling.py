@@ -19,6 +19,7 @@ from torch.overrides import TorchFunctionMode
 from models.pnn.network import Network
 from models.pnn.objectives import Rows
 from models.pnn.randomness import generator, seeded
+from models.precision import full_precision
 from models.stochastic.gaussian import DivergedError, Gaussian
 
 _NOISE_AT_ONCE = {"cpu": 2**19, "cuda": 2**25}  # numbers; on a CPU, what stays in the cache
@@ -85,7 +86,7 @@ class Sampler:
         predict = self._predictor(weights)
         with seeded(seed, f"{stream} layers", x.device):
             for block, count, noise in self._noise(x, passes, seed, stream):
-                with torch.no_grad():
+                with torch.no_grad(), full_precision(x.device):
                     logits = self._map(predict, x[block], noise, count)
                 if not logits.sum().isfinite():
                     raise DivergedError("its outputs are not finite")

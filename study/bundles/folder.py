@@ -4,11 +4,13 @@ import os
 from pathlib import Path
 
 from models.bundle import Bundle
+from study.cluster.ray_job import check_lasting
 from study.errors import InputError
 
 
 def check_destination(folder: Path) -> None:
     """Refuse, before any work, a place where a bundle would overwrite something or cannot be written."""
+    check_lasting(folder)
     try:
         if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
             raise InputError(f"{folder} already exists. Choose another --out, or remove it first.")

@@ -8,11 +8,21 @@ class Device(NamedTuple):
 
     name: str
     trouble: str | None = None
+    label: str = ""
 
     @property
     def is_broken(self) -> bool:
         """Whether every task would fail on it."""
         return self.name == "cuda" and self.trouble is not None
+
+
+def device_label(name: str) -> str:
+    """Return what a record says of the device on which this process computes."""
+    if name == "cpu":
+        return name
+    import torch
+
+    return f"{name} ({torch.cuda.get_device_name()})"
 
 
 def probe(*, has_gpu: bool) -> Device:
@@ -28,6 +38,7 @@ def probe(*, has_gpu: bool) -> Device:
         )
     try:
         square = torch.ones(8, 8, device="cuda")
-        return Device("cuda", None if (square @ square).sum().item() == 512 else "it computes wrongly")
+        trouble = None if (square @ square).sum().item() == 512 else "it computes wrongly"
+        return Device("cuda", trouble, device_label("cuda"))
     except RuntimeError as error:
         return Device("cuda", str(error).strip().partition("\n")[0])

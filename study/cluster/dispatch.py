@@ -73,6 +73,8 @@ class Dispatcher:
         if (trouble := worker.device.trouble) and (worker.device.is_broken or worker.node not in self._seen):
             outcome = "It gets no work" if worker.device.is_broken else "Its trials run on the CPU"
             _log.warning(f"A GPU of {worker.address} cannot be used: {trouble}. {outcome}.")
+        elif worker.device.label and worker.node not in self._seen:
+            _log.info(f"{worker.address} computes on {worker.device.label}.")
         self._seen.add(worker.node)
         if sum(each.device.is_broken for each in self._workers.values()) >= max(
             1, self._capacity().most_workers

@@ -18,6 +18,7 @@ from typing import Any
 from study.cluster.autoscaler_log import AutoscalerLog
 from study.cluster.capacity import Capacity, startable_nodes
 from study.cluster.finding import is_loopback, ray_folder
+from study.cluster.ray_job import job_environment
 from study.cluster.task import Task
 from study.errors import InputError
 
@@ -81,7 +82,11 @@ class Cluster:
             if (coming := len(now.startable) + 1 - len(now.nodes)) > 0
             else ""
         )
-        return text + f". Each trial asks for {now.gpu:g} GPU" * bool(now.gpu)
+        if not now.gpu:
+            return text
+        idle = sum(bool(node.get("CPU")) and not node.get("GPU") for node in now.nodes)
+        text += f". Each trial asks for {now.gpu:g} GPU"
+        return f"{text}, so the nodes that have none get no work" if idle else text
 
     def share(self, value: object) -> object:
         """Return a handle that stands for `value` in a task's arguments. It travels once to each node."""
@@ -115,8 +120,13 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
         if address:
             if is_loopback(address):
                 stack.enter_context(_environment(_LOOPBACK))
-            code = [str(package) for package in PACKAGES]
-            options = {"runtime_env": {"py_modules": code, "env_vars": WORKER_ENVIRONMENT}}
+            # A Ray job has an environment of its own, which ours takes in and then replaces.
+            stack.enter_context(_environment({"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}))
+            job = job_environment()
+            code = [*job.get("py_modules", []), *map(str, PACKAGES)]
+            options = {
+                "runtime_env": {"py_modules": code, "env_vars": WORKER_ENVIRONMENT | job.get("env_vars", {})}
+            }
         else:
             stack.enter_context(_environment(_LOOPBACK | WORKER_ENVIRONMENT))
             # Only while Ray starts: MLflow looks for the user's login in their own home.

@@ -127,7 +127,9 @@ class Logger(Listener):
             for stage, output in outputs.items()
             for name, curve in output.curves.items()
         }
-        tags = _tags(logged, ("failure", "retry", "traceback", *_OWN)) | {"warnings": self._warning_tag(run)}
+        tags = _tags(logged, ("failure", "retry", "traceback", "stage_seconds", "device", *_OWN)) | {
+            "warnings": self._warning_tag(run)
+        }
         revision = _revision(self._table.choices(run.data.name, run.data.fingerprint))
         if logged.id:
             self._tracker.close(replace(logged), "running")

@@ -13,7 +13,7 @@ from study.config.own_metrics import own_metrics
 from study.config.study_file import Study
 from study.engine.plan import Run
 from study.families import Output
-from study.families.stages import Metrics
+from study.families.stages import DEVICE_NOTE, Metrics
 from study.storage.ledger import Declared, Inheritance, Ledger, Risk, price
 from study.storage.stage_cache import StageCache
 from study.tracking.records import Logged
@@ -107,7 +107,7 @@ class RunTable:
         tags |= {"failure": reason[:1000]}
         if trace or (run.key in self.logged and self.logged[run.key].tags.get("traceback")):
             tags["traceback"] = trace[-5000:]
-        self._log(run, "failed" if failure else "finished", metrics, tags, error)
+        self._log(run, "failed" if failure else "finished", metrics, tags | _effort(outputs), error)
         return True
 
     def rung_score(self, run: Run) -> float | None:
@@ -119,11 +119,9 @@ class RunTable:
         """End a run at its rung, unless it has got as far before."""
         before = self.logged[run.key].metrics.get("rung", 0) if self._status(run) == "pruned" else 0
         if run.pause and before < run.pause and self._status(run) != "finished":
-            metrics = {
-                "seconds": sum(output.seconds for output in self.outputs(run).values()),
-                "rung": run.pause,
-            }
-            self._log(run, "pruned", metrics, {"failure": "", "retry": "false"}, None)
+            outputs = self.outputs(run)
+            metrics = {"seconds": sum(output.seconds for output in outputs.values()), "rung": run.pause}
+            self._log(run, "pruned", metrics, {"failure": "", "retry": "false"} | _effort(outputs), None)
 
     def _status(self, run: Run) -> str | None:
         return self.logged[run.key].status if run.key in self.logged else None
@@ -132,9 +130,7 @@ class RunTable:
         logged = self.logged.setdefault(run.key, Logged("", "running", 0, {}, {}, self.tags(run)))
         logged.status, logged.metrics = status, metrics
         logged.settings = {"dataset": run.data.name, **run.settings.model_dump()}
-        logged.tags |= tags | {
-            "stage_seconds": " ".join(f"{o.seconds:.4g}" for o in self.outputs(run).values())
-        }
+        logged.tags |= tags
         self.listener.settled(run, error)
 
     def _own_tags(self, own: Metrics) -> dict[str, str]:
@@ -186,6 +182,13 @@ class RunTable:
             **({"axes": json.dumps(run.data.axes)} if run.data.axes else {}),
             **({"code": " ".join(f"{n}={c.key[:8]}" for n, c in code.items())} if code else {}),
         }
+
+
+def _effort(outputs: Mapping[str, Output]) -> dict[str, str]:
+    """Say how long the stages took, and on which devices. Those of early releases do not say where."""
+    devices = dict.fromkeys(output.notes.get(DEVICE_NOTE, "unknown") for output in outputs.values())
+    seconds = (f"{output.seconds:.4g}" for output in outputs.values())
+    return {"stage_seconds": " ".join(seconds), "device": ", ".join(devices)}
 
 
 def _declared(tags: Mapping[str, str]) -> Declared:

@@ -8,10 +8,12 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from study.cluster.devices import device_label
 from study.code.importer import failure_text
 from study.data.dataset import Dataset
 from study.engine.plan import Batch
 from study.families import Family, Job, Output
+from study.families.stages import DEVICE_NOTE
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ def _compute(
     seconds = (time.perf_counter() - started) / len(jobs)
     for (key, job), output in zip(jobs.items(), outputs, strict=True):
         output.seconds = seconds + (job.resume.seconds if job.resume else 0)
+        output.notes = {**output.notes, DEVICE_NOTE: device_label(device)}
         known[key] = output
 
 

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 Metrics = dict[str, float]
 Curves = dict[str, list[tuple[int, float]]]
 
+DEVICE_NOTE = "boundlab.device"
+"""The note in which a worker says where it computed an output."""
+
 
 @dataclass
 class Output:

@@ -23,6 +23,8 @@ from study.cluster.finding import is_node_of
 from study.cluster.in_process import in_process
 from study.data.dataset import Dataset
 from study.errors import InputError
+from study.families.settings import digest
+from study.fit.checkpoint import Checkpoint, content_of
 from study.fit.options import CertifyOptions
 from study.fit.result_logger import ResultLog
 from study.fit.sampler import TreeParzen
@@ -42,7 +44,8 @@ def certify_table(
 
     With claims that are `asked` for, the model is fixed.
     """
-    started, budget = time.monotonic(), TimeBudget(chosen.minutes, chosen.trials)
+    started, checkpoint = time.monotonic(), Checkpoint(dataset, chosen, asked)
+    budget = TimeBudget(chosen.minutes, chosen.trials, checkpoint.clock)
     data, address = dataset.description, find_cluster()
     if address and not is_node_of(address):
         raise InputError(
@@ -64,7 +67,7 @@ def certify_table(
     try:
         given = dataset.inputs, *labels_of(dataset), options
         procedure = FixedProcedure(*given, asked) if asked else Procedure(*given)
-        log = ResultLog("certify", chosen.runs, data, chosen.seed, chosen.command)
+        log = ResultLog("certify", chosen.runs, data, chosen.seed, chosen.command, checkpoint.search)
 
         def report(trial: Trial) -> None:
             outcome = f"failed: {trial.failure}" if trial.failure else f"validation error {trial.error:.2%}"
@@ -74,7 +77,7 @@ def certify_table(
         slight = chosen.trials == 1 or data.rows * procedure.preprocessing.width < _FEW_CELLS
         with (in_process if slight and not (address or model) else connect)(address, 1) as cluster:
             _log.info(f"Searching on {cluster}.")
-            executor = _Trials(cluster)
+            executor = _Trials(cluster, checkpoint)
             prior = executor.run(procedure.learn_prior(budget, executor, TreeParzen, report))
     except (ModelError, SearchError) as error:
         advice = (
@@ -93,35 +96,49 @@ def certify_table(
     summary |= {"warnings": [*dataset.warnings, *summary["warnings"]], "seconds": time.monotonic() - started}
     log.result(bundle)
     save(bundle, chosen.out)
+    checkpoint.discard()
     return bundle
 
 
 class _Trials(Executor):
-    """Runs each job as a Tune trial."""
+    """Runs each job as a Tune trial, unless the checkpoint has its result."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self._cluster = cluster
+        self._cluster, self._checkpoint = cluster, checkpoint
+        self._contents: list[tuple[object, str]] = []  # of each handle
 
     @property
     def workers(self) -> int:
         return self._cluster.workers
 
     def share(self, value: Any) -> Any:
-        return self._cluster.share(value)
+        self._contents.append((self._cluster.share(value), content_of(value)))
+        return self._contents[-1][0]
 
     def run(self, procedure: Steps[T]) -> T:
         jobs: dict[Task, Call] = {}
 
         def next_task() -> Task | None:
-            if (job := self._next_job(procedure)) is None:
-                return None
-            task = Task(f"{job.function.__module__}:{job.function.__name__}", job.arguments)
-            jobs[task] = job
-            return task
+            while job := self._next_job(procedure):
+                if (kept := self._checkpoint.get(self._key(job))) is None:
+                    task = Task(f"{job.function.__module__}:{job.function.__name__}", job.arguments)
+                    jobs[task] = job
+                    return task
+                job.finish(kept)
+            return None
 
         def receive(task: Task, result: Any) -> None:
-            jobs.pop(task).finish(*((None, result.reason) if isinstance(result, Lost) else (result,)))
+            job = jobs.pop(task)
+            if isinstance(result, Lost):
+                job.finish(failure=result.reason)
+            else:
+                self._checkpoint.put(self._key(job), result)
+                job.finish(result)
 
         self._cluster.run(next_task, receive)
         return self._outcome
+
+    def _key(self, job: Call) -> str:
+        contents = {id(handle): content for handle, content in self._contents}
+        return digest(job.function.__name__, [contents.get(id(a)) or repr(a) for a in job.arguments])

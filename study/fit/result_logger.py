@@ -3,7 +3,7 @@
 import logging
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,11 +25,17 @@ _SCALE = "paper"  # the name of every study's default scale
 
 
 class ResultLog:
-    """It only warns of a store that fails, and then stops logging: the bundle does not need it."""
+    """It only warns of a store that fails, and then stops logging: the bundle does not need it.
 
-    def __init__(self, verb: str, runs: Path | None, data: Description, seed: int, command: str) -> None:
+    A `search` that is resumed gives its earlier name, and its trials are not logged again.
+    """
+
+    def __init__(
+        self, verb: str, runs: Path | None, data: Description, seed: int, command: str, search: str = ""
+    ) -> None:
         self.name, self._verb = f"{verb}-" + re.sub(r"[^\w.-]+", "-", data.name)[:70], verb
-        self._data, self._seed, self._search, self._working = data, seed, secrets.token_hex(4), True
+        self._data, self._seed, self._search, self._working = data, seed, search or secrets.token_hex(4), True
+        self._logged: Container[str] = ()
         self._tags = {
             "dataset": data.name,
             "fingerprint": data.fingerprint,
@@ -45,13 +51,19 @@ class ResultLog:
             if earlier and earlier.facts["family"] != "search":
                 raise InputError(f"{runs} already holds a study named {self.name}.")
             self._count = sum(earlier.facts["planned"][_SCALE].values()) if earlier else 0
+            if earlier and search:
+                self._logged = {
+                    run.tags["key"] for run in self._tracker.runs(earlier) if run.status != "running"
+                }
             self._experiment = self._tracker.open_study(self.name, self._facts())
 
     def trial(self, trial: "Trial") -> None:
         """Log a trial."""
         scores = {"validation_loss": trial.loss, "validation_error": trial.error, "seconds": trial.seconds}
         settings = {"kind": trial.recipe.kind, **trial.recipe.settings}
-        self._log(f"{trial.number:04}", settings, scores | {"effort": trial.effort}, trial.failure)
+        if f"{self._search}-{trial.number:04}" not in self._logged:
+            scores["effort"], tags = trial.effort, {"device": trial.device}
+            self._log(f"{trial.number:04}", settings, scores, trial.failure, more_tags=tags)
 
     def result(self, bundle: Bundle) -> None:
         """Log the end, and note that run's id in the bundle's summary."""
@@ -60,7 +72,9 @@ class ResultLog:
         if "claims" in summary:
             numbers["delta"], numbers["delta_mc"] = 1 - summary["confidence"], 0
         kind = {"certify": "vote"}.get(self._verb, self._verb)
-        tags = result_tags({"kind": bundle.kind, "summary": summary, "data": bundle["data.json"]})
+        tags = result_tags({"kind": bundle.kind, "summary": summary, "data": bundle["data.json"]}) | {
+            "device": "cpu"
+        }
         identifier = self._log("certificate", {"kind": kind}, numbers, None, summary["warnings"], tags)
         summary |= {"run_id": identifier, "study": self.name}
 
@@ -71,7 +85,7 @@ class ResultLog:
         metrics: Mapping[str, Any],
         failure: str | None,
         warnings: Sequence[str] = (),
-        result: Mapping[str, str] | None = None,
+        more_tags: Mapping[str, str] | None = None,
     ) -> str | None:
         if not self._working:
             return None
@@ -84,7 +98,7 @@ class ResultLog:
                 run,
                 settings={"dataset": data.name, "seed": self._seed, **settings},
                 metrics={name: value for name, value in metrics.items() if value is not None},
-                tags=result,
+                tags=more_tags,
             )
             self._tracker.close(run, "failed" if failure else "finished")
             self._tracker.open_study(self.name, self._facts())

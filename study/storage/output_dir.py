@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from study.cluster.ray_job import check_lasting
 from study.errors import InputError, check_version
 
 _log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def writing_to(out: Path) -> Iterator[None]:
 @contextmanager
 def claim(out: Path) -> Iterator[None]:
     """Create the folder and be its only writer. The system frees the lock however this process ends."""
+    check_lasting(out)
     check_format(out)
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -200,6 +201,11 @@ class Tracker:
             reason = "".join(lines[:1])[:300]
             if password := urlsplit(self._uri).password:
                 reason = reason.replace(password, "***")
+            if isinstance(error, MlflowException) and error.get_http_status_code() == HTTPStatus.UNAUTHORIZED:
+                raise InputError(
+                    f"the MLflow server {where} wants a login. Put it in ~/.mlflow/credentials, or in "
+                    "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD. Finished work is kept."
+                ) from None
             raise StoreError(
                 f"the MLflow store {where} failed: {reason}\nCheck that it can be reached and written, then "
                 "run the same command. Finished work is kept."

@@ -34,6 +34,11 @@ class Logged:
     metrics: dict[str, float]
     tags: dict[str, str]
 
+    @property
+    def has_result(self) -> bool:
+        """Whether it holds a command's whole result."""
+        return "result.000" in self.tags
+
 
 def warning_tag(warnings: Iterable[str]) -> str:
     """Return warnings as a line each, within the length that MLflow allows a tag."""

@@ -76,13 +76,12 @@ def test_the_memory_budget_changes_no_result(method):
     np.testing.assert_allclose(*(m.predict(np.tile(x, (2, 1)), True) for m in (small, large)), atol=1e-3)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("method", METHODS)
-def test_cuda_agrees_with_the_cpu(method):
-    cpu, cuda = (
+def test_cuda_agrees_with_the_cpu(method, cuda):
+    cpu, gpu = (
         GPRegressor(method, n_inducing=20, n_neighbours=8, max_iter=3, device=device).fit(X, Y)
         for device in ("cpu", "cuda")
     )
-    assert cuda.lml_lower_ == pytest.approx(cpu.lml_lower_, abs=0.1)
-    np.testing.assert_allclose(cuda.predict(POINTS, True), cpu.predict(POINTS, True), atol=0.01)
+    assert gpu.lml_lower_ == pytest.approx(cpu.lml_lower_, abs=0.1)
+    np.testing.assert_allclose(gpu.predict(POINTS, True), cpu.predict(POINTS, True), atol=0.01)

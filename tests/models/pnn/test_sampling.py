@@ -95,3 +95,22 @@ def test_keeping_the_noise_changes_no_draw(name, module, rows):
                     getattr(s, method)(weights, *arguments, seed, stream) for s in (keeping, plain)
                 )
                 assert torch.equal(torch.as_tensor(kept), torch.as_tensor(fresh))
+
+
+def test_draws_take_full_precision_whatever_the_process_has_asked_for(module, rows, request):
+    network = Network(module("cnn4"))
+    sampler, weights = Sampler(network, rows.x[0]), network.initial.with_scale(0.05)
+    exact = sampler.logits(weights, rows.x, 0, "test")
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+    request.addfinalizer(lambda: setattr(torch.backends.mkldnn.matmul, "fp32_precision", "none"))
+    with torch.autocast("cpu"):
+        assert torch.equal(sampler.logits(weights, rows.x, 0, "test"), exact)
+        assert torch.is_autocast_enabled("cpu") and torch.backends.mkldnn.matmul.fp32_precision == "bf16"
+
+
+def test_a_gpu_draws_with_tf32_off(module, rows, cuda):
+    network, modes = Network(module("cnn4"), "cuda"), set()
+    sampler = Sampler(network, rows.x[0].cuda())
+    network.module.register_forward_hook(lambda *_: modes.add(torch.backends.cudnn.conv.fp32_precision))
+    sampler.logits(network.initial, rows.x.cuda(), 0, "test")
+    assert (modes, torch.backends.cudnn.conv.fp32_precision) == ({"ieee"}, "tf32")

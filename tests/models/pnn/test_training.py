@@ -137,9 +137,8 @@ def test_the_papers_networks_have_its_sizes_and_initial_weights():
     assert not first.bias.any()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 @pytest.mark.parametrize("name", ["fcn", "cnn4"])
-def test_the_fast_path_agrees_with_the_reference_on_a_gpu(name, module, rows):
+def test_the_fast_path_agrees_with_the_reference_on_a_gpu(name, module, rows, cuda):
     network, rows = Network(module(name), "cuda"), Rows(rows.x.cuda(), rows.y.cuda())
     prior = network.initial.with_scale(0.05)
     fit = posteriors(network, rows, DESCENTS, validation=rows)[0]

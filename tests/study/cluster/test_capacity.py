@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 import yaml
 
 from study.cluster.capacity import Capacity, startable_nodes
@@ -39,8 +38,7 @@ def test_a_version_mismatch_is_named():
     assert "box: torch is 1.0 there and 2." in mismatch("box", installed() | {"torch": "1.0"})
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device to compare with the CPU")
-def test_a_gpu_certifies_as_the_cpu_does(table, planned, tmp_path):
+def test_a_gpu_certifies_as_the_cpu_does(table, planned, tmp_path, cuda):
     table.to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "s.yaml").write_text(
         "{data: [t.csv], grid: {width: 8, prior_epochs: 50, epochs: 3, batch_size: 50, lr: [0.001, 0.01]}}"

@@ -119,3 +119,13 @@ def test_the_same_command_finishes_after_every_fault(
     ends(start("INSERT INTO metrics", cluster="none"), -signal.SIGKILL)
     assert "8 runs finished, 0 failed" in ends(start(cluster="none"), 0)
     assert_whole(tmp_path, undisturbed)
+
+
+def test_a_gpu_that_breaks_gets_no_more_work_and_fails_no_run(
+    start, ends, undisturbed, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 2, "GPU": 2}')
+    printed = ends(start("break gpu"), 0)
+    assert "8 runs finished, 0 failed" in printed
+    assert list(tmp_path.glob("gpu ? is broken"))
+    assert_whole(tmp_path, undisturbed)

@@ -1,6 +1,7 @@
-"""A real MLflow server that goes away, behind a relay that can lose its answers."""
+"""A real MLflow server with a login, which goes away behind a relay that can lose its answers."""
 
 import os
+import secrets
 import signal
 import socket
 import socketserver
@@ -16,6 +17,8 @@ from study.engine.run_table import RunTable
 from study.results import load_runs
 from study.tracking.client import QUIET, Tracker
 
+PASSWORD = secrets.token_hex(12)
+
 
 class Relay(socketserver.BaseRequestHandler):
     def handle(self):
@@ -30,14 +33,29 @@ class Relay(socketserver.BaseRequestHandler):
                 target.sendall(request)
 
 
-@pytest.fixture
-def relay(free_port, wait_until, tmp_path, monkeypatch):
-    port = free_port()
-    options = ["--workers", "1", "--port", str(port), "--allowed-hosts", "127.0.0.1:*"]
+@pytest.fixture(scope="module")
+def server(free_port, wait_until, tmp_path_factory):
+    port, tmp_path = free_port(), tmp_path_factory.mktemp("server")
+    options = [
+        "--workers",
+        "1",
+        "--port",
+        str(port),
+        "--allowed-hosts",
+        "127.0.0.1:*",
+        "--app-name",
+        "basic-auth",
+    ]
     server = subprocess.Popen(
         [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", "sqlite:///server.db", *options],
         cwd=tmp_path,
-        env=os.environ | QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        env=os.environ
+        | QUIET
+        | {
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "MLFLOW_AUTH_ADMIN_PASSWORD": PASSWORD,
+            "MLFLOW_FLASK_SERVER_SECRET_KEY": PASSWORD,
+        },
         start_new_session=True,
     )
 
@@ -46,17 +64,40 @@ def relay(free_port, wait_until, tmp_path, monkeypatch):
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     try:
-        with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
-            relay.target, relay.away, relay.daemon_threads = ("127.0.0.1", port), False, True
-            threading.Thread(target=relay.serve_forever, daemon=True).start()
-            monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{relay.server_address[1]}")
-            monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "0")
-            wait_until(listens, server)
-            yield relay
-            relay.shutdown()
+        wait_until(listens, server)
+        yield "127.0.0.1", port
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.wait()
+
+
+@pytest.fixture
+def relay(server, tmp_path, monkeypatch):
+    (tmp_path / ".mlflow").mkdir()
+    (tmp_path / ".mlflow" / "credentials").write_text(
+        f"[mlflow]\nmlflow_tracking_username = admin\nmlflow_tracking_password = {PASSWORD}\n"
+    )
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+        relay.target, relay.away, relay.daemon_threads = server, False, True
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{relay.server_address[1]}")
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "0")
+        yield relay
+        relay.shutdown()
+
+
+def test_a_study_on_its_own_ray_logs_in_with_the_users_credentials(relay, table, command, tmp_path):
+    table.to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "mine.yaml").write_text(
+        "{data: [t.csv], grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1}}"
+    )
+    refused = command(
+        "study.grid", "mine.yaml", cwd=tmp_path, env={"HOME": str(tmp_path / "nobody")}, status=2
+    )
+    assert "~/.mlflow/credentials" in refused.stderr
+    command("study.grid", "mine.yaml", "--cluster=local", cwd=tmp_path)
+    assert load_runs("mine", tmp_path / "runs")["status"].tolist() == ["finished"]
 
 
 def test_runs_that_end_while_the_server_is_away_are_logged_once_when_it_is_back(

@@ -27,9 +27,22 @@ def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def is_broken():
+    return (FOLDER / f"gpu {os.environ.get('CUDA_VISIBLE_DEVICES')} is broken").exists()
+
+
+def with_logical_gpus(devices):
+    probe = devices.probe
+    devices.probe = lambda **given: devices.Device("cuda", "ECC error") if is_broken() else probe(**given)
+
+
 def sabotaged(learn):
     def learn_posteriors(dataset, jobs, device):
         rates = [job.settings.lr for job in jobs]
+        if once("break gpu"):
+            (FOLDER / f"gpu {os.environ['CUDA_VISIBLE_DEVICES']} is broken").touch()
+        if is_broken():
+            raise RuntimeError("CUDA error")
         if once("kill worker"):
             die()
         if once("stop worker"):
@@ -71,3 +84,5 @@ pkgutil.resolve_name = resolve_name
 if "study.grid" in sys.orig_argv:
     sys.addaudithook(audit)
     sqlite3.dbapi2.connect = connect
+elif "RAY_OVERRIDE_RESOURCES" in os.environ and any("default_worker" in word for word in sys.orig_argv):
+    with_logical_gpus(pkgutil.resolve_name("study.cluster.devices"))
