@@ -1,11 +1,36 @@
 #!/bin/bash
-# A study on one Slurm node: sbatch docs/study.sbatch e1 --data-dir DIR
+# A study on Slurm: sbatch [--nodes N] [--gpus-per-node G] docs/study.sbatch e1 --data-dir DIR
 #SBATCH --job-name=boundlab
 #SBATCH --nodes=1
+#SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=16
 #SBATCH --time=04:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append
-#SBATCH --signal=B:TERM@60
+#SBATCH --signal=B:USR1@120
 
-exec python -m study.grid "$@" --cluster local
+cluster=local
+if ((SLURM_JOB_NUM_NODES > 1)); then
+    trap 'kill $(jobs -p); wait' EXIT
+    export RAY_TMPDIR=/tmp RAY_USAGE_STATS_ENABLED=0  # a job's own TMPDIR may be too long for Ray's sockets
+    ray get-auth-token --generate >/dev/null  # unless there is one, in the home that the nodes share
+    head=$(hostname --ip-address | cut -d' ' -f1)
+    port=$((20000 + SLURM_JOB_ID % 10000))
+    cluster=$head:$port
+    ray start --head --node-ip-address="$head" --port="$port" --num-cpus="$SLURM_CPUS_PER_TASK" \
+        --include-dashboard=false --block &
+    until (: <"/dev/tcp/$head/$port") 2>/dev/null; do kill -0 $! && sleep 1 || exit; done
+    others=$((SLURM_JOB_NUM_NODES - 1))
+    srun --nodes="$others" --ntasks="$others" --exclude="$SLURMD_NODENAME" --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+        ray start --address="$cluster" --num-cpus="$SLURM_CPUS_PER_TASK" --block &
+fi
+
+python -m study.grid "$@" --cluster "$cluster" &
+study=$!
+end_study() {
+    kill -TERM "$study"
+    wait "$study"
+}
+trap 'end_study; exit $?' TERM
+trap 'end_study || scontrol requeue "$SLURM_JOB_ID"; exit $?' USR1  # the time is nearly up
+wait "$study"
