@@ -11,7 +11,8 @@
 
 cluster=local
 if ((SLURM_JOB_NUM_NODES > 1)); then
-    trap 'kill $(jobs -p); wait' EXIT
+    export RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0  # or the old head outlives a requeue
+    trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT
     export RAY_TMPDIR=/tmp RAY_USAGE_STATS_ENABLED=0  # a job's own TMPDIR may be too long for Ray's sockets
     ray get-auth-token --generate >/dev/null  # unless there is one, in the home that the nodes share
     head=$(hostname --ip-address | cut -d' ' -f1)

@@ -42,11 +42,10 @@ def isolated(table, tmp_path):
         pytest.skip("it needs iproute2 and namespaces of its own")
     table.to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
-    environment = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"} | {
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}:/usr/sbin",
         "HOME": str(tmp_path),
         "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     }
 
     def run(script):
@@ -74,6 +73,7 @@ def test_the_rayjobs_entry_point_runs_through_the_jobs_api(isolated, undisturbed
     entry = entry.replace(" e1 ", f" {tmp_path}/s.yaml ")
     both = shlex.quote(f"{entry} --out relative; {entry}")
     printed = isolated(f"""
+        export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0
         ray get-auth-token --generate >/dev/null
         ray start --head --num-cpus=1 --dashboard-agent-listen-port=0
         ray job submit --address http://127.0.0.1:8265 --working-dir job \\
