@@ -6,6 +6,7 @@ The target is each file's last column, and for MAPIE it must have two labels. FI
 """
 
 import argparse
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -18,11 +19,12 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import train_test_split
 
 from bounds import holdout_bound
-from models import CertifiedClassifier, audit
+from models import CertifiedClassifier, audit, load
 from study.data.options import FileOptions
 from study.data.sources import Sources
 
 CONFIDENCE = 0.965
+_MAPIE_METHODS = ("bonferroni_holm", "fixed_sequence")
 
 
 def _table(source: str) -> tuple[str, pd.DataFrame, pd.Series]:
@@ -32,7 +34,7 @@ def _table(source: str) -> tuple[str, pd.DataFrame, pd.Series]:
 
 
 def fixed(sources: list[str], seeds: int, minutes: float) -> None:
-    """Print the geometric means of both bounds, and our time for one row."""
+    """Print the geometric means of both bounds, and the time that a loaded model takes for one row."""
     print("| table | ours | boosting, 70/30 | ratio | one row |\n| --- | --- | --- | --- | --- |")
     ratios = []
     for name, X, y in map(_table, sources):
@@ -43,9 +45,12 @@ def fixed(sources: list[str], seeds: int, minutes: float) -> None:
             x_train, x_test, y_train, y_test = train_test_split(X, y, test_size=0.3, random_state=seed)
             said = HistGradientBoostingClassifier(random_state=seed).fit(x_train, y_train).predict(x_test)
             theirs.append(holdout_bound(int((said != y_test).sum()), len(y_test), 1 - CONFIDENCE))
-            for row in (X.iloc[[place]] for place in range(11)):
+            with tempfile.TemporaryDirectory() as folder:
+                model.save(folder)
+                loaded = load(folder)
+            for row in (X.iloc[[place]].copy() for place in range(11)):
                 started = time.process_time()
-                model.predict(row)
+                loaded.predict(row)
                 waits.append(time.process_time() - started)
         ratios.append(geometric_mean(ours) / geometric_mean(theirs))
         bounds = f"{geometric_mean(ours):.2%} | {geometric_mean(theirs):.2%}"
@@ -58,8 +63,9 @@ def against_mapie(sources: list[str], seeds: int) -> None:
 
     Print what it gives on a further part of the rows.
     """
-    print("| table | precision at a recall of 80%: ours | MAPIE | error required | answered: ours | MAPIE |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    theirs = " | ".join(f"MAPIE, {method}" for method in _MAPIE_METHODS)
+    print(f"| table | precision at a recall of 80% | {theirs} | error required | answered | {theirs} |")
+    print("| --- " * 8 + "|")
     for name, X, y in map(_table, sources):
         rare = (y == y.value_counts().idxmin()).astype(int)
         found = [_requirements(X, rare, seed) for seed in range(seeds)]
@@ -77,16 +83,17 @@ def _requirements(X: pd.DataFrame, y: pd.Series, seed: int) -> tuple[float, ...]
     model = HistGradientBoostingClassifier(random_state=seed).fit(x_train, y_train)
     level, chances = round(0.6 * (model.predict(x_new) != new).mean(), 4), model.predict_proba(x_new)
 
-    def best_of_mapie(
+    def mapie(
         ask: Callable[..., np.ndarray], risk: object, target: float, y: np.ndarray, best: Callable[..., float]
     ) -> list[float]:
         valid = []
-        for method in ("bonferroni_holm", "fixed_sequence"):
+        for method in _MAPIE_METHODS:
+            controller = BinaryClassificationController(
+                ask, risk, target, CONFIDENCE, "recall", fwer_method=method
+            )
+            valid.append(np.nan)
             with suppress(ValueError):
-                controller = BinaryClassificationController(
-                    ask, risk, target, CONFIDENCE, "recall", fwer_method=method
-                )
-                valid.append(best(controller.calibrate(x, y).valid_predict_params, default=np.nan))
+                valid[-1] = best(controller.calibrate(x, y).valid_predict_params, default=np.nan)
         return valid
 
     def precision(threshold: float) -> float:
@@ -101,13 +108,10 @@ def _requirements(X: pd.DataFrame, y: pd.Series, seed: int) -> tuple[float, ...]
     right = (model.predict(x) == labels).to_numpy(int)
     return (
         precision(recall.threshold or 0),
-        max(map(precision, best_of_mapie(model.predict_proba, "recall", 0.8, labels.to_numpy(), max))),
+        *map(precision, mapie(model.predict_proba, "recall", 0.8, labels.to_numpy(), max)),
         level,
         float((chances.max(1) >= error.threshold).mean()) * error.summary["requirement"]["met"],
-        max(
-            (sure(x_new)[:, 1] >= cut).mean()
-            for cut in best_of_mapie(sure, "precision", 1 - level, right, min)
-        ),
+        *((sure(x_new)[:, 1] >= cut).mean() for cut in mapie(sure, "precision", 1 - level, right, min)),
     )
 
 

@@ -80,7 +80,7 @@ def is_row_number(column: pd.Series) -> bool:
 
 def numbers(table: pd.DataFrame) -> NDArray[np.float64]:
     """Return a copy of the numbers, with NaN where one is missing."""
-    if others := [name for name, kind in table.dtypes.items() if kind.kind not in "biuf"]:
+    if others := table.columns[[kind.kind not in "biuf" for kind in table.dtypes.tolist()]].tolist():
         table = table.copy(deep=False)
         for name in others:
             table[name] = _as_numbers(table[name])

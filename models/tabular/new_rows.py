@@ -75,7 +75,7 @@ class Typist:
 
     def type(self, block: pd.DataFrame) -> pd.DataFrame:
         """Return the block, which has the model's columns. Check `doubt` before using it."""
-        kinds = block.dtypes.to_dict()
+        kinds = dict(zip(block.columns.tolist(), block.dtypes.tolist(), strict=True))
         self._bare.update(self._model.numeric)
         typed = self._numbers.read(
             {
@@ -118,7 +118,8 @@ class Typist:
 def typed_rows(X: Any, preprocessing: Preprocessing) -> pd.DataFrame:
     """Find a model's columns by name, or in an array by place, and type them. Whatever is assumed is said."""
     if is_frame(X) and not isinstance((table := as_frame(X)).columns, pd.RangeIndex):
-        places = {str(name): place for place, name in enumerate(table.columns)}
+        table = table.copy()  # joins the columns of each type, or every step below walks them one by one
+        places = {str(name): place for place, name in enumerate(table.columns.tolist())}
         names = (n if n in places else find_column("X", [*places], n, "input") for n in preprocessing.columns)
         table = table.iloc[:, [places[name] for name in names]]
     else:

@@ -25,6 +25,7 @@ class Rates(NamedTuple):
 _POINT = Rates(2.7e-11, 3e-9, 1e-9, 1.5e-4)
 _GAUSSIAN = _POINT._replace(update=9e-9)
 _COMPILED = Rates(2e-11, 1e-9, 3.8e-9, 3e-5)
+_COMPILED_POINT = _COMPILED._replace(update=2.5e-9)
 _DRAW = 9e-9
 _CALL = 2e-3  # of the sampler
 
@@ -99,8 +100,7 @@ def prior(data: Description, settings: PNNSettings) -> Cost:
     """Estimate one fit of a prior."""
     sizes = Sizes.of(data, settings)
     epochs = settings.prior_epochs if settings.prior_fraction else 0
-    compiled = settings.architecture == "fcn" and not settings.dropout
-    rates = (_COMPILED if compiled else _GAUSSIAN) if settings.learns_scales else _POINT
+    rates = _rates(settings, scales=settings.learns_scales)
     cost = sizes.training(sizes.prior, epochs, settings.batch_size, rates)
     validation = epochs * sizes.sampling(sizes.validation, 1) if settings.prior_validation else 0
     return replace(cost, seconds=cost.seconds + validation + _CALL)
@@ -110,8 +110,7 @@ def posterior(data: Description, settings: PNNSettings) -> Cost:
     """Estimate one fit of a posterior."""
     sizes = Sizes.of(data, settings)
     rows = sizes.prior + sizes.validation + sizes.certification
-    rates = _COMPILED if settings.architecture == "fcn" and settings.optimizer == "sgd" else _GAUSSIAN
-    cost = sizes.training(rows, settings.epochs, settings.batch_size, rates)
+    cost = sizes.training(rows, settings.epochs, settings.batch_size, _rates(settings, scales=True))
     validation = settings.posterior_validation * settings.epochs / 3 * sizes.sampling(sizes.certification, 1)
     return replace(cost, seconds=cost.seconds + validation)
 
@@ -124,3 +123,9 @@ def certify(data: Description, settings: PNNSettings) -> Cost:
         sizes.test, settings.test_passes
     )
     return Cost(seconds, 1000, _MOST_STACKED, _MOST_ON_A_GPU)
+
+
+def _rates(settings: PNNSettings, *, scales: bool) -> Rates:
+    if settings.architecture == "fcn" and settings.optimizer == "sgd":
+        return _COMPILED if scales else _COMPILED_POINT
+    return _GAUSSIAN if scales else _POINT
