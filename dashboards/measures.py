@@ -11,9 +11,11 @@ def measure_text(name: str, value: float | None) -> str:
 
 
 def as_shown(column: pd.Series) -> pd.Series:
-    """Round a column of bounds as `measure_text` would, but all at once. Leave any other column as it is."""
-    bound = metric(str(column.name)).bound
-    return -_rounded_up(-column) if bound == "lower" else _rounded_up(column) if bound else column
+    """Round a column of bounds or rates as `measure_text` would. Leave any other column as it is."""
+    kind = metric(str(column.name))
+    if kind.bound:
+        return -_rounded_up(-column) if kind.bound == "lower" else _rounded_up(column)
+    return pd.Series([round(rate, 4) for rate in column.tolist()], column.index) if kind.rate else column
 
 
 def _rounded_up(bounds: pd.Series) -> pd.Series:

@@ -55,7 +55,7 @@ def html_table(cells: pd.DataFrame, links: Sequence[str | None] = ()) -> None:
     """Draw a small table whole. Each row may end with a link to a run."""
     header, *rows = cell_texts(cells)
     prose = [
-        any(re.search("[a-z]{2} [a-z0-9]+ ", cell) for cell in column[1:])
+        any(re.search("[a-z]{2} [a-z0-9.]+,? ", cell) for cell in column[1:])
         for column in zip(header, *rows, strict=True)
     ]
     ends = [f'<td><a href="{escape(to)}" target="_self">Open</a></td>' if to else "<td></td>" for to in links]
@@ -69,6 +69,7 @@ def html_table(cells: pd.DataFrame, links: Sequence[str | None] = ()) -> None:
 
 def _line(cells: Sequence[str], tag: str, prose: Sequence[bool]) -> str:
     asides = (re.sub(r" (\([-+\d.,e ]+\))", r" <small>\1</small>", escape(cell)) for cell in cells)
+    asides = (re.sub(r"(?<=\w{3}_)(?=\w{3})", "<wbr>", cell) if len(cell) > 24 else cell for cell in asides)
     return "".join(
         f"<{tag}{' class=prose' * wordy}>{cell}</{tag}>" for cell, wordy in zip(asides, prose, strict=True)
     )

@@ -1,6 +1,7 @@
 """Plotly figures, and the look that they share. Every colour shows on white and on black."""
 
 import html
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,11 @@ def safe(text: object) -> str:
     return html.escape(str(text), quote=False)
 
 
+def wrapped(text: object, width: int) -> str:
+    """Make it safe, and break it into lines. Plotly would cut a long label off, or leave it out."""
+    return "<br>".join(map(safe, textwrap.wrap(str(text), width)))
+
+
 def faded(colour: str, opacity: float) -> str:
     """Return #rrggbb with an opacity."""
     return f"rgba({','.join(str(byte) for byte in bytes.fromhex(colour[1:]))},{opacity})"
@@ -29,7 +35,7 @@ def axis(
     title: str, values: pd.Series | None = None, *, log: bool = False, rate: bool = False
 ) -> dict[str, Any]:
     """Return an axis with plain numbers on it, or percentages for a `rate`."""
-    plain = {"title": {"text": safe(title), "standoff": 12}, "showgrid": True, "zeroline": False}
+    plain = {"title": {"text": wrapped(title, 36), "standoff": 12}, "showgrid": True, "zeroline": False}
     plain |= {"tickformat": ".4~p"} if rate else {}
     if (
         values is None or not log or not values.min() > 0
@@ -41,7 +47,7 @@ def axis(
     if values.max() > 3 * values.min():
         steps = (1, 2, 5) if values.max() > 12 * values.min() else (1, 2, 3, 5, 7)
         return plain | {"tickvals": [step * 10.0**power for power in range(-9, 9) for step in steps]}
-    return plain | {"minorloglabels": "complete", "nticks": 6}
+    return plain | {"minorloglabels": "complete", "nticks": 5}
 
 
 def side_by_side(count: int, gap: float) -> list[list[float]]:

@@ -15,7 +15,7 @@ from dashboards.charts import COLOURS, SYMBOLS, safe
 
 def _ramp(shares: np.ndarray) -> np.ndarray:
     """Viridis without its ends, which fade into one background or the other."""
-    return colormaps["viridis"](0.2 + 0.68 * shares)
+    return colormaps["viridis"](0.32 + 0.53 * shares)
 
 
 class Colouring:

@@ -20,7 +20,7 @@ _DASHES = ["solid", "dash", "dashdot", "longdash", "longdashdot"]
 _HEIGHT = 380
 _LEGEND = {
     "showlegend": True,
-    "legend": {"orientation": "h", "y": -0.24, "yanchor": "top", "tracegroupgap": 0},
+    "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "tracegroupgap": 0},
 }
 
 
@@ -127,7 +127,10 @@ def by_variant(runs: pd.DataFrame, measure: str, title: str, *, log: bool = Fals
         }
         traces.append(trace | dot | label | {"hoverinfo": "skip", "cliponaxis": False})
     means = pd.Series([trace["x"][0] for trace in traces])
-    across = axis(title, means, log=log and means.max() > 10 * means.min()) | {"tickformat": ".3~g"}
+    across = axis(title, means, log=log and means.max() > 100 * means.min()) | {
+        "tickformat": ".3~g",
+        "tickangle": 0,
+    }
     if "type" not in across:  # from zero, so that a tiny difference looks tiny
         across |= {"rangemode": "tozero"}
     return _by_variant(traces, len(traces), title).update_layout(xaxis=across, margin_r=60)
@@ -136,16 +139,15 @@ def by_variant(runs: pd.DataFrame, measure: str, title: str, *, log: bool = Fals
 def slacks(runs: pd.DataFrame, columns: list[str]) -> go.Figure:
     """Draw what each bound on the log-determinant takes off the LML, against M."""
     means = runs[columns].div(runs["n_train"], axis=0).groupby(runs["n_inducing"]).mean().dropna(how="all")
-    traces = [
-        {
-            "type": "scatter",
-            "name": safe(name.removeprefix("slack_").replace("_", " ")),
-            "mode": "lines+markers",
-        }
-        | {"line": {"color": colour}, "marker": {"symbol": symbol, "size": 7}}
-        | _points(means.index, means[name], name)
-        for name, colour, symbol in zip(columns, cycle(COLOURS), cycle(SYMBOLS))
-    ]
+    bounds = [name.removeprefix("slack_").replace("_", "-") for name in columns]
+    places = {name: place for place, name in enumerate(COLOUR_ORDER) if name in bounds}
+    spare = cycle(place for place in range(len(COLOURS)) if place not in places.values())
+    traces = []
+    for name, bound in zip(columns, bounds, strict=True):
+        place = places[bound] if bound in places else next(spare)
+        marker = {"symbol": SYMBOLS[place % len(SYMBOLS)], "size": 7}
+        look = {"mode": "lines+markers", "line": {"color": COLOURS[place]}, "marker": marker}
+        traces.append(look | {"name": safe(bound)} | _points(means.index, means[name], name))
     sizes = axis(names.plain("n_inducing")) | {"type": "log", "tickvals": means.index.tolist()}
     slack = axis("Slack (nats per row)", means.stack().dropna(), log=True)
     return figure(traces, _HEIGHT, xaxis=sizes, yaxis=slack, **_LEGEND)

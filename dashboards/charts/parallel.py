@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dashboards import measures, names
-from dashboards.charts import BLUE, COLOURS, GREY, ORANGE, faded, figure, safe
+from dashboards.charts import BLUE, COLOURS, GREY, ORANGE, faded, figure, safe, wrapped
 
 _TICKS = 5
 
@@ -51,10 +51,12 @@ def parallel(runs: pd.DataFrame, settings: Sequence[str], measure: str) -> go.Fi
     )
     labels = {
         "tickvals": list(range(len(columns))),
-        "ticktext": [safe(names.plain(name)) for name in columns],
+        "ticktext": [wrapped(names.plain(name), 16) for name in columns],
     }
     across = labels | {
         "side": "top",
+        "tickangle": 0,
+        "ticklabeloverflow": "allow",
         "showgrid": True,
         "gridcolor": GREY,
         "zeroline": False,
@@ -65,7 +67,7 @@ def parallel(runs: pd.DataFrame, settings: Sequence[str], measure: str) -> go.Fi
         420,
         xaxis=across | {"range": [-0.06 * len(columns), 1.06 * len(columns) - 1], "fixedrange": True},
         yaxis={"visible": False, "range": [-0.07, 1.1], "fixedrange": True},
-        margin={"l": 0, "r": 0, "t": 55, "b": 0},
+        margin={"l": 16, "r": 16, "t": 55, "b": 0},
         showlegend=True,
         legend={
             "orientation": "h",

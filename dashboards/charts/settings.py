@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from dashboards import names
-from dashboards.charts import BLUE, ORANGE, axis, faded, figure, safe, side_by_side
+from dashboards.charts import BLUE, ORANGE, axis, faded, figure, safe, side_by_side, wrapped
 from study.families import Metric
 
 _BINS = 6
@@ -18,7 +18,7 @@ def importance(shares: Mapping[str, float], height: int) -> go.Figure:
     bars = {
         "type": "bar",
         "orientation": "h",
-        "y": [safe(names.plain(name)) for name in shares],
+        "y": [wrapped(names.plain(name), 20) for name in shares],
         "x": list(shares.values()),
         "marker": {"color": BLUE, "cornerradius": 3},
         "width": min(0.6, 0.12 * len(shares)),
@@ -26,7 +26,10 @@ def importance(shares: Mapping[str, float], height: int) -> go.Figure:
         "textposition": "outside",
         "hoverinfo": "skip",
     }
-    share = axis("Share of the variance") | {"tickformat": ".0%", "range": [0, 1.2 * max(shares.values())]}
+    share = axis("Share of the variance") | {
+        "showticklabels": False,
+        "range": [0, 1.4 * max(shares.values())],
+    }
     return figure([bars], height, xaxis=share, yaxis={"autorange": "reversed"})
 
 
@@ -70,7 +73,7 @@ def effects(runs: pd.DataFrame, settings: Sequence[str], measure: Metric, *, log
         band = at | {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False}
         middle = {
             "fill": "tonexty",
-            "fillcolor": faded(BLUE, 0.18),
+            "fillcolor": faded(BLUE, 0.28),
             "name": "Middle half",
             "showlegend": not place,
         }

@@ -14,7 +14,7 @@ from dashboards.scope import Scope, choose_scope, choose_study
 from study.families.metrics import present
 from study.reports.accounts import Account
 from study.reports.gp import methods_table
-from study.reports.gp_layout import with_variants
+from study.reports.gp_layout import checkpoints, with_variants
 from study.results import metrics_of
 from study.tracking.records import Experiment
 
@@ -50,7 +50,8 @@ def show(visit: Visit) -> None:
         for title, name, figure, caption in sorted(_charts(runs), key=lambda chart: chart[1] != lead):
             panels.chart(title, name, figure, caption)
     table = methods_table(runs)
-    panels.small_table("Methods", table.name, table.cells.drop(columns="data set"), table.caption)
+    cells = table.cells.drop(columns="data set").dropna(axis=1, how="all")
+    panels.small_table("Methods", table.name, cells, table.caption)
     columns = present(runs, ["lower_per_row", "exact_per_row", "upper_per_row", "rmse", "nlpd"])
     title = f"{len(runs):,} run{'s, best first' * (len(runs) > 1)}"
     panels.runs_table(title, ranked, [*scope.results.varied(runs), *columns], scope.parameters)
@@ -103,7 +104,8 @@ def _fit(scope: Scope, ranked: pd.DataFrame) -> None:
 def _charts(runs: pd.DataFrame) -> Iterator[tuple[str, str, go.Figure, str]]:
     """Yield the title, file name, figure and caption of each chart that these runs can fill."""
     against_m = charts.against_inducing_points
-    caption = "Higher is tighter. Dotted: the exact LML of the same fit."
+    sizes = runs.loc[runs["method"] != "exact", "n_inducing"].nunique()
+    caption = "Higher is tighter." + " Dotted: the exact LML of the same fit." * (sizes > 1)
     yield "Lower bounds", "lower-bounds", against_m(runs, "lower_per_row", "LML (nats per row)"), caption
     gaps = runs.assign(gap=runs.get("exact_per_row", float("nan")) - runs["lower_per_row"])
     if len(gaps := gaps[gaps["method"] != "exact"].dropna(subset="gap")):
@@ -118,11 +120,16 @@ def _charts(runs: pd.DataFrame) -> Iterator[tuple[str, str, go.Figure, str]]:
             charts.slacks(runs, slacks),
             "What each takes off the LML.",
         )
-    caption = "A loose bound explains more of the data as noise."
-    yield "Learnt noise", "noise", against_m(runs, "noise", names.plain("noise"), log=True), caption
+    if runs["noise"].nunique() > 1:
+        caption = "A loose bound explains more of the data as noise."
+        yield "Learnt noise", "noise", against_m(runs, "noise", names.plain("noise"), log=True), caption
     for measure in present(runs, ["rmse", "nlpd"]):
-        caption = "On the standardised target, at each method's largest M on the first split."
-        yield f"{names.plain(measure)} against time", measure, charts.against_time(runs, measure), caption
+        label, caption = names.plain(measure), "On the standardised target, at each method's largest M"
+        if checkpoints(runs, measure).notna().to_numpy().any():
+            figure = charts.against_time(runs, measure)
+            yield f"{label} against time", measure, figure, f"{caption} on the first split."
+        else:
+            yield label, measure, charts.by_variant(runs, measure, label), f"{caption}."
     if len(solved := runs[(runs["cg_steps"] > 0) & (runs["iterations"] > 0)]):
         figure = charts.by_variant(
             solved.assign(steps=solved["cg_steps"] / solved["iterations"]), "steps", "CG steps per iteration"

@@ -34,7 +34,7 @@ def show(visit: Visit) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         labels = {name: f"Judge by: {label}" for name, label in offered.items()}
         measure = url.choice(
-            st.selectbox, "Judge by", "measure", labels, width=300, label_visibility="collapsed"
+            st.selectbox, "Judge by", "measure", labels, width=400, label_visibility="collapsed"
         )
         log = url.switch("Logarithmic axes", "log", default=False)
     if metrics[measure].role == "tests":

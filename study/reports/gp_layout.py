@@ -31,9 +31,15 @@ def with_variants(results: Results, runs: pd.DataFrame, shown: Sequence[str]) ->
     for _, own in runs.groupby(["dataset", "method"]):
         others = [name for name in results.settings if own[name].nunique(dropna=False) > 1]
         for name in (name for name in others if name not in ("seed", *shown)):
-            runs.loc[own.index, "variant"] += [f" {name}={value}" for value in own[name]]
+            runs.loc[own.index, "variant"] += [_difference(name, value) for value in own[name]]
     order = runs["method"].map(list(METHODS).index)
     return runs.assign(order=order).sort_values(["dataset", "order", "variant", *shown])
+
+
+def _difference(setting: str, value: Any) -> str:
+    if setting == "cg_warm_start":
+        return ", warm" if value else ", cold"
+    return f", tolerance {value:g}" if setting == "cg_tolerance" and value else f" {setting}={value}"
 
 
 def variants(runs: pd.DataFrame) -> Iterator[tuple[Hashable, dict[str, Any], pd.DataFrame]]:

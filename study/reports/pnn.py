@@ -110,7 +110,8 @@ def _figure(runs: pd.DataFrame, dataset: str) -> Figure:
                 own[column], own["certificate"], 11, color=colour, alpha=0.75, lw=0, label=f"{scale:g}"
             )
         panel.set(xlabel=label, yscale="log", xscale="log" if (runs[column] > 0).all() else "linear")
-        if column != "kl" and panel.get_xscale() == "log":
+        wide = runs[column].max() > 100 * runs[column].min()  # Matplotlib's powers of ten suit that
+        if panel.get_xscale() == "log" and not wide:
             plain_log_axis(panel.xaxis)
     plain_log_axis(panels[0].yaxis)
     ends = [runs["test_error"].min(), runs["certificate"].max()]

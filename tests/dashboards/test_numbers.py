@@ -12,6 +12,7 @@ from bounds import Certificate, binary_kl
 from bounds.promise import confidence_text
 from dashboards import anatomy, measures
 from dashboards.advice import suggestion
+from dashboards.charts import wrapped
 from study.families import Metric
 from study.families.pnn.settings import PNNSettings
 from study.results import Results, metric
@@ -61,6 +62,16 @@ def test_a_table_rounds_a_bound_as_the_text_does(value):
     for name in ("certificate", "lower_per_row"):
         for near in (math.nextafter(value, -1e9), value, math.nextafter(value, 1e9)):
             assert measures.as_shown(pd.Series([near], name=name)).item() == float(metric(name).text(near))
+
+
+def test_a_table_rounds_a_rate_that_lies_halfway_as_the_text_does():
+    rates = pd.Series([wrong / 20_000 for wrong in range(501, 601, 2)], name="test_error")
+    shown = [f"{100 * rate:.2f}%" for rate in measures.as_shown(rates)]
+    assert shown == [measures.measure_text("test_error", rate) for rate in rates]
+
+
+def test_a_long_label_is_broken_into_lines_and_stays_text():
+    assert wrapped("loans that are <b>refused</b>", 14) == "loans that are<br>&lt;b&gt;refused&lt;/b&gt;"
 
 
 def test_bounds_round_outwards():

@@ -46,8 +46,9 @@ def data_lines(data: Mapping[str, Any]) -> list[tuple[str, str]]:
         if "labels" in data
         else []
     )
+    others = f"{data['columns']:,} other column{'s' * (data['columns'] != 1)}"
     return [
-        ("Table", f"{data['name']}, with {data['rows']:,} rows and {data['columns']:,} other columns"),
+        ("Table", f"{data['name']}, with {data['rows']:,} rows and {others}"),
         ("Target", str(data["target"])),
         *labels,
         ("Fingerprint", data["fingerprint"]),

@@ -32,7 +32,7 @@ def paper_style() -> AbstractContextManager[None]:
 def plain_log_axis(axis: Axis) -> None:
     """Label a logarithmic axis with ordinary numbers, about as densely as its range allows."""
     low, high = sorted(axis.get_view_interval())
-    steps = (1, 2, 5) if high > 12 * low else (1, 1.5, 2, 3, 5, 7)
+    steps = (1, 2, 5) if high > 6 * low else (1, 1.5, 2, 3, 5, 7)
     axis.set_major_locator(LogLocator(subs=steps) if high > 3 * low else MaxNLocator(4))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.3g}"))
     axis.set_minor_formatter(NullFormatter())
