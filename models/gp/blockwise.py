@@ -93,12 +93,11 @@ class KernelMatrix:
     def multiply_noise_free(self, vectors: Tensor) -> Tensor:
         """Return (K - noise I) B."""
         # A kept block is quicker to read than to compute only where rows have many columns.
-        if (
-            self._fused
-            and vectors.ndim == 1
-            and (self._x.shape[1] <= _FEW_COLUMNS or len(self._pairs) > 2 * self._capacity)
-        ):
+        mostly_kept = len(self._pairs) <= 2 * self._capacity
+        if self._fused and vectors.ndim == 1 and (self._x.shape[1] <= _FEW_COLUMNS or not mostly_kept):
             return self._fused.multiply(vectors)
+        if self._fused and vectors.ndim == 2 and not mostly_kept:
+            return self._fused.multiply_many(vectors)
         product = torch.zeros_like(vectors)
         for index, (rows, columns) in enumerate(self._pairs):
             if index < len(self._kept):

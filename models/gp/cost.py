@@ -1,6 +1,7 @@
 """The seconds that a GP's steps take, from counts of operations and a machine's speed."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from models.gp.methods import METHODS
 class Speed:
     """Seconds for one entry of the kernel, and for one multiply-add of a matrix product.
 
+    `fused` is the seconds for an entry of K in the compiled product with a vector, where that is used.
     The defaults are one laptop core's, and `GPRegressor`'s numbers of inducing points and neighbours.
     """
 
@@ -18,37 +20,39 @@ class Speed:
     multiply_add: float = 5e-11
     inducing: int = 256
     neighbours: int = 32
+    fused: float | None = None
 
     @classmethod
-    def measure(cls, columns: int) -> Self:
-        """Time both by the wall clock, so that other work on the machine counts."""
+    def measure(cls, columns: int, *, fused: bool = False) -> Self:
+        """Time them by the wall clock, so that other work on the machine counts."""
         import torch
 
+        from models.gp.fused import Fused
+        from models.gp.kernels import named_kernel
         from models.gp.matern import matern32
 
         random = torch.Generator().manual_seed(0)
-        rows, square = (torch.randn(362, n, generator=random, dtype=torch.float64) for n in (columns, 362))
+        rows, square, many = (
+            torch.randn(shape, generator=random, dtype=torch.float64)
+            for shape in ((362, columns), (362, 362), (4096, columns))
+        )
         scales = rows.new_full((1, columns), columns**0.5), rows.new_ones(()), 1e-12
-        seconds = []
-        for work in (lambda: matern32(rows, rows, *scales), lambda: square @ square):
-            work()
-            started, count = time.perf_counter(), 0
-            while (spent := time.perf_counter() - started) < 0.15:
-                work()
-                count += 1
-            seconds.append(spent / count / 362**2)
-        return cls(seconds[0], seconds[1] / 362)
+        matrix = Fused.of(named_kernel("matern32", columns), many) if fused else None
+        return cls(
+            _seconds(lambda: matern32(rows, rows, *scales)) / 362**2,
+            _seconds(lambda: square @ square) / 362**3,
+            fused=_seconds(lambda: matrix.multiply(many[:, 0])) / 4096**2 if matrix else None,
+        )
 
     def product(self, n: int, vectors: int = 1) -> float:
-        """Estimate one product with K, none of which is kept."""
-        return n * n * (self.entry / 2 + vectors * self.multiply_add)
+        """Estimate one product with K, none of which is kept. Fused, many vectors take both triangles."""
+        entry = self.entry / 2 if self.fused is None else self.fused * min(vectors, 2)
+        return n * n * (entry + vectors * self.multiply_add)
 
     def setup(self, method: str, n: int) -> float:
         """Estimate the choice of inducing points and neighbours."""
         greedy = n * self.inducing * (4 * self.entry + 4 * self.inducing * self.multiply_add)
-        return greedy + (method == "neighbour") * (
-            2 * self.product(n) + 3 * n * (4 * self.neighbours) ** 2 * self.entry
-        )
+        return greedy + (method == "neighbour") * (n * (n + 3 * (4 * self.neighbours) ** 2) * self.entry)
 
     def evaluation(self, method: str, n: int) -> float:
         """Estimate the objective and its gradient, less any conjugate gradients that can be cut short."""
@@ -85,3 +89,12 @@ class Speed:
         conditioned = n * (2 * self.entry + 2 * self.inducing * self.multiply_add)
         conditioned += (4 * self.neighbours) ** 2 * (3 * self.entry + 2 * self.inducing * self.multiply_add)
         return 2 * n * self.entry + (method == "neighbour") * conditioned
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    work()
+    started, count = time.perf_counter(), 0
+    while (spent := time.perf_counter() - started) < 0.15:
+        work()
+        count += 1
+    return spent / count

@@ -19,6 +19,10 @@
 #define WAYS 4 /* vectors in flight, which hides the latency of the series */
 #define STEP (WAYS * LANES)
 #define TILE 256 /* rows, whose columns stay in the first cache */
+#define BAND 96 /* by DEPTH entries, which stay in the second cache */
+#define DEPTH 128
+#define WIDE (3 * LANES) /* by WAYS sums, which stay in registers */
+#define THRICE _Pragma("GCC unroll 3") for (int t = 0; t < 3; t++)
 #define MOST_COLUMNS 64
 #define INLINE static inline __attribute__((always_inline))
 #define EACH _Pragma("GCC unroll 4") for (int w = 0; w < WAYS; w++)
@@ -35,6 +39,7 @@ typedef struct {
 } Kernel;
 
 static const Vector ZERO = {0};
+const int64_t panel_width = WIDE;
 
 INLINE double total(Vector sums) {
     double sum = 0;
@@ -108,7 +113,36 @@ void multiply(const Kernel *k, int64_t first, int64_t every, const double *v, do
     }
 }
 
-/* Add those tiles' part of the gradient of left'K right: in each ln(length-scale), and then in K's factor. */
+/* Add to `out` the rows of KB in the bands `first`, `first + every`, ... B and `out` have `width` columns, a multiple
+   of WIDE, and `stride` rows. B comes in panels of WIDE columns. A band is one thread's, so its sums are too. */
+void multiply_many(const Kernel *k, int64_t first, int64_t every, int64_t width, const double *b, double *out) {
+    double row[MOST_COLUMNS], block[BAND][DEPTH] __attribute__((aligned(64)));
+    Vector slope[WAYS];
+    for (int64_t top = first * BAND; top < k->rows; top += every * BAND) {
+        int64_t height = top + BAND < k->stride ? BAND : k->stride - top;
+        for (int64_t start = 0; start < k->stride; start += DEPTH) {
+            int64_t depth = start + DEPTH < k->stride ? DEPTH : k->stride - start;
+            for (int64_t i = 0; i < height; i++) {
+                take_row(k, top + i, row);
+                for (int64_t j = 0; j < depth; j += STEP) entries(k, row, start + j, (Vector *)&block[i][j], slope);
+            }
+            for (int64_t column = 0; column < width; column += WIDE) {
+                const Vector *panel = (const Vector *)(b + column * k->stride + start * WIDE);
+                for (int64_t i = 0; i < height; i += WAYS) {
+                    Vector sums[WAYS][3] = {{{0}}};
+                    for (int64_t j = 0; j < depth; j++) {
+                        Vector held[3] = {panel[3 * j], panel[3 * j + 1], panel[3 * j + 2]};
+                        THRICE __asm__("" : "+v"(held[t])); /* or they are loaded anew for each row */
+                        EACH THRICE sums[w][t] += block[i + w][j] * held[t];
+                    }
+                    EACH THRICE ((Vector *)(out + (top + i + w) * width + column))[t] += sums[w][t];
+                }
+            }
+        }
+    }
+}
+
+/* Add `multiply`'s tiles' part of the gradient of left'K right: in each ln(length-scale), and then in K's factor. */
 void differentiate(const Kernel *k, int64_t first, int64_t every, const double *left, const double *right, double *out) {
     double row[MOST_COLUMNS];
     Vector value[WAYS], slope[WAYS];

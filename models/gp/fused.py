@@ -1,7 +1,8 @@
-"""fused.c: K times a vector, and its gradient, for a scaled stationary kernel on a CPU."""
+"""fused.c: K times vectors, and its gradient, for a scaled stationary kernel on a CPU."""
 
 import ctypes
 import math
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
@@ -56,6 +57,14 @@ class Fused:
             * self._call("multiply", self._xt.shape[1], vector)[: self._rows]
         )
 
+    def multiply_many(self, vectors: Tensor) -> Tensor:
+        """Return the product with a matrix."""
+        wide, count = ctypes.c_int64.in_dll(self._library, "panel_width").value, vectors.shape[1]
+        padded = pad(vectors.detach(), (0, -count % wide, 0, self._padding))
+        panels, out = torch.stack(padded.split(wide, 1)).contiguous(), padded.new_zeros(padded.shape)
+        self._in_threads("multiply_many", lambda _: (panels, out), out.shape[1])
+        return self._kernel.outputscale.detach() * out[: self._rows, :count]
+
     def bilinear(self, left: Tensor, right: Tensor) -> Tensor:
         """Return a scalar that has the gradient of left'K right in the kernel's parameters."""
         found, scale = self._call("differentiate", len(self._xt) + 1, left, right), self._kernel.outputscale
@@ -65,18 +74,18 @@ class Fused:
         )
 
     def _call(self, name: str, size: int, *vectors: Tensor) -> Tensor:
-        padded, threads = (
-            [pad(v.detach(), (0, self._padding)).contiguous() for v in vectors],
-            torch.get_num_threads(),
-        )
-        parts = self._xt.new_zeros(threads, size)
+        padded = [pad(v.detach(), (0, self._padding)).contiguous() for v in vectors]
+        parts = self._xt.new_zeros(torch.get_num_threads(), size)
+        self._in_threads(name, lambda thread: (*padded, parts[thread]))
+        return parts.sum(0)
+
+    def _in_threads(self, name: str, arrays: Callable[[int], Sequence[Tensor]], *sizes: int) -> None:
+        threads = torch.get_num_threads()
 
         def work(thread: int) -> None:
-            arrays = (ctypes.c_void_p(array.data_ptr()) for array in (*padded, parts[thread]))
-            getattr(self._library, name)(
-                ctypes.byref(self._struct), *map(ctypes.c_int64, (thread, threads)), *arrays
-            )
+            numbers = map(ctypes.c_int64, (thread, threads, *sizes))
+            addresses = (ctypes.c_void_p(array.data_ptr()) for array in arrays(thread))
+            getattr(self._library, name)(ctypes.byref(self._struct), *numbers, *addresses)
 
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(work, range(threads)))
-        return parts.sum(0)

@@ -45,7 +45,8 @@ def regress_table(dataset: Dataset, options: RegressOptions, started: float) -> 
     available, deadline = data.rows - test - held, started + 60 * options.minutes - _WRITING
     torch.set_num_threads(min(torch.get_num_threads(), usable_cpus()) if available > _THREADED_FROM else 1)
     sample = RegressionCut(data.rows, seed, min(available, _SAMPLE), 0, standard).train
-    speed = Speed.measure(Preprocessing.fit(dataset.inputs.iloc[sample], reading=dataset.reading).width)
+    width = Preprocessing.fit(dataset.inputs.iloc[sample], reading=dataset.reading).width
+    speed = Speed.measure(width, fused=available > MOST_ROWS_FOR_SUMS)
     if options.kernel == "auto" and available <= MOST_ROWS_FOR_SUMS:
         speed = replace(speed, entry=_TERMS * speed.entry)
     plan = plan_fit(

@@ -15,9 +15,11 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 from os.path import isdir, isfile  # unlike Path's, these do not raise for another user's folder
 from pathlib import Path
+from threading import get_ident
 from urllib.parse import quote, unquote
 
 from study.errors import InputError
+from study.storage.output_dir import write_whole
 
 _log = logging.getLogger(__name__)
 
@@ -74,15 +76,32 @@ def _turn(folder: Path) -> Iterator[None]:
 
 
 def _create(file: Path) -> None:
-    """Make the tables under another name: MLflow cannot open a file in which that was cut short."""
-    import mlflow
-
+    """Write it under another name: MLflow cannot open a file in which that was cut short."""
     file.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".mlflow", dir=file.parent) as folder:
-        partial = Path(folder, file.name)
-        mlflow.MlflowClient(sqlite_uri(partial)).search_experiments()
+        write_whole(partial := Path(folder, file.name), _empty_store())
         if not file.exists():
             partial.replace(file)
+
+
+@cache
+def _empty_store() -> bytes:
+    """Let MLflow make its tables. That takes hundreds of commits, none of which need wait for the disk."""
+    import mlflow
+    from sqlalchemy import Pool, event
+
+    def hasten(connection: object, _: object) -> None:
+        if isinstance(connection, sqlite3.Connection) and get_ident() == thread:
+            connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+
+    thread = get_ident()
+    event.listen(Pool, "connect", hasten)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            mlflow.MlflowClient(sqlite_uri(file := Path(folder, "mlflow.db"))).search_experiments()
+            return file.read_bytes()
+    finally:
+        event.remove(Pool, "connect", hasten)
 
 
 @cache

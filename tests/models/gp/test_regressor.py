@@ -159,11 +159,11 @@ def test_held_out_rows_are_scored_and_choose_nothing(method):
 
 
 def test_the_warm_start_saves_cg_steps():
-    warm, cold = (
-        GPRegressor("cglb", n_inducing=5, max_iter=30, cg_warm_start=flag).fit(*make_data(150)).history_
-        for flag in (True, False)
-    )
-    assert sum(entry["cg_steps"] for entry in warm) < 0.7 * sum(entry["cg_steps"] for entry in cold)
+    def steps(warm):  # a median, since one line search that goes astray can double their sum
+        model = GPRegressor("cglb", n_inducing=5, max_iter=30, cg_warm_start=warm)
+        return np.median([e["cg_steps"] for n in (150, 160, 200) for e in model.fit(*make_data(n)).history_])
+
+    assert steps(warm=True) < 0.7 * steps(warm=False)
 
 
 def test_the_method_follows_the_size():

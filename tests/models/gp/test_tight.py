@@ -75,6 +75,9 @@ def test_the_fused_product_and_its_gradient_are_those_of_the_dense_matrix(name, 
     shapes = {"matern12": 1, "matern32": 1 + r, "matern52": 1 + r + r * r / 3}
     dense = kernel.outputscale * ((-r * r / 2).exp() if name == "rbf" else shapes[name] * (-r).exp())
     torch.testing.assert_close(product.multiply(right), dense.detach() @ right, rtol=0, atol=2e-13)
+    for count in (1, 29):
+        many = torch.randn(count, 555, generator=source).double().T
+        torch.testing.assert_close(product.multiply_many(many), dense.detach() @ many, rtol=0, atol=2e-13)
     found, expected = (
         torch.autograd.grad(s, [*kernel.parameters()])
         for s in (product.bilinear(left, right), left @ dense @ right)

@@ -110,6 +110,7 @@ def test_each_of_certifys_learners_answers_from_the_gpu(kind, cuda):
     rows = Rows(torch.tensor(x[:120] / 8 - 1, dtype=torch.float32), torch.tensor(y[:120]))
     schema = Schema(64, 2, (1, 8, 8), None, [0.0] * 64, [1.0] * 64)
     module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.BatchNorm1d(64), torch.nn.Linear(64, 2))
+    torch.nn.init.zeros_(module[-1].weight), torch.nn.init.zeros_(module[-1].bias)
     schema = replace(schema, linear=True, own=prepare(module, schema, rows.x[:8], 0))
     recipe = Recipe(kind, LEARNERS[kind].starts(schema)[0])
     tried = try_recipe(recipe, schema, rows, 0.2, 1, 0, "cuda")
