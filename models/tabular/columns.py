@@ -70,6 +70,8 @@ def is_row_number(column: pd.Series) -> bool:
     Its numbers are whole, and they either keep step with the places, or lie so close together that
     independent draws would have repeated far more often. Either way a new row's number will be a new one.
     """
+    if column.dtype in (np.int8, np.uint8) and column.size * _DISTINCT_SHARE > 256:  # as pixels are
+        return False
     if not is_numeric(column) or (ordered := _distinct_whole_numbers(column).sort_index()).empty:
         return False
     steps = np.diff(ordered.to_numpy()) / np.diff(ordered.index.to_numpy())

@@ -29,10 +29,15 @@ class DownloadError(Exception):
     """OpenML did not deliver. The message is a clause that says why."""
 
 
+def cache_folder() -> Path:
+    """Return where the user's downloads are kept, and whatever else can be made again."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "boundlab"
+    return Path(os.environ.get("BOUNDLAB_CACHE_DIR") or default).absolute()
+
+
 def cached_path(key: str) -> Path:
     """Return where the cache keeps the OpenML data set with this id or name."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "boundlab"
-    return Path(os.environ.get("BOUNDLAB_CACHE_DIR") or default).absolute() / "openml" / f"{key}.parquet"
+    return cache_folder() / "openml" / f"{key}.parquet"
 
 
 def download(key: str) -> Path:

@@ -13,11 +13,13 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
+from importlib.metadata import version
 from os.path import isdir, isfile  # unlike Path's, these do not raise for another user's folder
 from pathlib import Path
 from threading import get_ident
 from urllib.parse import quote, unquote
 
+from study.data.download import cache_folder
 from study.errors import InputError
 from study.storage.output_dir import write_whole
 
@@ -76,15 +78,32 @@ def _turn(folder: Path) -> Iterator[None]:
 
 
 def _create(file: Path) -> None:
-    """Write it under another name: MLflow cannot open a file in which that was cut short."""
+    """Copy an empty store from the cache, since MLflow takes over a second to make one."""
+    empty = cache_folder() / f"empty-mlflow-{version('mlflow')}.db"
+    try:
+        content = empty.read_bytes()
+    except OSError:
+        content = _empty_store()
+        with suppress(OSError):
+            _place(empty, content)
+    with closing(sqlite3.connect(":memory:")) as store:
+        store.deserialize(content)
+        with store:  # or MLflow's default experiment would point to where the cache was filled
+            store.execute(
+                "UPDATE experiments SET artifact_location = ?", [str(file.parent / "artifacts" / "0")]
+            )
+        _place(file, store.serialize())
+
+
+def _place(file: Path, content: bytes) -> None:
+    """Write a file whole, unless another process does so first."""
     file.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".mlflow", dir=file.parent) as folder:
-        write_whole(partial := Path(folder, file.name), _empty_store())
+        write_whole(partial := Path(folder, file.name), content)
         if not file.exists():
             partial.replace(file)
 
 
-@cache
 def _empty_store() -> bytes:
     """Let MLflow make its tables. That takes hundreds of commits, none of which need wait for the disk."""
     import mlflow

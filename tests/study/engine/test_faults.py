@@ -27,6 +27,7 @@ def start(table, tmp_path, monkeypatch):
     table.to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "s.yaml").write_text(STUDY)
     monkeypatch.setenv("SABOTAGE", str(tmp_path))
+    monkeypatch.setenv("BOUNDLAB_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("sabotage")), prepend=os.pathsep)
     started = []
 

@@ -140,3 +140,13 @@ def test_a_moved_folder_that_cannot_be_written_can_be_read(moved):
         file.seek(18)
         file.write(b"\3")  # SQLite only reads a file of this write version. Permissions would not stop root.
     assert Tracker(moved).find_run(RUN)[1].status == "finished"
+
+
+@pytest.mark.parametrize("cache", ["cache", "file/cache"])
+def test_new_stores_share_nothing_whether_or_not_the_cache_can_be_written(cache, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("BOUNDLAB_CACHE_DIR", str(tmp_path / cache))
+    Tracker(tmp_path / "first").open_study("s", {})
+    assert Tracker(tmp_path / "second").studies() == []
+    assert b"/first" not in (tmp_path / "second" / "mlflow.db").read_bytes()
+    assert len([*tmp_path.glob("cache/*.db")]) == (cache == "cache")
