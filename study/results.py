@@ -107,10 +107,9 @@ class Results:
         return picked_among((runs["delta"] + runs["delta_mc"]).tolist())
 
     def _certified(self, dataset: str) -> pd.DataFrame:
-        runs = self.runs[self.runs["dataset"] == dataset]
-        return runs.reindex(columns=runs.columns.union(["certificate", "delta", "delta_mc"])).dropna(
-            subset="certificate"
-        )
+        runs = self.runs.reindex(columns=["dataset", "certificate", "delta", "delta_mc"])
+        runs = runs.assign(**self.runs.filter(["confidence"]))
+        return runs[runs["dataset"] == dataset].dropna(subset="certificate")
 
     def gaps(self, scale: str) -> list[str]:
         """Say, for each data set, which runs have failed or are yet to come."""

@@ -62,7 +62,7 @@ class Scatter:
     @property
     def key(self) -> str:
         """Changes whenever a point's place, by which a selection knows it, comes to mean another run."""
-        return f"{abs(hash((*self._runs['run_id'], *map(tuple, self._members), self._bound))):x}"
+        return f"{abs(hash((*self._runs['run_id'].tolist(), *map(tuple, self._members), self._bound))):x}"
 
     def picked(self, selection: Mapping[str, Any]) -> set[int]:
         """Return the index of the runs that a selection of Streamlit's holds."""

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from matplotlib.image import imsave
 from matplotlib.path import Path
+from PIL import Image
 
 _SIDE = 640  # pixels: twice a panel's, for dense screens
 _RADIUS = 4
@@ -54,15 +54,12 @@ class Crowd:
         for down, right in np.ndindex(2 * _RADIUS + 1, 2 * _RADIUS + 1):
             if np.hypot(down - _RADIUS, right - _RADIUS) < _RADIUS + 0.3:
                 np.minimum.at(owner, (row + down - _RADIUS) * _SIDE + column + right - _RADIUS, known)
-        palette = np.zeros((len(colours) + 1, 4), np.uint8)
-        palette[:-1, :3], palette[:-1, 3] = colours, 220
+        # A ramp has under 256 colours, and a byte for a pixel is quicker to pack than four.
+        _, first, shade = np.unique(colours @ [65536, 256, 1], return_index=True, return_inverse=True)
+        image = Image.fromarray(np.append(shade + 1, 0).astype(np.uint8)[owner].reshape(_SIDE, _SIDE))
+        image.putpalette(bytes(3) + colours[first].astype(np.uint8).tobytes())
         png = io.BytesIO()
-        imsave(
-            png,
-            palette.view(np.uint32)[owner].view(np.uint8).reshape(_SIDE, _SIDE, 4),
-            format="png",
-            pil_kwargs={"compress_level": 1},
-        )
+        image.save(png, "png", compress_level=1, transparency=bytes([0, *[220] * len(first)]))
         return {
             "source": f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}",
             "x": self.across.low,

@@ -18,7 +18,9 @@ def fingerprint(columns: list[pd.Series], types: dict[str, str]) -> str:
     hashed = hashlib.sha256(json.dumps(types, sort_keys=True).encode() if types else b"")
     for column in columns:
         hashed.update(json.dumps([column.name, len(column)]).encode())
-        if pd.api.types.is_numeric_dtype(column):
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu":
+            hashed.update(column.to_numpy().astype("<f8").data)
+        elif pd.api.types.is_numeric_dtype(column):
             plain = (
                 column.to_numpy() if column.dtype == np.float64 else column.to_numpy("<f8", na_value=np.nan)
             )

@@ -171,7 +171,7 @@ def _numbers(table: pd.DataFrame) -> Iterator[tuple[pd.Index, np.ndarray]]:
 
 
 def _refuse_infinities(name: str, table: pd.DataFrame) -> None:
-    for names, values in _numbers(table):
+    for names, values in _numbers(table.loc[:, [kind.kind == "f" for kind in table.dtypes]]):
         if np.isinf(values).any():
             place, row = np.argwhere(np.isinf(values.T))[0]
             raise InputError(

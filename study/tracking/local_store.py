@@ -37,6 +37,7 @@ def prepare(file: Path, study_tag: str) -> None:
     """Make the database at this absolute path ready for MLflow's client."""
     if not file.is_file():
         _create(file)
+        return
     with _turn(file.parent), closing(sqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)) as store:
         if _is_older(_revision(store), str(file)):
             _migrate(store, file)
