@@ -32,12 +32,12 @@ class Speed:
         from models.gp.matern import matern32
 
         random = torch.Generator().manual_seed(0)
-        rows, square, many = (
-            torch.randn(shape, generator=random, dtype=torch.float64)
-            for shape in ((362, columns), (362, 362), (4096, columns))
-        )
+        rows, square = (torch.randn(362, n, generator=random, dtype=torch.float64) for n in (columns, 362))
         scales = rows.new_full((1, columns), columns**0.5), rows.new_ones(()), 1e-12
-        matrix = Fused.of(named_kernel("matern32", columns), many) if fused else None
+        matrix = None
+        if fused:
+            many = torch.randn(4096, columns, generator=random, dtype=torch.float64)
+            matrix = Fused.of(named_kernel("matern32", columns), many)
         return cls(
             _seconds(lambda: matern32(rows, rows, *scales)) / 362**2,
             _seconds(lambda: square @ square) / 362**3,
