@@ -52,10 +52,10 @@ def tightness(arguments):
 
 def noise(arguments):
     """Certify coin flips, on which every classifier's risk is 1/2, with the command's own search."""
-    from models.ensemble.budget import TimeBudget
-    from models.ensemble.executor import Executor
-    from models.ensemble.procedure import Options, Procedure
-    from models.threads import threads_for
+    from boundlab.models.ensemble.budget import TimeBudget
+    from boundlab.models.ensemble.executor import Executor
+    from boundlab.models.ensemble.procedure import Options, Procedure
+    from boundlab.models.threads import threads_for
     from study.fit.sampler import TreeParzen
 
     below = 0
@@ -90,12 +90,12 @@ def scale(arguments):
 def _measure(rows, repeats):
     import torch
 
-    from models import CertifiedClassifier
-    from models.ensemble.learners import Schema
-    from models.ensemble.members import LEARNERS, learn_member
-    from models.ensemble.search_space import Recipe
-    from models.pnn.objectives import Rows
-    from models.threads import threads_for
+    from boundlab import CertifiedClassifier
+    from boundlab.models.ensemble.learners import Schema
+    from boundlab.models.ensemble.members import LEARNERS, learn_member
+    from boundlab.models.ensemble.search_space import Recipe
+    from boundlab.models.pnn.objectives import Rows
+    from boundlab.models.threads import threads_for
 
     def peak():
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -18,8 +18,8 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import train_test_split
 
-from bounds import holdout_bound
-from models import CertifiedClassifier, audit, load
+from boundlab import CertifiedClassifier, audit, load
+from boundlab.bounds import holdout_bound
 from study.data.options import FileOptions
 from study.data.sources import Sources
 

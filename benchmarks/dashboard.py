@@ -116,7 +116,7 @@ def _until_drawn(page: Page, count: int, since: float, before: list[int]) -> flo
 def _measure(page: Page, out: Path) -> dict[str, float]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "dashboards", "--out", str(out), "--port", str(port)]
+    command = [sys.executable, "-m", "boundlab.dashboards", "--out", str(out), "--port", str(port)]
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from models import GPRegressor
-from models.gp.diagnostics import logdet_slacks
+from boundlab import GPRegressor
+from boundlab.models.gp.diagnostics import logdet_slacks
 
 
 def measure(table: np.ndarray, model: GPRegressor, rows: int) -> dict[str, object]:

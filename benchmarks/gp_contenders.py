@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from benchmarks.contest import clock
-from models import GPRegressor
-from models.gp.optimise import Stop
+from boundlab import GPRegressor
+from boundlab.models.gp.optimise import Stop
 
 
 class Table(NamedTuple):

@@ -12,7 +12,7 @@ from statistics import geometric_mean
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import root_mean_squared_error
 
-from models import GPRegressor
+from boundlab import GPRegressor
 from study.data.sources import Sources
 
 

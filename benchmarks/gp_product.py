@@ -8,9 +8,9 @@ import torch
 
 from benchmarks.figures import DisagreementError, Figure
 from benchmarks.setup import Setup
-from models.gp.blockwise import KernelMatrix, MemoryBudget
-from models.gp.kernels import named_kernel
-from models.gp.prior import Prior
+from boundlab.models.gp.blockwise import KernelMatrix, MemoryBudget
+from boundlab.models.gp.kernels import named_kernel
+from boundlab.models.gp.prior import Prior
 
 
 def product(setup: Setup) -> Iterator[Figure]:

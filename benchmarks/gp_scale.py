@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from models import GPRegressor
+from boundlab import GPRegressor
 
 
 def main() -> None:

@@ -13,14 +13,14 @@ from benchmarks.contest import Round, Timing, clock
 from benchmarks.figures import DisagreementError, Figure, line
 from benchmarks.network_contenders import DESCENT, Work
 from benchmarks.setup import Setup
-from models.gp.blockwise import KernelMatrix, MemoryBudget
-from models.gp.kernels import named_kernel
-from models.gp.prior import Prior
-from models.pnn.architectures import cnn4, fcn, initialise
-from models.pnn.network import Network
-from models.pnn.objectives import Rows
-from models.pnn.prior import fit_prior_means
-from models.pnn.schedule import Schedule
+from boundlab.models.gp.blockwise import KernelMatrix, MemoryBudget
+from boundlab.models.gp.kernels import named_kernel
+from boundlab.models.gp.prior import Prior
+from boundlab.models.pnn.architectures import cnn4, fcn, initialise
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.pnn.prior import fit_prior_means
+from boundlab.models.pnn.schedule import Schedule
 
 _DRAWS = 150_000
 _STACKS = {"fcn": 216, "cnn4": 12}

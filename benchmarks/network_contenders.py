@@ -10,15 +10,15 @@ import torch
 from torch import nn
 
 from benchmarks.contest import Round
-from models.pnn import reference
-from models.pnn.network import Network
-from models.pnn.objectives import Quadratic, Rows
-from models.pnn.own_module import adapted, as_dense_chain
-from models.pnn.posterior import certify, fit_posteriors
-from models.pnn.randomness import generator
-from models.pnn.schedule import Descent, Schedule
-from models.stochastic.gaussian import Gaussian
-from models.stochastic.sampling import Sampler
+from boundlab.models.pnn import reference
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Quadratic, Rows
+from boundlab.models.pnn.own_module import adapted, as_dense_chain
+from boundlab.models.pnn.posterior import certify, fit_posteriors
+from boundlab.models.pnn.randomness import generator
+from boundlab.models.pnn.schedule import Descent, Schedule
+from boundlab.models.stochastic.gaussian import Gaussian
+from boundlab.models.stochastic.sampling import Sampler
 
 DESCENT = Descent(0.005, 0.95)
 

@@ -12,8 +12,8 @@ from benchmarks.contest import Timing, contest
 from benchmarks.figures import Figure
 from benchmarks.network_contenders import Work
 from benchmarks.setup import Setup, version
-from models.pnn.prior import fit_prior_means
-from models.pnn.schedule import Schedule
+from boundlab.models.pnn.prior import fit_prior_means
+from boundlab.models.pnn.schedule import Schedule
 from study.data.sources import Sources
 from study.families.pnn import costs
 from study.families.pnn.problem import RunInputs

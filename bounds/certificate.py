@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
-from bounds.catoni import catoni_bound
-from bounds.kl import kl_inverse
+from boundlab.bounds.catoni import catoni_bound
+from boundlab.bounds.kl import kl_inverse
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ def holdout_bound(errors: int, rows: int, delta: float) -> float:
     It is the largest p under which at most `errors` mistakes in `rows` have probability delta. For the best
     of K predictors, pass delta / K.
     """
-    from scipy.special import betainccinv  # late, so that `import bounds` takes no time
+    from scipy.special import betainccinv  # late, so that importing the bounds takes no time
 
     if not (0 <= errors <= rows and rows >= 1 and errors % 1 == rows % 1 == 0):
         raise ValueError(f"need whole numbers with 0 <= errors <= rows and 1 <= rows, not {errors}, {rows}")

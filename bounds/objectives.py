@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor
 
-from bounds.kl import kl_inverse
+from boundlab.bounds.kl import kl_inverse
 
 _EDGE = 1e-9  # the kl inversion's slope is infinite at 0 and 1
 

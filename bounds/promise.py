@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from decimal import ROUND_FLOOR, Decimal
 from typing import Any
 
-from bounds.certificate import round_down, round_up
+from boundlab.bounds.certificate import round_down, round_up
 
 
 def percent(bound: float) -> str:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from bounds.holdout import holdout_bound
-from bounds.kl import kl_inverse
+from boundlab.bounds.holdout import holdout_bound
+from boundlab.bounds.kl import kl_inverse
 
 
 def rows_bound(mistakes: int, rows: int, delta: float) -> float:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from bounds.certificate import Certificate
-from bounds.holdout import holdout_bound
+from boundlab.bounds.certificate import Certificate
+from boundlab.bounds.holdout import holdout_bound
 
 _COUNTS = ("errors", "draws", "n_cert", "priors_tried", "runs_tried")
 

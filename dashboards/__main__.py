@@ -1,4 +1,4 @@
-"""Open the dashboard: python -m dashboards"""
+"""Open the dashboard: boundlab dashboard"""
 
 import argparse
 import gc
@@ -31,7 +31,7 @@ _OPTIONS = {
 
 def _main() -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m dashboards", description="Show studies in a browser.", allow_abbrev=False
+        prog="boundlab dashboard", description="Show studies in a browser.", allow_abbrev=False
     )
     add = parser.add_argument
     add("--out", metavar="DIR", type=Path, default=Path("runs"), help="default: runs")
@@ -47,8 +47,8 @@ def _main() -> int:
 
     from streamlit.web import cli
 
-    import dashboards.app  # noqa: F401 (now, so that the first visitor does not wait for it)
-    from dashboards.live import live
+    import boundlab.dashboards.app  # noqa: F401 (now, so that the first visitor does not wait for it)
+    from boundlab.dashboards.live import live
 
     gc.freeze()  # or reading many runs would walk all those modules again and again
     live(out).read_ahead()

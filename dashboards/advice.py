@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from dashboards import names
+from boundlab.dashboards import names
 from study.families import Metric, Settings
 from study.reports.marks import has_room
 

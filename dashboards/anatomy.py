@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bounds import Certificate, kl_inverse, rivals
-from bounds.catoni import catoni_bound
-from bounds.certificate import monte_carlo_bound
+from boundlab.bounds import Certificate, kl_inverse, rivals
+from boundlab.bounds.catoni import catoni_bound
+from boundlab.bounds.certificate import monte_carlo_bound
 
 
 def evidence_of(run: pd.Series) -> Certificate | None:

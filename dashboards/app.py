@@ -5,10 +5,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboards import text, url
-from dashboards.live import Visit, live
-from dashboards.scope import NothingToShowError
-from dashboards.views import certificates, compare, gp, matters, overview, paper, run, search
+from boundlab.dashboards import text, url
+from boundlab.dashboards.live import Visit, live
+from boundlab.dashboards.scope import NothingToShowError
+from boundlab.dashboards.views import certificates, compare, gp, matters, overview, paper, run, search
 from study.errors import InputError
 
 _VIEWS = {

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboards import names, url
-from dashboards.scope import NothingToShowError, Scope
-from dashboards.text import literal
+from boundlab.dashboards import names, url
+from boundlab.dashboards.scope import NothingToShowError, Scope
+from boundlab.dashboards.text import literal
 
 
 def filtered(scope: Scope) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from dashboards import measures, names, url
+from boundlab.dashboards import measures, names, url
 from study.reports.render.text import cell_texts, to_csv
 from study.results import metric
 

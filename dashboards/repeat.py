@@ -3,7 +3,7 @@
 import os
 import shlex
 
-from dashboards.names import value_text
+from boundlab.dashboards.names import value_text
 from study.config.study_file import built_in_studies
 from study.results import Results, family_of
 from study.tracking.provenance import Provenance

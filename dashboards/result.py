@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboards import measures, names, panels, text
-from dashboards.charts import result as charts
+from boundlab.dashboards import measures, names, panels, text
+from boundlab.dashboards.charts import result as charts
 from study.reports.accounts import Account, account_of
 from study.reports.accounts.account import data_lines
 from study.reports.render.page import result_page

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
-from dashboards import measures, panels, text, url
-from dashboards.live import Visit
+from boundlab.dashboards import measures, panels, text, url
+from boundlab.dashboards.live import Visit
 from study.results import Results, family_of, metrics_of
 from study.tracking.records import Experiment
 

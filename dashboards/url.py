@@ -97,4 +97,4 @@ def link(route: str, label: str, **parameters: str) -> None:
 
 def grid_command(arguments: str, out: Path) -> str:
     """Return a command whose runs would show up here."""
-    return f"python -m study.grid {arguments} --out {shlex.quote(str(out))}"
+    return f"boundlab grid {arguments} --out {shlex.quote(str(out))}"

@@ -36,7 +36,9 @@ available_node_types:
       InstanceMarketOptions: {MarketType: spot}
 
 file_mounts:
+  ~/.boundlab/source/boundlab: boundlab
   ~/.boundlab/source/bounds: bounds
+  ~/.boundlab/source/dashboards: dashboards
   ~/.boundlab/source/models: models
   ~/.boundlab/source/study: study
   ~/.boundlab/source/pyproject.toml: pyproject.toml

@@ -19,7 +19,7 @@ from safetensors.numpy import load, save
 FORMAT = 1
 MANIFEST = "bundle.json"
 SUMMARY, EVIDENCE, LEARNT = "certificate.json", "evidence.safetensors", "learnt.safetensors"
-_MLMODEL = "flavors:\n  python_function:\n    loader_module: models.serving\n"
+_MLMODEL = "flavors:\n  python_function:\n    loader_module: boundlab.models.serving\n"
 """Makes the folder an MLflow model.
 
 It names our own module, and a bundle in which it says more has changed.
@@ -104,7 +104,9 @@ class Bundle:
         found = {name: _read(folder / name) for name in checksums}
         changed = [name for name, (_, checksum) in found.items() if checksum != checksums[name]]
         flavour = (folder / "MLmodel").read_text(errors="replace") if (folder / "MLmodel").is_file() else None
-        if flavour != (_MLMODEL if manifest.get("mlflow") else None):
+        if flavour not in (
+            (_MLMODEL, _MLMODEL.replace("boundlab.", "")) if manifest.get("mlflow") else [None]
+        ):
             changed.append("MLmodel")
         return cls(kind, {name: content for name, (content, _) in found.items()}, changed)
 

@@ -1,4 +1,4 @@
-"""A bundle's model, for rows in memory: `models.load`, and what MLflow serves."""
+"""A bundle's model, for rows in memory: `boundlab.load`, and what MLflow serves."""
 
 import os
 import warnings
@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from models.bundle import SUMMARY, Bundle
-from models.claims.evidence import Answers
-from models.claims.options import ClaimOptions
-from models.errors import InputError
-from models.gp.methods import far_outside
-from models.gp.persistence import SavedGP
-from models.stochastic.predictor import Predictor
-from models.tabular.new_rows import typed_rows
+from boundlab.models.bundle import SUMMARY, Bundle
+from boundlab.models.claims.evidence import Answers
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.errors import InputError
+from boundlab.models.gp.methods import far_outside
+from boundlab.models.gp.persistence import SavedGP
+from boundlab.models.stochastic.predictor import Predictor
+from boundlab.models.tabular.new_rows import typed_rows
 
 
 def load(folder: str | os.PathLike[str]) -> "Classifier | Regressor":

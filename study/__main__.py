@@ -30,7 +30,7 @@ def main() -> None:
     verb = parser.parse_args(sys.argv[1:2]).verb
     del sys.argv[1]
     runpy.run_module(
-        "dashboards" if verb == "dashboard" else f"study.{verb}", run_name="__main__", alter_sys=True
+        "boundlab.dashboards" if verb == "dashboard" else f"study.{verb}", run_name="__main__", alter_sys=True
     )
 
 

@@ -1,4 +1,4 @@
-"""Make claims about any model: python -m study.audit FILE --target COLUMN --prediction COLUMN --out AUDIT"""
+"""Make claims about any model: boundlab audit FILE --target COLUMN --prediction COLUMN --out AUDIT"""
 
 import argparse
 import sys
@@ -13,7 +13,7 @@ from study.fit.options import AuditOptions
 
 def _parser() -> argparse.ArgumentParser:
     parser = options.table_parser(
-        "study.audit",
+        "audit",
         "Bound any classifier's error, recall or precision, from its answers on rows that it has not seen.",
         learns=False,
     )
@@ -28,13 +28,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _main() -> int:
     arguments = _parser().parse_args()
-    chosen = options.fit_options(AuditOptions, arguments, "study.audit")
+    chosen = options.fit_options(AuditOptions, arguments, "audit")
     if (chosen.score is None) != (chosen.positive is None):
         raise InputError("--score and --positive go together: name the label that a high score stands for.")
     if not (arguments.target or chosen.bundle):
         raise InputError("name the column of true labels with --target.")
     with redirect_stdout(sys.stderr):  # whatever a library prints
-        from models.claims.options import ClaimOptions
+        from boundlab.models.claims.options import ClaimOptions
         from study.data.sources import Sources
         from study.fit.audit import audit_table
 

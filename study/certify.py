@@ -1,4 +1,4 @@
-"""Certify a classifier for a table: python -m study.certify FILE --out BUNDLE"""
+"""Certify a classifier for a table: boundlab certify FILE --out BUNDLE"""
 
 import argparse
 import sys
@@ -12,7 +12,7 @@ from study.fit.options import CertifyOptions
 
 def _parser() -> argparse.ArgumentParser:
     parser = options.table_parser(
-        "study.certify", "Learn a classifier from a table, with a bound on its error on new rows."
+        "certify", "Learn a classifier from a table, with a bound on its error on new rows."
     )
     add = parser.add_argument
     trials = options.number(int, lambda value: 1 <= value <= 100_000, "a whole number from 1 to 100000")
@@ -31,9 +31,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _main() -> int:
     arguments = _parser().parse_args()
-    chosen = options.fit_options(CertifyOptions, arguments, "study.certify")
+    chosen = options.fit_options(CertifyOptions, arguments, "certify")
     with redirect_stdout(sys.stderr):  # whatever the user's model or a library prints
-        from models.claims.options import ClaimOptions
+        from boundlab.models.claims.options import ClaimOptions
         from study.config.user_code import find_function, load_function
         from study.fit.checks import check_classes
 

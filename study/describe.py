@@ -1,4 +1,4 @@
-"""Show how a file is read: python -m study.describe FILE"""
+"""Show how a file is read: boundlab describe FILE"""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ from study.cli.command import run_command
 
 def _main() -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m study.describe",
+        prog="boundlab describe",
         description="Show how a table is read: its rows, its labels, each column's type, and every guess.",
         allow_abbrev=False,
     )

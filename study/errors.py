@@ -1,6 +1,6 @@
 """The errors of the platform."""
 
-from models.errors import InputError, unknown
+from boundlab.models.errors import InputError, unknown
 
 __all__ = ["InputError", "LaterFormatError", "check_version", "unknown"]
 

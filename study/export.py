@@ -1,4 +1,4 @@
-"""Make a bundle of a study's run: python -m study.export RUN_ID --out BUNDLE"""
+"""Make a bundle of a study's run: boundlab export RUN_ID --out BUNDLE"""
 
 import argparse
 from pathlib import Path
@@ -10,15 +10,15 @@ from study.errors import InputError
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="python -m study.export",
-        description="Make a bundle of a study's finished run, for study.predict and study.verify.",
+        prog="boundlab export",
+        description="Make a bundle of a study's finished run, for boundlab predict and boundlab verify.",
         allow_abbrev=False,
     )
     add = parser.add_argument
     add(
         "run_id",
         metavar="RUN_ID",
-        help="as study.grid, study.report --csv and the dashboard show it, or best",
+        help="as boundlab grid, boundlab report --csv and the dashboard show it, or best",
     )
     add("--study", metavar="NAME", help="with best: the study whose best run to export")
     add("--out", metavar="BUNDLE", type=Path, required=True, help="the folder to create")
@@ -37,7 +37,7 @@ def _main() -> int:
 
     if (study := arguments.study) or arguments.run_id == "best":
         if not study or arguments.run_id != "best":
-            raise InputError("`best` and --study go together: study.export best --study NAME --out BUNDLE")
+            raise InputError("`best` and --study go together: boundlab export best --study NAME --out BUNDLE")
         arguments.run_id = best_run(study, arguments.runs, arguments.data)
         print(f"The best run is {arguments.run_id}.")
     table = arguments.data, arguments.target, arguments.data_dir, options.file_options(arguments)

@@ -1,4 +1,4 @@
-"""Run a study: python -m study.grid e1"""
+"""Run a study: boundlab grid e1"""
 
 import argparse
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from study.errors import InputError
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="python -m study.grid",
+        prog="boundlab grid",
         description="Run a study through Ray Tune and record it in MLflow. The same command again resumes.",
         allow_abbrev=False,
     )

@@ -1,4 +1,4 @@
-"""Predict with a bundle: python -m study.predict BUNDLE FILE"""
+"""Predict with a bundle: boundlab predict BUNDLE FILE"""
 
 import argparse
 import sys
@@ -11,7 +11,7 @@ from study.errors import InputError
 
 def _main() -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m study.predict",
+        prog="boundlab predict",
         description="Print CSV with a prediction for each row of a file, in order.",
         allow_abbrev=False,
     )
@@ -25,7 +25,7 @@ def _main() -> int:
     options.add_file_options(parser)
     arguments = parser.parse_args()
 
-    from models.bundle import Bundle, BundleError, NotABundleError
+    from boundlab.models.bundle import Bundle, BundleError, NotABundleError
     from study.bundles.base import Request
     from study.bundles.registry import kind_module
     from study.reports.render.text import to_csv

@@ -1,11 +1,11 @@
-"""Fit a Gaussian process to a table: python -m study.regress FILE --out BUNDLE"""
+"""Fit a Gaussian process to a table: boundlab regress FILE --out BUNDLE"""
 
 import argparse
 import sys
 import time
 from contextlib import redirect_stdout
 
-from models.gp.methods import KERNELS, METHODS
+from boundlab.models.gp.methods import KERNELS, METHODS
 from study.cli import options
 from study.cli.command import run_command
 from study.fit.options import RegressOptions
@@ -13,7 +13,7 @@ from study.fit.options import RegressOptions
 
 def _parser() -> argparse.ArgumentParser:
     parser = options.table_parser(
-        "study.regress",
+        "regress",
         "Fit a Gaussian process to a table, with predictive intervals and bounds on its marginal likelihood.",
     )
     parser.add_argument(
@@ -50,7 +50,7 @@ def _main() -> int:
     with redirect_stdout(sys.stderr):  # whatever a library prints
         from study.fit.checks import check_quantity
 
-        chosen = options.fit_options(RegressOptions, arguments, "study.regress")
+        chosen = options.fit_options(RegressOptions, arguments, "regress")
         dataset = options.load_table(arguments, classes=False)
         check_quantity(dataset, chosen)
 

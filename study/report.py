@@ -1,4 +1,4 @@
-"""Write a study's tables and figures: python -m study.report e1"""
+"""Write a study's tables and figures: boundlab report e1"""
 
 import argparse
 import sys
@@ -10,7 +10,7 @@ from study.errors import InputError
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="python -m study.report",
+        prog="boundlab report",
         description="Write a study's tables (Markdown, CSV, LaTeX) and figures (PDF, PNG) to OUT/reports.",
         allow_abbrev=False,
     )
@@ -28,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _write_page(folder: Path, path: Path) -> int:
-    from models.bundle import Bundle, BundleError, NotABundleError
+    from boundlab.models.bundle import Bundle, BundleError, NotABundleError
     from study.bundles.base import decoding
     from study.reports.render.page import result_page
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from bounds.promise import majority_warning, picked_among
+from boundlab.bounds.promise import majority_warning, picked_among
 from study.errors import InputError, unknown
 from study.families import Family, Metric
 from study.families.metrics import MetricSet
@@ -155,7 +155,7 @@ class Library:
 
 
 def load_runs(study: str, out: str | PathLike[str] = "runs") -> pd.DataFrame:
-    """Return a row for each run that has ended of a study, as `study.report --csv` prints them.
+    """Return a row for each run that has ended of a study, as `boundlab report --csv` prints them.
 
     Raises ValueError if the study has not run in `out`, or on the server in MLFLOW_TRACKING_URI.
     """
@@ -168,7 +168,7 @@ def load_results(name: str, out: Path) -> Results:
     studies = library.studies()
     if name not in studies:
         found = unknown("study", name, studies) if studies else "no study has run there."
-        raise InputError(f"in {out}: {found} Check --out, or run it first with `python -m study.grid`.")
+        raise InputError(f"in {out}: {found} Check --out, or run it first with `boundlab grid`.")
     return library.results(studies[name])
 
 

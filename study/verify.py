@@ -1,4 +1,4 @@
-"""Check a bundle: python -m study.verify BUNDLE [FILE]"""
+"""Check a bundle: boundlab verify BUNDLE [FILE]"""
 
 import argparse
 from pathlib import Path
@@ -9,7 +9,7 @@ from study.cli.command import run_command
 
 def _main() -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m study.verify",
+        prog="boundlab verify",
         description="Check a bundle's claims, and say what could not be checked. It exits 1 if one fails.",
         allow_abbrev=False,
     )

@@ -26,7 +26,7 @@ def browser():
 
 @pytest.fixture(scope="session")
 def serve(browser, free_port):
-    """Start `python -m dashboards` on a folder, and give a page whose addresses start there.
+    """Start `boundlab dashboard` on a folder, and give a page whose addresses start there.
 
     The page must ask no other host for anything, and the server must log no exception, and load neither
     torch nor Ray.
@@ -35,7 +35,16 @@ def serve(browser, free_port):
     @contextmanager
     def serving(out, *options):
         port, requested, log = free_port(), [], out.parent / "dashboard.log"
-        command = [sys.executable, "-m", "dashboards", "--out", str(out), "--port", str(port), *options]
+        command = [
+            sys.executable,
+            "-m",
+            "boundlab.dashboards",
+            "--out",
+            str(out),
+            "--port",
+            str(port),
+            *options,
+        ]
         with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as server:
             try:
                 wait_for_port(server, port)

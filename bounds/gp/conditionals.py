@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from bounds.gp.nystrom import Nystrom
+from boundlab.bounds.gp.nystrom import Nystrom
 
 
 class NeighbourSets:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from bounds.gp.nystrom import Nystrom
+from boundlab.bounds.gp.nystrom import Nystrom
 
 _RESTART_EVERY = 40
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from bounds.gp.nystrom import Nystrom
+from boundlab.bounds.gp.nystrom import Nystrom
 
 
 def sgpr(q: Nystrom, missed: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from bounds.gp.nystrom import Nystrom
+from boundlab.bounds.gp.nystrom import Nystrom
 
 
 def sgpr(q: Nystrom, e: Tensor) -> Tensor:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dashboards import measures, names
-from dashboards.charts import GREY, axis, figure, safe, side_by_side
-from dashboards.charts.colouring import Colouring
-from dashboards.charts.crowd import Crowd, Span
+from boundlab.dashboards import measures, names
+from boundlab.dashboards.charts import GREY, axis, figure, safe, side_by_side
+from boundlab.dashboards.charts.colouring import Colouring
+from boundlab.dashboards.charts.crowd import Crowd, Span
 from study.families.metrics import present
 from study.reports.pnn import AXES, rank_correlation
 from study.results import metric

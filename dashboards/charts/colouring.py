@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex, to_rgba_array
 
-from dashboards import names
-from dashboards.charts import COLOURS, SYMBOLS, safe
+from boundlab.dashboards import names
+from boundlab.dashboards.charts import COLOURS, SYMBOLS, safe
 
 
 def _ramp(shares: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboards import measures, names
-from dashboards.charts import BLUE, COLOURS, GREY, ORANGE, SYMBOLS, axis, faded, figure, safe
+from boundlab.dashboards import measures, names
+from boundlab.dashboards.charts import BLUE, COLOURS, GREY, ORANGE, SYMBOLS, axis, faded, figure, safe
 from study.families.stages import Curves
 from study.reports.gp_layout import COLOUR_ORDER, checkpoints
 from study.tracking.records import Logged

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboards import measures, names
-from dashboards.charts import BLUE, COLOURS, GREY, ORANGE, faded, figure, safe, wrapped
+from boundlab.dashboards import measures, names
+from boundlab.dashboards.charts import BLUE, COLOURS, GREY, ORANGE, faded, figure, safe, wrapped
 
 _TICKS = 5
 

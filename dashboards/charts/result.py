@@ -5,8 +5,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from bounds.promise import lower_text, upper_text
-from dashboards.charts import BLUE, ORANGE, axis, faded, figure, safe
+from boundlab.bounds.promise import lower_text, upper_text
+from boundlab.dashboards.charts import BLUE, ORANGE, axis, faded, figure, safe
 from study.reports.accounts.account import Bar
 
 

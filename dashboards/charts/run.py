@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from bounds import Certificate
-from bounds.promise import percent
-from dashboards import anatomy, measures, names
-from dashboards.charts import BLUE, COLOURS, GREEN, GREY, ORANGE, axis, figure, safe, side_by_side
-from dashboards.charts.gp import SKETCH
+from boundlab.bounds import Certificate
+from boundlab.bounds.promise import percent
+from boundlab.dashboards import anatomy, measures, names
+from boundlab.dashboards.charts import BLUE, COLOURS, GREEN, GREY, ORANGE, axis, figure, safe, side_by_side
+from boundlab.dashboards.charts.gp import SKETCH
 from study.families.registry import built_in_metrics
 from study.families.stages import Curves
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboards.charts import BLUE, GREY, ORANGE, axis, faded, figure
+from boundlab.dashboards.charts import BLUE, GREY, ORANGE, axis, faded, figure
 from study.families import Metric
 from study.tracking.records import Logged
 

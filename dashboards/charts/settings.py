@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboards import names
-from dashboards.charts import BLUE, ORANGE, axis, faded, figure, safe, side_by_side, wrapped
+from boundlab.dashboards import names
+from boundlab.dashboards.charts import BLUE, ORANGE, axis, faded, figure, safe, side_by_side, wrapped
 from study.families import Metric
 
 _BINS = 6

@@ -3,13 +3,13 @@
 import pandas as pd
 import streamlit as st
 
-from bounds.promise import confidence_text, separately
-from dashboards import measures, names, panels, text, url
-from dashboards.advice import weightiest
-from dashboards.charts.certificates import MARKERS_IN_A_CROWD, Scatter
-from dashboards.filters import filtered
-from dashboards.live import Visit
-from dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
+from boundlab.bounds.promise import confidence_text, separately
+from boundlab.dashboards import measures, names, panels, text, url
+from boundlab.dashboards.advice import weightiest
+from boundlab.dashboards.charts.certificates import MARKERS_IN_A_CROWD, Scatter
+from boundlab.dashboards.filters import filtered
+from boundlab.dashboards.live import Visit
+from boundlab.dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
 from study.families.metrics import present
 from study.results import metrics_of
 from study.tracking.records import Experiment

@@ -3,10 +3,10 @@
 import pandas as pd
 import streamlit as st
 
-from dashboards import anatomy, measures, names, panels, text
-from dashboards.charts import run as charts
-from dashboards.live import Visit
-from dashboards.scope import NothingToShowError, choose_run, choose_scope_of_run, choose_study
+from boundlab.dashboards import anatomy, measures, names, panels, text
+from boundlab.dashboards.charts import run as charts
+from boundlab.dashboards.live import Visit
+from boundlab.dashboards.scope import NothingToShowError, choose_run, choose_scope_of_run, choose_study
 from study.tracking.records import Experiment
 
 TITLE = "Compare"

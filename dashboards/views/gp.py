@@ -6,11 +6,11 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from dashboards import measures, names, panels, result, text, url
-from dashboards.charts import gp as charts
-from dashboards.filters import filtered
-from dashboards.live import Visit
-from dashboards.scope import Scope, choose_scope, choose_study
+from boundlab.dashboards import measures, names, panels, result, text, url
+from boundlab.dashboards.charts import gp as charts
+from boundlab.dashboards.filters import filtered
+from boundlab.dashboards.live import Visit
+from boundlab.dashboards.scope import Scope, choose_scope, choose_study
 from study.families.metrics import present
 from study.reports.accounts import Account
 from study.reports.gp import methods_table

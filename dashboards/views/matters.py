@@ -3,14 +3,14 @@
 import pandas as pd
 import streamlit as st
 
-from dashboards import names, panels, text, url
-from dashboards.advice import suggestion
-from dashboards.charts import settings as charts
-from dashboards.charts.parallel import parallel
-from dashboards.filters import filtered
-from dashboards.live import Visit
-from dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
-from dashboards.views.certificates import SINGLE_RUN
+from boundlab.dashboards import names, panels, text, url
+from boundlab.dashboards.advice import suggestion
+from boundlab.dashboards.charts import settings as charts
+from boundlab.dashboards.charts.parallel import parallel
+from boundlab.dashboards.filters import filtered
+from boundlab.dashboards.live import Visit
+from boundlab.dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
+from boundlab.dashboards.views.certificates import SINGLE_RUN
 from study.reports.importance import importances
 from study.results import family_of
 from study.tracking.records import Experiment

@@ -5,11 +5,11 @@ from html import escape
 import pandas as pd
 import streamlit as st
 
-from bounds.promise import confidence_text
-from dashboards import measures, names, panels, result, text, url
-from dashboards.live import Visit
-from dashboards.scope import ALL_FAILED, NONE_YET, failures
-from dashboards.views import certificates, gp
+from boundlab.bounds.promise import confidence_text
+from boundlab.dashboards import measures, names, panels, result, text, url
+from boundlab.dashboards.live import Visit
+from boundlab.dashboards.scope import ALL_FAILED, NONE_YET, failures
+from boundlab.dashboards.views import certificates, gp
 from study.reports.accounts import account_of
 from study.reports.render.text import to_csv
 from study.results import Results

@@ -1,13 +1,13 @@
-"""The paper's tables and figures as `study.report` writes them, beside the published values."""
+"""The paper's tables and figures as `boundlab report` writes them, beside the published values."""
 
 import threading
 from functools import lru_cache, partial
 
 import streamlit as st
 
-from dashboards import panels, text, url
-from dashboards.live import Visit
-from dashboards.scope import choose_scale, choose_study, nothing_finished
+from boundlab.dashboards import panels, text, url
+from boundlab.dashboards.live import Visit
+from boundlab.dashboards.scope import choose_scale, choose_study, nothing_finished
 from study.reports import Picture, Table, paper, pnn
 from study.reports.render.folder import build_parts, render
 from study.reports.render.latex import to_latex

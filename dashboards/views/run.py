@@ -3,15 +3,15 @@
 import pandas as pd
 import streamlit as st
 
-from bounds import Certificate
-from bounds.promise import percent, promise, separately
-from dashboards import anatomy, measures, names, panels, result, text, url
-from dashboards.charts import gp as gp_charts
-from dashboards.charts import run as charts
-from dashboards.live import Visit
-from dashboards.repeat import repeat_command
-from dashboards.scope import choose_run, choose_scope_of_run, choose_study
-from dashboards.views.gp import FIT_CAPTION
+from boundlab.bounds import Certificate
+from boundlab.bounds.promise import percent, promise, separately
+from boundlab.dashboards import anatomy, measures, names, panels, result, text, url
+from boundlab.dashboards.charts import gp as gp_charts
+from boundlab.dashboards.charts import run as charts
+from boundlab.dashboards.live import Visit
+from boundlab.dashboards.repeat import repeat_command
+from boundlab.dashboards.scope import choose_run, choose_scope_of_run, choose_study
+from boundlab.dashboards.views.gp import FIT_CAPTION
 from study.reports.accounts import Account
 from study.reports.render.text import to_csv
 from study.results import Results

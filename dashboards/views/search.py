@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from dashboards import measures, names, panels, text
-from dashboards.charts import search as charts
-from dashboards.live import Visit
-from dashboards.scope import NothingToShowError, choose_scope, choose_study, nothing_finished
+from boundlab.dashboards import measures, names, panels, text
+from boundlab.dashboards.charts import search as charts
+from boundlab.dashboards.live import Visit
+from boundlab.dashboards.scope import NothingToShowError, choose_scope, choose_study, nothing_finished
 from study.tracking.records import Experiment
 
 TITLE = "Search"

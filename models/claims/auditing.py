@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.bundle import EVIDENCE, SUMMARY, Bundle
-from models.claims import wording
-from models.claims.evidence import NO_ANSWER, WRONG, Answers, Codes, Evidence, Floats, Population
-from models.claims.judging import judge
-from models.claims.options import ClaimOptions
-from models.claims.thresholds import needs_pilot
-from models.errors import InputError, listed
-from models.streams import stream_seed
-from models.tabular.columns import as_cells, label_codes
-from models.tabular.diagnostics import copied_rows
-from models.tabular.fingerprint import describe_table, json_labels
-from models.tabular.frames import as_frame, is_frame
-from models.tabular.schema import Schema
+from boundlab.models.bundle import EVIDENCE, SUMMARY, Bundle
+from boundlab.models.claims import wording
+from boundlab.models.claims.evidence import NO_ANSWER, WRONG, Answers, Codes, Evidence, Floats, Population
+from boundlab.models.claims.judging import judge
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.claims.thresholds import needs_pilot
+from boundlab.models.errors import InputError, listed
+from boundlab.models.streams import stream_seed
+from boundlab.models.tabular.columns import as_cells, label_codes
+from boundlab.models.tabular.diagnostics import copied_rows
+from boundlab.models.tabular.fingerprint import describe_table, json_labels
+from boundlab.models.tabular.frames import as_frame, is_frame
+from boundlab.models.tabular.schema import Schema
 
 LEAST_ROWS = 10
 _MOST_LABELS = 1000

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bounds.rates import complement, groups_bound, rows_bound
-from models.claims.evidence import NO_ANSWER, Codes, Floats, Population
-from models.claims.options import Claim
+from boundlab.bounds.rates import complement, groups_bound, rows_bound
+from boundlab.models.claims.evidence import NO_ANSWER, Codes, Floats, Population
+from boundlab.models.claims.options import Claim
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from models.claims.options import ClaimOptions, Requirement
-from models.errors import InputError, find_column
-from models.tabular.columns import as_cells, texts
+from boundlab.models.claims.options import ClaimOptions, Requirement
+from boundlab.models.errors import InputError, find_column
+from boundlab.models.tabular.columns import as_cells, texts
 
 Codes = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bounds.promise import majority_warning
-from models.claims.counting import Count
-from models.claims.evidence import NO_ANSWER, Codes, Evidence, Population
-from models.claims.options import Claim, ClaimOptions
-from models.claims.thresholds import Choice, choose
+from boundlab.bounds.promise import majority_warning
+from boundlab.models.claims.counting import Count
+from boundlab.models.claims.evidence import NO_ANSWER, Codes, Evidence, Population
+from boundlab.models.claims.options import Claim, ClaimOptions
+from boundlab.models.claims.thresholds import Choice, choose
 
 _REQUIRED_SHARE = 0.95  # of delta, for picking a threshold. The rest is for the other claims.
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from models.errors import InputError, unknown
-from models.tabular.columns import label_codes
+from boundlab.models.errors import InputError, unknown
+from boundlab.models.tabular.columns import label_codes
 
 _KINDS = ("error", "recall", "precision")
 

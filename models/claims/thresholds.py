@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bounds.kl import binary_kl
-from bounds.rates import least_rows, rows_bound
-from models.claims.counting import Count
-from models.claims.evidence import Evidence, Floats
-from models.claims.options import Requirement
+from boundlab.bounds.kl import binary_kl
+from boundlab.bounds.rates import least_rows, rows_bound
+from boundlab.models.claims.counting import Count
+from boundlab.models.claims.evidence import Evidence, Floats
+from boundlab.models.claims.options import Requirement
 
 _CANDIDATES = 400
 _EVERY_ROW = -np.finfo(float).max

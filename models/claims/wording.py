@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bounds.certificate import round_down
-from bounds.promise import confidence_text, percent
+from boundlab.bounds.certificate import round_down
+from boundlab.bounds.promise import confidence_text, percent
 
 Summary = Mapping[str, Any]
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bounds import Certificate
-from models.bundle import EVIDENCE, LEARNT, SUMMARY, Bundle
-from models.claims.evidence import Evidence
-from models.stochastic.predictor import Predictor
-from models.tabular.splits import Cut, Split
+from boundlab.bounds import Certificate
+from boundlab.models.bundle import EVIDENCE, LEARNT, SUMMARY, Bundle
+from boundlab.models.claims.evidence import Evidence
+from boundlab.models.stochastic.predictor import Predictor
+from boundlab.models.tabular.splits import Cut, Split
 
 
 @dataclass(frozen=True, eq=False)

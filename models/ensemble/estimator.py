@@ -1,4 +1,4 @@
-"""`study.certify` as a scikit-learn estimator."""
+"""`boundlab certify` as a scikit-learn estimator."""
 
 import math
 import os
@@ -18,18 +18,18 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import nn
 
-from bounds import Certificate
-from models.claims.options import ClaimOptions
-from models.claims.wording import requirement_text
-from models.ensemble.budget import TimeBudget
-from models.ensemble.executor import Executor
-from models.ensemble.fixed import FixedProcedure
-from models.ensemble.procedure import LEAST_ROWS, Options, Procedure
-from models.serving import Classifier
-from models.tabular.fingerprint import describe_table, json_labels
-from models.tabular.frames import as_frame, is_frame
-from models.tabular.schema import Schema
-from models.threads import threads_for
+from boundlab.bounds import Certificate
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.claims.wording import requirement_text
+from boundlab.models.ensemble.budget import TimeBudget
+from boundlab.models.ensemble.executor import Executor
+from boundlab.models.ensemble.fixed import FixedProcedure
+from boundlab.models.ensemble.procedure import LEAST_ROWS, Options, Procedure
+from boundlab.models.serving import Classifier
+from boundlab.models.tabular.fingerprint import describe_table, json_labels
+from boundlab.models.tabular.frames import as_frame, is_frame
+from boundlab.models.tabular.schema import Schema
+from boundlab.models.threads import threads_for
 
 
 class CertifiedClassifier(ClassifierMixin, BaseEstimator):
@@ -49,12 +49,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             the same rows always get the same answers, and it holds only on average over `random_state`.
         predictor: "stochastic", or "fixed" for one that always gives a row the same answer. Any of the next
             five arguments makes it fixed.
-        claims, require, by, group: As for `models.audit`.
+        claims, require, by, group: As for `boundlab.audit`.
         time: A column of X. The model then learns from the earlier rows, and is scored on the latest.
     Attributes:
         certificate_: `float(certificate_)` is the bound on the error. It is None if that was not claimed.
         claims_: A fixed predictor's claims.
-        summary_: What `study.certify --json` prints of the fit: baselines, errors by class and warnings.
+        summary_: What `boundlab certify --json` prints of the fit: baselines, errors by class and warnings.
     """
 
     def __init__(
@@ -144,7 +144,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         return self._classifier().predict_proba(self._table(X, reset=False))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write a bundle, for `models.load` and the commands, to a folder that is absent or empty."""
+        """Write a bundle, for `boundlab.load` and the commands, to a folder that is absent or empty."""
         check_is_fitted(self, "certificate_")
         self._certified.bundle(self._data).write(Path(folder))
 

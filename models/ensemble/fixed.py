@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.claims.evidence import Answers, Evidence, Population
-from models.claims.judging import judge
-from models.claims.options import ClaimOptions
-from models.claims.thresholds import needs_pilot
-from models.ensemble import learning_curves
-from models.ensemble.certified import Certified
-from models.ensemble.procedure import LEAST_ROWS, LearntPrior, Options, Procedure
-from models.errors import InputError
-from models.tabular.design import Design
-from models.tabular.diagnostics import Diagnostics
-from models.tabular.reading import Reading
-from models.tabular.splits import Cut, Positions, Split
+from boundlab.models.claims.evidence import Answers, Evidence, Population
+from boundlab.models.claims.judging import judge
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.claims.thresholds import needs_pilot
+from boundlab.models.ensemble import learning_curves
+from boundlab.models.ensemble.certified import Certified
+from boundlab.models.ensemble.procedure import LEAST_ROWS, LearntPrior, Options, Procedure
+from boundlab.models.errors import InputError
+from boundlab.models.tabular.design import Design
+from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.tabular.reading import Reading
+from boundlab.models.tabular.splits import Cut, Positions, Split
 
 _PAST_SHARE = 0.7
 _MOST_SHARE_FOR_SLICES = 0.6  # a claim about a class or a subgroup has only a part of the held-out rows

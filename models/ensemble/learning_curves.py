@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainccinv, expit, logit
 
-from bounds.catoni import catoni_bound
-from bounds.kl import kl_inverse
+from boundlab.bounds.catoni import catoni_bound
+from boundlab.bounds.kl import kl_inverse
 
 FIRST_SHARE = 0.4
 """Of the training rows. The search sees these, and the prior gets at least these."""

@@ -8,13 +8,22 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from models.ensemble.learners import Learner, Lesson, Schema, convolutional, dense, linear, own, trees
-from models.ensemble.search_space import Recipe
-from models.pnn.objectives import Rows
-from models.pnn.randomness import seeded
-from models.serialization import Stored
-from models.stochastic.predictor import log_probabilities
-from models.streams import stream_seed
+from boundlab.models.ensemble.learners import (
+    Learner,
+    Lesson,
+    Schema,
+    convolutional,
+    dense,
+    linear,
+    own,
+    trees,
+)
+from boundlab.models.ensemble.search_space import Recipe
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.pnn.randomness import seeded
+from boundlab.models.serialization import Stored
+from boundlab.models.stochastic.predictor import log_probabilities
+from boundlab.models.streams import stream_seed
 
 FOLDS = 4
 _VALIDATION_ROWS = 4000  # folds are scored until they hold this many

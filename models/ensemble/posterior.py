@@ -6,10 +6,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from bounds.gaussian import gaussian_kl
-from models.pnn.objectives import Rows
-from models.pnn.randomness import generator
-from models.stochastic.gaussian import Gaussian
+from boundlab.bounds.gaussian import gaussian_kl
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.pnn.randomness import generator
+from boundlab.models.stochastic.gaussian import Gaussian
 
 _STEPS = 120
 _BATCH = 2048

@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from models.ensemble import learning_curves
-from models.ensemble.budget import TimeBudget
-from models.ensemble.executor import Executor, Steps, finished
-from models.ensemble.learners import Schema
-from models.ensemble.members import LEARNERS, learn_member
-from models.ensemble.search import MemberSearch, SearchError, Trial
-from models.ensemble.selection import Selection, weigh
-from models.pnn.objectives import Rows
-from models.pnn.randomness import generator
-from models.serialization import Stored
-from models.stochastic.gaussian import Gaussian
-from models.streams import stream_seed
+from boundlab.models.ensemble import learning_curves
+from boundlab.models.ensemble.budget import TimeBudget
+from boundlab.models.ensemble.executor import Executor, Steps, finished
+from boundlab.models.ensemble.learners import Schema
+from boundlab.models.ensemble.members import LEARNERS, learn_member
+from boundlab.models.ensemble.search import MemberSearch, SearchError, Trial
+from boundlab.models.ensemble.selection import Selection, weigh
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.pnn.randomness import generator
+from boundlab.models.serialization import Stored
+from boundlab.models.stochastic.gaussian import Gaussian
+from boundlab.models.streams import stream_seed
 
 _PROBE_SHARE = 0.3
 _MOST_COPIES = 3

@@ -19,28 +19,28 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from bounds import Certificate
-from bounds.promise import majority_warning
-from models.ensemble import learning_curves
-from models.ensemble.budget import TimeBudget
-from models.ensemble.certified import Certified
-from models.ensemble.executor import Executor, Steps
-from models.ensemble.learners import Schema, own
-from models.ensemble.posterior import fit_posterior
-from models.ensemble.prior import Seat, learn_members, learning_curve, vote_prior
-from models.ensemble.search import MemberSearch, Trial, spaces
-from models.ensemble.search_space import Mutations, Proposer, Space
-from models.pnn.objectives import Rows
-from models.pnn.posterior import certify
-from models.serialization import Stored
-from models.stochastic.evaluation import Evaluation
-from models.stochastic.gaussian import Gaussian
-from models.stochastic.predictor import Predictor
-from models.tabular.diagnostics import Diagnostics
-from models.tabular.fingerprint import row_marks
-from models.tabular.preprocessing import Preprocessing
-from models.tabular.reading import Reading
-from models.tabular.splits import Cut, Positions, Split
+from boundlab.bounds import Certificate
+from boundlab.bounds.promise import majority_warning
+from boundlab.models.ensemble import learning_curves
+from boundlab.models.ensemble.budget import TimeBudget
+from boundlab.models.ensemble.certified import Certified
+from boundlab.models.ensemble.executor import Executor, Steps
+from boundlab.models.ensemble.learners import Schema, own
+from boundlab.models.ensemble.posterior import fit_posterior
+from boundlab.models.ensemble.prior import Seat, learn_members, learning_curve, vote_prior
+from boundlab.models.ensemble.search import MemberSearch, Trial, spaces
+from boundlab.models.ensemble.search_space import Mutations, Proposer, Space
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.pnn.posterior import certify
+from boundlab.models.serialization import Stored
+from boundlab.models.stochastic.evaluation import Evaluation
+from boundlab.models.stochastic.gaussian import Gaussian
+from boundlab.models.stochastic.predictor import Predictor
+from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.tabular.fingerprint import row_marks
+from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.reading import Reading
+from boundlab.models.tabular.splits import Cut, Positions, Split
 
 LEAST_ROWS = 8
 

@@ -5,14 +5,14 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from models.ensemble.budget import TimeBudget
-from models.ensemble.executor import Call, Executor, Steps, finished
-from models.ensemble.learners import Schema
-from models.ensemble.members import LEARNERS, folds, try_recipe
-from models.ensemble.search_space import Proposer, Recipe, Space
-from models.ensemble.selection import Floats, Selection, select, weigh
-from models.pnn.objectives import Rows
-from models.streams import stream_seed
+from boundlab.models.ensemble.budget import TimeBudget
+from boundlab.models.ensemble.executor import Call, Executor, Steps, finished
+from boundlab.models.ensemble.learners import Schema
+from boundlab.models.ensemble.members import LEARNERS, folds, try_recipe
+from boundlab.models.ensemble.search_space import Proposer, Recipe, Space
+from boundlab.models.ensemble.selection import Floats, Selection, select, weigh
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.streams import stream_seed
 
 _LAG = 4  # a proposal hears all but the latest few trials, so that it does not depend on which ends first
 _ROWS_FOR_A_TRIAL = 25  # a few validation rows cannot tell many recipes apart

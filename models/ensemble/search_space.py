@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from models.streams import stream_seed
+from boundlab.models.streams import stream_seed
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Gaussian-process regression. Only `models.GPRegressor` is public; the notation is that of `bounds.gp`."""
+"""Gaussian-process regression. Only `GPRegressor` is public. The notation is that of `bounds/gp`."""

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from models.gp.fused import Fused
-from models.gp.prior import Prior
+from boundlab.models.gp.fused import Fused
+from boundlab.models.gp.prior import Prior
 
 # Entries in a block: few enough to stay in a CPU's cache, and enough to fill a GPU.
 _CPU_BLOCK, _GPU_BLOCK = 2**17, 2**24

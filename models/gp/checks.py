@@ -4,9 +4,9 @@ import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from models.gp.kernels import named_kernel
-from models.gp.methods import KERNELS
-from models.gp.prior import Prior
+from boundlab.models.gp.kernels import named_kernel
+from boundlab.models.gp.methods import KERNELS
+from boundlab.models.gp.prior import Prior
 
 _SAMPLE = 256
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from models.tabular.columns import is_date, is_numeric
-from models.tabular.preprocessing import Preprocessing
-from models.tabular.schema import Schema
+from boundlab.models.tabular.columns import is_date, is_numeric
+from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.schema import Schema
 
 _SPANS = {"years": 1000, "months": 27, "days": 2, "hours": 0}  # from how many days on each is used
 _DAYS = {"years": 365.2425, "months": 365.2425 / 12, "days": 1, "hours": 1 / 24}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from models.gp.methods import METHODS
+from boundlab.models.gp.methods import METHODS
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Speed:
         """Time them by the wall clock, so that other work on the machine counts."""
         import torch
 
-        from models.gp.fused import Fused
-        from models.gp.kernels import named_kernel
-        from models.gp.matern import matern32
+        from boundlab.models.gp.fused import Fused
+        from boundlab.models.gp.kernels import named_kernel
+        from boundlab.models.gp.matern import matern32
 
         random = torch.Generator().manual_seed(0)
         rows, square = (torch.randn(362, n, generator=random, dtype=torch.float64) for n in (columns, 362))

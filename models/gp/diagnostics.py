@@ -5,10 +5,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from models.gp.exact import Exact
-from models.gp.lower_bound import NeighbourBound
-from models.gp.regressor import GPRegressor
-from models.gp.terms import LOGDET_BOUNDS
+from boundlab.models.gp.exact import Exact
+from boundlab.models.gp.lower_bound import NeighbourBound
+from boundlab.models.gp.regressor import GPRegressor
+from boundlab.models.gp.terms import LOGDET_BOUNDS
 
 
 @torch.no_grad()

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from bounds.gp.likelihood import log_marginal_likelihood
-from models.gp.blockwise import MemoryBudget, inner, with_gradient
-from models.gp.objective import Conclusion, Objective
-from models.gp.posterior import ExactVariance, Posterior
-from models.gp.prior import Prior
+from boundlab.bounds.gp.likelihood import log_marginal_likelihood
+from boundlab.models.gp.blockwise import MemoryBudget, inner, with_gradient
+from boundlab.models.gp.objective import Conclusion, Objective
+from boundlab.models.gp.posterior import ExactVariance, Posterior
+from boundlab.models.gp.prior import Prior
 
 
 class Exact:

@@ -12,7 +12,7 @@ from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 from torch import Tensor
 from torch.nn.functional import pad
 
-from models.compiler import compiled
+from boundlab.models.compiler import compiled
 
 _STEP, _MOST_COLUMNS = 32, 64  # as in fused.c
 _LEAST_ROWS = 1000  # below, building the library costs more than it saves

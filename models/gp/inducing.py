@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from bounds.gp.cholesky import jittered_cholesky
-from models.gp.prior import Prior
+from boundlab.bounds.gp.cholesky import jittered_cholesky
+from boundlab.models.gp.prior import Prior
 
 # Relative to the kernel's variance, so that it means the same at any output scale.
 _JITTER = 1e-10

@@ -13,13 +13,13 @@ from linear_operator.utils.lanczos import lanczos_tridiag, lanczos_tridiag_to_di
 from linear_operator.utils.warnings import NumericalWarning
 from torch import Tensor
 
-from bounds.gp.likelihood import log_marginal_likelihood
-from models.gp.blockwise import inner
-from models.gp.inducing import greedy_inducing_points
-from models.gp.lower_bound import ConjugateGradientBound
-from models.gp.objective import Conclusion, Objective, Problem
-from models.gp.posterior import ConditionedVariance
-from models.gp.terms import Terms
+from boundlab.bounds.gp.likelihood import log_marginal_likelihood
+from boundlab.models.gp.blockwise import inner
+from boundlab.models.gp.inducing import greedy_inducing_points
+from boundlab.models.gp.lower_bound import ConjugateGradientBound
+from boundlab.models.gp.objective import Conclusion, Objective, Problem
+from boundlab.models.gp.posterior import ConditionedVariance
+from boundlab.models.gp.terms import Terms
 
 # GPyTorch's own defaults: probe vectors, Lanczos steps for ln|K|, and the rank of the predictive variance.
 _PROBES, _QUADRATURE_STEPS, _VARIANCE_RANK = 10, 20, 100

@@ -7,15 +7,15 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from bounds.gp import quadratic
-from bounds.gp.conditionals import NeighbourSets
-from bounds.gp.conjugate_gradients import Solution, conjugate_gradients
-from bounds.gp.likelihood import log_marginal_likelihood
-from models.gp.inducing import greedy_inducing_points
-from models.gp.neighbours import choose_neighbours
-from models.gp.objective import Conclusion, Objective, Problem
-from models.gp.posterior import ConditionedVariance, Posterior, SparseVariance
-from models.gp.terms import Terms
+from boundlab.bounds.gp import quadratic
+from boundlab.bounds.gp.conditionals import NeighbourSets
+from boundlab.bounds.gp.conjugate_gradients import Solution, conjugate_gradients
+from boundlab.bounds.gp.likelihood import log_marginal_likelihood
+from boundlab.models.gp.inducing import greedy_inducing_points
+from boundlab.models.gp.neighbours import choose_neighbours
+from boundlab.models.gp.objective import Conclusion, Objective, Problem
+from boundlab.models.gp.posterior import ConditionedVariance, Posterior, SparseVariance
+from boundlab.models.gp.terms import Terms
 
 _FINAL_TOLERANCE = 1e-3
 # SGPR needs products with K only for the upper end of its bracket, so it takes few.

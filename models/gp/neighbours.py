@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from bounds.gp.conditionals import NeighbourSets
-from models.gp.blockwise import MemoryBudget
-from models.gp.prior import Prior
+from boundlab.bounds.gp.conditionals import NeighbourSets
+from boundlab.models.gp.blockwise import MemoryBudget
+from boundlab.models.gp.prior import Prior
 
 _CANDIDATES_PER_NEIGHBOUR = 4
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from bounds.gp.likelihood import rounding_allowance
-from models.gp.blockwise import MemoryBudget
-from models.gp.posterior import Posterior
-from models.gp.prior import Prior
-from models.gp.settings import FitSettings
+from boundlab.bounds.gp.likelihood import rounding_allowance
+from boundlab.models.gp.blockwise import MemoryBudget
+from boundlab.models.gp.posterior import Posterior
+from boundlab.models.gp.prior import Prior
+from boundlab.models.gp.settings import FitSettings
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from models.bundle import Bundle
-from models.gp.inducing import Features
-from models.gp.kernels import from_json, to_json
-from models.gp.posterior import ConditionedVariance, Posterior, SparseVariance
-from models.gp.regressor import GPRegressor
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.bundle import Bundle
+from boundlab.models.gp.inducing import Features
+from boundlab.models.gp.kernels import from_json, to_json
+from boundlab.models.gp.posterior import ConditionedVariance, Posterior, SparseVariance
+from boundlab.models.gp.regressor import GPRegressor
+from boundlab.models.tabular.preprocessing import Preprocessing
 
 Arrays = dict[str, NDArray[Any]]
 

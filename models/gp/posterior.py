@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from bounds.gp.cholesky import jittered_cholesky
-from models.gp.blockwise import MemoryBudget
-from models.gp.inducing import Features
-from models.gp.prior import Prior
-from models.gp.vecchia import subtract_features
+from boundlab.bounds.gp.cholesky import jittered_cholesky
+from boundlab.models.gp.blockwise import MemoryBudget
+from boundlab.models.gp.inducing import Features
+from boundlab.models.gp.prior import Prior
+from boundlab.models.gp.vecchia import subtract_features
 
 _JITTER = 1e-10
 

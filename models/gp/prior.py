@@ -7,8 +7,8 @@ import torch
 from gpytorch.kernels import Kernel, MaternKernel, ScaleKernel
 from torch import Tensor, nn
 
-from models.gp.matern import Distances, matern32, matern32_error
-from models.gp.structure import Structure
+from boundlab.models.gp.matern import Distances, matern32, matern32_error
+from boundlab.models.gp.structure import Structure
 
 NOISE_FLOOR = 1e-6
 _TOLERANCE = 1e-13

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from models.gp.objective import Conclusion
-from models.gp.scores import scores
+from boundlab.models.gp.objective import Conclusion
+from boundlab.models.gp.scores import scores
 
 _FIRST_CHECKPOINT = 4
 

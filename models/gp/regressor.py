@@ -17,23 +17,23 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from models.gp.checks import check_covariance, checked_device, checked_kernel
-from models.gp.columns import Unit, preprocessing_for, units_of
-from models.gp.methods import KERNELS, NOTHING_LEARNT, UNPROVED, automatic_method, far_outside
-from models.gp.objective import Conclusion, Problem
-from models.gp.optimise import Stop
-from models.gp.prior import NOISE_FLOOR, Prior
-from models.gp.progress import Progress
-from models.gp.scaling import Scaling
-from models.gp.scores import scores
-from models.gp.selection import Tried, with_start
-from models.gp.settings import FitSettings
-from models.gp.tight import Tight, TightBracket
-from models.gp.times import Times, in_seconds
-from models.gp.training import Training
-from models.tabular.frames import as_frame, is_frame
-from models.tabular.new_rows import typed_rows
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.gp.checks import check_covariance, checked_device, checked_kernel
+from boundlab.models.gp.columns import Unit, preprocessing_for, units_of
+from boundlab.models.gp.methods import KERNELS, NOTHING_LEARNT, UNPROVED, automatic_method, far_outside
+from boundlab.models.gp.objective import Conclusion, Problem
+from boundlab.models.gp.optimise import Stop
+from boundlab.models.gp.prior import NOISE_FLOOR, Prior
+from boundlab.models.gp.progress import Progress
+from boundlab.models.gp.scaling import Scaling
+from boundlab.models.gp.scores import scores
+from boundlab.models.gp.selection import Tried, with_start
+from boundlab.models.gp.settings import FitSettings
+from boundlab.models.gp.tight import Tight, TightBracket
+from boundlab.models.gp.times import Times, in_seconds
+from boundlab.models.gp.training import Training
+from boundlab.models.tabular.frames import as_frame, is_frame
+from boundlab.models.tabular.new_rows import typed_rows
+from boundlab.models.tabular.preprocessing import Preprocessing
 
 # Nats that the last solve may leave in the lower bound before the user hears of it.
 _NOTABLE_SLACK = 1.0

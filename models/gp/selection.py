@@ -9,13 +9,13 @@ import torch
 from gpytorch.kernels import LinearKernel
 from torch import Tensor
 
-from models.gp.candidates import Candidate, candidates, usual_scales
-from models.gp.exact import ExactObjective
-from models.gp.kernels import from_json
-from models.gp.methods import KERNELS, MOST_ROWS_FOR_SUMS
-from models.gp.objective import Problem
-from models.gp.optimise import Optimiser, Stop
-from models.gp.prior import NOISE_FLOOR, Prior
+from boundlab.models.gp.candidates import Candidate, candidates, usual_scales
+from boundlab.models.gp.exact import ExactObjective
+from boundlab.models.gp.kernels import from_json
+from boundlab.models.gp.methods import KERNELS, MOST_ROWS_FOR_SUMS
+from boundlab.models.gp.objective import Problem
+from boundlab.models.gp.optimise import Optimiser, Stop
+from boundlab.models.gp.prior import NOISE_FLOOR, Prior
 
 _ROWS, _FEW_ROWS = 700, 500
 _ITERATIONS, _TOLERANCE = 50, 3e-4

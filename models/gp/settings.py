@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from models.gp.methods import METHODS
-from models.gp.prior import NOISE_FLOOR
+from boundlab.models.gp.methods import METHODS
+from boundlab.models.gp.prior import NOISE_FLOOR
 
 # A test point is conditioned once, not at every step, so it can afford more neighbours.
 _TEST_NEIGHBOURS_PER_NEIGHBOUR = 4

@@ -9,7 +9,7 @@ import torch
 from gpytorch import kernels
 from torch import Tensor
 
-from models.gp.matern import matern32, matern32_error, rbf
+from boundlab.models.gp.matern import matern32, matern32_error, rbf
 
 _EPS = torch.finfo(torch.float64).eps
 

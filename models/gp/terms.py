@@ -5,13 +5,13 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from bounds.gp import logdet
-from bounds.gp.conditionals import NeighbourSets
-from bounds.gp.nystrom import Nystrom
-from models.gp.blockwise import KernelMatrix
-from models.gp.inducing import Features
-from models.gp.objective import Problem
-from models.gp.vecchia import NeighbourBounds
+from boundlab.bounds.gp import logdet
+from boundlab.bounds.gp.conditionals import NeighbourSets
+from boundlab.bounds.gp.nystrom import Nystrom
+from boundlab.models.gp.blockwise import KernelMatrix
+from boundlab.models.gp.inducing import Features
+from boundlab.models.gp.objective import Problem
+from boundlab.models.gp.vecchia import NeighbourBounds
 
 LOGDET_BOUNDS = (
     "sgpr",

@@ -10,16 +10,16 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import spsolve_triangular
 from torch import Tensor
 
-from bounds.gp import logdet, quadratic
-from bounds.gp.conditionals import Conditionals, NeighbourSets
-from bounds.gp.likelihood import log_marginal_likelihood
-from bounds.gp.probes import least_share, shortfall
-from models.gp.neighbours import choose_neighbours
-from models.gp.objective import Conclusion, Problem
-from models.gp.prior import Prior
-from models.gp.settings import FitSettings
-from models.gp.terms import Terms
-from models.streams import stream_seed
+from boundlab.bounds.gp import logdet, quadratic
+from boundlab.bounds.gp.conditionals import Conditionals, NeighbourSets
+from boundlab.bounds.gp.likelihood import log_marginal_likelihood
+from boundlab.bounds.gp.probes import least_share, shortfall
+from boundlab.models.gp.neighbours import choose_neighbours
+from boundlab.models.gp.objective import Conclusion, Problem
+from boundlab.models.gp.prior import Prior
+from boundlab.models.gp.settings import FitSettings
+from boundlab.models.gp.terms import Terms
+from boundlab.models.streams import stream_seed
 
 _MOST_STEPS = 40
 _PROBES, _FEWER_PROBES, _FEWER_FROM = 128, 48, 8000  # rows; the width in nats a row falls as they grow

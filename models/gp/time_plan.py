@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from models.gp.cost import Speed
-from models.gp.methods import METHODS, automatic_method
-from models.gp.regressor import GPRegressor
-from models.gp.tight import probe_count
+from boundlab.models.gp.cost import Speed
+from boundlab.models.gp.methods import METHODS, automatic_method
+from boundlab.models.gp.regressor import GPRegressor
+from boundlab.models.gp.tight import probe_count
 
 _FEWEST_ROWS = 2500  # below this, taking fewer rows saves seconds at most
 _LEAST_SECONDS = 3.0  # for training and for the last solve, without which the model would be of no use

@@ -6,16 +6,16 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from bounds.gp.likelihood import rounding_allowance
-from models.gp.exact import ExactObjective
-from models.gp.iterative import IterativeEstimate
-from models.gp.lower_bound import ConjugateGradientBound, NeighbourBound, SparseBound
-from models.gp.neighbours import choose_neighbours
-from models.gp.objective import Conclusion, Objective, Problem
-from models.gp.optimise import Optimiser, Stop
-from models.gp.prior import NOISE_FLOOR
-from models.gp.progress import Progress
-from models.gp.vecchia import vecchia_likelihood
+from boundlab.bounds.gp.likelihood import rounding_allowance
+from boundlab.models.gp.exact import ExactObjective
+from boundlab.models.gp.iterative import IterativeEstimate
+from boundlab.models.gp.lower_bound import ConjugateGradientBound, NeighbourBound, SparseBound
+from boundlab.models.gp.neighbours import choose_neighbours
+from boundlab.models.gp.objective import Conclusion, Objective, Problem
+from boundlab.models.gp.optimise import Optimiser, Stop
+from boundlab.models.gp.prior import NOISE_FLOOR
+from boundlab.models.gp.progress import Progress
+from boundlab.models.gp.vecchia import vecchia_likelihood
 
 # Neighbours and iterations of each warm-up round. Early rounds are short, as their metric is still wrong.
 _WARM_UP = ((16, 10), (16, 15), (16, 15), (32, 30))

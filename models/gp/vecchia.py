@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from bounds.gp import logdet
-from bounds.gp.conditionals import Conditionals, NeighbourSets, factorise, innovation_weights
-from bounds.gp.likelihood import log_marginal_likelihood
-from bounds.gp.nystrom import Nystrom
-from models.gp.blockwise import MemoryBudget, inner, with_gradient
-from models.gp.prior import Prior
+from boundlab.bounds.gp import logdet
+from boundlab.bounds.gp.conditionals import Conditionals, NeighbourSets, factorise, innovation_weights
+from boundlab.bounds.gp.likelihood import log_marginal_likelihood
+from boundlab.bounds.gp.nystrom import Nystrom
+from boundlab.models.gp.blockwise import MemoryBudget, inner, with_gradient
+from boundlab.models.gp.prior import Prior
 
 
 class NeighbourBounds:

@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from models.pnn.randomness import generator
+from boundlab.models.pnn.randomness import generator
 
 
 def fcn(inputs: int, classes: int, *, width: int = 100, depth: int = 2, dropout: float = 0) -> nn.Module:

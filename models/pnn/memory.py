@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from models.pnn.network import Network
+from boundlab.models.pnn.network import Network
 
 _Result = TypeVar("_Result")
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from models.stochastic.gaussian import Gaussian
+from boundlab.models.stochastic.gaussian import Gaussian
 
 
 class Network:

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
-from bounds.quadratic import quadratic_bound, quadratic_tangent
+from boundlab.bounds.quadratic import quadratic_bound, quadratic_tangent
 
 
 class Rows(NamedTuple):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from models.pnn.passes import is_dense
+from boundlab.models.pnn.passes import is_dense
 
 Shape = tuple[int, int, int]
 

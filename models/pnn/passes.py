@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import vmap
 
-from models.pnn.network import Network
+from boundlab.models.pnn.network import Network
 
 LANES = 64
 """Each run's data starts at a multiple of this, so that its rounding does not depend on its place."""

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import torch
 
-from bounds import Certificate
-from models.pnn.network import Network
-from models.pnn.objectives import Objective, Rows
-from models.pnn.randomness import generator
-from models.pnn.schedule import Descent, Schedule
-from models.pnn.training import Fit, Judge, gaussian_stack, train
-from models.stochastic.gaussian import Gaussian
-from models.stochastic.sampling import Sampler
+from boundlab.bounds import Certificate
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Objective, Rows
+from boundlab.models.pnn.randomness import generator
+from boundlab.models.pnn.schedule import Descent, Schedule
+from boundlab.models.pnn.training import Fit, Judge, gaussian_stack, train
+from boundlab.models.stochastic.gaussian import Gaussian
+from boundlab.models.stochastic.sampling import Sampler
 
 _VALIDATE_EVERY = 3  # epochs
 

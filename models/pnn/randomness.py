@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import torch
 
-from models.streams import stream_seed
+from boundlab.models.streams import stream_seed
 
 _GLOBAL_GENERATOR = threading.RLock()
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from models.pnn.objectives import Minibatch, Rows
-from models.streams import stream_seed
+from boundlab.models.pnn.objectives import Minibatch, Rows
+from boundlab.models.streams import stream_seed
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, softplus
 
-from models.pnn.network import Network
-from models.pnn.objectives import Minibatch, Objective
-from models.pnn.passes import LANES, stacked_forward
-from models.pnn.schedule import Descent
-from models.stochastic.gaussian import Gaussian
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Minibatch, Objective
+from boundlab.models.pnn.passes import LANES, stacked_forward
+from boundlab.models.pnn.schedule import Descent
+from boundlab.models.stochastic.gaussian import Gaussian
 
 _BETA2 = 0.999
 

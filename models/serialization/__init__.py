@@ -11,14 +11,14 @@ import torch
 from torch import Tensor, nn
 
 _KINDS = {
-    "cnn4": "models.pnn.architectures:cnn4",
-    "convolutional": "models.serialization.convolutional:Convolutional",
-    "dense": "models.serialization.dense:Dense",
-    "fcn": "models.pnn.architectures:fcn",
-    "graph": "models.serialization.graph:Graph",
-    "random-graph": "models.serialization.random_graph:RandomGraph",
-    "trees": "models.serialization.trees:Trees",
-    "vote": "models.serialization.vote:Vote",
+    "cnn4": "boundlab.models.pnn.architectures:cnn4",
+    "convolutional": "boundlab.models.serialization.convolutional:Convolutional",
+    "dense": "boundlab.models.serialization.dense:Dense",
+    "fcn": "boundlab.models.pnn.architectures:fcn",
+    "graph": "boundlab.models.serialization.graph:Graph",
+    "random-graph": "boundlab.models.serialization.random_graph:RandomGraph",
+    "trees": "boundlab.models.serialization.trees:Trees",
+    "vote": "boundlab.models.serialization.vote:Vote",
 }
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, functionalize, vmap
 
-from models.serialization import Stored
+from boundlab.models.serialization import Stored
 
 _ALSO = {  # as harmless, and what common layers come down to
     *("_unsafe_view.default", "lift_fresh_copy.default", "mkldnn_rnn_layer.default", "silu.default"),

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from models.serialization.graph import Graph
+from boundlab.models.serialization.graph import Graph
 
 
 class RandomGraph(Graph):

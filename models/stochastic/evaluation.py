@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bounds import Certificate
-from bounds.rivals import all_bounds
-from models.pnn.network import Network
-from models.pnn.objectives import Rows
-from models.stochastic.gaussian import Gaussian
-from models.stochastic.predictor import Predictor
-from models.stochastic.sampling import Sampler
-from models.tabular.splits import Positions, Split
+from boundlab.bounds import Certificate
+from boundlab.bounds.rivals import all_bounds
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.stochastic.gaussian import Gaussian
+from boundlab.models.stochastic.predictor import Predictor
+from boundlab.models.stochastic.sampling import Sampler
+from boundlab.models.tabular.splits import Positions, Split
 
 _PASSES = 10
 _TEST_ERRORS = {

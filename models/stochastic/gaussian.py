@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from bounds.gaussian import gaussian_kl
+from boundlab.bounds.gaussian import gaussian_kl
 
 
 class DivergedError(ArithmeticError):

@@ -11,12 +11,12 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from models.pnn.network import Network
-from models.precision import full_precision
-from models.serialization import Stored
-from models.stochastic.gaussian import Gaussian
-from models.stochastic.sampling import Sampler
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.pnn.network import Network
+from boundlab.models.precision import full_precision
+from boundlab.models.serialization import Stored
+from boundlab.models.stochastic.gaussian import Gaussian
+from boundlab.models.stochastic.sampling import Sampler
+from boundlab.models.tabular.preprocessing import Preprocessing
 
 _LEAST_LOG = -16.0
 _CELLS_AT_ONCE = 2**20

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from models.errors import InputError, shown
+from boundlab.models.errors import InputError, shown
 
 EXPORTED_GAPS = ["\\n", "#value!", "#div/0!", "#ref!", "#name?", "#num!", "#null!", "<na>"]
 """What databases and spreadsheets write where they have no value, in lower case."""

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from models.errors import InputError, shown
-from models.tabular.cells import MISSING
-from models.tabular.reading import type_flag
+from boundlab.models.errors import InputError, shown
+from boundlab.models.tabular.cells import MISSING
+from boundlab.models.tabular.reading import type_flag
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:end]: n for n, name in enumerate(_MONTHS.split(), 1) for end in (3, None)} | {"sept": 9}

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ConfigDict
 
-from models.tabular.columns import MOST_DEVIATIONS, instants
+from boundlab.models.tabular.columns import MOST_DEVIATIONS, instants
 
 _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 

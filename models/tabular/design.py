@@ -6,10 +6,10 @@ from typing import Any, Self
 import pandas as pd
 from numpy.typing import NDArray
 
-from models.errors import InputError, find_column
-from models.tabular.columns import as_cells, is_date, is_numeric
-from models.tabular.reading import type_flag
-from models.tabular.splits import Cut, Positions, Split, split_groups, split_in_time
+from boundlab.models.errors import InputError, find_column
+from boundlab.models.tabular.columns import as_cells, is_date, is_numeric
+from boundlab.models.tabular.reading import type_flag
+from boundlab.models.tabular.splits import Cut, Positions, Split, split_groups, split_in_time
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from models.errors import listed
-from models.tabular.columns import is_date, is_numeric
-from models.tabular.preprocessing import Preprocessing, row_numbers
-from models.tabular.splits import Positions, Split
+from boundlab.models.errors import listed
+from boundlab.models.tabular.columns import is_date, is_numeric
+from boundlab.models.tabular.preprocessing import Preprocessing, row_numbers
+from boundlab.models.tabular.splits import Positions, Split
 
 _NOTABLE_REPEATS = 0.01  # of the certification rows
 _ROWS, _COLUMNS = 5000, 600  # enough to see an order

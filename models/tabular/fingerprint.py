@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from models.tabular.columns import instants, is_date
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.columns import instants, is_date
+from boundlab.models.tabular.preprocessing import Preprocessing
 
 
 def fingerprint(columns: list[pd.Series], types: dict[str, str]) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from models.errors import InputError
+from boundlab.models.errors import InputError
 
 
 def is_frame(value: Any) -> bool:

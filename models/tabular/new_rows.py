@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.errors import InputError, find_column, unknown
-from models.tabular.cells import SIGNS, NumberReader
-from models.tabular.columns import as_cells, instants, is_date, is_numeric
-from models.tabular.date_text import DateReader
-from models.tabular.diagnostics import UnseenValues
-from models.tabular.frames import as_frame, is_frame
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.errors import InputError, find_column, unknown
+from boundlab.models.tabular.cells import SIGNS, NumberReader
+from boundlab.models.tabular.columns import as_cells, instants, is_date, is_numeric
+from boundlab.models.tabular.date_text import DateReader
+from boundlab.models.tabular.diagnostics import UnseenValues
+from boundlab.models.tabular.frames import as_frame, is_frame
+from boundlab.models.tabular.preprocessing import Preprocessing
 
 _TRUTHS = {
     spell(word): digit

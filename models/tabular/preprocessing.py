@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from models.errors import listed
-from models.tabular.columns import (
+from boundlab.models.errors import listed
+from boundlab.models.tabular.columns import (
     MOST_DEVIATIONS,
     category_codes,
     instants,
@@ -23,9 +23,9 @@ from models.tabular.columns import (
     numbers,
     texts,
 )
-from models.tabular.dates import DateEncoding
-from models.tabular.reading import Reading
-from models.tabular.words import WordEncoding
+from boundlab.models.tabular.dates import DateEncoding
+from boundlab.models.tabular.reading import Reading
+from boundlab.models.tabular.words import WordEncoding
 
 _FORMAT = 4  # the first had no number, and only the first four fields
 _MOST_CATEGORIES = 100  # of one column; rarer ones are treated as unseen

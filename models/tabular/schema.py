@@ -6,9 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from models.errors import InputError, listed, shown
-from models.tabular.cells import EXPORTED_GAPS, NumberReader, Written, as_text, is_number, plain_numbers
-from models.tabular.columns import (
+from boundlab.models.errors import InputError, listed, shown
+from boundlab.models.tabular.cells import (
+    EXPORTED_GAPS,
+    NumberReader,
+    Written,
+    as_text,
+    is_number,
+    plain_numbers,
+)
+from boundlab.models.tabular.columns import (
     as_cells,
     instants,
     is_date,
@@ -17,8 +24,8 @@ from models.tabular.columns import (
     is_numeric,
     names_an_identifier,
 )
-from models.tabular.date_text import DateReader, looks_dated
-from models.tabular.reading import Reading, type_flag
+from boundlab.models.tabular.date_text import DateReader, looks_dated
+from boundlab.models.tabular.reading import Reading, type_flag
 
 _FEW_VALUES = 10  # such as 0, 1, 2 and 3+, which are categories
 _MANY_VALUES = 20

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from models.streams import stream_seed
+from boundlab.models.streams import stream_seed
 
 Positions = NDArray[np.int64]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ConfigDict
 
-from models.tabular.columns import texts
+from boundlab.models.tabular.columns import texts
 
 _WORD = r"(?u)\b\w+\b"  # stored models rest on this
 _MOST_WORDS = 2000

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from models.bundle import Bundle, BundleError
-from models.tabular.fingerprint import json_labels
-from models.tabular.preprocessing import Preprocessing
-from models.tabular.splits import Positions
+from boundlab.models.bundle import Bundle, BundleError
+from boundlab.models.tabular.fingerprint import json_labels
+from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.splits import Positions
 from study.data.blocks import KEPT, read_blocks
 from study.data.dataset import Dataset
 from study.data.options import FileOptions

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from models.bundle import Bundle
+from boundlab.models.bundle import Bundle
 from study.cluster.ray_job import check_lasting
 from study.errors import InputError
 

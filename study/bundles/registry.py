@@ -7,7 +7,7 @@ from typing import Protocol
 
 import pandas as pd
 
-from models.bundle import MANIFEST, Bundle, BundleError
+from boundlab.models.bundle import MANIFEST, Bundle, BundleError
 from study.bundles.base import Findings, Request
 from study.data.dataset import Dataset
 

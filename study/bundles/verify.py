@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from models.bundle import Bundle, BundleError, NotABundleError
-from models.errors import LayoutError
+from boundlab.models.bundle import Bundle, BundleError, NotABundleError
+from boundlab.models.errors import LayoutError
 from study.bundles.base import Findings, decoding
 from study.bundles.registry import kind_module
 from study.data.dataset import Dataset

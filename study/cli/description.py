@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from models.errors import shown
-from models.tabular.cells import is_number
-from models.tabular.columns import as_cells, is_numeric
+from boundlab.models.errors import shown
+from boundlab.models.tabular.cells import is_number
+from boundlab.models.tabular.columns import as_cells, is_numeric
 from study.data.sources import Sources
 
 _MOST_LABELS = 20  # of a numeric target, beyond which it is a quantity

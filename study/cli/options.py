@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from study.errors import InputError
 
 if TYPE_CHECKING:
-    from models.bundle import Bundle
+    from boundlab.models.bundle import Bundle
     from study.data.dataset import Dataset
     from study.data.options import FileOptions
 
@@ -61,7 +61,7 @@ def image_shape(text: str) -> tuple[int, int, int]:
 
 def table_parser(command: str, description: str, *, learns: bool = True) -> argparse.ArgumentParser:
     """Return a parser for a command that turns one table into one bundle."""
-    parser = argparse.ArgumentParser(prog=f"python -m {command}", description=description, allow_abbrev=False)
+    parser = argparse.ArgumentParser(prog=f"boundlab {command}", description=description, allow_abbrev=False)
     add = parser.add_argument
     add("data", metavar="NAME_OR_FILE", help="a table, or the name of a data set")
     add("--target", metavar="COLUMN", help="default: the last column")
@@ -114,13 +114,13 @@ def add_claim_options(parser: argparse.ArgumentParser) -> None:
 def fit_options(kind: type[T], arguments: argparse.Namespace, command: str) -> T:
     """Return the options of a command that writes a bundle and logs its result."""
     inside = arguments.runs.resolve().is_relative_to(arguments.out.resolve())
-    if inside and command == "study.regress":  # which could be given such an --out before it kept a log
+    if inside and command == "regress":  # which could be given such an --out before it kept a log
         arguments.runs = None
     elif inside:
         raise InputError(
             f"MLflow's folder {arguments.runs} would be inside the bundle. Change --out or --runs."
         )
-    return typed(kind, arguments, command=f"python -m {command} {shlex.join(sys.argv[1:])}")
+    return typed(kind, arguments, command=f"boundlab {command} {shlex.join(sys.argv[1:])}")
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import shlex
 import textwrap
 from pathlib import Path
 
-from models.bundle import Bundle
+from boundlab.models.bundle import Bundle
 from study.reports.accounts import account_of
 
 
@@ -19,12 +19,12 @@ def statement(bundle: Bundle, folder: Path, source: str) -> str:
     width = max((len(name) for name, _, _ in account.figures), default=0)
     commands = [
         *[
-            f"Predict:  python -m study.predict {quoted} NEW_FILE"
+            f"Predict:  boundlab predict {quoted} NEW_FILE"
             + " --fresh-draws" * (bundle.kind == "classification")
         ]
         * (bundle.kind != "audit"),
-        f"Check:    python -m study.verify {quoted} {shlex.quote(source)}",
-        f"Report:   python -m study.report {quoted} --html report.html",
+        f"Check:    boundlab verify {quoted} {shlex.quote(source)}",
+        f"Report:   boundlab report {quoted} --html report.html",
         *["The bundle holds the training rows, so share it only where you would share those."]
         * (bundle.kind == "regression"),
     ]

@@ -1,4 +1,4 @@
-"""What `study.grid` prints: a study's cost beforehand, and its outcome afterwards."""
+"""What `boundlab grid` prints: a study's cost beforehand, and its outcome afterwards."""
 
 import os
 import random
@@ -114,7 +114,7 @@ def failures(outcomes: Iterable[Outcome]) -> str:
     reasons = Counter(logged.tags["failure"] for logged in failed)
     lines += [f"  {count} failed: {reason}" for reason, count in reasons.most_common(5)]
     if len(reasons) > 5:
-        lines.append("  The `failure` column of `study.report --csv` has the other reasons.")
+        lines.append("  The `failure` column of `boundlab report --csv` has the other reasons.")
     return "\n".join(lines)
 
 
@@ -141,13 +141,14 @@ def outcome_text(outcome: Outcome) -> str:
 def next_steps(study: Study, out: Path) -> str:
     """Give the commands that show the results."""
     python, folder = shlex.quote(_python()), shlex.quote(str(out))
+    boundlab = shlex.quote(str(Path(_python()).with_name("boundlab")))
     if os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http://", "https://")):
         mlflow = "open the address in MLFLOW_TRACKING_URI"
     else:
         mlflow = ui_command(out, python)
     return (
-        f"Dashboard:  {python} -m dashboards --out {folder}\n"
-        f"Report:     {python} -m study.report {shlex.quote(study.name)} --out {folder}\n"
+        f"Dashboard:  {boundlab} dashboard --out {folder}\n"
+        f"Report:     {boundlab} report {shlex.quote(study.name)} --out {folder}\n"
         f"MLflow UI:  {mlflow}"
     )
 

@@ -41,7 +41,7 @@ def in_process(address: str | None = None, gpus_per_trial: float = 1) -> Iterato
     """Compute as one of Ray's workers would, so that the results are the same."""
     import torch
 
-    from models.threads import threads_for
+    from boundlab.models.threads import threads_for
 
     with threads_for(0):
         torch.set_flush_denormal(True)

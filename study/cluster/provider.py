@@ -17,6 +17,7 @@ from study.cluster.versions import installed
 _ROOT = PACKAGES[0].parent
 _SOURCES = [
     *PACKAGES,
+    *(path.resolve() for path in sorted(PACKAGES[0].iterdir()) if path.is_symlink()),  # in a checkout
     *(_ROOT / name for name in ("pyproject.toml", "constraints.txt", "README.md", "LICENSE")),
 ]
 # Ray has already merged the common set-up commands into the head's and the workers'.

@@ -24,7 +24,7 @@ from study.errors import InputError
 
 _log = logging.getLogger(__name__)
 
-PACKAGES = [Path(__file__).resolve().parents[2] / name for name in ("bounds", "models", "study")]
+PACKAGES = [Path(__file__).resolve().parents[2] / name for name in ("boundlab", "study")]
 """The code that other machines are sent."""
 
 _DRIVER_ENVIRONMENT = {

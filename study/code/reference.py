@@ -104,7 +104,7 @@ def _in_package(module: str, folder: Path) -> tuple[Path, Source, bool]:
         roots.append(Path(place).parent)
     for root in roots:
         if source := source_in(root, module):
-            ours = module.partition(".")[0] in ("bounds", "models", "study")
+            ours = module.partition(".")[0] in ("boundlab", "study")
             return root, source, not ours and root.name not in ("site-packages", "dist-packages")
     raise InputError(f"there is no module {module!r} beside the study file or installed. Check its name.")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-_NEVER_THE_USERS = {"bounds", "dashboards", "models", "study", *sys.stdlib_module_names}
+_NEVER_THE_USERS = {"boundlab", "study", *sys.stdlib_module_names}
 _BY_STRING = {"eval", "exec", "globals", "vars", "__name__"}  # with these, any statement may matter
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from models.tabular.columns import as_cells
-from models.tabular.diagnostics import UnseenValues
-from models.tabular.new_rows import Typist
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.columns import as_cells
+from boundlab.models.tabular.diagnostics import UnseenValues
+from boundlab.models.tabular.new_rows import Typist
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.files import File
 from study.data.formats.arrays import Shape, read_arrays
 from study.data.formats.delimited import delimited_sheets

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from models.tabular.reading import Reading
+from boundlab.models.tabular.reading import Reading
 
 
 @dataclass

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from models.errors import LayoutError
-from models.tabular.columns import is_identifier, is_row_number
-from models.tabular.fingerprint import fingerprint
-from models.tabular.preprocessing import Preprocessing, row_numbers
-from models.tabular.reading import Reading
+from boundlab.models.errors import LayoutError
+from boundlab.models.tabular.columns import is_identifier, is_row_number
+from boundlab.models.tabular.fingerprint import fingerprint
+from boundlab.models.tabular.preprocessing import Preprocessing, row_numbers
+from boundlab.models.tabular.reading import Reading
 from study.data.catalogue import Entry
 from study.data.contents import Contents
 from study.data.labels import read_labels

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from models.errors import shown
+from boundlab.models.errors import shown
 from study.data.encoding import encoding_of
 from study.data.limits import LONGEST_LINE, check_size
 from study.data.options import FileOptions

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from models.tabular.frames import as_frame, is_frame, with_index
+from boundlab.models.tabular.frames import as_frame, is_frame, with_index
 from study.errors import InputError
 
 

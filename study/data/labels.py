@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.errors import listed
-from models.tabular.cells import EXPORTED_GAPS
+from boundlab.models.errors import listed
+from boundlab.models.tabular.cells import EXPORTED_GAPS
 
 _NO_LABEL = ["", "?", "n/a", "#n/a", "nan", "null", *EXPORTED_GAPS]
 _CODE = "(?!(?:YES|TRUE|FALSE)$)[A-Z]{2,5}"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from models.tabular.cells import is_number
-from models.tabular.date_text import is_date_text
+from boundlab.models.tabular.cells import is_number
+from boundlab.models.tabular.date_text import is_date_text
 from study.data.contents import Contents
 from study.data.formats.sheet import Body, Row, Sheet
 from study.data.limits import check_size

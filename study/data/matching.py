@@ -4,9 +4,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from models.errors import find_column
-from models.tabular.cells import is_number
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.errors import find_column
+from boundlab.models.tabular.cells import is_number
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.formats.sheet import Sheet
 from study.data.layout import Layout, header_at, titles, unnamed
 from study.data.options import FileOptions

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from models.errors import shown
-from models.tabular.cells import SIGNS, is_number
+from boundlab.models.errors import shown
+from boundlab.models.tabular.cells import SIGNS, is_number
 from study.data.formats.sheet import Row, is_remark
 
 _TOTALS = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)

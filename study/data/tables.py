@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from models.errors import find_column, listed
-from models.tabular.schema import Schema
+from boundlab.models.errors import find_column, listed
+from boundlab.models.tabular.schema import Schema
 from study.data.contents import Contents
 from study.data.files import File
 from study.data.formats.arrays import Shape, read_arrays

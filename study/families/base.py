@@ -12,7 +12,7 @@ from study.families.settings import Settings
 from study.families.stages import Metrics, Output, Stage
 
 if TYPE_CHECKING:
-    from models.bundle import Bundle
+    from boundlab.models.bundle import Bundle
     from study.data.dataset import Dataset, Description
 
 

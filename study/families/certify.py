@@ -1,4 +1,4 @@
-"""The runs that `study.certify` records: its trials, and its certificate. No study file can run these."""
+"""The runs that `boundlab certify` records: its trials, and its certificate. No study file can run these."""
 
 from study.families import Family
 from study.families.erm import ERM

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
-from bounds.certificate import round_down, round_up
+from boundlab.bounds.certificate import round_down, round_up
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,4 +1,4 @@
-"""One run of `study.audit`, from a table to a bundle on disk."""
+"""One run of `boundlab audit`, from a table to a bundle on disk."""
 
 import logging
 from dataclasses import replace
@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from bounds.rates import rows_bound
-from models.bundle import LEARNT, Bundle, BundleError, NotABundleError
-from models.claims.auditing import LEAST_ROWS, Audit, audit_answers
-from models.claims.evidence import NO_ANSWER, WRONG, Answers, Codes, Population
-from models.claims.judging import contradictions
-from models.claims.options import ClaimOptions
-from models.errors import LayoutError, listed
-from models.tabular.columns import label_codes
-from models.tabular.diagnostics import UnseenValues
-from models.tabular.fingerprint import row_marks
-from models.tabular.new_rows import Typist
+from boundlab.bounds.rates import rows_bound
+from boundlab.models.bundle import LEARNT, Bundle, BundleError, NotABundleError
+from boundlab.models.claims.auditing import LEAST_ROWS, Audit, audit_answers
+from boundlab.models.claims.evidence import NO_ANSWER, WRONG, Answers, Codes, Population
+from boundlab.models.claims.judging import contradictions
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.errors import LayoutError, listed
+from boundlab.models.tabular.columns import label_codes
+from boundlab.models.tabular.diagnostics import UnseenValues
+from boundlab.models.tabular.fingerprint import row_marks
+from boundlab.models.tabular.new_rows import Typist
 from study.bundles.base import decoding, describe_classes, labels_of
 from study.bundles.claims.columns import answers_in
 from study.bundles.folder import check_destination, save
@@ -62,7 +62,7 @@ def _load(sources: Sources, source: str, as_typed: list[str | None]) -> Dataset:
 
 
 def _of_bundle(sources: Sources, source: str, folder: Path, asked: ClaimOptions) -> tuple[Dataset, Audit]:
-    from models.serving import Classifier
+    from boundlab.models.serving import Classifier
 
     bundle = Bundle.read_unchanged(folder)
     with decoding():

@@ -1,4 +1,4 @@
-"""One run of `study.certify`, from a checked table to a bundle on disk."""
+"""One run of `boundlab certify`, from a checked table to a bundle on disk."""
 
 import logging
 import time
@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
-from models.bundle import Bundle
-from models.claims.options import ClaimOptions
-from models.ensemble.budget import TimeBudget
-from models.ensemble.executor import Call, Executor, Steps, T
-from models.ensemble.fixed import FixedProcedure
-from models.ensemble.procedure import Options, Procedure
-from models.ensemble.search import SearchError, Trial
-from models.pnn.own_module import ModelError
+from boundlab.models.bundle import Bundle
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.ensemble.budget import TimeBudget
+from boundlab.models.ensemble.executor import Call, Executor, Steps, T
+from boundlab.models.ensemble.fixed import FixedProcedure
+from boundlab.models.ensemble.procedure import Options, Procedure
+from boundlab.models.ensemble.search import SearchError, Trial
+from boundlab.models.pnn.own_module import ModelError
 from study.bundles.base import describe_classes, labels_of
 from study.bundles.folder import save
 from study.cluster import Cluster, Lost, Task, connect, find_cluster

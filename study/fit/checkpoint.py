@@ -17,11 +17,11 @@ from dataclasses import replace
 
 import torch
 
-from models.ensemble.budget import stopwatch
-from models.ensemble.learners import Schema
-from models.ensemble.members import Tried
-from models.pnn.objectives import Rows
-from models.serialization import Stored
+from boundlab.models.ensemble.budget import stopwatch
+from boundlab.models.ensemble.learners import Schema
+from boundlab.models.ensemble.members import Tried
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.serialization import Stored
 from study.data.dataset import Dataset
 from study.families.settings import digest
 from study.fit.options import CertifyOptions

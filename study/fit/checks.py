@@ -1,9 +1,9 @@
 """Refusing a table that cannot give a bundle, before torch is imported."""
 
-from bounds.coverage import least_rows
-from models.claims.evidence import Population
-from models.claims.options import ClaimOptions
-from models.tabular.design import Design
+from boundlab.bounds.coverage import least_rows
+from boundlab.models.claims.evidence import Population
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.tabular.design import Design
 from study.bundles.base import labels_of
 from study.data.dataset import Dataset
 from study.errors import InputError

@@ -58,7 +58,9 @@ def _find(run_id: str, runs: Path) -> tuple[Family, StudyRun, Logged]:
     check_format(runs)
     found = Tracker(runs).find_run(run_id) if has_store(runs) else None
     if found is None:
-        raise InputError(f"{runs} has no run {run_id!r}. Check --runs, and the ids in `study.report --csv`.")
+        raise InputError(
+            f"{runs} has no run {run_id!r}. Check --runs, and the ids in `boundlab report --csv`."
+        )
     study, logged = found
     if study.facts["family"] not in registered():
         raise InputError(
@@ -66,7 +68,9 @@ def _find(run_id: str, runs: Path) -> tuple[Family, StudyRun, Logged]:
         )
     family, stages = find_family(study.facts["family"]), {}
     if not family.stages:
-        raise InputError(f"run {run_id} is a trial of study.certify, which wrote its own bundle. Use that.")
+        raise InputError(
+            f"run {run_id} is a trial of boundlab certify, which wrote its own bundle. Use that."
+        )
     if logged.status != "finished":
         raise InputError(f"run {run_id} did not finish, so it has no model. Choose another.")
     for stage, key in zip(family.stages, logged.tags["stages"].split(), strict=True):

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from bounds.coverage import interval_factor
-from models import GPRegressor
-from models.bundle import Bundle
-from models.gp.columns import units_of
-from models.gp.cost import Speed
-from models.gp.methods import LARGEST_EXACT_LML, MOST_ROWS_FOR_SUMS, NOTHING_LEARNT, UNPROVED
-from models.gp.optimise import Stop
-from models.gp.persistence import SavedGP
-from models.gp.time_plan import Plan, plan_fit
-from models.tabular.preprocessing import Preprocessing
+from boundlab import GPRegressor
+from boundlab.bounds.coverage import interval_factor
+from boundlab.models.bundle import Bundle
+from boundlab.models.gp.columns import units_of
+from boundlab.models.gp.cost import Speed
+from boundlab.models.gp.methods import LARGEST_EXACT_LML, MOST_ROWS_FOR_SUMS, NOTHING_LEARNT, UNPROVED
+from boundlab.models.gp.optimise import Stop
+from boundlab.models.gp.persistence import SavedGP
+from boundlab.models.gp.time_plan import Plan, plan_fit
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.bundles.folder import save
 from study.bundles.regression.content import fit_figures, held_out_figures, pack, tight_figures
 from study.bundles.regression.rows import RegressionCut, RegressionRows
@@ -134,7 +134,7 @@ def warnings_about(summary: Mapping[str, Any], distinct: int) -> list[str]:
     elif not summary["converged"] and summary["method"] != "iterative":  # which always takes all its steps
         found.append(f"the fit ended at its best point so far: {summary['stop_reason']}. The bounds hold.")
     if distinct <= 2:
-        found.append(f"{summary['target']!r} has only two values. For classes, use study.certify.")
+        found.append(f"{summary['target']!r} has only two values. For classes, use boundlab certify.")
     if tested := summary["n_test"]:
         if not summary.get("coverage_promised") and summary["coverage"] < 0.95 - max(
             0.02, 3 * math.sqrt(0.95 * 0.05 / tested)

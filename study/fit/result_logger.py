@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from models.bundle import Bundle
+from boundlab.models.bundle import Bundle
 from study.data.dataset import Description
 from study.errors import InputError
 from study.storage.output_dir import check_format
@@ -16,7 +16,7 @@ from study.tracking.client import Tracker
 from study.tracking.records import result_tags, warning_tag
 
 if TYPE_CHECKING:
-    from models.ensemble.search import Trial
+    from boundlab.models.ensemble.search import Trial
 
 _log = logging.getLogger(__name__)
 

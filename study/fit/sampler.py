@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from models.ensemble.search_space import Range, Recipe, Space
-from models.streams import stream_seed
+from boundlab.models.ensemble.search_space import Range, Recipe, Space
+from boundlab.models.streams import stream_seed
 
 _HEARD_BEFORE_MODELLING = 3
 

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bounds.promise import lower_text, upper_text
+from boundlab.bounds.promise import lower_text, upper_text
 from study.reports import Picture, Table
 from study.reports.gp_layout import checkpoints, counted_axis, panels, variants, with_legend, with_variants
 from study.results import Results, metric

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from models.gp.methods import METHODS
+from boundlab.models.gp.methods import METHODS
 from study.reports.render.style import COLOURS, MARKERS, plain
 from study.results import Results
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bounds.promise import lower_text
+from boundlab.bounds.promise import lower_text
 from study.reports import Picture, Table
 from study.reports.gp_layout import checkpoints, counted_axis, panels, variants, with_legend, with_variants
 from study.results import Results

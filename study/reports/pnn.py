@@ -8,7 +8,7 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bounds.promise import separately
+from boundlab.bounds.promise import separately
 from study.reports import Picture, Table
 from study.reports.importance import importances
 from study.reports.marks import remarks

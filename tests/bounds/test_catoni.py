@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from bounds import Certificate, kl_inverse
-from bounds.catoni import catoni_bound
+from boundlab.bounds import Certificate, kl_inverse
+from boundlab.bounds.catoni import catoni_bound
 
 
 @given(st.floats(0, 1), st.floats(1e-12, 5), st.floats(1e-6, 50))

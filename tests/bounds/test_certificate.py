@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from bounds import Certificate, holdout_bound
-from bounds.certificate import round_up
+from boundlab.bounds import Certificate, holdout_bound
+from boundlab.bounds.certificate import round_up
 
 EVIDENCE = Certificate(errors=12_000, draws=150_000, n_cert=3000, kl=7.5)
 

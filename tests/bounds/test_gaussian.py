@@ -2,7 +2,7 @@ import mpmath
 import pytest
 import torch
 
-from bounds.gaussian import gaussian_kl
+from boundlab.bounds.gaussian import gaussian_kl
 
 
 @pytest.mark.parametrize("distance", [1.0, 1e-3, 1e-6])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bounds import binary_kl, kl_inverse
+from boundlab.bounds import binary_kl, kl_inverse
 
 EDGES = [0.0, 5e-324, 1e-300, 1e-30, 1e-12, 1e-3, 0.3, 0.5, 1 - 1e-9, 1 - 2**-53, 1.0]
 BUDGETS = [0.0, 5e-324, 1e-300, 1e-40, 1e-20, 1e-12, 1e-4, 1.0, 36.0, 800.0, 1e300]

@@ -4,8 +4,8 @@ import mpmath
 import pytest
 import torch
 
-from bounds import objectives
-from bounds.quadratic import quadratic_bound
+from boundlab.bounds import objectives
+from boundlab.bounds.quadratic import quadratic_bound
 
 N, DELTA = 500, 0.025
 

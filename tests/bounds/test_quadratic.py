@@ -5,8 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bounds import kl_inverse
-from bounds.quadratic import quadratic_bound, quadratic_tangent
+from boundlab.bounds import kl_inverse
+from boundlab.bounds.quadratic import quadratic_bound, quadratic_tangent
 
 
 @given(st.floats(0, 1), st.floats(0, 1000), st.integers(8, 10**6))

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
-from dashboards.charts.certificates import Scatter
+from boundlab.dashboards.charts.certificates import Scatter
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bounds import Certificate, binary_kl
-from bounds.promise import confidence_text
-from dashboards import anatomy, measures
-from dashboards.advice import suggestion
-from dashboards.charts import wrapped
+from boundlab.bounds import Certificate, binary_kl
+from boundlab.bounds.promise import confidence_text
+from boundlab.dashboards import anatomy, measures
+from boundlab.dashboards.advice import suggestion
+from boundlab.dashboards.charts import wrapped
 from study.families import Metric
 from study.families.pnn.settings import PNNSettings
 from study.results import Results, metric

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from bounds.promise import lower_text, percent
+from boundlab.bounds.promise import lower_text, percent
 from study.config.study_file import Study, read_study_file
 from study.reports.render.folder import build_parts
 from study.reports.render.latex import to_latex

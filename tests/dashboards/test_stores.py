@@ -73,4 +73,7 @@ def test_it_follows_a_store_from_nothing_to_ten_thousand_runs_and_to_ruin(serve,
 
 def test_a_port_in_use_is_named(command):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "another --port" in command("dashboards", "--port", taken.getsockname()[1], status=2).stderr
+        assert (
+            "another --port"
+            in command("boundlab.dashboards", "--port", taken.getsockname()[1], status=2).stderr
+        )

@@ -11,7 +11,7 @@ import time
 import pandas as pd
 import pytest
 
-from bounds import Certificate, holdout_bound
+from boundlab.bounds import Certificate, holdout_bound
 from study.results import load_results, load_runs
 from study.storage.stage_cache import StageCache
 from study.tracking.client import Tracker
@@ -51,7 +51,7 @@ def test_it_ends_with_the_best_run_its_promise_and_what_to_open(first_study):
         "4 runs finished, 4 failed",
         "2 prior, 4 posterior",
         "at least 96.5%",
-        "-m dashboards",
+        "boundlab dashboard",
         "mlflow ui",
     ):
         assert part in printed

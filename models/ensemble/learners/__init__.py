@@ -6,9 +6,9 @@ from typing import Any
 
 from torch import nn
 
-from models.ensemble.search_space import Space
-from models.pnn.objectives import Rows
-from models.serialization import Stored
+from boundlab.models.ensemble.search_space import Space
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.serialization import Stored
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample, interpolate
 
-from models.ensemble.learners import Learner, Lesson, Schema, Settings, descent
-from models.ensemble.search_space import Range, Space
-from models.serialization import Stored
-from models.serialization.convolutional import Convolutional, convolutions
+from boundlab.models.ensemble.learners import Learner, Lesson, Schema, Settings, descent
+from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.serialization import Stored
+from boundlab.models.serialization.convolutional import Convolutional, convolutions
 
 _BATCH = 128
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from models.ensemble.learners import Learner, Lesson, Schema, Settings, descent
-from models.ensemble.search_space import Range, Space
-from models.pnn.objectives import Rows
-from models.serialization import Stored
-from models.serialization.dense import Dense
+from boundlab.models.ensemble.learners import Learner, Lesson, Schema, Settings, descent
+from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.serialization import Stored
+from boundlab.models.serialization.dense import Dense
 
 _MOST_PIECES = 2048
 RANK_BINS = 12

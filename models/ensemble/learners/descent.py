@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from models.ensemble.learners import Lesson, Settings
-from models.ensemble.search_space import Range, Space
-from models.pnn.objectives import Rows
-from models.stochastic.gaussian import DivergedError
+from boundlab.models.ensemble.learners import Lesson, Settings
+from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.stochastic.gaussian import DivergedError
 
 SPACE: Space = {"weight_decay": Range(1e-3, 1.0), "label_smoothing": Range(0.0, 0.2)}
 

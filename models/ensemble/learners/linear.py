@@ -11,10 +11,10 @@ import torch
 from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 
-from models.ensemble.learners import Learner, Lesson, Schema, Settings, dense
-from models.ensemble.search_space import Range, Space
-from models.serialization import Stored
-from models.serialization.dense import Dense
+from boundlab.models.ensemble.learners import Learner, Lesson, Schema, Settings, dense
+from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.serialization import Stored
+from boundlab.models.serialization.dense import Dense
 
 _STEPS = 150
 _MOST_RANKED = 500  # inputs

@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from models.ensemble.learners import Learner, Lesson, OwnModel, Schema, Settings, descent
-from models.ensemble.learners.convolutional import warped
-from models.ensemble.search_space import Range, Space
-from models.pnn.own_module import ModelError, adapted, clause
-from models.pnn.randomness import seeded
-from models.serialization import Stored
-from models.serialization.graph import trace
+from boundlab.models.ensemble.learners import Learner, Lesson, OwnModel, Schema, Settings, descent
+from boundlab.models.ensemble.learners.convolutional import warped
+from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.pnn.own_module import ModelError, adapted, clause
+from boundlab.models.pnn.randomness import seeded
+from boundlab.models.serialization import Stored
+from boundlab.models.serialization.graph import trace
 
 
 def prepare(source: nn.Module | Callable[..., nn.Module], schema: Schema, x: Tensor, seed: int) -> OwnModel:

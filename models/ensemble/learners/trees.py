@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 
-from models.ensemble.learners import Learner, Lesson, Schema, Settings
-from models.ensemble.search_space import Range, Space
-from models.serialization import Stored
+from boundlab.models.ensemble.learners import Learner, Lesson, Schema, Settings
+from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.serialization import Stored
 
 _FOREST_TREES = 200
 _FOREST_NUMBERS = 4_000_000  # in all of a forest's leaves

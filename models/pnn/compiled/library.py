@@ -4,7 +4,7 @@ import ctypes
 from ctypes import c_double, c_int64, c_void_p
 from pathlib import Path
 
-from models.compiler import compiled
+from boundlab.models.compiler import compiled
 
 
 class Sparse(ctypes.Structure):

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from models.pnn.compiled.library import RunStruct, library
-from models.pnn.compiled.workspace import Layout, Workspace, addresses
-from models.pnn.network import Network
-from models.pnn.objectives import Minibatch, Objective
-from models.pnn.passes import is_dense
-from models.pnn.schedule import Descent
-from models.stochastic.gaussian import Gaussian
+from boundlab.models.pnn.compiled.library import RunStruct, library
+from boundlab.models.pnn.compiled.workspace import Layout, Workspace, addresses
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Minibatch, Objective
+from boundlab.models.pnn.passes import is_dense
+from boundlab.models.pnn.schedule import Descent
+from boundlab.models.stochastic.gaussian import Gaussian
 
 
 def compiles(network: Network) -> bool:

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from models.pnn.compiled.library import Shared, Sparse
-from models.pnn.network import Network
-from models.pnn.objectives import Minibatch
+from boundlab.models.pnn.compiled.library import Shared, Sparse
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Minibatch
 
 _SPARSE_SHARE = 0.3  # of the entries. With fewer off the background, it pays to skip the rest.
 

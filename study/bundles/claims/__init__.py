@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from models.bundle import Bundle
+from boundlab.models.bundle import Bundle
 from study.bundles.base import Request
 from study.bundles.claims.verifying import verify
 

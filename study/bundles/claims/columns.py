@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from models.claims.auditing import predicted_codes
-from models.claims.evidence import Answers
-from models.claims.options import Requirement, find_label
-from models.errors import InputError, find_column, listed
-from models.tabular.columns import is_numeric, numbers
+from boundlab.models.claims.auditing import predicted_codes
+from boundlab.models.claims.evidence import Answers
+from boundlab.models.claims.options import Requirement, find_label
+from boundlab.models.errors import InputError, find_column, listed
+from boundlab.models.tabular.columns import is_numeric, numbers
 from study.data.dataset import Dataset
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from models.bundle import EVIDENCE, SUMMARY, Bundle
-from models.claims.evidence import Answers, Evidence, Population
-from models.claims.judging import judge
-from models.claims.options import ClaimOptions
-from models.tabular.design import Design
-from models.tabular.splits import Cut, Split
+from boundlab.models.bundle import EVIDENCE, SUMMARY, Bundle
+from boundlab.models.claims.evidence import Answers, Evidence, Population
+from boundlab.models.claims.judging import judge
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.tabular.design import Design
+from boundlab.models.tabular.splits import Cut, Split
 from study.bundles.base import Findings, check_labels, labels_of
 from study.bundles.claims.columns import answers_in
 from study.data.dataset import Dataset
@@ -60,7 +60,7 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
 def _check_model(
     bundle: Bundle, dataset: Dataset, population: Population, evidence: Evidence, findings: Findings
 ) -> None:
-    from models.stochastic.predictor import Predictor
+    from boundlab.models.stochastic.predictor import Predictor
 
     summary, split = bundle[SUMMARY], Split(**bundle["split.safetensors"])
     asked = ClaimOptions(**summary["asked"])

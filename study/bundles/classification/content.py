@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from models.bundle import Bundle
-from models.serving import Classifier
+from boundlab.models.bundle import Bundle
+from boundlab.models.serving import Classifier
 from study.bundles.base import Request, decoding
 
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from bounds import Certificate, binary_kl
-from bounds.certificate import round_up
-from bounds.rivals import all_bounds, evidence_of
-from models.bundle import SUMMARY, Bundle
-from models.stochastic.evaluation import Evaluation
-from models.stochastic.predictor import Predictor
-from models.tabular.diagnostics import Diagnostics
-from models.tabular.splits import Cut, Split
+from boundlab.bounds import Certificate, binary_kl
+from boundlab.bounds.certificate import round_up
+from boundlab.bounds.rivals import all_bounds, evidence_of
+from boundlab.models.bundle import SUMMARY, Bundle
+from boundlab.models.stochastic.evaluation import Evaluation
+from boundlab.models.stochastic.predictor import Predictor
+from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.tabular.splits import Cut, Split
 from study.bundles.base import Findings, check_labels, labels_of
 from study.data.dataset import Dataset
 

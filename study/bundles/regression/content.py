@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from models import GPRegressor
-from models.bundle import Bundle
-from models.gp.methods import far_outside
-from models.gp.persistence import SavedGP
-from models.gp.scores import SCORES
-from models.serving import Regressor
+from boundlab import GPRegressor
+from boundlab.models.bundle import Bundle
+from boundlab.models.gp.methods import far_outside
+from boundlab.models.gp.persistence import SavedGP
+from boundlab.models.gp.scores import SCORES
+from boundlab.models.serving import Regressor
 from study.bundles.base import Request, decoding, describe_data
 from study.bundles.regression.rows import RegressionCut, RegressionRows, Table
 from study.data.dataset import Dataset

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from models.streams import stream_seed
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.streams import stream_seed
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.dataset import Dataset
 
 Table = tuple[NDArray[np.float64], NDArray[np.float64]]

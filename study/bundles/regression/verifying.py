@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bounds.coverage import interval_factor
-from bounds.promise import lower_text, upper_text
-from models import GPRegressor
-from models.bundle import Bundle
-from models.gp.persistence import SavedGP
-from models.tabular.preprocessing import Preprocessing
+from boundlab import GPRegressor
+from boundlab.bounds.coverage import interval_factor
+from boundlab.bounds.promise import lower_text, upper_text
+from boundlab.models.bundle import Bundle
+from boundlab.models.gp.persistence import SavedGP
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.bundles.base import Findings
 from study.bundles.regression.content import SUMMARY, fit_figures, held_out_figures, misses, tight_figures
 from study.bundles.regression.rows import RegressionCut, RegressionRows

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from models.tabular.frames import from_arrow, with_index
+from boundlab.models.tabular.frames import from_arrow, with_index
 from study.data.files import File
 from study.data.limits import check_size
 from study.errors import InputError

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pandas as pd
 import pyarrow as pa
 
-from models.tabular.cells import is_number
-from models.tabular.date_text import is_date_text
+from boundlab.models.tabular.cells import is_number
+from boundlab.models.tabular.date_text import is_date_text
 
 HEAD_ROWS = 200
 

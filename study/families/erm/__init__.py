@@ -11,7 +11,7 @@ from study.families.pnn import checks, costs
 from study.families.pnn.metrics import TEST_ERROR
 
 if TYPE_CHECKING:
-    from models.bundle import Bundle
+    from boundlab.models.bundle import Bundle
     from study.data.dataset import Dataset, Description
     from study.families.base import StudyRun
 

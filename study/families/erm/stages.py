@@ -1,11 +1,11 @@
 """The one stage of the ERM baseline, as workers compute it."""
 
-from models.pnn.memory import in_stacks
-from models.pnn.prior import fit_prior_means
-from models.pnn.schedule import Descent, Schedule
-from models.pnn.training import Fit
-from models.stochastic.gaussian import DivergedError
-from models.stochastic.sampling import Sampler
+from boundlab.models.pnn.memory import in_stacks
+from boundlab.models.pnn.prior import fit_prior_means
+from boundlab.models.pnn.schedule import Descent, Schedule
+from boundlab.models.pnn.training import Fit
+from boundlab.models.stochastic.gaussian import DivergedError
+from boundlab.models.stochastic.sampling import Sampler
 from study.data.dataset import Dataset
 from study.families import Job, Output
 from study.families.pnn.outputs import output_of

@@ -10,7 +10,7 @@ from study.families.gp.metrics import LABELS, METRICS
 from study.families.gp.settings import GPSettings
 
 if TYPE_CHECKING:
-    from models.bundle import Bundle
+    from boundlab.models.bundle import Bundle
     from study.data.dataset import Dataset
     from study.families.base import StudyRun
 

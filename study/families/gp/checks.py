@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from models.gp.methods import UNPROVED
+from boundlab.models.gp.methods import UNPROVED
 from study.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def check_data(dataset: Dataset) -> None:
     ):
         raise InputError(
             f"the target {target.name!r} of {name} is not a column of numbers: it holds "
-            f"{target[~digits].iloc[0]!r}. Name one with --target, or use study.certify to predict a class."
+            f"{target[~digits].iloc[0]!r}. Name one with --target, or use boundlab certify for classes."
         )
     dataset.check_inputs()
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from models.gp.cost import Speed
-from models.gp.methods import LARGEST_EXACT_LML
+from boundlab.models.gp.cost import Speed
+from boundlab.models.gp.methods import LARGEST_EXACT_LML
 from study.families import Cost
 
 if TYPE_CHECKING:

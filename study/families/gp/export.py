@@ -2,10 +2,10 @@
 
 import logging
 
-from models.bundle import Bundle
-from models.gp.methods import UNPROVED
-from models.gp.persistence import frozen, refit
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.bundle import Bundle
+from boundlab.models.gp.methods import UNPROVED
+from boundlab.models.gp.persistence import frozen, refit
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.bundles.regression.content import fit_figures, held_out_figures, pack
 from study.bundles.regression.rows import RegressionRows
 from study.data.dataset import Dataset

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from models.gp.methods import KERNELS, METHODS
+from boundlab.models.gp.methods import KERNELS, METHODS
 from study.families.settings import Settings, name_or_code
 
 

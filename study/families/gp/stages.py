@@ -12,16 +12,16 @@ import torch
 from gpytorch.kernels import Kernel
 from sklearn.exceptions import ConvergenceWarning
 
-from models import GPRegressor
-from models.gp.checks import check_covariance
-from models.gp.diagnostics import logdet_slacks
-from models.gp.methods import LARGEST_EXACT_LML, UNPROVED
-from models.gp.optimise import Stop
-from models.gp.persistence import choices_of, hyperparameters_of
-from models.gp.prior import Prior
-from models.gp.progress import is_checkpoint
-from models.gp.scaling import Scaling
-from models.pnn.randomness import seeded
+from boundlab import GPRegressor
+from boundlab.models.gp.checks import check_covariance
+from boundlab.models.gp.diagnostics import logdet_slacks
+from boundlab.models.gp.methods import LARGEST_EXACT_LML, UNPROVED
+from boundlab.models.gp.optimise import Stop
+from boundlab.models.gp.persistence import choices_of, hyperparameters_of
+from boundlab.models.gp.prior import Prior
+from boundlab.models.gp.progress import is_checkpoint
+from boundlab.models.gp.scaling import Scaling
+from boundlab.models.pnn.randomness import seeded
 from study.bundles.regression.rows import RegressionCut, RegressionRows
 from study.code.reference import Code
 from study.data.dataset import Dataset

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from bounds.promise import lower_text, upper_text
+from boundlab.bounds.promise import lower_text, upper_text
 from study.families.gp.settings import GPSettings
 
 

@@ -11,7 +11,7 @@ from study.families.pnn.metrics import LABELS, METRICS
 from study.families.pnn.settings import PNNSettings
 
 if TYPE_CHECKING:
-    from models.bundle import Bundle
+    from boundlab.models.bundle import Bundle
     from study.data.dataset import Dataset
     from study.families.base import StudyRun
 

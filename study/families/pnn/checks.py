@@ -27,7 +27,7 @@ def check_data(dataset: Dataset) -> None:
         raise InputError(
             f"{where} has {data.classes:,} different values in {data.rows:,} rows, so it does not look like "
             f"classes (at most {_MOST_CLASSES:,}). Name the column of labels with --target, or use "
-            "study.regress to predict a quantity."
+            "boundlab regress to predict a quantity."
         )
     dataset.check_inputs()
 

@@ -51,7 +51,7 @@ class Sizes:
     @classmethod
     def of(cls, data: Description, settings: PNNSettings) -> Sizes:
         """Count them without the data."""
-        from models.tabular.splits import (
+        from boundlab.models.tabular.splits import (
             part_sizes,
         )  # late: it imports NumPy, which refusing a bad file need not
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import torch
 
-from bounds.promise import majority_warning
-from bounds.rivals import evidence_of
-from models.bundle import Bundle
-from models.ensemble.certified import Certified
-from models.serialization import Stored
-from models.stochastic.evaluation import Evaluation
-from models.stochastic.predictor import Predictor
-from models.tabular.diagnostics import Diagnostics
-from models.tabular.fingerprint import row_marks
-from models.tabular.preprocessing import Preprocessing
+from boundlab.bounds.promise import majority_warning
+from boundlab.bounds.rivals import evidence_of
+from boundlab.models.bundle import Bundle
+from boundlab.models.ensemble.certified import Certified
+from boundlab.models.serialization import Stored
+from boundlab.models.stochastic.evaluation import Evaluation
+from boundlab.models.stochastic.predictor import Predictor
+from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.tabular.fingerprint import row_marks
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.bundles.base import describe_classes, labels_of
 from study.data.dataset import Dataset
 from study.errors import InputError

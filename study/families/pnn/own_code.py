@@ -8,14 +8,14 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from bounds import objectives
-from models.pnn.network import Network
-from models.pnn.objectives import BayesByBackprop, Function, Objective, Quadratic
-from models.pnn.own_module import adapted, as_dense_chain
-from models.pnn.passes import is_dense
-from models.pnn.randomness import seeded
-from models.stochastic.sampling import Sampler
-from models.tabular.splits import Cut
+from boundlab.bounds import objectives
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import BayesByBackprop, Function, Objective, Quadratic
+from boundlab.models.pnn.own_module import adapted, as_dense_chain
+from boundlab.models.pnn.passes import is_dense
+from boundlab.models.pnn.randomness import seeded
+from boundlab.models.stochastic.sampling import Sampler
+from boundlab.models.tabular.splits import Cut
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.families.pnn.rows import cut_of, preprocessing_of

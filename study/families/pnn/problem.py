@@ -8,14 +8,14 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from models.pnn.architectures import cnn4, fcn, initialise
-from models.pnn.network import Network
-from models.pnn.objectives import Rows
-from models.pnn.own_module import clause
-from models.serialization.graph import trace
-from models.stochastic.sampling import Sampler
-from models.tabular.preprocessing import Preprocessing
-from models.tabular.splits import Positions, Split
+from boundlab.models.pnn.architectures import cnn4, fcn, initialise
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.pnn.own_module import clause
+from boundlab.models.serialization.graph import trace
+from boundlab.models.stochastic.sampling import Sampler
+from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.splits import Positions, Split
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.families import Output

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import pandas as pd
 
-from models.tabular.diagnostics import Diagnostics
-from models.tabular.preprocessing import Preprocessing
-from models.tabular.splits import Cut, Split
+from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.splits import Cut, Split
 from study.data.dataset import Dataset, Description
 from study.families.pnn.settings import VALIDATION_SHARE, PNNSettings
 

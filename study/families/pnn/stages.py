@@ -7,17 +7,17 @@ from dataclasses import asdict
 
 import torch
 
-from models.pnn.memory import in_stacks
-from models.pnn.objectives import BayesByBackprop, Quadratic, Rows
-from models.pnn.posterior import certify, fit_posteriors
-from models.pnn.prior import fit_prior_distributions, fit_prior_means
-from models.pnn.randomness import generator
-from models.pnn.schedule import Descent, Schedule
-from models.pnn.training import Fit
-from models.stochastic.evaluation import Evaluation
-from models.stochastic.gaussian import DivergedError, Gaussian
-from models.stochastic.sampling import Sampler
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.pnn.memory import in_stacks
+from boundlab.models.pnn.objectives import BayesByBackprop, Quadratic, Rows
+from boundlab.models.pnn.posterior import certify, fit_posteriors
+from boundlab.models.pnn.prior import fit_prior_distributions, fit_prior_means
+from boundlab.models.pnn.randomness import generator
+from boundlab.models.pnn.schedule import Descent, Schedule
+from boundlab.models.pnn.training import Fit
+from boundlab.models.stochastic.evaluation import Evaluation
+from boundlab.models.stochastic.gaussian import DivergedError, Gaussian
+from boundlab.models.stochastic.sampling import Sampler
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.dataset import Dataset
 from study.families import Job, Output
 from study.families.pnn.outputs import gaussian_of, output_of, paused_fit, paused_output, prior_of

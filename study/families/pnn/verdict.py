@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from bounds.promise import majority_warning, percent, promise, separately
-from bounds.rivals import all_bounds, evidence_of
+from boundlab.bounds.promise import majority_warning, percent, promise, separately
+from boundlab.bounds.rivals import all_bounds, evidence_of
 from study.families import Choices
 from study.families.pnn.settings import PNNSettings
 from study.families.stages import Metrics

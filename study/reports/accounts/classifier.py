@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from bounds.promise import percent, promise, separately
-from models.claims import wording
+from boundlab.bounds.promise import percent, promise, separately
+from boundlab.models.claims import wording
 from study.reports.accounts.account import Account, Bar, Line
 
 _MOST_CLASSES = 20  # in the text; certificate.json has them all
@@ -31,7 +31,7 @@ def stochastic(summary: Summary) -> Account:
         return Account(title, "This is a plain network, which has no certificate.", warnings=warnings)
     model = f"a vote ({_members(summary)})" if "members" in summary else "a network"
     assumptions = [
-        f"That is about the stochastic classifier that study.predict --fresh-draws runs: {model} whose "
+        f"That is about the stochastic classifier that boundlab predict --fresh-draws runs: {model} whose "
         "weights are drawn afresh for each row. Seeded answers can be repeated, and it covers those only on "
         "average over seeds. It assumes that the table's rows and the new ones are drawn independently from "
         "one distribution.",

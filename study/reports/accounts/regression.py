@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bounds.promise import confidence_text, lower_text, upper_text
+from boundlab.bounds.promise import confidence_text, lower_text, upper_text
 from study.reports.accounts.account import Account, Line
 
 Summary = Mapping[str, Any]

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bounds.promise import upper_text
+from boundlab.bounds.promise import upper_text
 from study.reports import Table
 
 _FORMULA = re.compile(r"\s*[=+\-@]\s*\S|[\t\r]")  # a sign alone is none, and is a common label

@@ -8,8 +8,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from torch import Tensor
 
-from bounds.gp.conditionals import Conditionals, NeighbourSets, factorise, innovation_weights
-from bounds.gp.nystrom import Nystrom
+from boundlab.bounds.gp.conditionals import Conditionals, NeighbourSets, factorise, innovation_weights
+from boundlab.bounds.gp.nystrom import Nystrom
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 

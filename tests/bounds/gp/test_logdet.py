@@ -2,9 +2,9 @@ import pytest
 import torch
 from hypothesis import given
 
-from bounds.gp import logdet
-from bounds.gp.cholesky import jittered_cholesky
-from bounds.gp.conditionals import NeighbourSets
+from boundlab.bounds.gp import logdet
+from boundlab.bounds.gp.cholesky import jittered_cholesky
+from boundlab.bounds.gp.conditionals import NeighbourSets
 from tests.bounds.gp.dense import ascending, cases, make_case, quick
 
 

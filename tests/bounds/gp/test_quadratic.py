@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bounds.gp import quadratic
-from bounds.gp.conjugate_gradients import conjugate_gradients
+from boundlab.bounds.gp import quadratic
+from boundlab.bounds.gp.conjugate_gradients import conjugate_gradients
 from tests.bounds.gp.dense import ascending, cases, make_case, quick
 
 

@@ -8,11 +8,11 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from models import audit
-from models.claims import thresholds
-from models.claims.evidence import Answers, Evidence, Population
-from models.claims.judging import contradictions, judge
-from models.claims.options import ClaimOptions
+from boundlab import audit
+from boundlab.models.claims import thresholds
+from boundlab.models.claims.evidence import Answers, Evidence, Population
+from boundlab.models.claims.judging import contradictions, judge
+from boundlab.models.claims.options import ClaimOptions
 
 LABELS = ["good", "bad"]
 SHARE, SHIFT = 0.3, 1.0  # of bad rows; a row's signal is normal, around +-SHIFT

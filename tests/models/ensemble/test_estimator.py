@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from bounds import Certificate
-from bounds.promise import majority_warning
-from models import CertifiedClassifier
-from models.tabular.diagnostics import Diagnostics
-from models.tabular.preprocessing import Preprocessing
-from models.tabular.splits import Cut
+from boundlab import CertifiedClassifier
+from boundlab.bounds import Certificate
+from boundlab.bounds.promise import majority_warning
+from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.splits import Cut
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +52,7 @@ def test_a_bad_parameter_is_named(bad):
 
 
 def test_it_needs_no_platform():
-    code = "import sys; from models import CertifiedClassifier; print({'ray', 'mlflow'} & {*sys.modules})"
+    code = "import sys; from boundlab import CertifiedClassifier; print({'ray', 'mlflow'} & {*sys.modules})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 

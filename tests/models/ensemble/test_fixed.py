@@ -5,14 +5,14 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from models import CertifiedClassifier, load
-from models.claims.options import ClaimOptions
-from models.ensemble.budget import TimeBudget
-from models.ensemble.executor import Executor
-from models.ensemble.fixed import FixedProcedure
-from models.ensemble.members import folds
-from models.ensemble.procedure import Options
-from models.tabular.splits import Cut, split_groups, split_in_time
+from boundlab import CertifiedClassifier, load
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.ensemble.budget import TimeBudget
+from boundlab.models.ensemble.executor import Executor
+from boundlab.models.ensemble.fixed import FixedProcedure
+from boundlab.models.ensemble.members import folds
+from boundlab.models.ensemble.procedure import Options
+from boundlab.models.tabular.splits import Cut, split_groups, split_in_time
 from study.bundles.verify import verify
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -4,18 +4,18 @@ import torch
 from scipy.stats import rankdata
 from sklearn.datasets import load_digits, make_classification
 
-from models.ensemble import posterior
-from models.ensemble.learners import Schema, trees
-from models.ensemble.learners.convolutional import warped
-from models.ensemble.members import LEARNERS, folds, learn_member, try_recipe
-from models.ensemble.search_space import Recipe
-from models.ensemble.selection import select
-from models.pnn.network import Network
-from models.pnn.objectives import Rows
-from models.serialization.dense import _Dropout
-from models.serialization.vote import Vote
-from models.stochastic.gaussian import Gaussian
-from models.stochastic.sampling import Sampler
+from boundlab.models.ensemble import posterior
+from boundlab.models.ensemble.learners import Schema, trees
+from boundlab.models.ensemble.learners.convolutional import warped
+from boundlab.models.ensemble.members import LEARNERS, folds, learn_member, try_recipe
+from boundlab.models.ensemble.search_space import Recipe
+from boundlab.models.ensemble.selection import select
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.serialization.dense import _Dropout
+from boundlab.models.serialization.vote import Vote
+from boundlab.models.stochastic.gaussian import Gaussian
+from boundlab.models.stochastic.sampling import Sampler
 
 
 def rows_of(x, y):

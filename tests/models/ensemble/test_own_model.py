@@ -4,13 +4,13 @@ import pytest
 import torch
 from torch import nn
 
-from models.ensemble.learners import Schema
-from models.ensemble.learners.own import prepare
-from models.ensemble.members import LEARNERS, learn_member
-from models.ensemble.search_space import Recipe
-from models.pnn.objectives import Rows
-from models.pnn.own_module import ModelError
-from models.serialization import Stored
+from boundlab.models.ensemble.learners import Schema
+from boundlab.models.ensemble.learners.own import prepare
+from boundlab.models.ensemble.members import LEARNERS, learn_member
+from boundlab.models.ensemble.search_space import Recipe
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.pnn.own_module import ModelError
+from boundlab.models.serialization import Stored
 
 X = torch.randn(40, 16, generator=torch.Generator().manual_seed(0))
 

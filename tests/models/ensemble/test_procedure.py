@@ -6,11 +6,11 @@ import pytest
 from scipy.stats import norm
 from torch import nn
 
-from bounds import Certificate
-from models.ensemble import learning_curves
-from models.ensemble.budget import TimeBudget
-from models.ensemble.executor import Executor
-from models.ensemble.procedure import Options, Procedure
+from boundlab.bounds import Certificate
+from boundlab.models.ensemble import learning_curves
+from boundlab.models.ensemble.budget import TimeBudget
+from boundlab.models.ensemble.executor import Executor
+from boundlab.models.ensemble.procedure import Options, Procedure
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models import CertifiedClassifier
+from boundlab import CertifiedClassifier
 
 SOURCE = np.random.default_rng(0)
 GRADE, WAITED = SOURCE.integers(1, 7, 240), SOURCE.integers(0, 7200, 240)

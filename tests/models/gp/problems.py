@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from gpytorch import kernels
 
-from models import GPRegressor
+from boundlab import GPRegressor
 
 BOUNDS = ["sgpr", "osgpr", "cglb", "cglb-expensive", "neighbour"]
 

@@ -10,13 +10,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models import GPRegressor
-from models.gp.diagnostics import logdet_slacks
-from models.gp.inducing import greedy_inducing_points
-from models.gp.lower_bound import NeighbourBound
-from models.gp.methods import METHODS
-from models.gp.prior import Prior
-from models.gp.terms import LOGDET_BOUNDS
+from boundlab import GPRegressor
+from boundlab.models.gp.diagnostics import logdet_slacks
+from boundlab.models.gp.inducing import greedy_inducing_points
+from boundlab.models.gp.lower_bound import NeighbourBound
+from boundlab.models.gp.methods import METHODS
+from boundlab.models.gp.prior import Prior
+from boundlab.models.gp.terms import LOGDET_BOUNDS
 from tests.models.gp.problems import (
     KERNELS,
     dense_covariance,

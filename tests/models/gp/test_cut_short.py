@@ -6,9 +6,9 @@ import torch
 from gpytorch import constraints, kernels
 from sklearn.preprocessing import scale
 
-from models import GPRegressor
-from models.gp.lower_bound import NeighbourBound
-from models.gp.progress import Progress
+from boundlab import GPRegressor
+from boundlab.models.gp.lower_bound import NeighbourBound
+from boundlab.models.gp.progress import Progress
 from tests.models.gp.problems import dense_covariance, dense_lml
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bounds.coverage import interval_factor, least_rows
-from models import GPRegressor, load
-from models.bundle import Bundle
+from boundlab import GPRegressor, load
+from boundlab.bounds.coverage import interval_factor, least_rows
+from boundlab.models.bundle import Bundle
 from study.bundles.verify import verify
 
 

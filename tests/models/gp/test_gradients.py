@@ -5,11 +5,11 @@ import math
 import pytest
 import torch
 
-from models.gp.blockwise import KernelMatrix, MemoryBudget
-from models.gp.iterative import IterativeEstimate
-from models.gp.neighbours import choose_neighbours
-from models.gp.training import make_objective
-from models.gp.vecchia import NeighbourBounds, vecchia_likelihood
+from boundlab.models.gp.blockwise import KernelMatrix, MemoryBudget
+from boundlab.models.gp.iterative import IterativeEstimate
+from boundlab.models.gp.neighbours import choose_neighbours
+from boundlab.models.gp.training import make_objective
+from boundlab.models.gp.vecchia import NeighbourBounds, vecchia_likelihood
 from tests.models.gp.problems import BOUNDS, dense_covariance, dense_lml, make_data, make_kernel, make_problem
 
 # At 1 MiB a block's side is 90, so these rows make whole, ragged and mirrored blocks.

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from models.gp.optimise import Optimiser, Stop
+from boundlab.models.gp.optimise import Optimiser, Stop
 
 
 def search(function, limit=100):

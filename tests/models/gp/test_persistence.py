@@ -5,11 +5,11 @@ import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
-from models import GPRegressor
-from models.gp.cost import Speed
-from models.gp.methods import METHODS
-from models.gp.persistence import SavedGP
-from models.gp.time_plan import plan_fit
+from boundlab import GPRegressor
+from boundlab.models.gp.cost import Speed
+from boundlab.models.gp.methods import METHODS
+from boundlab.models.gp.persistence import SavedGP
+from boundlab.models.gp.time_plan import plan_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

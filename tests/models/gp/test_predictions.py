@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from models import GPRegressor
-from models.gp.inducing import greedy_inducing_points
-from models.gp.methods import METHODS
+from boundlab import GPRegressor
+from boundlab.models.gp.inducing import greedy_inducing_points
+from boundlab.models.gp.methods import METHODS
 from tests.models.gp.problems import KERNELS, dense_covariance, dense_prediction, make_data, make_kernel
 
 X, Y = make_data(90)

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from models import GPRegressor
-from models.gp.diagnostics import logdet_slacks
+from boundlab import GPRegressor
+from boundlab.models.gp.diagnostics import logdet_slacks
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
 

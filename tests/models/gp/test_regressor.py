@@ -8,8 +8,8 @@ from gpytorch import kernels
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
-from models import GPRegressor
-from models.gp.methods import METHODS
+from boundlab import GPRegressor
+from boundlab.models.gp.methods import METHODS
 from tests.models.gp.problems import KERNELS, make_data, make_kernel
 
 pytestmark = pytest.mark.slow
@@ -180,5 +180,5 @@ def test_scikit_learns_estimator_checks(method):
 
 
 def test_importing_models_is_free():
-    code = "import sys, models; print([m for m in ('torch', 'gpytorch', 'sklearn') if m in sys.modules])"
+    code = "import sys, boundlab; print([m for m in ('torch', 'gpytorch', 'sklearn') if m in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

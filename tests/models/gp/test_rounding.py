@@ -6,9 +6,9 @@ import pytest
 import torch
 from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 
-from models import GPRegressor
-from models.gp.matern import matern32, matern32_error
-from models.gp.methods import METHODS
+from boundlab import GPRegressor
+from boundlab.models.gp.matern import matern32, matern32_error
+from boundlab.models.gp.methods import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from models.gp.inducing import greedy_inducing_points
-from models.gp.neighbours import choose_neighbours
+from boundlab.models.gp.inducing import greedy_inducing_points
+from boundlab.models.gp.neighbours import choose_neighbours
 from tests.models.gp.problems import dense_covariance, make_data, make_kernel, make_problem
 
 

@@ -7,12 +7,12 @@ import pytest
 import torch
 from scipy.stats import binomtest
 
-from bounds.gp.probes import shortfall
-from models import GPRegressor
-from models.gp import fused
-from models.gp.candidates import candidates
-from models.gp.kernels import from_json, named_kernel
-from models.gp.prior import Prior
+from boundlab import GPRegressor
+from boundlab.bounds.gp.probes import shortfall
+from boundlab.models.gp import fused
+from boundlab.models.gp.candidates import candidates
+from boundlab.models.gp.kernels import from_json, named_kernel
+from boundlab.models.gp.prior import Prior
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

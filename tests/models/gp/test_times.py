@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models import GPRegressor
+from boundlab import GPRegressor
 
 WHEN = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=40, freq="h").as_unit("us")})
 Y = np.sin(np.arange(40) / 5) + 0.05 * np.random.default_rng(0).normal(size=40)

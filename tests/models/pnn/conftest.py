@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from models.pnn.architectures import cnn4, fcn, initialise
-from models.pnn.objectives import Rows
+from boundlab.models.pnn.architectures import cnn4, fcn, initialise
+from boundlab.models.pnn.objectives import Rows
 
 INPUTS, CLASSES = 36, 3
 

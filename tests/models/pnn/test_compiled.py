@@ -5,15 +5,15 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from models.pnn import reference
-from models.pnn.architectures import fcn, initialise
-from models.pnn.compiled.stack import CompiledPointStack, CompiledStack
-from models.pnn.network import Network
-from models.pnn.objectives import Quadratic, Rows
-from models.pnn.posterior import fit_posteriors
-from models.pnn.prior import fit_prior_means
-from models.pnn.schedule import Descent, Schedule
-from models.pnn.training import gaussian_stack, point_stack
+from boundlab.models.pnn import reference
+from boundlab.models.pnn.architectures import fcn, initialise
+from boundlab.models.pnn.compiled.stack import CompiledPointStack, CompiledStack
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Quadratic, Rows
+from boundlab.models.pnn.posterior import fit_posteriors
+from boundlab.models.pnn.prior import fit_prior_means
+from boundlab.models.pnn.schedule import Descent, Schedule
+from boundlab.models.pnn.training import gaussian_stack, point_stack
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from models.pnn.memory import in_stacks, stack_size
-from models.pnn.network import Network
-from models.pnn.objectives import Minibatch, Quadratic
-from models.pnn.schedule import Descent
-from models.pnn.stacks import GaussianStack, PointStack
+from boundlab.models.pnn.memory import in_stacks, stack_size
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Minibatch, Quadratic
+from boundlab.models.pnn.schedule import Descent
+from boundlab.models.pnn.stacks import GaussianStack, PointStack
 
 
 def test_a_stack_grows_with_the_memory_and_shrinks_with_the_batch(module, rows):

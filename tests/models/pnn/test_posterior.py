@@ -5,14 +5,14 @@ import torch
 from torch import nn
 from torch.distributions import Normal, kl_divergence
 
-from models.pnn.architectures import initialise
-from models.pnn.network import Network
-from models.pnn.objectives import Quadratic, Rows
-from models.pnn.posterior import certify, fit_posteriors
-from models.pnn.prior import fit_prior_means
-from models.pnn.schedule import Descent, Schedule
-from models.stochastic.gaussian import DivergedError
-from models.stochastic.sampling import Sampler
+from boundlab.models.pnn.architectures import initialise
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Quadratic, Rows
+from boundlab.models.pnn.posterior import certify, fit_posteriors
+from boundlab.models.pnn.prior import fit_prior_means
+from boundlab.models.pnn.schedule import Descent, Schedule
+from boundlab.models.stochastic.gaussian import DivergedError
+from boundlab.models.stochastic.sampling import Sampler
 
 POINTS = 40
 

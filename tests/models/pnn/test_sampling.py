@@ -5,11 +5,11 @@ import torch
 from scipy.stats import ks_2samp
 from torch.testing import assert_close
 
-from models.pnn.network import Network
-from models.pnn.objectives import Rows
-from models.pnn.reference import whole_network_logits
-from models.stochastic.gaussian import DivergedError
-from models.stochastic.sampling import Sampler
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Rows
+from boundlab.models.pnn.reference import whole_network_logits
+from boundlab.models.stochastic.gaussian import DivergedError
+from boundlab.models.stochastic.sampling import Sampler
 
 DRAWS = 2000
 

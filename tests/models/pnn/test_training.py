@@ -6,13 +6,13 @@ import torch
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
-from models.pnn import reference
-from models.pnn.architectures import cnn4, fcn, initialise
-from models.pnn.network import Network
-from models.pnn.objectives import BayesByBackprop, Minibatch, Quadratic, Rows
-from models.pnn.posterior import fit_posteriors
-from models.pnn.prior import fit_prior_distributions, fit_prior_means
-from models.pnn.schedule import Descent, Schedule
+from boundlab.models.pnn import reference
+from boundlab.models.pnn.architectures import cnn4, fcn, initialise
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import BayesByBackprop, Minibatch, Quadratic, Rows
+from boundlab.models.pnn.posterior import fit_posteriors
+from boundlab.models.pnn.prior import fit_prior_distributions, fit_prior_means
+from boundlab.models.pnn.schedule import Descent, Schedule
 
 SCHEDULE = Schedule(epochs=3, seed=1, batch_size=50)
 DESCENTS = [Descent(0.01, 0.9), Descent(0.05, 0.5, kl_weight=0.01)]

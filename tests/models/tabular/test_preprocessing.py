@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import StandardScaler
 
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.preprocessing import Preprocessing
 
 
 def test_numbers_are_standardised_as_by_scikit_learn():

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.tabular.splits import Split, random_test_rows, split_rows, stratified_test_rows
+from boundlab.models.tabular.splits import Split, random_test_rows, split_rows, stratified_test_rows
 
 
 @given(

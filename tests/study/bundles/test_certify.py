@@ -12,12 +12,12 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
-from bounds import Certificate
-from bounds.rivals import all_bounds
-from models.bundle import Bundle
-from models.ensemble.budget import TimeBudget
-from models.ensemble.executor import Executor
-from models.ensemble.procedure import Options, Procedure
+from boundlab.bounds import Certificate
+from boundlab.bounds.rivals import all_bounds
+from boundlab.models.bundle import Bundle
+from boundlab.models.ensemble.budget import TimeBudget
+from boundlab.models.ensemble.executor import Executor
+from boundlab.models.ensemble.procedure import Options, Procedure
 from study.bundles.base import labels_of
 from study.bundles.verify import verify
 from study.cli.statement import statement

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.dashboard import wait_for_port
-from models.bundle import EVIDENCE, Bundle
+from boundlab.models.bundle import EVIDENCE, Bundle
 from study.bundles.verify import verify
 
 BAD = "<b>bad</b>"

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from models.bundle import Bundle
+from boundlab.models.bundle import Bundle
 from study.bundles.registry import kind_module
 from study.bundles.verify import verify
 from study.errors import InputError

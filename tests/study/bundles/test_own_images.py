@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
 
-from models.bundle import Bundle
+from boundlab.models.bundle import Bundle
 from study.bundles.registry import kind_module
 from study.bundles.verify import verify
 

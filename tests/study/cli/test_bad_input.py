@@ -43,11 +43,6 @@ def test_a_report_of_nothing(command, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_users_own_models_module_is_named(command, tmp_path):
-    (tmp_path / "models.py").touch()
-    assert "models.py hides" in command("study.grid", "e1", status=2, cwd=tmp_path, fresh=True).stderr
-
-
 def test_a_dry_run_needs_no_data_and_writes_nothing(command, tmp_path):
     printed = command("study.grid", "e1", "--dry-run", cwd=tmp_path).stdout
     for part in ("864 runs", "prior (shared): 24", "distinct priors: 144", "MB of disk"):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.bundle import Bundle
+from boundlab.models.bundle import Bundle
 from study.bundles.registry import kind_module
 from study.bundles.verify import verify
 from study.code.reference import Code

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
 from study.data.formats import delimited
 from study.data.sources import Sources

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.config.study_file import read_study_file
 from study.data.blocks import read_blocks
 from study.data.options import FileOptions

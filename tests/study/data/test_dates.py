@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
 from study.data.sources import Sources
 from study.data.tables import read_contents

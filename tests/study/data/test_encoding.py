@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
 
 CATEGORIES = [

@@ -10,12 +10,12 @@ import pytest
 import torch
 from sklearn.datasets import load_digits
 
-import models
-from models.ensemble.learners import Schema
-from models.ensemble.learners.own import prepare
-from models.ensemble.members import LEARNERS, try_recipe
-from models.ensemble.search_space import Recipe
-from models.pnn.objectives import Rows
+import boundlab
+from boundlab.models.ensemble.learners import Schema
+from boundlab.models.ensemble.learners.own import prepare
+from boundlab.models.ensemble.members import LEARNERS, try_recipe
+from boundlab.models.ensemble.search_space import Recipe
+from boundlab.models.pnn.objectives import Rows
 from study.bundles.verify import verify
 from study.fit.export import export
 from tests.pretend_cuda import DeviceError, pretend_cuda
@@ -70,7 +70,7 @@ def test_a_run_on_the_gpu_says_so_and_its_bundle_verifies_and_predicts_on_the_cp
     assert gpu.operations > 100
     export(runs["run_id"].iloc[0], tmp_path / "b", tmp_path / "runs")
     assert not verify(tmp_path / "b", file).failed
-    assert len(models.load(tmp_path / "b").predict(table.dropna()[:5])) == 5
+    assert len(boundlab.load(tmp_path / "b").predict(table.dropna()[:5])) == 5
 
 
 def test_a_run_on_the_cpu_is_exported_verified_and_served_beside_a_gpu(run, file, table, tmp_path):
@@ -79,7 +79,7 @@ def test_a_run_on_the_cpu_is_exported_verified_and_served_beside_a_gpu(run, file
     with pretend_cuda():
         export(runs["run_id"].iloc[0], tmp_path / "b", tmp_path / "runs")
         assert not verify(tmp_path / "b", file).failed
-        assert set(models.load(tmp_path / "b").predict(table[:50])) == {"yes", "no"}
+        assert set(boundlab.load(tmp_path / "b").predict(table[:50])) == {"yes", "no"}
 
 
 def test_a_recurrent_network_learns_on_the_gpu(run, file, cuda):
@@ -119,7 +119,7 @@ def test_each_of_certifys_learners_answers_from_the_gpu(kind, cuda):
 
 def regressed(device):
     x = np.random.default_rng(0).uniform(-3, 3, (60, 1))
-    model = models.GPRegressor(
+    model = boundlab.GPRegressor(
         kernel="auto", device=device, max_iter=5, n_inducing=8, n_neighbours=4, method="neighbour"
     )
     model.fit(x, np.sin(2 * x[:, 0]) + x[:, 0] + np.random.default_rng(1).normal(0, 0.1, 60))
@@ -141,12 +141,12 @@ def moved_to(device):
 
 
 MISTAKES = {
-    "training": ("models.pnn.stacks._padded", moved_to("cpu")),
+    "training": ("boundlab.models.pnn.stacks._padded", moved_to("cpu")),
     "noise": ("study.families.pnn.stages.generator", with_the_cpu),
-    "certifying": ("models.stochastic.sampling.generator", with_the_cpu),
-    "gp": ("models.gp.prior.torch.eye", moved_to("cpu")),
+    "certifying": ("boundlab.models.stochastic.sampling.generator", with_the_cpu),
+    "gp": ("boundlab.models.gp.prior.torch.eye", moved_to("cpu")),
     "export": ("study.families.pnn.export.gaussian_of", lambda function: lambda out: function(out, "cuda")),
-    "predict": ("models.stochastic.predictor.Predictor.features", moved_to("cuda")),
+    "predict": ("boundlab.models.stochastic.predictor.Predictor.features", moved_to("cuda")),
 }
 
 
@@ -163,7 +163,7 @@ def test_a_planted_mistake_is_caught(where, run, file, table, tmp_path, monkeypa
         plant("export")
         export(runs["run_id"].iloc[0], tmp_path / "b", tmp_path / "runs")
         plant("predict")
-        models.load(tmp_path / "b").predict(table[:5])
+        boundlab.load(tmp_path / "b").predict(table[:5])
 
 
 def test_the_gpu_benchmark_runs_with_none_of_the_platforms_packages():

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bounds.promise import lower_text, upper_text
-from models.gp.methods import METHODS
+from boundlab.bounds.promise import lower_text, upper_text
+from boundlab.models.gp.methods import METHODS
 from study.bundles.regression.rows import RegressionRows
 from study.config.study_file import Study, read_study_file
 from study.data.dataset import Dataset, Description

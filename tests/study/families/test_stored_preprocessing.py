@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.dataset import Dataset
 from study.families import Job
 from study.families.pnn import stages

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from models.pnn.objectives import Rows
+from boundlab.models.pnn.objectives import Rows
 from study.data.sources import Sources
 from study.fit.certify import certify_table
 from study.fit.checkpoint import Checkpoint, content_of

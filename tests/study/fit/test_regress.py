@@ -11,8 +11,8 @@ import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
-from models.bundle import Bundle
-from models.gp import time_plan
+from boundlab.models.bundle import Bundle
+from boundlab.models.gp import time_plan
 from study import regress
 from study.bundles import regression
 from study.bundles.base import Findings

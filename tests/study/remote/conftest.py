@@ -117,8 +117,8 @@ def lab(tmp_path):
                 check=True,
             )
             node.run(f"ip addr add {node.address}/24 dev eth0 && ip link set eth0 up")
-        for name in ("bounds", "models", "study"):
-            shutil.copytree(ROOT / name, laptop.disk / "work" / name)
+        for name in ("boundlab", "bounds", "dashboards", "models", "study"):
+            shutil.copytree(ROOT / name, laptop.disk / "work" / name, symlinks=True)
         for name in ("cluster.yaml", "pyproject.toml", "constraints.txt", "README.md", "LICENSE"):
             shutil.copy(ROOT / name, laptop.disk / "work")
         yield machines

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from models.bundle import Bundle
+from boundlab.models.bundle import Bundle
 from study.bundles.verify import verify
 from study.config.dependencies import in_order
 from study.config.study_file import Study, read_study_file

@@ -1,0 +1,28 @@
+"""Models that come with a proof of how good they are. The names below are public, and load on first use.
+
+`bounds`, `models` and `dashboards` import under this name, and so never clash with a user's own modules.
+"""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from boundlab.models.claims.auditing import audit
+    from boundlab.models.ensemble.estimator import CertifiedClassifier
+    from boundlab.models.gp.regressor import GPRegressor
+    from boundlab.models.serving import load
+
+__all__ = ["CertifiedClassifier", "GPRegressor", "audit", "load"]
+
+_HOMES = {
+    "CertifiedClassifier": "boundlab.models.ensemble.estimator",
+    "GPRegressor": "boundlab.models.gp.regressor",
+    "audit": "boundlab.models.claims.auditing",
+    "load": "boundlab.models.serving",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"{_HOMES[name]}:{name}")
