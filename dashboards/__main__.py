@@ -1,12 +1,11 @@
 """Open the dashboard: boundlab dashboard"""
 
-import argparse
 import gc
 import os
 import socket
 from pathlib import Path
 
-from study.cli.command import run_command
+from study.cli.command import Parser, run_command
 from study.errors import InputError
 
 _HOST = "127.0.0.1"
@@ -30,9 +29,7 @@ _OPTIONS = {
 
 
 def _main() -> int:
-    parser = argparse.ArgumentParser(
-        prog="boundlab dashboard", description="Show studies in a browser.", allow_abbrev=False
-    )
+    parser = Parser("dashboard", "Show studies in a browser.")
     add = parser.add_argument
     add("--out", metavar="DIR", type=Path, default=Path("runs"), help="default: runs")
     add("--port", metavar="N", type=int, default=8501, help="default: 8501")

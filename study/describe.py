@@ -1,17 +1,14 @@
 """Show how a file is read: boundlab describe FILE"""
 
-import argparse
 import json
 
 from study.cli import options
-from study.cli.command import run_command
+from study.cli.command import Parser, run_command
 
 
 def _main() -> int:
-    parser = argparse.ArgumentParser(
-        prog="boundlab describe",
-        description="Show how a table is read: its rows, its labels, each column's type, and every guess.",
-        allow_abbrev=False,
+    parser = Parser(
+        "describe", "Show how a table is read: its rows, its labels, each column's type, and every guess."
     )
     parser.add_argument("data", metavar="NAME_OR_FILE", help="a table, or the name of a data set")
     parser.add_argument("--target", metavar="COLUMN", help="default: the last column")

@@ -1,18 +1,15 @@
 """Make a bundle of a study's run: boundlab export RUN_ID --out BUNDLE"""
 
-import argparse
 from pathlib import Path
 
 from study.cli import options
-from study.cli.command import run_command
+from study.cli.command import Parser, run_command
 from study.errors import InputError
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="boundlab export",
-        description="Make a bundle of a study's finished run, for boundlab predict and boundlab verify.",
-        allow_abbrev=False,
+def _parser() -> Parser:
+    parser = Parser(
+        "export", "Make a bundle of a study's finished run, for boundlab predict and boundlab verify."
     )
     add = parser.add_argument
     add(

@@ -1,21 +1,18 @@
 """Run a study: boundlab grid e1"""
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from study.api.options import SEARCHES, TRIALS, GridOptions
-from study.cli.command import run_command
+from study.cli.command import Parser, run_command
 from study.cli.options import add_data_dir, add_file_options, file_options, typed
 from study.errors import InputError
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="boundlab grid",
-        description="Run a study through Ray Tune and record it in MLflow. The same command again resumes.",
-        allow_abbrev=False,
+def _parser() -> Parser:
+    parser = Parser(
+        "grid", "Run a study through Ray Tune and record it in MLflow. The same command again resumes."
     )
     add = parser.add_argument
     add("study", metavar="STUDY", help="a built-in study such as e1, or the path of a YAML file")

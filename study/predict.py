@@ -1,20 +1,15 @@
 """Predict with a bundle: boundlab predict BUNDLE FILE"""
 
-import argparse
 import sys
 from pathlib import Path
 
 from study.cli import options
-from study.cli.command import run_command
+from study.cli.command import Parser, run_command
 from study.errors import InputError
 
 
 def _main() -> int:
-    parser = argparse.ArgumentParser(
-        prog="boundlab predict",
-        description="Print CSV with a prediction for each row of a file, in order.",
-        allow_abbrev=False,
-    )
+    parser = Parser("predict", "Print CSV with a prediction for each row of a file, in order.")
     parser.add_argument("bundle", metavar="BUNDLE", type=Path)
     parser.add_argument("file", metavar="FILE", type=Path, help="its target column may be absent")
     draws = parser.add_mutually_exclusive_group().add_argument

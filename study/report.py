@@ -1,18 +1,15 @@
 """Write a study's tables and figures: boundlab report e1"""
 
-import argparse
 import sys
 from pathlib import Path
 
-from study.cli.command import run_command
+from study.cli.command import Parser, run_command
 from study.errors import InputError
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="boundlab report",
-        description="Write a study's tables (Markdown, CSV, LaTeX) and figures (PDF, PNG) to OUT/reports.",
-        allow_abbrev=False,
+def _parser() -> Parser:
+    parser = Parser(
+        "report", "Write a study's tables (Markdown, CSV, LaTeX) and figures (PDF, PNG) to OUT/reports."
     )
     add = parser.add_argument
     add("study", metavar="STUDY", help="a study's name, or the path of its YAML file; with --html, a bundle")

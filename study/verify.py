@@ -1,17 +1,14 @@
 """Check a bundle: boundlab verify BUNDLE [FILE]"""
 
-import argparse
 from pathlib import Path
 
 from study.cli import options
-from study.cli.command import run_command
+from study.cli.command import Parser, run_command
 
 
 def _main() -> int:
-    parser = argparse.ArgumentParser(
-        prog="boundlab verify",
-        description="Check a bundle's claims, and say what could not be checked. It exits 1 if one fails.",
-        allow_abbrev=False,
+    parser = Parser(
+        "verify", "Check a bundle's claims, and say what could not be checked. It exits 1 if one fails."
     )
     parser.add_argument("bundle", metavar="BUNDLE", type=Path)
     parser.add_argument("data", metavar="FILE", nargs="?", help="the file or data set that it was made from")

@@ -15,7 +15,7 @@ from study.api.launch import launch
 from study.api.options import GridOptions
 from study.api.prepare import prepare
 from study.cli import summary
-from study.cli.notes import show_notes
+from study.cli.command import show_notes
 from study.cli.progress import progress_bar
 from study.config.study_file import parse_study, read_study_file
 from study.data.frames import as_parquet

@@ -1,16 +1,50 @@
-"""What every command shares: its exit statuses."""
+"""What every command shares: its parser, its remarks on standard error, and its exit statuses."""
 
+import argparse
 import gc
+import logging
 import os
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from study.cli.notes import show_notes
 from study.cluster.termination import interrupt_on_sigterm, was_terminated
 from study.errors import InputError
 
 _YOUNG_OBJECTS = 100_000  # At Python's 700, collecting among torch's and MLflow's imports takes a second.
+
+
+class Parser(argparse.ArgumentParser):
+    """The parser of `boundlab VERB`. It takes no abbreviation, and no option replaces an earlier use."""
+
+    def __init__(self, verb: str, description: str) -> None:
+        super().__init__(f"boundlab {verb}", description=description, allow_abbrev=False)
+        for name in (None, "store"):
+            self.register("action", name, _StoreOnce)
+
+
+class _StoreOnce(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        first = vars(namespace).setdefault("_given", {}).setdefault(self.dest, values)
+        if first is not values and first != values:
+            raise argparse.ArgumentError(self, f"it is given twice, as '{first}' and '{values}'. Keep one.")
+        setattr(namespace, self.dest, values)
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # as it is now: a progress bar redirects it
+
+
+_HANDLER = _ToStandardError()
+
+
+def show_notes() -> None:
+    """Print, from now on, the remarks that library code logs under `study`."""
+    log = logging.getLogger("study")
+    log.addHandler(_HANDLER)
+    log.setLevel(logging.INFO)
+    log.propagate = False
 
 
 def run_command(main: Callable[[], int], *, resumes: bool = False) -> NoReturn:

@@ -14,6 +14,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from study.cli.command import Parser
 from study.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ _FILE_OPTIONS = {
     "--header": ("LINE", "the line that names the columns, or 0 if none does"),
     "--lines": ("FIRST-LAST", "the lines that hold the rows"),
 }
+_REPEATABLE = ("--drop", "--type")
 
 
 def number(kind: type, allowed: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
@@ -61,7 +63,7 @@ def image_shape(text: str) -> tuple[int, int, int]:
 
 def table_parser(command: str, description: str, *, learns: bool = True) -> argparse.ArgumentParser:
     """Return a parser for a command that turns one table into one bundle."""
-    parser = argparse.ArgumentParser(prog=f"boundlab {command}", description=description, allow_abbrev=False)
+    parser = Parser(command, description)
     add = parser.add_argument
     add("data", metavar="NAME_OR_FILE", help="a table, or the name of a data set")
     add("--target", metavar="COLUMN", help="default: the last column")
@@ -127,14 +129,18 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that overrule how a file is read."""
     group = parser.add_argument_group("reading the file", "`boundlab describe` shows what these do.")
     for flag, (value, purpose) in _FILE_OPTIONS.items():
-        group.add_argument(flag, metavar=value, action="append", default=[], help=purpose)
+        group.add_argument(
+            flag, metavar=value, action="append" if flag in _REPEATABLE else None, help=purpose
+        )
 
 
 def file_options(arguments: argparse.Namespace) -> FileOptions:
     """Return what `add_file_options` asked for."""
     from study.data.options import FileOptions
 
-    return FileOptions.of_flags((flag, v) for flag in _FILE_OPTIONS for v in getattr(arguments, flag[2:]))
+    given = {flag: value for flag in _FILE_OPTIONS if (value := getattr(arguments, flag[2:])) is not None}
+    repeated = [(flag, value) for flag in _REPEATABLE for value in given.pop(flag, [])]
+    return FileOptions.of_flags([*repeated, *given.items()])
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:

@@ -1,9 +1,13 @@
 """Bad input exits 2 with a message that says what to do, and writes nothing."""
 
+import re
+import signal
 import subprocess
 import sys
 
 import pytest
+
+from study.__main__ import main
 
 
 @pytest.mark.parametrize(
@@ -33,6 +37,33 @@ def test_grid(arguments, message, command, table, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "grid e1 --target a --target b",
+        "grid e1 --scale paper --scale smoke",
+        "grid e1 --set lr=1 --set lr=2",
+        "report e1 --out a --out b",
+        "dashboard --port 8501 --port 8502",
+        "describe t.csv --sheet a --sheet b",
+        "describe t.csv --type a=number --type a=text",
+        "certify t.csv --out m --require error<=0.1 --require error<=0.2",
+        "audit t.csv --out m --prediction a --prediction b",
+        "regress t.csv --out m --out n",
+        "export best --study a --study b --out m",
+        "predict m t.csv --seed 0 --seed 1",
+        "verify m --header 0 --header 1",
+    ],
+)
+def test_no_option_replaces_an_earlier_use_of_itself(line, monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["boundlab", *line.split()])
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # the tests keep their own handlers
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert re.search("twice|two types", capsys.readouterr().err)
+
+
 def test_a_named_cluster_that_does_not_answer_is_no_quiet_local_run(command, tmp_path, free_port):
     env = {"RAY_ADDRESS": f"127.0.0.1:{free_port()}"}
     assert "no Ray cluster answers" in command("study.grid", "e1", status=2, cwd=tmp_path, env=env).stderr
@@ -52,7 +83,7 @@ def test_a_dry_run_needs_no_data_and_writes_nothing(command, tmp_path):
 
 def test_reading_a_study_imports_nothing_heavy():
     code = (
-        "import sys, bounds, study.grid; from study.config.study_file import *;"
+        "import sys, boundlab.bounds, study.grid; from study.config.study_file import *;"
         "Study(*read_study_file('e1'));"
         "print(sorted({'mlflow', 'numpy', 'pandas', 'ray', 'torch'} & set(sys.modules)))"
     )
