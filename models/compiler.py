@@ -1,6 +1,7 @@
 """Building a C file for this machine's CPU."""
 
 import ctypes
+import logging
 import os
 import shlex
 import subprocess
@@ -8,12 +9,14 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+_log = logging.getLogger(__name__)
+
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC")
 _MOST_SECONDS = 60
 
 
 def compiled(source: Path) -> ctypes.CDLL | None:
-    """Return the library, or None if the compiler in `CC`, or else `cc`, cannot make it here."""
+    """Return the library. If the compiler in `CC`, or else `cc`, fails, show why once and return None."""
     return _built(os.environ.get("CC") or "cc", source)
 
 
@@ -26,5 +29,7 @@ def _built(compiler: str, source: Path) -> ctypes.CDLL | None:
             command = [*shlex.split(compiler), *_FLAGS, str(source), "-o", output, "-lm"]
             subprocess.run(command, check=True, capture_output=True, timeout=_MOST_SECONDS)
             return ctypes.CDLL(output)
-    except (OSError, ValueError, subprocess.SubprocessError):
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        reason = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip() or error
+        _log.warning(f"{compiler} could not build {source.name}, so a slower path is taken:\n{reason}")
         return None

@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 from torch import Tensor
 
 _EVENTS = 4  # S from each side, the norm of g(A), and the least eigenvalue
+_LEAST_STEPS = 2  # Gauss's rule with one node is not exact for (x - 1)^2, which the bound on the norm needs
 _ENOUGH = 0.1  # of the width that chance leaves, below which further steps gain little
 
 
@@ -27,7 +28,7 @@ def shortfall(
     delta: float,
     enough: Callable[[int], bool],
 ) -> tuple[float, float, int]:
-    """Return bounds on S from below and above, which hold after any number of steps, and that number.
+    """Return bounds on S from below and above, which hold from the second step on, and the steps taken.
 
     Args:
         multiply: Returns A times a matrix.
@@ -48,7 +49,10 @@ def shortfall(
         alphas.append((vectors * moved).sum(0))
         moved -= alphas[-1] * vectors
         betas.append(moved.norm(dim=0))
-        earlier, vectors = vectors, moved / betas[-1].clamp_min(1e-300)
+        # A probe that has run out of directions starts again, on a branch that has no weight.
+        earlier, vectors = vectors, torch.where(betas[-1] > 0, moved / betas[-1], vectors)
+        if len(alphas) < _LEAST_STEPS:
+            continue
         rules = _means(torch.stack(alphas, 1), torch.stack(betas[1:], 1), floor / 2, 2.0 * n)
         low, high, squared = ((lengths.square() * rule).mean().item() for rule in rules)
         norm = math.sqrt(max(0.0, squared) / least_share(count, delta))

@@ -1,5 +1,6 @@
 """The tight bracket on a fitted model's LML, which fails with a stated probability."""
 
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from boundlab.models.gp.prior import Prior
 from boundlab.models.gp.settings import FitSettings
 from boundlab.models.gp.terms import Terms
 from boundlab.models.streams import stream_seed
+
+_log = logging.getLogger(__name__)
 
 _MOST_STEPS = 40
 _PROBES, _FEWER_PROBES, _FEWER_FROM = 128, 48, 8000  # rows; the width in nats a row falls as they grow
@@ -87,7 +90,7 @@ def tighten(problem: Problem, loose: Tight, seed: int, enough: Callable[[int], b
 
         low, high, steps = shortfall(multiply, x.new_tensor(draws), floor, loose.delta, enough)
     except torch.linalg.LinAlgError:
-        return loose
+        return _not_narrowed(loose, "a factorisation failed")
     most = logdet.neighbour(plain.variances())
     above, below = quadratic.cglb(terms.q, terms.e, v, product), quadratic.lower(terms.e, v, product)
     exposure = torch.hypot(v, terms.q.solve(terms.e - product))
@@ -95,8 +98,13 @@ def tighten(problem: Problem, loose: Tight, seed: int, enough: Callable[[int], b
     lower = log_marginal_likelihood(n, most - max(low, 0), above).item() - allowance
     upper = log_marginal_likelihood(n, most - high, below).item() + allowance
     if not (math.isfinite(low + high) and lower <= loose.upper and loose.lower <= upper):
-        return loose
+        return _not_narrowed(loose, "rounding errors swamped its probes")
     return Tight(max(lower, loose.lower), min(upper, loose.upper), loose.delta, steps)
+
+
+def _not_narrowed(loose: Tight, reason: str) -> Tight:
+    _log.warning(f"The tight bracket is no narrower than the deterministic one, since {reason}.")
+    return loose
 
 
 def _inverse_norm(conditionals: Conditionals, draws: np.ndarray) -> float:

@@ -73,6 +73,13 @@ def _check_promises(bundle: Bundle, model: GPRegressor, findings: Findings) -> N
     summary = bundle[SUMMARY]
     if "lml_tight_lower" in summary:
         found = tight_figures(model, lambda steps: steps >= summary["lml_tight_steps"])
+        if summary["lml_tight_steps"] == 1:  # which proves nothing
+            ends = lower_text(found["lml_tight_lower"]), upper_text(found["lml_tight_upper"])
+            findings.warnings.append(
+                "The tight bracket was stopped after one step, and its proof needs two. Two give "
+                f"{ends[0]} to {ends[1]} nats."
+            )
+            found |= {key: summary[key] for key in ("lml_tight_lower", "lml_tight_upper")}
         nats = (
             model.lml_allowance_
             + 1e-3 * (found["lml_tight_upper"] - found["lml_tight_lower"])

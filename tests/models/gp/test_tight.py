@@ -1,6 +1,7 @@
 """The tight bracket, the fused product and sums of kernels, against dense algebra and GPyTorch."""
 
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ from scipy.stats import binomtest
 
 from boundlab import GPRegressor
 from boundlab.bounds.gp.probes import shortfall
+from boundlab.models.compiler import compiled
 from boundlab.models.gp import fused
 from boundlab.models.gp.candidates import candidates
 from boundlab.models.gp.kernels import from_json, named_kernel
 from boundlab.models.gp.prior import Prior
+from tests.models.gp.problems import make_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -55,6 +58,32 @@ def test_at_a_large_delta_it_fails_no_more_often_than_stated(eigenvalues):
         failures += not low <= truth <= high
         assert math.isfinite(high - low)
     assert binomtest(failures, 300, 0.5, "greater").pvalue > 0.01
+
+
+def test_it_takes_two_steps_however_soon_it_is_stopped():
+    """One step sees only the mean of these eigenvalues, which is 1, and would find the norm too small."""
+    values = torch.tensor([0.5, 1.5] * 200, dtype=torch.float64)
+    probes = torch.randn(400, 64, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    low, high, steps = shortfall(lambda z: values[:, None] * z, probes, 0.4, 1e-6, lambda steps: True)
+    assert steps == 2 and low < (values - 1 - values.log()).sum() < high
+    assert shortfall(lambda z: z, probes.sign(), 0.4, 1e-6, lambda steps: True) == pytest.approx(
+        (0, 0, 2), abs=1e-4
+    )
+
+
+def test_a_tight_bracket_that_fails_says_so_once(monkeypatch, caplog):
+    monkeypatch.setattr("boundlab.models.gp.tight.shortfall", lambda *_: (math.nan, math.nan, 2))
+    model = GPRegressor("cglb", max_iter=0).fit(*make_data(20))
+    assert (model.lml_tight_lower_, model.lml_tight_upper_) == (model.lml_lower_, model.lml_upper_)
+    assert caplog.text.count("no narrower") == 1
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_compilers_error_is_shown_once(tmp_path, caplog):
+    (source := tmp_path / "broken.c").write_text('#error "wants another processor"\n')
+    assert compiled(source) is compiled(source) is None
+    [said] = caplog.messages
+    assert "slower path" in said and "wants another processor" in said
 
 
 @pytest.mark.parametrize("name", ["matern12", "matern32", "matern52", "rbf"])
