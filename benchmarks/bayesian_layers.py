@@ -10,8 +10,7 @@ from bayesian_torch.layers import Conv2dReparameterization, LinearReparameteriza
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from boundlab.models.pnn.network import Network
-from boundlab.models.stochastic.gaussian import Gaussian
+from boundlab.models.pnn.network import Gaussian, Network
 
 
 class _Summing:

@@ -24,7 +24,7 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 from study.families import Choices
-from study.families.pnn.verdict import restate
+from study.families.pnn.metrics import restate
 
 _TEMPLATE = Path(__file__).parents[1] / "tests" / "study" / "storage" / "formats" / "format-1.tar.gz"
 _GRID = {

@@ -11,14 +11,13 @@ from torch import nn
 
 from benchmarks.contest import Round
 from boundlab.models.pnn import reference
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Quadratic, Rows
 from boundlab.models.pnn.own_module import adapted, as_dense_chain
 from boundlab.models.pnn.posterior import certify, fit_posteriors
 from boundlab.models.pnn.randomness import generator
+from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.pnn.schedule import Descent, Schedule
-from boundlab.models.stochastic.gaussian import Gaussian
-from boundlab.models.stochastic.sampling import Sampler
 
 DESCENT = Descent(0.005, 0.95)
 

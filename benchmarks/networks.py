@@ -121,7 +121,7 @@ def _work(setup: Setup, data: str, epochs: int, dense: bool, **chosen: object) -
     """Make it on the CPU. With `dense`, a little noise leaves no input at its usual value."""
     settings = PNNSettings.model_validate(chosen)
     problem = RunInputs.of(Sources(setup.data).load(data), settings, "cpu")
-    network, split = problem.network(), problem.split
+    network, split = problem.network, problem.split
     learning = Schedule(settings.prior_epochs, 0)
     [fit] = fit_prior_means(network, problem.rows(split.prior), learning, [contenders.DESCENT])
     train, cost = problem.rows(split.train), costs.posterior(problem.dataset.description, settings)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from boundlab.bounds.gaussian import gaussian_kl
+from boundlab.models.pnn.network import Gaussian
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.randomness import generator
-from boundlab.models.stochastic.gaussian import Gaussian
 
 _STEPS = 120
 _BATCH = 2048

@@ -14,10 +14,10 @@ from boundlab.models.ensemble.learners import Schema
 from boundlab.models.ensemble.members import LEARNERS, learn_member
 from boundlab.models.ensemble.search import MemberSearch, SearchError, Trial
 from boundlab.models.ensemble.selection import Selection, weigh
+from boundlab.models.pnn.network import Gaussian
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.randomness import generator
 from boundlab.models.serialization import Stored
-from boundlab.models.stochastic.gaussian import Gaussian
 from boundlab.models.streams import stream_seed
 
 _PROBE_SHARE = 0.3

@@ -30,11 +30,11 @@ from boundlab.models.ensemble.posterior import fit_posterior
 from boundlab.models.ensemble.prior import Seat, learn_members, learning_curve, vote_prior
 from boundlab.models.ensemble.search import MemberSearch, Trial, spaces
 from boundlab.models.ensemble.search_space import Mutations, Proposer, Space
+from boundlab.models.pnn.network import Gaussian
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.posterior import certify
 from boundlab.models.serialization import Stored
 from boundlab.models.stochastic.evaluation import Evaluation
-from boundlab.models.stochastic.gaussian import Gaussian
 from boundlab.models.stochastic.predictor import Predictor
 from boundlab.models.tabular.diagnostics import Diagnostics
 from boundlab.models.tabular.fingerprint import row_marks

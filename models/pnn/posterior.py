@@ -6,13 +6,12 @@ from collections.abc import Sequence
 import torch
 
 from boundlab.bounds import Certificate
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Objective, Rows
 from boundlab.models.pnn.randomness import generator
+from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.pnn.schedule import Descent, Schedule
 from boundlab.models.pnn.training import Fit, Judge, gaussian_stack, train
-from boundlab.models.stochastic.gaussian import Gaussian
-from boundlab.models.stochastic.sampling import Sampler
 
 _VALIDATE_EVERY = 3  # epochs
 

@@ -6,13 +6,12 @@ from dataclasses import replace
 import torch
 from torch.nn.functional import cross_entropy
 
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Objective, Rows
 from boundlab.models.pnn.randomness import generator
+from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.pnn.schedule import Descent, Schedule
 from boundlab.models.pnn.training import Fit, Judge, gaussian_stack, point_stack, train
-from boundlab.models.stochastic.gaussian import Gaussian
-from boundlab.models.stochastic.sampling import Sampler
 
 
 def fit_prior_means(

@@ -7,11 +7,10 @@ from torch import nn
 from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import cross_entropy, softplus
 
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Objective, Rows
 from boundlab.models.pnn.randomness import generator, seeded
 from boundlab.models.pnn.schedule import Descent, Schedule
-from boundlab.models.stochastic.gaussian import Gaussian
 
 
 def fit_mean(module: nn.Module, rows: Rows, schedule: Schedule, descent: Descent) -> Gaussian:

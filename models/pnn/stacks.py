@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, softplus
 
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Minibatch, Objective
 from boundlab.models.pnn.passes import LANES, stacked_forward
 from boundlab.models.pnn.schedule import Descent
-from boundlab.models.stochastic.gaussian import Gaussian
 
 _BETA2 = 0.999
 

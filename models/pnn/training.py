@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 import torch
 
 from boundlab.models.pnn.compiled.stack import CompiledPointStack, CompiledStack, compiles
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import DivergedError, Gaussian, Network
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.randomness import seeded
 from boundlab.models.pnn.schedule import Schedule
 from boundlab.models.pnn.stacks import GaussianStack, PointStack
-from boundlab.models.stochastic.gaussian import DivergedError, Gaussian
 
 Judge = Callable[[int, Gaussian], float]
 """Scores the weights of the run with the given number. Lower is better."""

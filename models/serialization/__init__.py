@@ -16,7 +16,7 @@ _KINDS = {
     "dense": "boundlab.models.serialization.dense:Dense",
     "fcn": "boundlab.models.pnn.architectures:fcn",
     "graph": "boundlab.models.serialization.graph:Graph",
-    "random-graph": "boundlab.models.serialization.random_graph:RandomGraph",
+    "random-graph": "boundlab.models.serialization.graph:RandomGraph",
     "trees": "boundlab.models.serialization.trees:Trees",
     "vote": "boundlab.models.serialization.vote:Vote",
 }
@@ -46,4 +46,13 @@ class Stored:
         """Return the module, frozen at the stored weights."""
         module = self.blank().requires_grad_(False)
         module.load_state_dict(self.tensors, assign=True)
+        return module
+
+    def zeroed(self) -> nn.Module:
+        """Return the module with its stored buffers, and zeros for the weights that are to be drawn."""
+        module = self.blank().to_empty(device="cpu")
+        for value in module.parameters():
+            nn.init.zeros_(value)
+        for name, _ in list(module.named_buffers()):
+            module.register_buffer(name, self.tensors[name])
         return module

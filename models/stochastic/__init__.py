@@ -1,1 +1,1 @@
-"""A classifier with random weights: drawing them, predicting, and scoring."""
+"""A classifier with random weights, from a table's rows to their labels: predicting and scoring."""

@@ -11,14 +11,13 @@ import torch
 
 from boundlab.bounds import Certificate
 from boundlab.bounds.rivals import all_bounds
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Rows
-from boundlab.models.stochastic.gaussian import Gaussian
+from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.stochastic.predictor import Predictor
-from boundlab.models.stochastic.sampling import Sampler
 from boundlab.models.tabular.splits import Positions, Split
 
-_PASSES = 10
+PASSES = 10
 _TEST_ERRORS = {
     "posterior": ("test_error", "posterior_mean_error"),
     "prior": ("prior_error", "prior_mean_error"),
@@ -71,7 +70,7 @@ class Evaluation:
             "majority_error": float((self._labels[self._split.certification] != majority).mean()),
         }
 
-    def test_errors(self, weights: Gaussian, role: str, seed: int, passes: int = _PASSES) -> dict[str, float]:
+    def test_errors(self, weights: Gaussian, role: str, seed: int, passes: int = PASSES) -> dict[str, float]:
         """Return the stochastic error and the mean's error of a "prior" or "posterior", if rows test them."""
         if not len(self._split.test):
             return {}
@@ -86,7 +85,7 @@ class Evaluation:
     ) -> dict[str, Any]:
         """Return the evidence, the bounds that follow from it, and the estimates, as plain JSON."""
         baselines, split = self.baselines(predictor.prior), self._split
-        errors = self.random.row_errors(predictor.posterior, self.unseen, _PASSES, seed).double()
+        errors = self.random.row_errors(predictor.posterior, self.unseen, PASSES, seed).double()
         of_class = [errors[self.unseen.y == number] for number in range(len(classes))]
         return {
             **all_bounds(evidence, **baselines),

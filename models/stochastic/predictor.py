@@ -11,11 +11,10 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import Gaussian, Network
+from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.precision import full_precision
 from boundlab.models.serialization import Stored
-from boundlab.models.stochastic.gaussian import Gaussian
-from boundlab.models.stochastic.sampling import Sampler
 from boundlab.models.tabular.preprocessing import Preprocessing
 
 _LEAST_LOG = -16.0
@@ -129,12 +128,7 @@ class Predictor:
     @cached_property
     def blank(self) -> Network:
         """The random network, with no weights of its own."""
-        module = self.network.blank().to_empty(device="cpu")
-        for value in module.parameters():
-            nn.init.zeros_(value)
-        for name, _ in list(module.named_buffers()):
-            module.register_buffer(name, self.network.tensors[name])
-        return Network(module)
+        return Network(self.network.zeroed())
 
 
 def _tensors(arrays: dict[str, np.ndarray], prefix: str = "") -> dict[str, Any]:

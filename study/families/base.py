@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -41,6 +42,11 @@ class StudyRun:
     stages: dict[str, Output]
 
 
+def deferred(reference: str) -> Any:
+    """Return a family's method that calls "module:function", so that only its callers import that module."""
+    return staticmethod(lambda *arguments: pkgutil.resolve_name(reference)(*arguments))
+
+
 class Family:
     """A kind of model. A subclass must give `settings`, `stages` and `metrics`, and may override the rest.
 
@@ -70,12 +76,6 @@ class Family:
     def revision(self) -> int:
         """How often its stages' versions have been raised."""
         return sum(stage.version - 1 for stage in self.stages)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Travel by name. A family in the user's file then loads that, before anything that it defines."""
-        from study.families.registry import find_family
-
-        return (find_family, (self.name,)) if self.name else (type(self), ())
 
     def check_data(self, dataset: Dataset) -> None:
         """Raise InputError for a table that it cannot learn from."""

@@ -1,5 +1,6 @@
 """Finding a family by its name: a built-in one, or one that a package offers as an entry point."""
 
+import copyreg
 import pkgutil
 from functools import cache
 from importlib.metadata import entry_points
@@ -34,6 +35,8 @@ def find_family(name: str) -> Family:
         raise InputError(f"the family {name} must be a subclass of study.families.Family.")
     family = found()
     family.name = name
+    # It travels by name, so that a worker loads the user's file before anything that the file defines.
+    copyreg.pickle(found, lambda each: (find_family, (each.name,)) if each.name else (found, ()))
     return family
 
 

@@ -9,11 +9,10 @@ from torch.nn.functional import softplus
 
 from boundlab.models.pnn.compiled.library import RunStruct, library
 from boundlab.models.pnn.compiled.workspace import Layout, Workspace, addresses
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Minibatch, Objective
 from boundlab.models.pnn.passes import is_dense
 from boundlab.models.pnn.schedule import Descent
-from boundlab.models.stochastic.gaussian import Gaussian
 
 
 def compiles(network: Network) -> bool:

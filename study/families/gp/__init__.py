@@ -1,18 +1,10 @@
 """Gaussian-process regression: one stage fits the model, brackets its marginal likelihood and tests it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from study.families import Family, Stage
+from study.families.base import deferred
 from study.families.gp import checks, costs, verdict
 from study.families.gp.metrics import LABELS, METRICS
 from study.families.gp.settings import GPSettings
-
-if TYPE_CHECKING:
-    from boundlab.models.bundle import Bundle
-    from study.data.dataset import Dataset
-    from study.families.base import StudyRun
 
 FIT = Stage(
     "fit",
@@ -28,10 +20,6 @@ class GP(Family):
     settings, stages, metrics, labels, report = GPSettings, (FIT,), METRICS, LABELS, "gp"
     classifies = False
     check_data, check_run = staticmethod(checks.check_data), staticmethod(checks.check_run)
-    check_code, warnings = staticmethod(checks.check_code), staticmethod(checks.warnings)
+    check_code, warnings = deferred("study.families.gp.stages:check_code"), staticmethod(checks.warnings)
     describe = staticmethod(verdict.describe)
-
-    def export(self, run: StudyRun, dataset: Dataset) -> Bundle:
-        from study.families.gp.export import export
-
-        return export(run, dataset)
+    export = deferred("study.families.gp.export:export")

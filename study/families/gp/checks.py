@@ -43,15 +43,6 @@ def check_run(data: Description, settings: GPSettings) -> None:
         )
 
 
-def check_code(dataset: Dataset, settings: GPSettings) -> list[str]:
-    """Try the user's kernel."""
-    from study.families.gp.stages import check_kernel
-
-    shared = settings.model_dump(include={"seed", "test_fraction", "max_rows"})
-    check_kernel(dataset, type(settings)(**shared, kernel=settings.kernel), settings.code["kernel"].key)
-    return []
-
-
 def warnings(dataset: Dataset, settings: GPSettings) -> list[str]:
     """Say when the bracket rests on measured rounding errors."""
     return [] if settings.kernel == "matern32" else [UNPROVED]

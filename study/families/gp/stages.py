@@ -173,3 +173,10 @@ def _output(model: GPRegressor, metrics: Metrics, rows: RegressionRows) -> Outpu
     notes = hyperparameters_of(model)
     notes |= {"stop_reason": model.stop_reason_, "preprocessing": rows.preprocessing.to_json()}
     return Output(metrics, curves, choices_of(model), notes)
+
+
+def check_code(dataset: Dataset, settings: GPSettings) -> list[str]:
+    """Try the user's kernel."""
+    shared = settings.model_dump(include={"seed", "test_fraction", "max_rows"})
+    check_kernel(dataset, type(settings)(**shared, kernel=settings.kernel), settings.code["kernel"].key)
+    return []

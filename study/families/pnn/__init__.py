@@ -1,19 +1,13 @@
 """Certified probabilistic neural networks: learn a prior, learn a posterior, certify it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from study.families import Choices, Family, Stage
-from study.families.pnn import checks, costs, verdict
-from study.families.pnn.metrics import LABELS, METRICS
+from study.families.base import deferred
+from study.families.pnn import checks, costs
+from study.families.pnn.metrics import LABELS, METRICS, describe, restate
 from study.families.pnn.settings import PNNSettings
-
-if TYPE_CHECKING:
-    from boundlab.models.bundle import Bundle
-    from study.data.dataset import Dataset
-    from study.families.base import StudyRun
 
 _STAGES = "study.families.pnn.stages"
 
@@ -44,14 +38,18 @@ CERTIFY = Stage(
 )
 
 
-class PNN(Family):
-    settings, stages, metrics, labels, report = (
-        PNNSettings,
-        (PRIOR, POSTERIOR, CERTIFY),
-        METRICS,
-        LABELS,
-        "pnn",
-    )
+class Networks(Family):
+    """What certified networks share with their plain baseline."""
+
+    check_data, check_run = staticmethod(checks.check_data), staticmethod(checks.check_run)
+    check_code = deferred("study.families.pnn.own_code:check_code")
+    warnings = deferred("study.families.pnn.rows:warnings")
+    export = deferred("study.families.pnn.export:export")
+
+
+class PNN(Networks):
+    settings, stages = PNNSettings, (PRIOR, POSTERIOR, CERTIFY)
+    metrics, labels, report = METRICS, LABELS, "pnn"
     after_prior = frozenset(
         {
             "lr",
@@ -65,9 +63,7 @@ class PNN(Family):
             "bound_lambda",
         }
     )
-    check_data, check_run = staticmethod(checks.check_data), staticmethod(checks.check_run)
-    warnings, check_code = staticmethod(checks.warnings), staticmethod(checks.check_code)
-    describe, restate = staticmethod(verdict.describe), staticmethod(verdict.restate)
+    describe, restate = staticmethod(describe), staticmethod(restate)
 
     def prior(self, settings: PNNSettings, keys: tuple[str, ...]) -> str:
         return f"{keys[0]}/{settings.prior_scale}"
@@ -78,8 +74,3 @@ class PNN(Family):
     def has_paid(self, metrics: Mapping[str, float], choices: Choices) -> bool:
         counted = metrics["runs_tried"] >= choices.runs and metrics["priors_tried"] >= choices.priors
         return counted and metrics["confidence"] <= choices.confidence
-
-    def export(self, run: StudyRun, dataset: Dataset) -> Bundle:
-        from study.families.pnn.export import export
-
-        return export(run, dataset)

@@ -9,7 +9,7 @@ from study.families.pnn.costs import Sizes
 
 if TYPE_CHECKING:
     from study.data.dataset import Dataset, Description
-    from study.families.pnn.settings import PNNSettings
+    from study.families.pnn.settings import NetworkSettings
 
 _MOST_CLASSES = 1000
 _MOST_PARAMETERS = 200_000_000
@@ -32,8 +32,9 @@ def check_data(dataset: Dataset) -> None:
     dataset.check_inputs()
 
 
-def check_run(data: Description, settings: PNNSettings) -> None:
+def check_run(data: Description, run: NetworkSettings) -> None:
     """Refuse settings that leave a part of the split empty, or a network that does not suit the rows."""
+    settings = run.as_pnn()
     if settings.architecture == "cnn4" and (
         data.image_shape is None or min(data.image_shape[1:]) < _SMALLEST_IMAGE
     ):
@@ -54,17 +55,3 @@ def check_run(data: Description, settings: PNNSettings) -> None:
             f"the network would have {sizes.parameters:,} parameters, and the limit is {_MOST_PARAMETERS:,}. "
             "Lower width or depth."
         )
-
-
-def warnings(dataset: Dataset, settings: PNNSettings) -> list[str]:
-    """Say what the table shows against a run's result."""
-    from study.families.pnn.rows import cut_of, warnings_of
-
-    return warnings_of(dataset, cut_of(dataset.description, settings))
-
-
-def check_code(dataset: Dataset, settings: PNNSettings) -> list[str]:
-    """Try the user's network and objective, and say how the network will run."""
-    from study.families.pnn import own_code
-
-    return own_code.check(dataset, settings)

@@ -3,14 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from boundlab.bounds.promise import majority_warning
 from boundlab.bounds.rivals import evidence_of
 from boundlab.models.bundle import Bundle
 from boundlab.models.ensemble.certified import Certified
 from boundlab.models.serialization import Stored
-from boundlab.models.stochastic.evaluation import Evaluation
+from boundlab.models.stochastic.evaluation import PASSES, Evaluation
 from boundlab.models.stochastic.predictor import Predictor
 from boundlab.models.tabular.diagnostics import Diagnostics
 from boundlab.models.tabular.fingerprint import row_marks
@@ -20,6 +18,7 @@ from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families import Output
 from study.families.base import StudyRun
+from study.families.pnn.frozen import stored_network
 from study.families.pnn.outputs import gaussian_of
 from study.families.pnn.rows import cut_of
 from study.families.pnn.settings import PNNSettings
@@ -31,7 +30,7 @@ _AS_RECORDED = ("confidence", "test_error", "posterior_mean_error", "prior_error
 def export(run: StudyRun, dataset: Dataset) -> Bundle:
     """Bundle the run with its certificate as it now stands, which pays for all of its study's choices."""
     certified = isinstance(run.settings, PNNSettings)
-    settings: PNNSettings = run.settings if certified else run.settings.as_prior()
+    settings: PNNSettings = run.settings.as_pnn()
     first, *later = run.stages.values()
     (labels, classes), cut = labels_of(dataset), cut_of(dataset.description, settings)
     split, prior = cut.split(labels), gaussian_of(first)
@@ -53,6 +52,7 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
         summary |= Evaluation.of(predictor, dataset.inputs, labels, split).summary(
             predictor, evidence, classes, settings.seed
         )
+        _check_draws(run, summary)
         summary |= {name: run.metrics[name] for name in _AS_RECORDED if name in run.metrics}
     diagnostics = Diagnostics(dataset.inputs, labels, preprocessing)
     summary["repeated_rows"] = diagnostics.repeated_rows(split)
@@ -67,16 +67,22 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     return Certified(predictor, summary, cut, split, marks, None).bundle(describe_classes(dataset))
 
 
+def _check_draws(run: StudyRun, summary: dict[str, Any]) -> None:
+    """Refuse a bundle that errs more often than the draws behind its certificate did, beyond all chance."""
+    error = sum(each["rows"] * (each["error"] or 0) for each in summary["class_errors"]) / summary["n_cert"]
+    chance = 3 * (summary["draws"] ** -0.5 + (PASSES * summary["n_cert"]) ** -0.5)  # Hoeffding's, at 3e-8
+    if error > summary["errors"] / summary["draws"] + chance:
+        raise InputError(
+            f"run {run.id} was certified with another network than its prior stored: a file that the network "
+            "reads has changed. Run the study again with another --out."
+        )
+
+
 def _network(settings: PNNSettings, first: Output, dataset: Dataset, inputs: int, classes: int) -> Stored:
     if reason := first.notes.get("no_graph"):
         raise InputError(f"{settings.architecture} cannot be stored without its code ({reason}).")
-    if layout := first.notes.get("graph"):  # Buffers, such as BatchNorm's, are as the prior left them.
-        arrays = first.arrays
-        slots = [(slot, name) for slot, name in layout["names"].items() if f"graph.{slot}" in arrays]
-        fixed = {
-            slot: torch.tensor(arrays.get(f"buffers.{name}", arrays[f"graph.{slot}"])) for slot, name in slots
-        }
-        return Stored("random-graph", layout, fixed)
+    if "graph" in first.notes:
+        return stored_network(first)
     if settings.architecture == "cnn4":
         return Stored("cnn4", {"image_shape": dataset.description.image_shape, "classes": classes})
     return Stored(

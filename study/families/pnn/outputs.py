@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import torch
 
+from boundlab.models.pnn.network import Gaussian
 from boundlab.models.pnn.training import Fit
-from boundlab.models.stochastic.gaussian import Gaussian
 from study.families import Job, Output
 
 

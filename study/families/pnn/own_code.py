@@ -14,17 +14,17 @@ from boundlab.models.pnn.objectives import BayesByBackprop, Function, Objective,
 from boundlab.models.pnn.own_module import adapted, as_dense_chain
 from boundlab.models.pnn.passes import is_dense
 from boundlab.models.pnn.randomness import seeded
-from boundlab.models.stochastic.sampling import Sampler
+from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.tabular.splits import Cut
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.families.pnn.rows import cut_of, preprocessing_of
-from study.families.pnn.settings import PNNSettings
+from study.families.pnn.settings import NetworkSettings, PNNSettings
 
 
-def objective_of(settings: PNNSettings) -> Objective:
-    """Return what the posterior minimises."""
-    name, given = settings.objective, (settings.delta, settings.p_min)
+def objective_of(name: str, settings: PNNSettings) -> Objective:
+    """Return what a distribution over weights minimises."""
+    given = settings.delta, settings.p_min
     if isinstance(name, Code):
         return Function(name.load(), *given)
     known: dict[str, Objective] = {
@@ -57,8 +57,9 @@ def module_of(code: Code, dataset: Dataset, inputs: int, seed: int) -> nn.Module
         np.random.set_state(states[1])
 
 
-def check(dataset: Dataset, settings: PNNSettings) -> list[str]:
+def check_code(dataset: Dataset, run: NetworkSettings) -> list[str]:
     """Refuse code that cannot work, and say how the network will run."""
+    settings = run.as_pnn()
     if isinstance(code := settings.objective, Code):
         _check_objective(code, code.key)
     if isinstance(code := settings.architecture, Code):
@@ -93,4 +94,7 @@ def _check_network(code: Code, key: str, dataset: Dataset, cut: Cut) -> str:
     path = "the stacked path, as a dense chain" if is_dense(network.module) else "the stacked path"
     if not vectorised:
         path = "the plain path, a row at a time, as torch.vmap cannot follow it: slow, and with no export"
-    return f"{code} has {network.size:,} random weights on {data.name}, and takes {path}."
+    remark = f"{code} has {network.size:,} random weights on {data.name}, and takes {path}."
+    if not all(value.requires_grad for value in network.module.parameters()):
+        remark += " A stored prior keeps its frozen weights. To load others, edit the code that names them."
+    return remark

@@ -1,24 +1,23 @@
 """A data set and a run's settings, turned into tensors and a network."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 
 from boundlab.models.pnn.architectures import cnn4, fcn, initialise
 from boundlab.models.pnn.network import Network
 from boundlab.models.pnn.objectives import Rows
-from boundlab.models.pnn.own_module import clause
-from boundlab.models.serialization.graph import trace
-from boundlab.models.stochastic.sampling import Sampler
+from boundlab.models.pnn.training import Fit
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.splits import Positions, Split
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.families import Output
+from study.families.pnn import frozen
+from study.families.pnn.outputs import output_of
 from study.families.pnn.own_code import example_rows, module_of
 from study.families.pnn.rows import cut_of, preprocessing_of
 from study.families.pnn.settings import PNNSettings
@@ -35,17 +34,20 @@ class RunInputs:
     classes: list[str]
     split: Split
     preprocessing: Preprocessing
+    prior: Output | None
 
     @classmethod
-    def of(
-        cls, dataset: Dataset, settings: PNNSettings, device: str, preprocessing: Preprocessing | None = None
-    ) -> Self:
+    def of(cls, dataset: Dataset, settings: PNNSettings, device: str, prior: Output | None = None) -> Self:
         """Split the rows, and fit the preprocessing unless a stored prior brings its own."""
         data = dataset.description
         labels, classes = pd.factorize(dataset.target.to_numpy(), sort=True)
         split = cut_of(data, settings).split(labels)
-        preprocessing = preprocessing or preprocessing_of(dataset, split)
-        return cls(dataset, settings, device, labels, [str(name) for name in classes], split, preprocessing)
+        preprocessing = (
+            Preprocessing.from_json(prior.notes["preprocessing"])
+            if prior
+            else preprocessing_of(dataset, split)
+        )
+        return cls(dataset, settings, device, labels, [*map(str, classes)], split, preprocessing, prior)
 
     def rows(self, positions: Positions) -> Rows:
         """Return these rows, ready for the network."""
@@ -53,43 +55,35 @@ class RunInputs:
         x = torch.cat([torch.from_numpy(self.preprocessing(self.dataset.inputs.iloc[b])) for b in blocks])
         return Rows(x.to(self.device), torch.from_numpy(self.labels[positions]).to(self.device))
 
+    @cached_property
     def network(self) -> Network:
-        """Return the network at its initial weights, which depend on the seed alone."""
-        settings, image_shape = self.settings, self.dataset.description.image_shape
-        if isinstance(code := settings.architecture, Code):
-            return Network(
-                module_of(code, self.dataset, self.preprocessing.width, settings.seed), self.device
-            )
-        if settings.architecture == "cnn4" and image_shape:
-            module = cnn4(image_shape, len(self.classes), dropout=settings.dropout)
+        """The network at its initial weights, which depend on the seed alone."""
+        run, shape = self.settings, self.dataset.description.image_shape
+        inputs, classes = self.preprocessing.width, len(self.classes)
+        if isinstance(run.architecture, Code):
+            own = Network(module_of(run.architecture, self.dataset, inputs, run.seed))
+            if self.prior:
+                frozen.restore(own, self.prior, example_rows(inputs))
+            return Network(own.module, self.device)
+        if run.architecture == "cnn4" and shape:
+            module = cnn4(shape, classes, dropout=run.dropout)
         else:
-            module = fcn(
-                self.preprocessing.width,
-                len(self.classes),
-                width=settings.width,
-                depth=settings.depth,
-                dropout=settings.dropout,
-            )
-        return Network(initialise(module, settings.seed), self.device)
+            module = fcn(inputs, classes, width=run.width, depth=run.depth, dropout=run.dropout)
+        return Network(initialise(module, run.seed), self.device)
 
-    def keep_graph(self, output: Output) -> None:
-        """Add the user's network to a first stage's output as data, so that exporting needs no code."""
-        output.notes |= self._graph[0]
-        output.arrays |= self._graph[1]
+    def first_output(self, fit: Fit) -> Output:
+        """Return a fit as a first stage's output, with all that later stages and a bundle must share."""
+        output = output_of(fit, "prior")
+        output.arrays |= self._recorded.arrays
+        output.notes = self._recorded.notes | {
+            "classes": self.classes,
+            "parameters": {name: list(shape) for name, shape in self.network.shapes.items()},
+            "preprocessing": self.preprocessing.to_json(),
+        }
+        return output
 
     @cached_property
-    def _graph(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def _recorded(self) -> Output:
         if not isinstance(self.settings.architecture, Code):
-            return {}, {}
-        network, x = replace(self, device="cpu").network(), example_rows(self.preprocessing.width)
-        try:
-            if not Sampler(network, x[0]).vectorised:
-                raise ValueError("what it does depends on the values in a row")
-            graph = trace(network.module, x)
-        except Exception as error:  # it still trains
-            return {"no_graph": clause(error)}, {}
-        fixed = {
-            slot: t for slot, t in graph.tensors.items() if graph.layout["names"][slot] not in network.shapes
-        }
-        layout = graph.layout | {"learnt": list(network.shapes)}
-        return {"graph": layout}, {f"graph.{slot}": tensor.numpy() for slot, tensor in fixed.items()}
+            return Output()
+        return frozen.record(Network(self.network.module), example_rows(self.preprocessing.width))

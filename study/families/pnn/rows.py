@@ -8,7 +8,7 @@ from boundlab.models.tabular.diagnostics import Diagnostics
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.splits import Cut, Split
 from study.data.dataset import Dataset, Description
-from study.families.pnn.settings import VALIDATION_SHARE, PNNSettings
+from study.families.pnn.settings import VALIDATION_SHARE, NetworkSettings, PNNSettings
 
 
 def cut_of(data: Description, settings: PNNSettings) -> Cut:
@@ -35,9 +35,13 @@ def preprocessing_of(dataset: Dataset, split: Split) -> Preprocessing:
     )
 
 
+def warnings(dataset: Dataset, run: NetworkSettings) -> list[str]:
+    """Say what the table shows against a run's result."""
+    return _warnings(dataset, cut_of(dataset.description, run.as_pnn()))
+
+
 @lru_cache(maxsize=64)
-def warnings_of(dataset: Dataset, cut: Cut) -> list[str]:
-    """Return the warnings of every run with this cut."""
+def _warnings(dataset: Dataset, cut: Cut) -> list[str]:
     labels = pd.factorize(dataset.target.to_numpy(), sort=True)[0]
     split = cut.split(labels)
     return Diagnostics(dataset.inputs, labels, preprocessing_of(dataset, split)).warnings(split)

@@ -27,7 +27,7 @@ VALIDATION_SHARE = 0.05
 
 
 class NetworkSettings(Settings):
-    """The rows, the network, and how it first learns from them."""
+    """The rows, the network, and how it first learns from them. The plain baseline has no other settings."""
 
     test_fraction: float = Field(0.2, ge=0, lt=1)
     stratify_test: bool = False
@@ -43,6 +43,11 @@ class NetworkSettings(Settings):
     prior_lr: float = Field(0.005, gt=0)
     prior_momentum: float = Field(0.95, ge=0, lt=1)
     prior_epochs: int = Field(100, ge=1)
+
+    def as_pnn(self) -> "PNNSettings":
+        """Return the PNN whose prior is this network. It takes every row, so it could not be certified."""
+        whole = {"prior_fraction": 1.0, "prior_validation": True}
+        return PNNSettings().model_copy(update=whole | dict(self))
 
 
 class PNNSettings(NetworkSettings):
@@ -79,6 +84,9 @@ class PNNSettings(NetworkSettings):
     def learns_scales(self) -> bool:
         """Whether the prior's scales are learnt too, starting from `prior_scale`."""
         return self.prior_objective in ("bbb", "quad") and self.prior_fraction > 0
+
+    def as_pnn(self) -> Self:
+        return self
 
     def canonical(self) -> Self:
         idle: list[str] = []

@@ -1,25 +1,27 @@
-"""The three stages of a PNN run, as workers compute them. The jobs of one call share their shape."""
+"""The stages of a PNN run and of its baseline, as workers compute them. A call's jobs share one shape."""
 
 import json
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
+from hashlib import sha256
+from typing import Any
 
 import torch
 
 from boundlab.models.pnn.memory import in_stacks
-from boundlab.models.pnn.objectives import BayesByBackprop, Quadratic, Rows
+from boundlab.models.pnn.network import DivergedError, Gaussian
+from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.posterior import certify, fit_posteriors
 from boundlab.models.pnn.prior import fit_prior_distributions, fit_prior_means
 from boundlab.models.pnn.randomness import generator
+from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.pnn.schedule import Descent, Schedule
 from boundlab.models.pnn.training import Fit
 from boundlab.models.stochastic.evaluation import Evaluation
-from boundlab.models.stochastic.gaussian import DivergedError, Gaussian
-from boundlab.models.stochastic.sampling import Sampler
-from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.dataset import Dataset
 from study.families import Job, Output
+from study.families.pnn.frozen import frozen_arrays
 from study.families.pnn.outputs import gaussian_of, output_of, paused_fit, paused_output, prior_of
 from study.families.pnn.own_code import objective_of
 from study.families.pnn.problem import RunInputs
@@ -29,15 +31,41 @@ from study.families.stages import Metrics
 
 def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
     """Learn each job's prior from the prior's rows."""
-    runs: list[PNNSettings] = [job.settings for job in jobs]
-    common = runs[0]
-    problem = RunInputs.of(dataset, common, device)
-    network, rows = problem.network(), problem.rows(problem.split.prior)
+    problem = RunInputs.of(dataset, jobs[0].settings, device)
+    return [problem.first_output(fit) for fit in _fit_priors(problem, [job.settings for job in jobs])]
+
+
+def fit_baselines(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
+    """Train each job's plain network as a prior is trained, and score its best epoch."""
+    runs: list[PNNSettings] = [job.settings.as_pnn() for job in jobs]
+    problem = RunInputs.of(dataset, runs[0], device)
+    validation, test = problem.rows(problem.split.validation), problem.rows(problem.split.test)
+    sampler = Sampler(problem.network, validation.x[0], random=False)
+
+    def score(fit: Fit) -> Output:
+        output = problem.first_output(fit)
+        for name, rows in {"validation_error": validation, "test_error": test}.items():
+            if len(rows.y) and not fit.failure:
+                output.metrics[name] = sampler.error_rate(fit.weights, rows, 1, runs[0].seed)
+                output.metrics["validation_loss"] = fit.score
+        return output
+
+    return [_unless_diverged(score, fit) for fit in _fit_priors(problem, runs)]
+
+
+def _unless_diverged(score: Callable[[Any], Output], run: Fit | Job) -> Output:
+    try:
+        return score(run)
+    except DivergedError as error:
+        return Output(failure=f"the run diverged: {error}")
+
+
+def _fit_priors(problem: RunInputs, runs: list[PNNSettings]) -> list[Fit]:
+    common, network, rows = problem.settings, problem.network, problem.rows(problem.split.prior)
     validation = problem.rows(problem.split.validation) if common.prior_validation else None
     mixup = common.mixup_alpha if common.prior_objective == "mixup" else 0
-    schedule = Schedule(
-        common.prior_epochs if common.prior_fraction else 0, common.seed, common.batch_size, mixup
-    )
+    epochs = common.prior_epochs if common.prior_fraction else 0
+    schedule = Schedule(epochs, common.seed, common.batch_size, mixup)
     descents = [
         Descent(run.prior_lr, run.prior_momentum, run.kl_weight, run.optimizer == "adam") for run in runs
     ]
@@ -51,21 +79,12 @@ def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]
             schedule,
             descents[stack],
             validation,
-            objective=BayesByBackprop() if common.prior_objective == "bbb" else _quadratic(common),
+            objective=objective_of(common.prior_objective, common),
             scales=[run.prior_scale for run in runs[stack]],
             centred_at_zero=[run.pre_prior == "zero" for run in runs[stack]],
         )
 
-    fits = in_stacks(network, rows.x[: common.batch_size], len(runs), train)
-    outputs = [output_of(fit, "prior") for fit in fits]
-    for output in outputs:
-        output.notes = {
-            "classes": problem.classes,
-            "parameters": {name: list(shape) for name, shape in network.shapes.items()},
-            "preprocessing": problem.preprocessing.to_json(),
-        }
-        problem.keep_graph(output)
-    return outputs
+    return in_stacks(network, rows.x[: common.batch_size], len(runs), train)
 
 
 def learn_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
@@ -81,19 +100,20 @@ def certify_posteriors(dataset: Dataset, jobs: list[Job], device: str) -> list[O
 def _as_their_priors(
     compute: Callable[[RunInputs, list[Job]], list[Output]], dataset: Dataset, jobs: list[Job], device: str
 ) -> list[Output]:
-    """Give each job the inputs that its prior learnt from. Those of two releases may differ."""
-    groups: dict[str, list[int]] = defaultdict(list)
-    for place, job in enumerate(jobs):
-        groups[json.dumps(job.earlier["prior"].notes["preprocessing"])].append(place)
+    """Give each job the inputs and the frozen weights that its prior learnt with."""
+    priors, groups = [job.earlier["prior"] for job in jobs], defaultdict[str, list[int]](list)
+    for place, prior in enumerate(priors):
+        frozen = {name: sha256(a.tobytes()).hexdigest() for name, a in frozen_arrays(prior).items()}
+        groups[json.dumps([prior.notes["preprocessing"], prior.notes.get("graph"), frozen])].append(place)
     outputs: dict[int, Output] = {}
-    for stored, places in groups.items():
-        problem = RunInputs.of(dataset, jobs[0].settings, device, Preprocessing.from_json(json.loads(stored)))
+    for places in groups.values():
+        problem = RunInputs.of(dataset, jobs[0].settings, device, priors[places[0]])
         outputs.update(zip(places, compute(problem, [jobs[place] for place in places]), strict=True))
     return [outputs[place] for place in range(len(jobs))]
 
 
 def _learn_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
-    common, network, rows = problem.settings, problem.network(), problem.rows(problem.split.train)
+    common, network, rows = problem.settings, problem.network, problem.rows(problem.split.train)
     pause, device = jobs[0].pause, problem.device
     unseen = problem.rows(problem.split.certification) if common.posterior_validation or pause else None
     sampler = Sampler(network, rows.x[0], repeats=True) if pause else None
@@ -118,7 +138,7 @@ def _learn_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
             [Descent(job.settings.lr, job.settings.momentum, adam=common.optimizer == "adam") for job in own],
             unseen if common.posterior_validation else None,
             priors=priors,
-            objective=objective_of(common),
+            objective=objective_of(common.objective, common),
             delta=common.delta,
             noise=noise,
             paused=paused,
@@ -158,12 +178,12 @@ def _at_rung(
 
 
 def _certify_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
-    network, split, device = problem.network(), problem.split, problem.device
+    network, split, device = problem.network, problem.split, problem.device
     evaluation = Evaluation(network, problem.rows, problem.labels, split, repeats=True)
     sizes = {"n_train": len(split.train), "n_test": len(split.test), "parameters": network.size}
     of_priors: dict[tuple[int, float, int], Metrics] = {}  # each is scored once
 
-    def evaluate(job: Job) -> Metrics:
+    def evaluate(job: Job) -> Output:
         run: PNNSettings = job.settings
         prior, posterior = prior_of(job, device), gaussian_of(job.earlier["posterior"], device)
         options = run.model_dump(include={"draws", "seed", "delta", "delta_mc"})
@@ -173,16 +193,6 @@ def _certify_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
             of_priors[same] = evaluation.baselines(prior) | tested
         del evidence["catoni"]
         tested = evaluation.test_errors(posterior, "posterior", run.seed, run.test_passes)
-        return evidence | tested | of_priors[same] | sizes
+        return Output(evidence | tested | of_priors[same] | sizes)
 
-    outputs = []
-    for job in jobs:
-        try:
-            outputs.append(Output(evaluate(job)))
-        except DivergedError as error:
-            outputs.append(Output(failure=f"the run diverged: {error}"))
-    return outputs
-
-
-def _quadratic(settings: PNNSettings) -> Quadratic:
-    return Quadratic(settings.delta, settings.p_min)
+    return [_unless_diverged(evaluate, job) for job in jobs]

@@ -10,12 +10,11 @@ from boundlab.models.ensemble.learners.convolutional import warped
 from boundlab.models.ensemble.members import LEARNERS, folds, learn_member, try_recipe
 from boundlab.models.ensemble.search_space import Recipe
 from boundlab.models.ensemble.selection import select
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Rows
+from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.serialization.dense import _Dropout
 from boundlab.models.serialization.vote import Vote
-from boundlab.models.stochastic.gaussian import Gaussian
-from boundlab.models.stochastic.sampling import Sampler
 
 
 def rows_of(x, y):

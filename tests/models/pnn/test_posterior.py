@@ -6,13 +6,12 @@ from torch import nn
 from torch.distributions import Normal, kl_divergence
 
 from boundlab.models.pnn.architectures import initialise
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import DivergedError, Network
 from boundlab.models.pnn.objectives import Quadratic, Rows
 from boundlab.models.pnn.posterior import certify, fit_posteriors
 from boundlab.models.pnn.prior import fit_prior_means
+from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.pnn.schedule import Descent, Schedule
-from boundlab.models.stochastic.gaussian import DivergedError
-from boundlab.models.stochastic.sampling import Sampler
 
 POINTS = 40
 

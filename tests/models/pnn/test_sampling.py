@@ -5,11 +5,10 @@ import torch
 from scipy.stats import ks_2samp
 from torch.testing import assert_close
 
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import DivergedError, Network
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.reference import whole_network_logits
-from boundlab.models.stochastic.gaussian import DivergedError
-from boundlab.models.stochastic.sampling import Sampler
+from boundlab.models.pnn.sampling import Sampler
 
 DRAWS = 2000
 

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
+from boundlab import load
 from boundlab.models.bundle import Bundle
 from study.bundles.registry import kind_module
 from study.bundles.verify import verify
@@ -211,3 +213,36 @@ def test_bad_code_is_refused_before_anything_runs(grid, file, message, run):
     with pytest.raises(ValueError, match=message):
         run(grid, file, target="a" if "kernel" in grid else None)
     assert not Path("runs/mlflow.db").exists()
+
+
+BACKBONE = """
+import torch
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self, inputs, classes):
+        super().__init__()
+        self.backbone, self.head = HELD(torch.load("backbone.pt")), nn.Linear(1, classes)
+
+    def forward(self, x):
+        return self.head((x @ self.backbone).tanh())
+"""
+
+
+@pytest.mark.parametrize("held", ["(lambda w: nn.Parameter(w, False))", "nn.Buffer", "torch.clone"])
+def test_later_stages_and_the_bundle_keep_the_backbone_that_the_prior_had(held, run, table):
+    Path("net.py").write_text(BACKBONE.replace("HELD", held))
+    grid, poor, good = {"architecture": "net.py:Net", "prior_epochs": 20}, torch.eye(6)[2], torch.ones(6)
+    good[2:] = 0  # the label follows a + b
+    torch.save(poor[:, None], "backbone.pt")
+    run(grid)
+    torch.save(good[:, None], "backbone.pt")
+    runs = run(grid | {"epochs": 3, "prior_lr": [0.05, 0.06]}).query("epochs == 3").set_index("prior_lr")
+    if held == "torch.clone":  # a plain tensor cannot be put back
+        assert "no longer computes what its stored prior did" in runs["failure"][0.05]
+        runs = runs.drop(0.05)
+    for rate, row in runs.iterrows():
+        export(row["run_id"], Path(row["run_id"]), Path("runs"))
+        served = np.mean(load(row["run_id"]).predict(table) != table["label"])
+        assert served == pytest.approx(row["empirical_error"], abs=0.1) and (served < 0.2) == (rate == 0.06)

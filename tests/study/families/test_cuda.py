@@ -143,7 +143,7 @@ def moved_to(device):
 MISTAKES = {
     "training": ("boundlab.models.pnn.stacks._padded", moved_to("cpu")),
     "noise": ("study.families.pnn.stages.generator", with_the_cpu),
-    "certifying": ("boundlab.models.stochastic.sampling.generator", with_the_cpu),
+    "certifying": ("boundlab.models.pnn.sampling.generator", with_the_cpu),
     "gp": ("boundlab.models.gp.prior.torch.eye", moved_to("cpu")),
     "export": ("study.families.pnn.export.gaussian_of", lambda function: lambda out: function(out, "cuda")),
     "predict": ("boundlab.models.stochastic.predictor.Predictor.features", moved_to("cuda")),

@@ -16,11 +16,10 @@ from torch.func import vmap
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
-from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.network import DivergedError, Gaussian, Network
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.randomness import generator, seeded
 from boundlab.models.precision import full_precision
-from boundlab.models.stochastic.gaussian import DivergedError, Gaussian
 
 _NOISE_AT_ONCE = {"cpu": 2**19, "cuda": 2**25}  # numbers; on a CPU, what stays in the cache
 _ROWS_AT_ONCE = 512
