@@ -130,7 +130,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the file", "`boundlab describe` shows what these do.")
     for flag, (value, purpose) in _FILE_OPTIONS.items():
         group.add_argument(
-            flag, metavar=value, action="append" if flag in _REPEATABLE else None, help=purpose
+            flag, metavar=value, action="append" if flag in _REPEATABLE else "store", help=purpose
         )
 
 

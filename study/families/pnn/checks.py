@@ -32,9 +32,9 @@ def check_data(dataset: Dataset) -> None:
     dataset.check_inputs()
 
 
-def check_run(data: Description, run: NetworkSettings) -> None:
+def check_run(data: Description, settings: NetworkSettings) -> None:
     """Refuse settings that leave a part of the split empty, or a network that does not suit the rows."""
-    settings = run.as_pnn()
+    settings = settings.as_pnn()
     if settings.architecture == "cnn4" and (
         data.image_shape is None or min(data.image_shape[1:]) < _SMALLEST_IMAGE
     ):
