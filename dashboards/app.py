@@ -5,23 +5,26 @@ from pathlib import Path
 
 import streamlit as st
 
-from boundlab.dashboards import text, url
+from boundlab.dashboards import panels, url
 from boundlab.dashboards.live import Visit, live
 from boundlab.dashboards.scope import NothingToShowError
-from boundlab.dashboards.views import certificates, compare, gp, matters, overview, paper, run, search
+from boundlab.dashboards.views import certificates, gp, matters, overview, paper, run
 from study.errors import InputError
 
 _VIEWS = {
-    "": overview,
-    "certificates": certificates,
-    "settings": matters,
-    "search": search,
-    "run": run,
-    "compare": compare,
-    "paper": paper,
-    "gp": gp,
+    "": ("Overview", overview.show),
+    "certificates": ("Certificates", certificates.show),
+    "settings": ("What matters", matters.show),
+    "search": ("Search", matters.show_search),
+    "run": ("A run", run.show),
+    "compare": ("Compare", run.show_two),
+    "paper": ("Paper", paper.show),
+    "gp": ("Gaussian processes", gp.show),
 }
-"""By route. Routes are public."""
+"""Each page's title and its drawing, by route. Routes are public."""
+
+_SUITS = {"certificates": certificates.suits, "paper": paper.suits, "gp": gp.suits}
+"""The pages that can show only some studies."""
 
 _WATCH_EVERY = 4  # seconds
 _HERE = Path(__file__).parent
@@ -32,8 +35,8 @@ def _main(visit: Visit) -> None:
     st.set_page_config("Boundlab", str(_HERE / "icon.svg"), layout="wide")
     st.html(_HERE / "style.css")
     pages = {
-        route: st.Page(lambda: None, title=view.TITLE, url_path=route or "overview", default=not route)
-        for route, view in _VIEWS.items()
+        route: st.Page(lambda: None, title=title, url_path=route or "overview", default=not route)
+        for route, (title, _) in _VIEWS.items()
     }
     route = st.navigation(list(pages.values()), position="hidden").url_path
     url.begin(pages, route)
@@ -41,13 +44,13 @@ def _main(visit: Visit) -> None:
     bar.html('<span class="brand">Boundlab</span>', width="content")
     try:
         _links(bar, visit, pages)
-        _VIEWS[route].show(visit)
+        _VIEWS[route][1](visit)
     except NothingToShowError as nothing:
-        text.notice(nothing.message)
+        panels.notice(nothing.message)
         if nothing.command:
             st.code(nothing.command, "bash", wrap_lines=True)
     except InputError as error:
-        text.notice(f"{str(error)[0].upper()}{str(error)[1:]} This page tries again by itself.", "error")
+        panels.notice(f"{str(error)[0].upper()}{str(error)[1:]} This page tries again by itself.", "error")
     else:
         if route:
             with bar:
@@ -69,7 +72,7 @@ def _links(bar: st.delta_generator.DeltaGenerator, visit: Visit, pages: dict[str
         )
     study = studies.get(st.query_params.get("study", ""))
     for route, page in pages.items():
-        carried = study is None or _VIEWS[route].suits(study)
+        carried = study is None or (route and (route not in _SUITS or _SUITS[route](study)))
         bar.page_link(page, query_params=url.shared() if carried else None)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from boundlab.dashboards import names, url
+from boundlab.dashboards import panels, url
 from boundlab.dashboards.scope import NothingToShowError, Scope
-from boundlab.dashboards.text import literal
+from study.reports import names
 
 
 def filtered(scope: Scope) -> pd.DataFrame:
@@ -40,13 +40,13 @@ def _by_value(name: str, column: pd.Series, asked: list[str]) -> pd.Series | boo
     levels = names.levels(column)
     asked = list(dict.fromkeys(names.respelt(value) for value in asked))
     options = list(dict.fromkeys([*levels.cat.categories, *asked]))
-    label, parameter = literal(names.plain(name)), url.FILTER + name
+    label, parameter = panels.literal(names.plain(name)), url.FILTER + name
     if len(options) > names.MOST_LEVELS:
         url.bound(st.sidebar.multiselect, label, parameter, asked, list, options=options, placeholder="Any")
     else:
         pills: dict[str, Any] = {
             "options": options,
-            "format_func": literal,
+            "format_func": panels.literal,
             "selection_mode": "multi",
             "size": "small",
         }
@@ -64,7 +64,7 @@ def _by_range(name: str, column: pd.Series, asked: tuple[float, float] | None) -
             labels = {stop: names.value_text(stop) for stop in stops}
         url.bound(
             st.sidebar.select_slider,
-            literal(names.plain(name)),
+            panels.literal(names.plain(name)),
             url.FILTER + name,
             asked or (stops[0], stops[-1]),
             lambda ends: [] if ends == (stops[0], stops[-1]) else ["..".join(map(names.value_text, ends))],

@@ -1,7 +1,10 @@
-"""Figures, charts and tables in cards. Each chart and table can be downloaded."""
+"""What pages are made of: words, figures, charts and tables. Each chart and table can be downloaded.
+
+The user's text goes out as escaped HTML, since Streamlit's Markdown has many tricks.
+"""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -9,11 +12,58 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from boundlab.dashboards import measures, names, url
+from boundlab.dashboards import chart, url
+from study.reports import names
+from study.reports.picture import Picture
 from study.reports.render.text import cell_texts, to_csv
 from study.results import metric
 
 _ROW = 33  # pixels
+
+
+def title(text: str, beside: str = "") -> None:
+    """Draw a page's title."""
+    st.html(f'<div class="title"><h1>{escape(text)}</h1><span>{escape(beside)}</span></div>')
+
+
+def note(text: str) -> None:
+    """Draw a quiet remark."""
+    st.html(f'<p class="note">{escape(text)}</p>')
+
+
+def notice(text: str, kind: str = "info") -> None:
+    """Draw an `info`, a `warning` or an `error`."""
+    st.html(f'<p class="notice {kind}" role="status">{escape(text)}</p>')
+
+
+def promise(text: str, claims: Iterable[str] = ()) -> None:
+    """Draw a page's main sentence, with a list that completes it."""
+    items = "".join(f"<li>{escape(claim)}</li>" for claim in claims)
+    st.html(f'<div class="promise"><p>{escape(text)}</p><ul>{items}</ul></div>')
+
+
+def literal(text: str) -> str:
+    """Return Markdown that a widget's label shows as exactly this text, in a code span where it needs one.
+
+    Escapes are not enough: emoji codes and bare addresses are recognised after they have been undone.
+    """
+    text = " ".join(text.split())
+    word = r"[^\W_](?:[^\W_]|[ ,;'/%()=-]|[.:](?= |$)|_(?=[^\W_])|(?<=\d)\.(?=\d))*"
+    if re.fullmatch(word, text) and "--" not in text:
+        return text
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}"
+
+
+def warnings(lines: Iterable[str]) -> None:
+    """Draw each warning once."""
+    for line in dict.fromkeys(lines):
+        notice(line, "warning")
+
+
+def headlines(run: pd.Series, columns: Iterable[str]) -> None:
+    """Draw some of a run's results as large numbers."""
+    figures({names.plain(name): names.measure_text(name, run[name]) for name in columns})
 
 
 def figures(values: Mapping[str, str]) -> None:
@@ -29,10 +79,7 @@ def download(label: str, file_name: str, content: Callable[[], str | bytes]) -> 
 
 
 def plot(name: str, figure: go.Figure, *, selectable: str = "") -> Any:
-    """Draw a chart, with a button that saves it as NAME.png.
-
-    A selection lasts while `selectable` is the same.
-    """
+    """Draw a chart that can be saved as NAME.png. A selection lasts while `selectable` is the same."""
     tools = ["select2d", "lasso2d", "zoom2d", "resetScale2d"] if selectable else []
     config = {
         "displaylogo": False,
@@ -45,10 +92,13 @@ def plot(name: str, figure: go.Figure, *, selectable: str = "") -> Any:
     return st.plotly_chart(figure, key=name, config=config)
 
 
-def chart(title: str, name: str, figure: go.Figure, caption: str | None = None) -> None:
-    """Draw a chart in a card. The title and the caption are Markdown."""
-    with st.card(title, caption=caption):
-        plot(name, figure)
+def picture(described: Picture, height: int | None = None) -> Any:
+    """Draw a picture, if it has panels, in a card, and return that. Its title and caption are Markdown."""
+    if not described.panels:
+        return None
+    with (card := st.card(described.title, caption=described.caption or None)):
+        plot(described.name, chart.figure(described, height))
+    return card
 
 
 def html_table(cells: pd.DataFrame, links: Sequence[str | None] = ()) -> None:
@@ -61,9 +111,8 @@ def html_table(cells: pd.DataFrame, links: Sequence[str | None] = ()) -> None:
     ends = [f'<td><a href="{escape(to)}" target="_self">Open</a></td>' if to else "<td></td>" for to in links]
     lines = [_line(header, "th", prose) + "<th></th>" * bool(ends)]
     for row, end in zip(rows, ends or [""] * len(rows), strict=True):
-        lines.append(
-            _line(row, "th" if row[0] == header[0] else "td", prose) + end
-        )  # a wide table repeats its header
+        tag = "th" if row[0] == header[0] else "td"  # a wide table repeats its header
+        lines.append(_line(row, tag, prose) + end)
     st.html(f'<div class="table"><table>{"".join(f"<tr>{line}</tr>" for line in lines)}</table></div>')
 
 
@@ -85,16 +134,14 @@ def small_table(title: str, name: str, cells: pd.DataFrame, caption: str | None 
 
 def runs_table(title: str, runs: pd.DataFrame, columns: Sequence[str], parameters: Mapping[str, str]) -> None:
     """List runs, each with a link to its page. The download has every column and every digit."""
-    shown = pd.DataFrame({name: measures.as_shown(runs[name]) for name in dict.fromkeys(columns)})
+    shown = pd.DataFrame({name: names.as_shown(runs[name]) for name in dict.fromkeys(columns)})
     config: dict[str, Any] = {"run_id": st.column_config.LinkColumn("Run", display_text="Open", width=60)}
     for name in shown:
         if metric(name).rate:
-            shown[name], config[name] = (
-                100 * shown[name],
-                st.column_config.NumberColumn(names.plain(name), format="%.2f%%"),
-            )
+            shown[name] *= 100
+            config[name] = st.column_config.NumberColumn(names.plain(name), format="%.2f%%")
         elif names.is_numeric(shown[name]):
-            fixed = measures.measure_text(name, 0.5) == "0.5000"
+            fixed = names.measure_text(name, 0.5) == "0.5000"
             style = "%.4f" if fixed else "%d" if shown[name].dtype.kind == "i" else "%.4g"
             config[name] = st.column_config.NumberColumn(names.plain(name), format=style)
         else:

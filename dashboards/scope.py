@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
-from boundlab.dashboards import measures, panels, text, url
+from boundlab.dashboards import panels, url
 from boundlab.dashboards.live import Visit
+from study.reports import names
 from study.results import Results, family_of, metrics_of
 from study.tracking.records import Experiment
 
@@ -43,7 +44,7 @@ class Scope:
 
     def heading(self) -> None:
         """Draw the page's title."""
-        text.title(self.results.title, self.about)
+        panels.title(self.results.title, self.about)
 
     @property
     def about(self) -> str:
@@ -72,7 +73,9 @@ def failures(runs: pd.DataFrame) -> pd.DataFrame:
     return reasons.value_counts().rename_axis("Reason").reset_index(name="Failed runs")
 
 
-def choose_study(visit: Visit, suits: Callable[[Experiment], bool], missing: str, example: str) -> Results:
+def choose_study(
+    visit: Visit, suits: Callable[[Experiment], bool] = bool, missing: str = "", example: str = ""
+) -> Results:
     """Let the reader choose among the studies that suit the page. If none does, suggest the `example`."""
     names = [name for name, study in visit.studies().items() if suits(study)]
     if not names:
@@ -125,28 +128,24 @@ def choose_run(
         raise nothing_finished(runs)
     told = {key for key, run in results.logged.items() if run.has_result} if results.is_of_commands else set()
     runs, asked = results.metrics.ranked(runs), st.query_params.get(name)
-    last = (runs["status"] == "superseded").astype(int) - runs["run_id"].isin(
-        told
-    )  # results come before trials
+    # Results come before trials.
+    last = (runs["status"] == "superseded").astype(int) - runs["run_id"].isin(told)
     runs = runs.loc[last.sort_values(kind="stable").index].reset_index(drop=True)
-    listed, first = (
-        runs[(runs.index < _LISTED) | (runs["run_id"] == asked)],
-        next(iter(results.metrics.headlines(runs)), "seconds"),
-    )
-    first = "certificate" if told else first
+    listed = runs[(runs.index < _LISTED) | (runs["run_id"] == asked)]
+    first = "certificate" if told else next(iter(results.metrics.headlines(runs)), "seconds")
     labels = {
         run["run_id"]: f"{rank + 1}. {run['run_id'][:8]} · "
         + (
             run["status"]
             if run["status"] in ("failed", "pruned")
-            else measures.measure_text(first, run.get(first)) or run.get("kind", "")
+            else names.measure_text(first, run.get(first)) or run.get("kind", "")
         )
         for rank, run in zip(listed.index, listed.to_dict("records"), strict=True)
     }
     default = next((key for key in labels if key != skip), None)
     chosen = url.choice(st.sidebar.selectbox, f"{label}, best first", name, labels, default)
     if asked not in (None, chosen):
-        text.notice(f"There is no run “{asked}” here, so this is the best one.", "warning")
+        panels.notice(f"There is no run “{asked}” here, so this is the best one.", "warning")
     url.pin(name, chosen)
     return runs[runs["run_id"] == chosen]
 
@@ -156,6 +155,8 @@ def _choose(
 ) -> str:
     chosen = url.choice(st.sidebar.selectbox, label, name, {o: o for o in options}, default, forget=forget)
     if (asked := st.query_params.get(name, chosen)) != chosen:
-        text.notice(f"This page has no {label.lower()} “{asked}” to show, so it shows “{chosen}”.", "warning")
+        panels.notice(
+            f"This page has no {label.lower()} “{asked}” to show, so it shows “{chosen}”.", "warning"
+        )
     url.pin(name, chosen)
     return chosen

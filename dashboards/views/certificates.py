@@ -4,17 +4,18 @@ import pandas as pd
 import streamlit as st
 
 from boundlab.bounds.promise import confidence_text, separately
-from boundlab.dashboards import measures, names, panels, text, url
-from boundlab.dashboards.advice import weightiest
-from boundlab.dashboards.charts.certificates import MARKERS_IN_A_CROWD, Scatter
+from boundlab.dashboards import panels, url
+from boundlab.dashboards.crowd import MARKERS_IN_A_CROWD, Scatter
 from boundlab.dashboards.filters import filtered
 from boundlab.dashboards.live import Visit
 from boundlab.dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
 from study.families.metrics import present
+from study.reports import names
+from study.reports.pnn import AXES, certificates
+from study.reports.settings import weightiest
 from study.results import metrics_of
 from study.tracking.records import Experiment
 
-TITLE = "Certificates"
 _BOUNDS = {"certificate": "Pays for choosing", "certificate_single": "Single run (the paper's)"}
 _HEADLINES = {
     "test_error": "Its test error",
@@ -60,9 +61,15 @@ def show(visit: Visit) -> None:
             )
             log = url.switch("Logarithmic axes", "log", default=True)
         if bound == "certificate_single":
-            text.notice(SINGLE_RUN, "warning")
+            panels.notice(SINGLE_RUN, "warning")
         runs = scope.results.metrics.ranked(runs, bound)
-        scatter = Scatter(runs, bound, colour=colour, details=varied, log=log)
+        picture = certificates(runs, bound, colour, log=log)
+        described = [bound, *present(runs, AXES)]
+        scatter = (
+            Scatter(picture, runs, lambda some: names.lines(some, described, varied))
+            if picture.panels
+            else None
+        )
         columns = present(runs, ["test_error", "kl", "holdout_bound", *_BOUNDS])
         _explore(scope, runs, scatter, [bound, *weightiest(runs, varied, bound), *columns])
 
@@ -70,7 +77,7 @@ def show(visit: Visit) -> None:
 def _headline(scope: Scope, runs: pd.DataFrame) -> None:
     best = runs.loc[runs["certificate"].idxmin()]
     labels = {"certificate": "Best certificate"} | _HEADLINES
-    panels.figures({labels[n]: measures.measure_text(n, best[n]) for n in labels if pd.notna(best.get(n))})
+    panels.figures({labels[n]: names.measure_text(n, best[n]) for n in labels if pd.notna(best.get(n))})
     status, planned = scope.runs["status"], scope.results.planned[scope.scale][scope.dataset]
     gaps = {word: int((status == word).sum()) for word in ("failed", "pruned")} | {
         "not run": planned - len(status)
@@ -78,32 +85,26 @@ def _headline(scope: Scope, runs: pd.DataFrame) -> None:
     rest = " and ".join(f"{count:,} {word}" for word, count in gaps.items() if count > 0)
     confidence, why = scope.results.best_of(scope.dataset)
     priors = best.get("priors_tried", 1)
-    text.note(
+    panels.note(
         f"Showing {len(runs):,} of {planned:,} runs{f'; {rest}' if rest else ''}. The best certificate "
         f"bounds the classifier's error with probability {confidence_text(confidence)}"
         + (f", and pays for choosing among {priors:,.0f} priors." if priors > 1 else ".")
         + f" {why or separately(confidence)}"
     )
-    for warning in best["warnings"].splitlines():
-        text.notice(warning, "warning")
+    panels.warnings(best["warnings"].splitlines())
 
 
 @st.fragment  # a selection redraws only this, from the same runs, so that newer runs cannot undo it
-def _explore(scope: Scope, runs: pd.DataFrame, scatter: Scatter, columns: list[str]) -> None:
+def _explore(scope: Scope, runs: pd.DataFrame, scatter: Scatter | None, columns: list[str]) -> None:
     picked, hint = set(), ""
-    if scatter.figure.data:
+    if scatter:
         picked = scatter.picked(panels.plot("certificates", scatter.figure, selectable=scatter.key).selection)
         hint = _HINTS["picked" if picked else "crowded" if scatter.crowded else "few"]
     listed = runs[runs.index.isin(picked)] if picked else runs
     with st.container(horizontal=True, vertical_alignment="center"):
-        text.note(hint)
-        label = (
-            "Open this run"
-            if len(listed) == 1
-            else "Open the best selected run"
-            if picked
-            else "Open the best run"
-        )
+        panels.note(hint)
+        best = "Open the best selected run" if picked else "Open the best run"
+        label = "Open this run" if len(listed) == 1 else best
         url.link("run", label, **scope.parameters, run=listed["run_id"].iloc[0])
     count = f"{len(listed):,} {'selected ' * bool(picked)}run{'s' * (len(listed) > 1)}"
     panels.runs_table(count + ", best first" * (len(listed) > 1), listed, columns, scope.parameters)

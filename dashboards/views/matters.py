@@ -1,29 +1,20 @@
-"""Which settings matter, how, and what to try next."""
+"""Which settings matter, and how the search among them went."""
 
 import pandas as pd
 import streamlit as st
 
-from boundlab.dashboards import names, panels, text, url
-from boundlab.dashboards.advice import suggestion
-from boundlab.dashboards.charts import settings as charts
-from boundlab.dashboards.charts.parallel import parallel
+from boundlab.dashboards import panels, url
 from boundlab.dashboards.filters import filtered
 from boundlab.dashboards.live import Visit
-from boundlab.dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study
+from boundlab.dashboards.scope import NothingToShowError, Scope, choose_scope, choose_study, nothing_finished
 from boundlab.dashboards.views.certificates import SINGLE_RUN
-from study.reports.importance import importances
+from study.reports import names, search
+from study.reports.settings import effects, importance, importances, parallel, suggestion
 from study.results import family_of
-from study.tracking.records import Experiment
-
-TITLE = "What matters"
-
-
-def suits(study: Experiment) -> bool:
-    return True
 
 
 def show(visit: Visit) -> None:
-    scope = choose_scope(choose_study(visit, suits, "No study has run here.", "e1"))
+    scope = choose_scope(choose_study(visit))
     scope.heading()
     runs, metrics = filtered(scope), scope.results.metrics
     offered = {name: names.plain(name) for name in metrics.comparable(runs) if runs[name].count() > 1}
@@ -38,9 +29,9 @@ def show(visit: Visit) -> None:
         )
         log = url.switch("Logarithmic axes", "log", default=False)
     if metrics[measure].role == "tests":
-        text.notice("A run that is chosen by its test result is no longer tested fairly by it.", "warning")
+        panels.notice("A run that is chosen by its test result is no longer tested fairly by it.", "warning")
     elif measure == "certificate_single":
-        text.notice(SINGLE_RUN, "warning")
+        panels.notice(SINGLE_RUN, "warning")
     runs = metrics.ranked(runs.dropna(subset=measure), measure)
     settings = scope.results.varied(runs)
     if not settings:
@@ -48,27 +39,22 @@ def show(visit: Visit) -> None:
             "These runs have the same settings. Loosen the filters, or vary one with --set."
         )
     if too_few := len(runs) < 2 * len(settings):
-        text.notice(f"{len(runs)} runs are too few to tell {len(settings)} settings apart.", "warning")
+        panels.notice(f"{len(runs)} runs are too few to tell {len(settings)} settings apart.", "warning")
     left, right = st.columns([1, 2])
+    drawn = effects(runs, settings, metrics[measure], log=log)
+    height = 110 + 180 * drawn.grid[0]
     with right:
-        caption = "Over all runs with that value, whatever their other settings."
-        panels.chart(
-            "The effect of each",
-            "effects",
-            charts.effects(runs, settings, metrics[measure], log=log),
-            caption,
-        )
-    with left, st.card("Importance", caption="Optuna's fANOVA, one setting at a time."):
+        panels.picture(drawn, height)
+    with left:
         weigh = st.cache_data(max_entries=64, show_spinner="Weighing the settings")(importances)
         if shares := weigh(runs[[*settings, measure]], settings, measure):
-            panels.plot("importance", charts.importance(shares, charts.effects_height(settings)))
+            panels.picture(importance(shares), height)
         else:
-            text.note("Every run has the same result, so no setting matters.")
+            panels.note("Every run has the same result, so no setting matters.")
     if shares and not too_few:
         _advice(scope, runs, shares, measure)
     order = list(shares or settings)[::-1]
-    caption = "A line for each run, with the settings that matter most nearest to its result."
-    panels.chart("All settings at once", "parallel", parallel(runs, order, measure), caption)
+    panels.picture(parallel(runs, order, measure), 440)
     columns = [measure, *order[::-1], *metrics.headlines(runs)]
     panels.runs_table(f"{len(runs):,} runs, best first", runs, columns, scope.parameters)
 
@@ -93,3 +79,25 @@ def _advice(scope: Scope, runs: pd.DataFrame, shares: dict[str, float], measure:
             "that you might try, or confirm the final choice on new rows."
         )
     panels.small_table("What to try next", "next", cells, caption)
+
+
+def show_search(visit: Visit) -> None:
+    scope = choose_scope(results := choose_study(visit))
+    scope.heading()
+    if (runs := scope.runs).empty:
+        raise nothing_finished(runs)
+    ranking = [name for name in results.metrics.comparable(runs) if results.metrics[name].role == "ranks"]
+    pruned, finished = (int((runs["status"] == status).sum()) for status in ("pruned", "finished"))
+    if not ranking and not pruned:
+        raise NothingToShowError("No run here has a result to rank it by yet.")
+    if ranking:
+        measure = results.metrics[max(ranking, key=lambda name: runs[name].count())]
+        best = results.metrics.ranked(runs, measure.name).iloc[0]
+        counts = {"Runs finished": f"{finished:,}", "Stopped early": f"{pruned:,}"}
+        panels.figures({f"Best {measure.label.lower()}": measure.shown(best[measure.name])} | counts)
+        panels.picture(search.best_so_far(results, runs, measure))
+    if pruned:
+        panels.small_table("Halving's rungs", "rungs", search.rungs(runs))
+        panels.picture(search.pruned_curves(results, runs))
+    else:
+        panels.note("No run was stopped early here. With --search halving, its rungs show below.")

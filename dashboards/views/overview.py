@@ -6,24 +6,19 @@ import pandas as pd
 import streamlit as st
 
 from boundlab.bounds.promise import confidence_text
-from boundlab.dashboards import measures, names, panels, result, text, url
+from boundlab.dashboards import panels, result, url
 from boundlab.dashboards.live import Visit
 from boundlab.dashboards.scope import ALL_FAILED, NONE_YET, failures
 from boundlab.dashboards.views import certificates, gp
+from study.reports import names
 from study.reports.accounts import account_of
 from study.reports.render.text import to_csv
 from study.results import Results
 from study.tracking.records import Experiment, Logged, result_of
 
-TITLE = "Overview"
-
-
-def suits(study: Experiment) -> bool:
-    return False  # it shows them all, and needs none named
-
 
 def show(visit: Visit) -> None:
-    text.title("Studies", "This page keeps up while they run")
+    panels.title("Studies", "This page keeps up while they run")
     with st.spinner("Reading the runs"):
         studies = [(study, visit.results(name)) for name, study in visit.studies().items()]
     counts = [_counts(results, scale) for _, results in studies for scale in results.scales]
@@ -87,12 +82,11 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
     with table:
         if finished:
             panels.html_table(best, links)
-        for warning in warnings:
-            text.notice(warning, "warning")
+        panels.warnings(warnings)
         if failed:
             panels.html_table(failures(runs))
         if not finished:
-            text.notice(ALL_FAILED if failed else NONE_YET, "warning" if failed else "info")
+            panels.notice(ALL_FAILED if failed else NONE_YET, "warning" if failed else "info")
 
 
 def _best(
@@ -106,7 +100,7 @@ def _best(
         links.append(None)
         if len(own):
             run = results.metrics.ranked(own).iloc[0]
-            row |= {names.plain(name): measures.measure_text(name, run[name]) for name in columns}
+            row |= {names.plain(name): names.measure_text(name, run[name]) for name in columns}
             if certified:
                 confidence, why = results.best_of(dataset)
                 row["Confidence"] = confidence_text(confidence) if pd.notna(run["certificate"]) else ""

@@ -1,22 +1,21 @@
 """The paper's tables and figures as `boundlab report` writes them, beside the published values."""
 
-import threading
 from functools import lru_cache, partial
 
 import streamlit as st
 
-from boundlab.dashboards import panels, text, url
+from boundlab.dashboards import panels, url
 from boundlab.dashboards.live import Visit
 from boundlab.dashboards.scope import choose_scale, choose_study, nothing_finished
-from study.reports import Picture, Table, paper, pnn
-from study.reports.render.folder import build_parts, render
+from study.reports import Table, paper, pnn
+from study.reports.picture import Picture
+from study.reports.render.folder import build_parts
 from study.reports.render.latex import to_latex
-from study.reports.render.style import paper_style
+from study.reports.render.picture import render
 from study.reports.render.text import to_csv, to_markdown
 from study.results import Results
 from study.tracking.records import Experiment
 
-TITLE = "Paper"
 _STUDIES = {
     "table2": "e2",
     "table3": "e3",
@@ -27,8 +26,6 @@ _STUDIES = {
     "figure3": "e2",
 }
 """Each part, and the built-in study that fills it."""
-
-_DRAWING = threading.Lock()  # Matplotlib's style is global, and every visitor has a thread
 
 
 def suits(study: Experiment) -> bool:
@@ -43,7 +40,7 @@ def _fills(part: str, study: Experiment) -> bool:
 
 
 def show(visit: Visit) -> None:
-    text.title(
+    panels.title(
         "Beside the paper",
         "Pérez-Ortiz et al. (2021), Learning PAC-Bayes Priors for Probabilistic Neural Networks",
     )
@@ -66,9 +63,9 @@ def show(visit: Visit) -> None:
     if results.finished(scale).empty:
         raise nothing_finished(results.runs[results.runs["scale"] == scale])
     if part != "figure3":
-        text.note(f"{results.title}, at {scale} scale. {results.notes.get(scale, '')}")
+        panels.note(f"{results.title}, at {scale} scale. {results.notes.get(scale, '')}")
     if gaps := results.gaps(scale):
-        text.notice(f"Incomplete. {' '.join(gaps)}", "warning")
+        panels.notice(f"Incomplete. {' '.join(gaps)}", "warning")
     read = [name for name, study in studies.items() if _fills("figure3", study) or name in results.companions]
     with st.spinner("Drawing"):
         parts = _parts(part, results, scale, *(visit.results(name) for name in read))
@@ -80,37 +77,32 @@ def show(visit: Visit) -> None:
             else:
                 _picture(item, png)
     if part == "figure2":
-        text.note("The paper shows its Figure 2 as a picture, and publishes no values for it.")
+        panels.note("The paper shows its Figure 2 as a picture, and publishes no values for it.")
 
 
 @lru_cache(maxsize=8)
 def _parts(part: str, results: Results, scale: str, *others: Results) -> list[tuple[Table | Picture, bytes]]:
     """Return what to show, each picture with its PNG. `others` only tell the cache when to build again."""
-    with _DRAWING, paper_style():
-        if part == "figure2":
-            items = pnn.figure2(results.finished(scale))
-        else:
-            items = [item for item in build_parts(results, scale) if item.name.startswith(part)]
-            items += [paper.published_figure3()] if part == "figure3" else []
-        return [(item, render(item, "png") if isinstance(item, Picture) else b"") for item in items]
+    if part == "figure2":
+        items = pnn.figure2(results.finished(scale))
+    else:
+        items = [item for item in build_parts(results, scale) if item.name.startswith(part)]
+        items += [paper.published_figure3()] if part == "figure3" else []
+    return [(item, render(item, "png") if isinstance(item, Picture) else b"") for item in items]
 
 
 def _table(table: Table) -> None:
     panels.html_table(table.cells)
     with st.container(horizontal=True, vertical_alignment="top", wrap=False):
-        text.note(table.caption)
+        panels.note(table.caption)
         panels.download("CSV", f"{table.name}.csv", lambda: to_csv(table.cells))
         panels.download("Markdown", f"{table.name}.md", lambda: to_markdown(table))
         panels.download("LaTeX", f"{table.name}.tex", lambda: to_latex(table))
 
 
 def _picture(picture: Picture, png: bytes) -> None:
-    def pdf() -> bytes:
-        with _DRAWING:
-            return render(picture, "pdf")
-
     st.image(png, width="stretch", alt=picture.caption)
-    text.note(picture.caption)
+    panels.note(picture.caption)
     with st.container(horizontal=True):
         panels.download("PNG", f"{picture.name}.png", lambda: png)
-        panels.download("PDF", f"{picture.name}.pdf", pdf)
+        panels.download("PDF", f"{picture.name}.pdf", lambda: render(picture, "pdf"))

@@ -1,34 +1,27 @@
-"""One run: why its result is what it is, and how to get it again."""
+"""One run: why its result is what it is, and how to get it again. And two runs side by side."""
 
 import pandas as pd
 import streamlit as st
 
 from boundlab.bounds import Certificate
 from boundlab.bounds.promise import percent, promise, separately
-from boundlab.dashboards import anatomy, measures, names, panels, result, text, url
-from boundlab.dashboards.charts import gp as gp_charts
-from boundlab.dashboards.charts import run as charts
+from boundlab.dashboards import chart, panels, result, url
 from boundlab.dashboards.live import Visit
-from boundlab.dashboards.repeat import repeat_command
-from boundlab.dashboards.scope import choose_run, choose_scope_of_run, choose_study
-from boundlab.dashboards.views.gp import FIT_CAPTION
-from study.reports.accounts import Account
+from boundlab.dashboards.scope import NothingToShowError, choose_run, choose_scope_of_run, choose_study
+from study.reports import names
+from study.reports import run as anatomy
+from study.reports.gp_figures import fit
 from study.reports.render.text import to_csv
 from study.results import Results
 from study.tracking.links import LOCAL_UI, run_link, served_ui, ui_command
 from study.tracking.records import Experiment, Logged, result_of
 
-TITLE = "A run"
 _MULTIPLES = ("0.5", "1", "2", "4", "10", "100")
 _CONFIDENCES = ("0.8", "0.9", "0.95", "0.99", "0.999")
 
 
-def suits(study: Experiment) -> bool:
-    return True
-
-
 def show(visit: Visit) -> None:
-    results = choose_study(visit, suits, "No study has run here.", "e1")
+    results = choose_study(visit)
     scope = choose_scope_of_run(results)
     runs = choose_run(results, scope.runs)
     run = runs.iloc[0]
@@ -39,29 +32,24 @@ def show(visit: Visit) -> None:
             _certificate(run, results.best_of(scope.dataset)[1])
         _repeat(visit, results, logged)
         return
-    text.title(f"Run {logged.id[:8]}", f"{results.title} · {scope.about}")
+    panels.title(f"Run {logged.id[:8]}", f"{results.title} · {scope.about}")
     if pd.notna(run.get("certificate")):
-        result.lead(Account("", promise(run["certificate"], results.confidence(run))))
+        panels.promise(promise(run["certificate"], results.confidence(run)))
     if run["status"] == "failed":
-        text.notice(f"This run failed: {run['failure']}", "error")
+        panels.notice(f"This run failed: {run['failure']}", "error")
         if isinstance(trace := run.get("traceback"), str) and trace:
             st.code(trace, None)
     elif run["status"] == "pruned":
-        text.notice(f"Halving stopped this run after step {run['rung']:.0f}, so it has no result.")
+        panels.notice(f"Halving stopped this run after step {run['rung']:.0f}, so it has no result.")
     else:
-        panels.figures(
-            {names.plain(n): measures.measure_text(n, run[n]) for n in results.metrics.headlines(runs)}
-        )
-    for warning in run["warnings"].splitlines():
-        text.notice(warning, "warning")
+        panels.headlines(run, results.metrics.headlines(runs))
+    panels.warnings(run["warnings"].splitlines())
     if pd.notna(run.get("certificate")):
         rivals = f"The hold-out bound is that of the prior's mean. {separately(results.confidence(run))}"
         _certificate(run, f"{rivals} {results.best_of(scope.dataset)[1]}")
     curves = results.library.curves(logged.id)
-    if f"{gp_charts.SKETCH}x" in curves:
-        panels.chart("The fit", "fit", gp_charts.fit(curves, logged), FIT_CAPTION)
-    if drawn := charts.course(curves):
-        panels.chart("Training", "training", charts.training({"": drawn}))
+    panels.picture(fit(curves, logged), 420)
+    panels.picture(anatomy.training({"": curves}))
     url.link("compare", "Compare with another run", **scope.parameters, run=logged.id)
     _repeat(visit, results, logged)
     left, right = st.columns(2)
@@ -72,47 +60,68 @@ def show(visit: Visit) -> None:
         )
     with right:
         values = [
-            (names.plain(n), n, measures.measure_text(n, v))
+            (names.plain(n), n, names.measure_text(n, v))
             for n, v in sorted(logged.metrics.items())
             if "_at_" not in n
         ]
         panels.small_table("Results", "results", pd.DataFrame(values, columns=["Result", "Column", "Value"]))
 
 
+def show_two(visit: Visit) -> None:
+    results = choose_study(visit)
+    scope = choose_scope_of_run(results)
+    scope.heading()
+    if len(scope.runs) < 2:
+        raise NothingToShowError("It takes two runs to compare. Run more with --set.")
+    first = choose_run(results, scope.runs, "run", "Run A").iloc[0]
+    second = choose_run(results, scope.runs, "other", "Run B", skip=first["run_id"]).iloc[0]
+    runs = {f"{letter}: {run['run_id'][:8]}": run for letter, run in zip("AB", (first, second), strict=True)}
+    both = pd.DataFrame(runs.values())
+    for label, run in runs.items():
+        if run["status"] != "finished":
+            panels.notice(f"Run {label} is {run['status']}. {run['failure'] or ''}", "warning")
+    panels.warnings(line for lines in both["warnings"] for line in lines.splitlines())
+    left, right = st.columns(2)
+    with left:
+        differing = results.varied(both)
+        cells = {label: [names.value_text(run[name]) for name in differing] for label, run in runs.items()}
+        caption = f"The other {len(results.settings) - len(differing)} are the same."
+        table = pd.DataFrame({"Setting": map(names.plain, differing), **cells})
+        panels.small_table("Settings that differ", "settings", table, caption)
+        if len(table := anatomy.terms(runs)):
+            panels.small_table("The certificates' terms", "terms", table, "Each adds to those above it.")
+    with right:
+        shown = list(dict.fromkeys([*results.metrics.headlines(both), *results.metrics.comparable(both)]))
+        cells = {
+            label: [names.measure_text(name, run[name]) for name in shown] for label, run in runs.items()
+        }
+        panels.small_table("Results", "results", pd.DataFrame({"Result": map(names.plain, shown), **cells}))
+    curves = {label: results.library.curves(run["run_id"]) for label, run in runs.items()}
+    panels.picture(anatomy.training(curves))
+
+
 def _repeat(visit: Visit, results: Results, logged: Logged) -> None:
     with st.card("Repeat it"):
-        command, caveat = repeat_command(results, logged)
+        command, caveat = anatomy.repeat_command(results, logged)
         if command:
             st.code(command, None, wrap_lines=True)
-        text.note(caveat)
+        panels.note(caveat)
         _mlflow(visit, visit.studies()[results.name], logged.id)
 
 
 def _certificate(run: pd.Series, remark: str) -> None:
     evidence = anatomy.evidence_of(run)
     totals = anatomy.running_totals(evidence) if evidence else {}
-    text.note(remark)
+    panels.note(remark)
     left, right = st.columns(2) if evidence else (st.container(), None)
-    caption = "Each term adds to those above it."
-    with (
-        left,
-        (
-            card := st.card(
-                "The certificate, taken apart" if evidence else "The certificate",
-                caption=caption if evidence else None,
-            )
-        ),
-    ):
-        panels.plot("certificate-parts", charts.parts(totals, run))
-        if totals:
-            cells = pd.DataFrame({"term": list(totals), "running_total": list(totals.values())})
-            with card.header_extras:
-                panels.download("CSV", "certificate-parts.csv", lambda: to_csv(cells))
+    with left:
+        card = panels.picture(anatomy.parts(totals, run), 370)
     if evidence and right:
-        with (
-            right,
-            st.card("What if", caption="Not a certificate: it assumes the same sampled error and KL."),
-        ):
+        cells = pd.DataFrame({"term": list(totals), "running_total": list(totals.values())})
+        with card.header_extras:
+            panels.download("CSV", "certificate-parts.csv", lambda: to_csv(cells))
+        caption = "Not a certificate: it assumes the same sampled error and KL."
+        with right, st.card("What if", caption=caption):
             _what_if(evidence)
 
 
@@ -127,7 +136,7 @@ def _what_if(evidence: Certificate) -> None:
     level = url.choice(second.selectbox, "Confidence", "confidence", levels)
     confidence = None if level == "own" else float(level)
     third.metric("What-if, no certificate", percent(anatomy.what_if(evidence, rows, confidence)))
-    panels.plot("what-if", charts.what_ifs(evidence, rows, confidence))
+    panels.plot("what-if", chart.figure(anatomy.what_ifs(evidence, rows, confidence), 285))
 
 
 def _mlflow(visit: Visit, study: Experiment, run_id: str) -> None:

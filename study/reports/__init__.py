@@ -1,8 +1,8 @@
-"""Tables and figures.
+"""Tables and figures, each described once.
 
-A study file names its report as MODULE.FUNCTION, or as MODULE for its function `build`. That takes
-`(results, runs)`, where `runs` are the finished runs at one scale, and returns a list of tables and pictures.
-`render` writes each in every format.
+`render` writes them as files, and the dashboard lays them out. `render/folder.py` lists the reports that a
+study file may name. Each takes `(results, runs)`, where `runs` are the finished runs at one scale, and
+returns a list of tables and pictures.
 """
 
 from __future__ import annotations
@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,3 @@ class Table:
     name: str
     caption: str
     cells: pd.DataFrame
-
-
-@dataclass(frozen=True)
-class Picture:
-    """A figure. `name` names its files."""
-
-    name: str
-    caption: str
-    figure: Figure

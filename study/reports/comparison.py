@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 
 from study.reports import Table
-from study.reports.marks import LEGEND
-from study.reports.published import published
+from study.reports.best import LEGEND
 from study.results import metric
 
 CELL = ["dataset", "row", "seed"]
@@ -28,6 +30,36 @@ HEADINGS = {
     "holdout_bound": "Hold-out bound",
     "majority_error": "Majority error",
 }
+
+
+@dataclass(frozen=True)
+class Published:
+    """The paper's numbers in one table: by data set and row, a value for each of `columns`."""
+
+    columns: list[str]
+    values: dict[str, dict[str, list[float | None]]]
+    errata: tuple[dict[str, Any], ...] = ()
+
+    def value(self, dataset: str, row: str, column: str) -> float | None:
+        """Return a cell, or None where the paper has none."""
+        values = self.values.get(dataset, {}).get(row)
+        return values[self.columns.index(column)] if values else None
+
+    def erratum(self, dataset: str, row: str, column: str) -> str | None:
+        """Say what is wrong with a cell, if anything."""
+        if self.value(dataset, row, column) is None:
+            return None
+        for entry in self.errata:
+            here = entry.get("dataset", dataset) == dataset and row in entry.get("rows", [row])
+            if here and column in entry["columns"]:
+                return entry["text"]
+        return None
+
+
+@cache
+def published(table: str) -> Published:
+    """Return the table of that name, such as "table2"."""
+    return Published(**yaml.safe_load(Path(__file__).with_name("published.yaml").read_bytes())[table])
 
 
 @dataclass(frozen=True)

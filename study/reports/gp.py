@@ -1,42 +1,158 @@
-"""The report of a grid of Gaussian processes: bound, test scores and learnt noise, over M and over time."""
+"""The reports of Gaussian processes: their fits, how tight their bounds are, and their solver's steps."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from boundlab.bounds.promise import lower_text, upper_text
-from study.reports import Picture, Table
-from study.reports.gp_layout import checkpoints, counted_axis, panels, variants, with_legend, with_variants
-from study.results import Results, metric
+from study.families.metrics import present
+from study.reports import Table, names
+from study.reports import gp_figures as figures
+from study.reports.gp_figures import STEPS, checkpoints, with_variants
+from study.reports.picture import Panel, Picture
+from study.results import Results
 
-_MEASURES = {
-    "lml_lower": "Lower bound on the LML (nats per row)",
-    **{name: metric(name).label for name in ("rmse", "nlpd", "noise")},
-}
-_LOGARITHMIC = ("rmse", "noise")
-_WITHOUT_INDUCING_POINTS = ("exact", "iterative")
+_MEASURES = {"lower_per_row": "lml-lower", "rmse": "rmse", "nlpd": "nlpd", "noise": "noise"}
+_DOTTED = " Dotted: the exact LML of the same fit."
+_SOLVER = ["cg_tolerance", "cg_warm_start"]
 
 
 def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
     """Return the table, then each measure against M and, where it was tracked, against time."""
     runs = with_variants(results, runs, ["n_inducing"])
     parts: list[Table | Picture] = [methods_table(runs)]
-    for measure in (name for name in _MEASURES if name in runs and runs[name].notna().any()):
-        name, label = measure.replace("_", "-"), _MEASURES[measure]
+    for measure in present(runs, _MEASURES):
+        name, label = _MEASURES[measure], names.plain(measure)
         caption = f"{label} against M: the mean over splits, with their range shaded."
-        parts.append(Picture(name, caption, _against_inducing_points(runs, measure)))
+        caption += _DOTTED if measure == "lower_per_row" and runs["gap"].notna().any() else ""
+        parts.append(_each_dataset(name, caption, runs, partial(figures.against_m, measure=measure)))
         if checkpoints(runs, measure).notna().any(axis=None):
             caption = f"{label} against time, at each method's largest M on the first split."
-            parts.append(Picture(f"{name}-progress", caption, _against_time(runs, measure)))
+            parts.append(
+                _each_dataset(
+                    f"{name}-progress", caption, runs, partial(figures.against_time, measure=measure)
+                )
+            )
     return parts
+
+
+def bounds(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
+    """Return a table and a figure for the brackets, and another pair for the log-determinant alone."""
+    runs = with_variants(results, runs, ["n_inducing"])
+    caption = "How far each method's lower bound lies below the exact LML."
+    gaps = _each_dataset("gap", caption, runs.dropna(subset="gap"), partial(figures.against_m, measure="gap"))
+    parts: list[Table | Picture] = [_brackets(runs), gaps]
+    if slacks := present(runs, figures.SLACKS):
+        surveyed, keys = runs.dropna(subset=slacks, how="all"), ["dataset", "variant", "n_inducing"]
+        means = surveyed.groupby(keys, as_index=False)[slacks].mean()
+        cells = means.drop(columns="variant") if means["variant"].nunique() == 1 else means
+        cells = cells.rename(columns={"dataset": "data set", "n_inducing": "M"})
+        cells = cells.rename(columns=lambda name: name.removeprefix("slack_").replace("_", " "))
+        caption = "What each bound on the log-determinant takes off the LML, in nats per row."
+        parts += [Table("slack", caption, cells), _each_dataset("slack", caption, surveyed, figures.slacks)]
+    return parts
+
+
+def steps(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
+    """Return the table, the steps against the tolerance, and CGLB's steps as training goes on."""
+    runs = with_variants(results, runs, _SOLVER)
+    stated = runs.dropna(subset=["cg_tolerance", "steps"])
+    caption = f"{STEPS} of L-BFGS, line search included, against the stopping tolerance."
+    parts: list[Table | Picture] = [
+        _steps_table(runs),
+        _each_dataset("tolerance", caption, stated, figures.against_tolerance),
+    ]
+    cglb = stated[stated["method"].str.startswith("cglb")]
+    if checkpoints(cglb, "cg_steps").notna().any(axis=None):
+        tolerance = min(cglb["cg_tolerance"], key=lambda value: abs(value - 1))
+        caption = f"{STEPS} as CGLB trains, at tolerance {tolerance:g}: the mean since the point before."
+        parts.append(
+            _each_dataset("training", caption, cglb[cglb["cg_tolerance"] == tolerance], figures.over_training)
+        )
+    return parts
+
+
+def _each_dataset(
+    name: str, caption: str, runs: pd.DataFrame, draw: Callable[[pd.DataFrame], Panel]
+) -> Picture:
+    return Picture(
+        name, "", caption, [replace(draw(own), title=data) for data, own in runs.groupby("dataset")]
+    )
+
+
+def overview(runs: pd.DataFrame) -> list[Picture]:
+    """Return each figure that one data set's runs can fill. The runs have their `variant`."""
+    pictures, sized = [], runs[runs["method"] != "exact"]
+    several = sized["n_inducing"].nunique() > 1
+    against_m = figures.against_m if several else figures.by_variant
+
+    def add(name: str, title: str, caption: str, panel: Panel) -> None:
+        pictures.append(Picture(name, title, caption, [panel]))
+
+    caption = "Higher is tighter." + (_DOTTED if several else "")
+    add("lower-bounds", "Lower bounds", caption, against_m(runs, "lower_per_row"))
+    if sized["gap"].notna().any():
+        add("gaps", "Distance from the exact LML", "Lower is tighter.", against_m(sized, "gap"))
+    caption = "From the lower to the upper bound, at each method's largest M. Diamond: the exact LML."
+    add("brackets", "The bracket", caption, figures.brackets(runs))
+    if present(runs, figures.SLACKS):
+        add("slack", "Bounds on the log-determinant", "What each takes off the LML.", figures.slacks(runs))
+    if runs["noise"].nunique() > 1:
+        add(
+            "noise",
+            "Learnt noise",
+            "A loose bound explains more of the data as noise.",
+            against_m(runs, "noise"),
+        )
+    for measure in present(runs, ["rmse", "nlpd"]):
+        label, caption = names.plain(measure), "On the standardised target, at each method's largest M"
+        if checkpoints(runs, measure).notna().any(axis=None):
+            add(
+                measure,
+                f"{label} against time",
+                f"{caption} on the first split.",
+                figures.against_time(runs, measure),
+            )
+        else:
+            add(measure, label, f"{caption}.", figures.by_variant(runs, measure))
+    if len(solved := runs[runs["steps"] > 0]):
+        caption = "At each method's largest M, line search included."
+        add("cg-steps", "Conjugate gradients", caption, figures.by_variant(solved, "steps"))
+    lead = "cg-steps" if runs["cg_warm_start"].nunique() > 1 else ""
+    return sorted(pictures, key=lambda picture: picture.name != lead)
+
+
+def finding(runs: pd.DataFrame) -> str:
+    """Set the best variant against the worst, each at its largest M."""
+    sized = runs[runs["method"] != "exact"]
+    largest = sized[sized["n_inducing"] == sized.groupby("variant")["n_inducing"].transform("max")]
+    means = largest.groupby("variant")[present(largest, ["lower_per_row", "nlpd", "fit_seconds"])].mean()
+    if sized["cg_warm_start"].nunique() > 1 and sized["iterations"].all():
+        cold, warm = sized["steps"].groupby(sized["cg_warm_start"]).mean()
+        return (
+            f"With the warm start, an iteration takes {warm:.3g} CG steps on average, against {cold:.3g} "
+            "without."
+        )
+    if len(means) < 2:
+        return ""
+    best, worst = means["lower_per_row"].idxmax(), means["lower_per_row"].idxmin()
+    gap, seconds = means.loc[best] - means.loc[worst], means.get("fit_seconds", pd.Series(dtype=float))
+    said = (
+        f"The lower bound is highest for {best}, {gap['lower_per_row']:.3g} nats a row above that of {worst}."
+    )
+    if "nlpd" in means:
+        said += f" The test NLPD is best for {means['nlpd'].idxmin()}."
+    return said + (f" Training is quickest for {seconds.idxmin()}." if seconds.any() else "")
 
 
 def methods_table(runs: pd.DataFrame) -> Table:
     """Return the means over splits of runs that have their `variant`."""
-    runs = runs.reindex(columns=runs.columns.union(["lml_exact", "lml_estimate", "rmse", "nlpd"], sort=False))
+    runs = runs.reindex(columns=runs.columns.union(["rmse", "nlpd"], sort=False))
     rows = []
     for (dataset, variant, m), own in runs.groupby(["dataset", "variant", "n_inducing"], sort=False):
-        per_row = own.filter(regex="^lml_[a-z]+$").div(own["n_train"], axis=0).mean(skipna=False)
+        per_row = own.filter(regex="_per_row$").mean(skipna=False)
         rows.append(
             {
                 "data set": dataset,
@@ -44,10 +160,10 @@ def methods_table(runs: pd.DataFrame) -> Table:
                 "M": "" if own["method"].iloc[0] == "exact" else str(m),
                 "splits": len(own),
                 "converged": int(own["converged"].sum()),
-                "lower": lower_text(per_row["lml_lower"]),
-                "exact": round(per_row["lml_exact"], 3),
-                "upper": upper_text(per_row["lml_upper"]),
-                "estimate (no bound)": round(per_row["lml_estimate"], 3),
+                "lower": lower_text(per_row["lower_per_row"]),
+                "exact": round(per_row["exact_per_row"], 3),
+                "upper": upper_text(per_row["upper_per_row"]),
+                "estimate (no bound)": round(per_row["estimate_per_row"], 3),
                 "RMSE": own["rmse"].mean(),
                 "NLPD": round(own["nlpd"].mean(), 3),
                 "noise": own["noise"].mean(),
@@ -61,45 +177,35 @@ def methods_table(runs: pd.DataFrame) -> Table:
     return Table("methods", caption, pd.DataFrame(rows))
 
 
-def _per_row(values: pd.Series, measure: str, rows: pd.Series | float) -> pd.Series:
-    return values / rows if measure == "lml_lower" else values
+def _brackets(runs: pd.DataFrame) -> Table:
+    above = runs["upper_per_row"] - runs["exact_per_row"]
+    runs = runs.assign(above=above, broken=(runs["gap"] < 0) | (above < 0))
+    cells = runs.groupby(["dataset", "variant", "n_inducing"], sort=False, as_index=False).agg(
+        below=("gap", "mean"), above=("above", "mean"), broken=("broken", "sum")
+    )
+    cells.columns = ["data set", "method", "M", "exact - lower", "upper - exact", "runs outside the bracket"]
+    return Table(
+        "brackets", "The distance from the exact LML to each end of the bracket, in nats per row.", cells
+    )
 
 
-def _scale_y(axes: Axes, measure: str) -> None:
-    """Use a logarithmic axis for a positive measure that spans more than a decade."""
-    low, high = axes.dataLim.intervaly
-    if measure in _LOGARITHMIC and 0 < 10 * low < high:
-        axes.set_yscale("log")
-
-
-def _against_inducing_points(runs: pd.DataFrame, measure: str) -> Figure:
-    figure, drawn = panels(runs, "Inducing points M", _MEASURES[measure])
-    for axes, of_dataset in drawn:
-        for name, look, own in variants(of_dataset):
-            values = _per_row(own[measure], measure, own["n_train"]).groupby(own["n_inducing"])
-            means = values.mean()
-            if own["method"].iloc[0] in _WITHOUT_INDUCING_POINTS and len(means) == 1:
-                axes.axhline(means.iloc[0], color=look["color"], linestyle=":", label=name)
-            else:
-                axes.plot(means, label=name, **look)
-                axes.fill_between(
-                    means.index, values.min(), values.max(), color=look["color"], alpha=0.12, lw=0
-                )
-        sized = of_dataset[of_dataset["method"] != "exact"]
-        counted_axis(axes, (sized if len(sized) else of_dataset)["n_inducing"])
-        _scale_y(axes, measure)
-    return with_legend(figure)
-
-
-def _against_time(runs: pd.DataFrame, measure: str) -> Figure:
-    figure, drawn = panels(runs, "Seconds of training", _MEASURES[measure])
-    for axes, of_dataset in drawn:
-        for name, look, own in variants(of_dataset):
-            run = own.sort_values(["n_inducing", "seed"], ascending=[False, True]).head(1)
-            values = checkpoints(run, measure).iloc[0].dropna()
-            seconds = [*checkpoints(run, "seconds").iloc[0][values.index], run["fit_seconds"].iloc[0]]
-            values = _per_row(pd.Series([*values, run[measure].iloc[0]]), measure, run["n_train"].iloc[0])
-            axes.plot(seconds, values, label=name, **look)
-        axes.set_xscale("log")
-        _scale_y(axes, measure)
-    return with_legend(figure)
+def _steps_table(runs: pd.DataFrame) -> Table:
+    rows = [
+        {
+            "data set": dataset,
+            "method": variant,
+            "tolerance": "default" if pd.isna(tolerance) else f"{tolerance:g}",
+            "start": "warm" if warm else "cold",
+            "iterations": own["iterations"].mean(),
+            STEPS: round(own["steps"].mean(), 1),
+            "lower bound": lower_text(own["lower_per_row"].mean()),
+            "RMSE": own["rmse"].mean() if "rmse" in own else None,
+        }
+        for (dataset, variant, tolerance, warm), own in runs.groupby(
+            ["dataset", "variant", *_SOLVER], sort=False, dropna=False
+        )
+    ]
+    caption = (
+        "Conjugate-gradient steps, and the lower bound on the LML that the fit reached, in nats per row."
+    )
+    return Table("steps", caption, pd.DataFrame(rows))

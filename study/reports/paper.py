@@ -1,18 +1,15 @@
 """Tables 2 to 6 and Figure 3 of Pérez-Ortiz et al. (2021). A study file names one as `paper.table2`."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import cycle
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from study.reports import Picture, Table
-from study.reports.comparison import CELL, Comparison, Layout
-from study.reports.marks import marks
-from study.reports.published import published
-from study.reports.render.style import MARKERS, plain, plain_log_axis
+from study.reports import Table
+from study.reports.best import marks
+from study.reports.comparison import CELL, Comparison, Layout, published
+from study.reports.picture import COLOURS, SYMBOLS, Axis, Panel, Picture, Trace, equality
 from study.results import Results
 
 
@@ -33,7 +30,7 @@ def _layers(run: Any) -> str:
     return f"{run.depth} x {run.width}" if run.architecture == "fcn" else run.architecture
 
 
-_LAYOUTS = {
+LAYOUTS = {
     layout.name: layout
     for layout in [
         Layout("table2", "Table 2: with and without validation.", "Validation", _validation),
@@ -50,7 +47,8 @@ _LAYOUTS = {
 }
 
 
-def _build(layout: Layout, results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
+def build(layout: Layout, results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
+    """Return one of the tables, with its baselines and marks, and Figure 3."""
     scale = runs["scale"].iloc[0]
     others = [
         results.library.results(study)
@@ -64,9 +62,6 @@ def _build(layout: Layout, results: Results, runs: pd.DataFrame) -> list[Table |
     comparison = Comparison(layout, winners, list(results.planned[scale]))
     tables = [comparison.main_table(), comparison.baselines_table(), *comparison.marks_table()]
     return [*tables, _figure3([results, *others], scale)]
-
-
-table2, table3, table4, table5, table6 = (partial(_build, layout) for layout in _LAYOUTS.values())
 
 
 def _marked(layout: Layout, results: Results, runs: pd.DataFrame) -> pd.DataFrame:
@@ -86,17 +81,17 @@ def _figure3(studies: list[Results], scale: str) -> Picture:
     tables = [
         (layout.name, layout.winners(runs))
         for study in studies
-        if (layout := _LAYOUTS.get(study.report.removeprefix("paper.")))
-        and len(runs := study.finished(scale))
+        if (layout := LAYOUTS.get(study.report.removeprefix("paper."))) and len(runs := study.finished(scale))
     ]
     points = pd.concat([winners for _, winners in tables])
     titles = {"certificate": "Choices paid", "certificate_single": "Single run, as in the paper"}
-    figure = _tightness(points, titles, width=7.5)
-    absent = [name.replace("table", "Table ") for name in _LAYOUTS if name not in dict(tables)]
+    absent = [name.replace("table", "Table ") for name in LAYOUTS if name not in dict(tables)]
     caption = (
         f"Figure 3: the {len(points)} runs behind the tables at this scale. The dashed line is equality."
     )
-    return Picture("figure3", caption + (f" Not run yet: {', '.join(absent)}." if absent else ""), figure)
+    return _tightness(
+        "figure3", caption + (f" Not run yet: {', '.join(absent)}." if absent else ""), points, titles
+    )
 
 
 def published_figure3() -> Picture:
@@ -104,33 +99,26 @@ def published_figure3() -> Picture:
     columns = ["test_error", "certificate_single"]
     rows = [
         [dataset, *(table.value(dataset, row, column) for column in columns)]
-        for table in map(published, _LAYOUTS)
+        for table in map(published, LAYOUTS)
         for dataset, values in table.values.items()
         for row in values
         if not table.erratum(dataset, row, "test_error")
     ]
     points = pd.DataFrame(rows, columns=["dataset", *columns]).dropna()
-    figure = _tightness(points, {"certificate_single": "Published"}, width=4.5)
-    return Picture(
-        "figure3-published", f"The {len(points)} certificates in the paper's Tables 2 to 6.", figure
-    )
+    caption = f"The {len(points)} certificates in the paper's Tables 2 to 6."
+    return _tightness("figure3-published", caption, points, {"certificate_single": "Published"})
 
 
-def _tightness(points: pd.DataFrame, titles: dict[str, str], width: float) -> Figure:
-    figure = Figure((width, 3.6))
-    panels = figure.subplots(1, len(titles), sharex=True, sharey=True, squeeze=False)[0]
-    ends = [points["test_error"][points["test_error"] > 0].min(), points[list(titles)].max(axis=None)]
-    for panel, (column, title) in zip(panels, titles.items(), strict=True):
-        for (dataset, own), marker in zip(points.groupby("dataset"), cycle(MARKERS), strict=False):
-            panel.scatter(
-                own["test_error"], own[column], 16, marker=marker, alpha=0.8, lw=0, label=plain(dataset)
+def _tightness(name: str, caption: str, points: pd.DataFrame, titles: dict[str, str]) -> Picture:
+    errors, panels = points["test_error"], []
+    line = equality(errors[errors > 0].min(), points[list(titles)].max(axis=None))
+    for column, title in titles.items():
+        traces = [
+            Trace(own["test_error"], own[column], dataset, colour, symbol=symbol, opacity=0.8)
+            for (dataset, own), colour, symbol in zip(
+                points.groupby("dataset"), cycle(COLOURS), cycle(SYMBOLS)
             )
-        panel.plot(ends, ends, "--", color="grey", lw=0.8)
-        panel.set(title=title, xlabel="Test error (stochastic)", yscale="log")
-        plain_log_axis(panel.yaxis)
-        if (points["test_error"] > 0).all():
-            panel.set(xscale="log")
-            plain_log_axis(panel.xaxis)
-    panels[0].set(ylabel="Certificate")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
-    return figure
+        ]
+        across, up = Axis("Test error (stochastic)", log=True), Axis("Certificate", log=True)
+        panels.append(Panel([*traces, line], across, up, title))
+    return Picture(name, "Figure 3", caption, panels, shared=True)

@@ -1,20 +1,21 @@
-"""The report of a grid of PNNs: the paper's Figure 2, its best runs, and which settings matter."""
+"""The reports of a grid of PNNs: the paper's Figure 2, the best runs, and which settings matter."""
 
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import cycle
 
-import matplotlib as mpl
+import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from boundlab.bounds.promise import separately
-from study.reports import Picture, Table
-from study.reports.importance import importances
-from study.reports.marks import remarks
-from study.reports.render.style import plain, plain_log_axis
-from study.reports.render.text import bound_text
-from study.results import Results
+from study.families.metrics import present
+from study.reports import Table, names
+from study.reports.best import remarks
+from study.reports.picture import COLOURS, SYMBOLS, Axis, Panel, Picture, Trace, equality
+from study.reports.settings import importances
+from study.results import Results, metric
 
 AXES = {
     "test_error": "Test error (stochastic)",
@@ -56,6 +57,52 @@ def figure2(runs: pd.DataFrame) -> list[Table | Picture]:
     return [*(_picture(*dataset) for dataset in _by_dataset(runs)), _agreement(runs)]
 
 
+def objectives(results: Results, runs: pd.DataFrame) -> list[Table]:
+    """Return each objective's best run, for each data set and share of the rows that learns the prior."""
+    keys = ["dataset", "prior_fraction", "objective"]
+    best = runs.loc[runs.groupby(keys)["certificate"].idxmin()].sort_values([*keys[:2], "certificate"])
+    shown = [name for name in ("certificate", "test_error", "kl") if name in best]
+    cells = best[keys].assign(**{name: best[name].map(metric(name).text) for name in shown})
+    caption = "The run with the best certificate for each objective."
+    return [Table("objectives", caption, cells.rename(columns=lambda name: metric(name).label))]
+
+
+def certificates(
+    runs: pd.DataFrame, bound: str = "certificate", colour: str | None = "prior_scale", *, log: bool = True
+) -> Picture:
+    """Return Figure 2: a panel for each of `AXES` that the runs have. Its markers keep the runs' index.
+
+    A setting's numbers are coloured along a ramp, and its words by colour and shape.
+    """
+    values = runs[colour] if colour else pd.Series("", runs.index)
+    groups = list(runs.groupby(names.groups(values)))
+    ramp = [(place, "circle") for place in np.linspace(0, 1, len(groups)).tolist()]
+    looks: list[tuple[str | float, str]] = [
+        *(ramp if names.is_numeric(values) else zip(COLOURS, SYMBOLS, strict=True))
+    ]
+    size, panels = 9 if len(runs) < 100 else 6, []
+    for column in present(runs, AXES):
+        traces = [
+            Trace(own[column], own[bound], name, shade, symbol=symbol, size=size, opacity=0.8)
+            for (name, own), (shade, symbol) in zip(groups, cycle(looks))
+        ]
+        if column == "test_error":
+            least = runs[bound].min()
+            traces.append(
+                equality(np.clip(runs[column].min(), 0.8 * least, least), max(runs[column].max(), least))
+            )
+        correlation = rank_correlation(runs, bound, column)
+        panels.append(
+            Panel(
+                traces,
+                Axis(AXES[column], log, metric(column).rate),
+                Axis(names.plain(bound), log, rate=True),
+                "" if math.isnan(correlation) else f"Rank correlation {correlation:.3f}",
+            )
+        )
+    return Picture("certificates", "Figure 2", "", panels, shared=True, legend=names.plain(colour or ""))
+
+
 def rank_correlation(runs: pd.DataFrame, first: str, second: str) -> float:
     """Return Spearman's correlation, or NaN where a column does not vary."""
     ranks = runs[[first, second]].dropna().rank()  # pandas's own "spearman" takes a second to import SciPy
@@ -75,7 +122,11 @@ def _by_dataset(runs: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
 
 def _picture(suffix: str, dataset: str, runs: pd.DataFrame) -> Picture:
     caption = f"Figure 2: the certificate of {len(runs)} runs on {dataset}. The dashed line is equality."
-    return Picture(f"figure2{suffix}", caption, _figure(runs, dataset))
+    picture = certificates(runs)
+    panels = [
+        replace(panel, y=replace(panel.y, title=f"Certificate on {dataset}")) for panel in picture.panels
+    ]
+    return replace(picture, name=f"figure2{suffix}", caption=caption, panels=panels)
 
 
 def _agreement(runs: pd.DataFrame) -> Table:
@@ -95,27 +146,5 @@ def _agreement(runs: pd.DataFrame) -> Table:
 
 def _best(runs: pd.DataFrame, varied: list[str]) -> pd.DataFrame:
     best = runs.nsmallest(_BEST, "certificate")
-    bounds = best[["certificate", "certificate_single", "holdout_bound"]].map(bound_text)
+    bounds = best[["certificate", "certificate_single", "holdout_bound"]].map(metric("certificate").text)
     return pd.concat([bounds, best[["test_error", "majority_error", "kl", *varied]]], axis=1)
-
-
-def _figure(runs: pd.DataFrame, dataset: str) -> Figure:
-    figure = Figure((9.5, 3.3))
-    panels = figure.subplots(1, len(AXES), sharey=True)
-    groups = list(runs.groupby("prior_scale"))
-    for panel, (column, label) in zip(panels, AXES.items(), strict=True):
-        for shade, (scale, own) in enumerate(groups):
-            colour = mpl.colormaps["viridis"](0.9 * shade / max(1, len(groups) - 1))
-            panel.scatter(
-                own[column], own["certificate"], 11, color=colour, alpha=0.75, lw=0, label=f"{scale:g}"
-            )
-        panel.set(xlabel=label, yscale="log", xscale="log" if (runs[column] > 0).all() else "linear")
-        wide = runs[column].max() > 100 * runs[column].min()  # Matplotlib's powers of ten suit that
-        if panel.get_xscale() == "log" and not wide:
-            plain_log_axis(panel.xaxis)
-    plain_log_axis(panels[0].yaxis)
-    ends = [runs["test_error"].min(), runs["certificate"].max()]
-    panels[0].plot(ends, ends, "--", color="grey", lw=0.8)
-    panels[0].set(ylabel=f"Certificate on {plain(dataset)}")
-    figure.legend(*panels[0].get_legend_handles_labels(), title="Prior scale", loc="outside right center")
-    return figure

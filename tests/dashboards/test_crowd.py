@@ -8,7 +8,16 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
-from boundlab.dashboards.charts.certificates import Scatter
+from boundlab.dashboards.crowd import Scatter
+from study.reports.pnn import certificates
+
+
+def scatter_of(runs, log):
+    return Scatter(
+        certificates(runs, colour=None, log=log),
+        runs.assign(run_id=runs.index),
+        lambda some: some["kl"].map(str),
+    )
 
 
 @pytest.fixture
@@ -20,7 +29,7 @@ def runs():
 
 @pytest.mark.parametrize("log", [False, True])
 def test_every_run_has_a_dot_where_the_axes_put_it(runs, log):
-    layout = Scatter(runs, "certificate", colour=None, details=[], log=log).figure.layout
+    layout = scatter_of(runs, log).figure.layout
     [image], points = layout.images, np.log10(runs) if log else runs
     painted = imread(io.BytesIO(base64.b64decode(image.source.partition(",")[2])))[..., 3] > 0
     down = (image.y - points["certificate"]) / image.sizey * len(painted)
@@ -31,7 +40,7 @@ def test_every_run_has_a_dot_where_the_axes_put_it(runs, log):
 
 
 def test_a_box_or_a_lasso_picks_the_runs_in_the_picture_too(runs):
-    scatter = Scatter(runs, "certificate", colour=None, details=[], log=True)
+    scatter = scatter_of(runs, log=True)
     nothing = {"points": [], "box": [], "lasso": []}
     inside = runs["kl"].between(0.1, 1) & runs["certificate"].between(0.09, 0.9)
     box = {"xref": "x", "x": [1, 0.1], "y": [0.09, 0.9]}

@@ -202,7 +202,7 @@ def test_the_paper_page_shows_the_reports_own_tables_and_figures(page, out):
     expect(page.get_by_role("img", name="in the paper's Tables 2 to 6")).to_be_visible()
     assert downloaded(page, page.get_by_role("button", name="PDF").first).startswith(b"%PDF")
     page.get_by_text("Table 4", exact=True).click()
-    expect(page.get_by_test_id("stCode")).to_contain_text("study.grid e5 --scale laptop")
+    expect(page.get_by_test_id("stCode")).to_contain_text("grid e5 --scale laptop")
     page.goto("/paper?part=figure2&study=mine")
     expect(page.get_by_role("img", name=f"4 runs on {DATA}")).to_be_visible()
 

@@ -1,35 +1,42 @@
 """Building a study's report and writing it to a folder."""
 
-import importlib
-import io
-import pkgutil
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from study import reports
-from study.errors import InputError
-from study.reports import Picture, Table
+import pandas as pd
+
+from study.errors import InputError, unknown
+from study.reports import Table, best, gp, paper, pnn
+from study.reports.picture import Picture
 from study.reports.render.latex import to_latex
-from study.reports.render.style import paper_style
+from study.reports.render.picture import render
 from study.reports.render.text import markdown_text, to_csv, to_markdown
 from study.results import Results, family_of
 from study.storage.output_dir import write_whole, writing_to
 
+_REPORTS: dict[str, Callable[[Results, pd.DataFrame], Sequence[Table | Picture]]] = {
+    "best": best.build,
+    "pnn": pnn.build,
+    "objectives": pnn.objectives,
+    "gp": gp.build,
+    "gp_bounds": gp.bounds,
+    "gp_steps": gp.steps,
+    **{f"paper.{name}": partial(paper.build, layout) for name, layout in paper.LAYOUTS.items()},
+}
+
 
 def build_parts(results: Results, scale: str) -> list[Table | Picture]:
     """Return the tables and figures. A study that names no report gets its family's."""
-    module, _, function = (results.report or family_of(results.family).report).partition(".")
-    known = [found.name for found in pkgutil.iter_modules(reports.__path__)]
-    build = None
-    if module in known:
-        build = getattr(importlib.import_module(f"{reports.__name__}.{module}"), function or "build", None)
-    if results.report and not callable(build):
+    name = results.report or family_of(results.family).report
+    if name not in _REPORTS:
         raise InputError(
-            f"{results.name} names the unknown report {results.report!r}. Correct or remove `report` in its "
-            "study file (docs/reference/study-files.md lists them), and run the study again."
+            f"in the study {results.name}: {unknown('report', name, _REPORTS)} Correct or remove `report` in "
+            "its study file, and run the study again."
         )
     runs = results.finished(scale)
-    with paper_style():
-        return build(results, runs) if build and len(runs) else []
+    parts = _REPORTS[name](results, runs) if len(runs) else []
+    return [part for part in parts if isinstance(part, Table) or part.panels]
 
 
 def write_report(results: Results, scale: str, folder: Path) -> str:
@@ -55,11 +62,3 @@ def write_report(results: Results, scale: str, folder: Path) -> str:
         for name, content in files.items():
             write_whole(folder / name, content)
     return "\n".join(page)
-
-
-def render(picture: Picture, kind: str) -> bytes:
-    """Return a picture as a "png" or a "pdf"."""
-    buffer = io.BytesIO()
-    with paper_style():
-        picture.figure.savefig(buffer, format=kind)
-    return buffer.getvalue()

@@ -5,16 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from boundlab.bounds.promise import upper_text
 from study.reports import Table
 
 _FORMULA = re.compile(r"\s*[=+\-@]\s*\S|[\t\r]")  # a sign alone is none, and is a common label
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?")
-
-
-def bound_text(bound: float, places: int = 4) -> str:
-    """Print an upper bound, rounded up."""
-    return "" if pd.isna(bound) else upper_text(bound, places)
 
 
 def markdown_text(text: str) -> str:

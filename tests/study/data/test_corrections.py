@@ -17,7 +17,7 @@ from study.data.options import FileOptions
 from study.data.sources import Sources
 from study.errors import InputError
 from study.fit.export import export
-from study.reports.importance import importances
+from study.reports.settings import importances
 from study.tracking.provenance import Provenance
 
 

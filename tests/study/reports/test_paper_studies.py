@@ -11,7 +11,7 @@ from study.data.sources import Sources
 from study.engine.plan import plan_runs
 from study.errors import InputError
 from study.fit.export import export
-from study.reports.paper import _LAYOUTS
+from study.reports.paper import LAYOUTS
 from study.reports.render.folder import write_report
 from study.results import load_results, load_runs
 
@@ -43,7 +43,7 @@ def test_the_paper_scale_has_the_papers_runs(name, count):
 @pytest.mark.parametrize("name", ["e2", "e3", "e4", "e5", "e5-cnn"])
 def test_halving_sets_no_cell_of_a_table_against_another(name):
     study = Study(*read_study_file(name))
-    layout = _LAYOUTS[study.file.report.removeprefix("paper.")]
+    layout = LAYOUTS[study.file.report.removeprefix("paper.")]
     for data in study.data:
         places = {(case, layout.row(settings)) for settings, case in study.cases(data).items()}
         assert len(places) == len(dict(places))

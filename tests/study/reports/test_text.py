@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 from study.reports import Table
 from study.reports.render.latex import to_latex
-from study.reports.render.text import bound_text, to_csv, to_markdown
+from study.reports.render.text import to_csv, to_markdown
 
 NASTY = ["<b>x</b>", "a|b", "*a* _b_ `c`", "[a](b)", "![a](b)", "&amp;", "~~a~~", "\\*"]
 
@@ -47,10 +47,6 @@ def test_csv_keeps_every_digit_and_disarms_formulas():
         ["'-2+3", "3000"],
         ["a,\n", ""],
     ]
-
-
-def test_a_bound_in_a_table_rounds_up():
-    assert bound_text(0.12341) == "0.1235"
 
 
 def test_a_sign_alone_is_a_label_and_no_formula():

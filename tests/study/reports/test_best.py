@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from study.reports.marks import _improving
+from study.reports.best import _improving
 from study.reports.render.folder import write_report
 from study.results import load_results
 

@@ -1,4 +1,4 @@
-"""The numbers that the pages work out for themselves."""
+"""The numbers that are worked out for the dashboard's pages."""
 
 import math
 from dataclasses import asdict, replace
@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from boundlab.bounds import Certificate, binary_kl
 from boundlab.bounds.promise import confidence_text
-from boundlab.dashboards import anatomy, measures
-from boundlab.dashboards.advice import suggestion
-from boundlab.dashboards.charts import wrapped
 from study.families import Metric
 from study.families.pnn.settings import PNNSettings
+from study.reports import names
+from study.reports import run as anatomy
+from study.reports.settings import suggestion
 from study.results import Results, metric
 
 EVIDENCE = Certificate(errors=9001, draws=150_000, n_cert=3000, kl=12.0, priors_tried=36, runs_tried=144)
@@ -61,23 +61,19 @@ def test_a_certificate_from_other_arithmetic_is_not_taken_apart():
 def test_a_table_rounds_a_bound_as_the_text_does(value):
     for name in ("certificate", "lower_per_row"):
         for near in (math.nextafter(value, -1e9), value, math.nextafter(value, 1e9)):
-            assert measures.as_shown(pd.Series([near], name=name)).item() == float(metric(name).text(near))
+            assert names.as_shown(pd.Series([near], name=name)).item() == float(metric(name).text(near))
 
 
 def test_a_table_rounds_a_rate_that_lies_halfway_as_the_text_does():
     rates = pd.Series([wrong / 20_000 for wrong in range(501, 601, 2)], name="test_error")
-    shown = [f"{100 * rate:.2f}%" for rate in measures.as_shown(rates)]
-    assert shown == [measures.measure_text("test_error", rate) for rate in rates]
-
-
-def test_a_long_label_is_broken_into_lines_and_stays_text():
-    assert wrapped("loans that are <b>refused</b>", 14) == "loans that are<br>&lt;b&gt;refused&lt;/b&gt;"
+    shown = [f"{100 * rate:.2f}%" for rate in names.as_shown(rates)]
+    assert shown == [names.measure_text("test_error", rate) for rate in rates]
 
 
 def test_bounds_round_outwards():
-    assert measures.as_shown(pd.Series([0.12341], name="holdout_bound")).item() == 0.1235
-    assert measures.measure_text("lower_per_row", -0.12341) == "-0.1235"
-    assert measures.measure_text("upper_per_row", -0.12349) == "-0.1234"
+    assert names.as_shown(pd.Series([0.12341], name="holdout_bound")).item() == 0.1235
+    assert names.measure_text("lower_per_row", -0.12341) == "-0.1235"
+    assert names.measure_text("upper_per_row", -0.12349) == "-0.1234"
 
 
 @pytest.mark.parametrize(("family", "own", "best"), [("pnn", "94%", "94%"), ("search", "96.5%", "91.4%")])

@@ -10,6 +10,8 @@ from study.results import metric
 MOST_LEVELS = 12
 """A setting with more values than this is shown as a range."""
 
+_RANGES = 6
+
 
 def plain(name: str) -> str:
     """Return a column's name as a reader would say it."""
@@ -56,3 +58,39 @@ def levels(column: pd.Series) -> pd.Series:
     texts = [value_text(value) for value in values]
     order = list(dict.fromkeys(texts if is_numeric(column) else sorted(texts)))
     return pd.Series(pd.Categorical(texts, order).take(codes), column.index)
+
+
+def groups(column: pd.Series) -> pd.Series:
+    """The same, but too many numbers fall into a few ranges, with about as many runs in each."""
+    if not is_continuous(column):
+        return levels(column)
+    tops = column.groupby(pd.qcut(column, _RANGES, duplicates="drop")).transform("max")
+    brief_tops = tops.map({top: float(f"{top:.3g}") for top in tops.unique()})
+    tops = brief_tops if brief_tops.nunique() == tops.nunique() else tops
+    return levels(tops).cat.rename_categories(lambda top: top if top == "null" else f"≤ {top}")
+
+
+def measure_text(name: str, value: float | None) -> str:
+    """Print a result."""
+    return metric(name).shown(value)
+
+
+def as_shown(column: pd.Series) -> pd.Series:
+    """Round a column of bounds or rates as `measure_text` would. Leave any other column as it is."""
+    kind = metric(str(column.name))
+    if kind.bound:
+        return -_rounded_up(-column) if kind.bound == "lower" else _rounded_up(column)
+    return pd.Series([round(rate, 4) for rate in column.tolist()], column.index) if kind.rate else column
+
+
+def _rounded_up(bounds: pd.Series) -> pd.Series:
+    nearest = (bounds * 10_000).round()
+    return (nearest + (nearest / 10_000 < bounds)) / 10_000
+
+
+def lines(runs: pd.DataFrame, measures: list[str], settings: list[str]) -> pd.Series:
+    """Describe each run, with a line for each of these results and settings."""
+    texts = {name: [measure_text(name, value) for value in runs[name].tolist()] for name in measures}
+    texts |= {name: levels(runs[name]).tolist() for name in settings}
+    named = [[f"{plain(name)} {text}" for text in column] for name, column in texts.items()]
+    return pd.Series(map("\n".join, zip(*named, strict=True)), runs.index)

@@ -1,0 +1,73 @@
+"""The figures and tables of what one command found."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from boundlab.bounds.promise import lower_text, upper_text
+from study.reports import names
+from study.reports.accounts.account import Bar
+from study.reports.picture import ORANGE, Axis, Panel, Picture, Trace, bar
+from study.results import Results
+from study.tracking.records import Logged
+
+
+def claims(bars: Sequence[Bar]) -> Picture:
+    """Draw each claim's estimate and bound."""
+    panel = _spans(
+        [f"{b.name}\nat {'most' if b.upper else 'least'} {b.text} ({b.count})" for b in bars],
+        [(0, b.bound) if b.upper else (b.bound, 1) for b in bars],
+        [b.estimate for b in bars],
+        Axis(rate=True, span=(-0.01, 1.01)),
+    )
+    caption = "The dot is what was measured, and the bar is where the true rate is proved to lie."
+    return Picture("claims", "The claims", caption, [panel])
+
+
+def brackets(summary: Mapping[str, Any]) -> Picture:
+    """Draw the deterministic bracket and the tight one, with the exact value where it is known."""
+    spans = {"Always": (summary["lml_lower"], summary["lml_upper"])}
+    if summary.get("lml_tight_steps"):
+        chance = f"But for a chance of {summary['lml_tight_delta']:g}"
+        spans[chance] = summary["lml_tight_lower"], summary["lml_tight_upper"]
+    labels = [f"{name}\n{lower_text(low, 2)} to {upper_text(high, 2)}" for name, (low, high) in spans.items()]
+    low, high = spans["Always"]
+    across = Axis("Nats", span=(low - 1 - (high - low) / 20, high + 1 + (high - low) / 20))
+    panel = _spans(labels, list(spans.values()), [summary["lml_exact"]] * len(spans), across)
+    return Picture("bracket", "The bracket", "Where the log marginal likelihood lies.", [panel])
+
+
+def _spans(
+    labels: list[str], spans: list[tuple[float, float]], dots: list[float | None], across: Axis
+) -> Panel:
+    traces = [bar(row, *span, opacity=0.55) for row, span in enumerate(spans)]
+    traces.append(Trace(dots, range(len(dots)), colour=ORANGE, symbol="circle", size=11))
+    return Panel(traces, across, Axis.of_rows(labels))
+
+
+def tried(results: Results, run: Logged, summary: Mapping[str, Any]) -> pd.DataFrame:
+    """List the kernels or the trials among which a command chose."""
+    if kernels := summary.get("kernels_tried"):
+        lower = [names.measure_text("lml_lower", each["lower"]) for each in kernels]
+        chosen = ["yes"] + [""] * (len(kernels) - 1)
+        return pd.DataFrame(
+            {"Kernel": [k["kernel"] for k in kernels], "Score on a sample": lower, "Chosen": chosen}
+        )
+    search = run.tags["key"].partition("-")[0]
+    trials = [t for t in results.logged.values() if t.tags["key"].startswith(search) and t is not run]
+    rows = []
+    for trial in sorted(trials, key=lambda trial: trial.metrics.get("validation_loss", float("inf"))):
+        recipe = {name: value for name, value in trial.settings.items() if name not in ("dataset", "seed")}
+        error = names.measure_text("validation_error", trial.metrics.get("validation_error"))
+        rows.append(
+            {
+                "Model": recipe["kind"],
+                "Validation error": error or "failed",
+                "In the vote": "yes" * (recipe in summary.get("members", [])),
+                "Settings": ", ".join(
+                    f"{name} {names.brief(value)}" for name, value in recipe.items() if name != "kind"
+                ),
+            }
+        )
+    return pd.DataFrame(rows)
