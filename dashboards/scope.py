@@ -104,10 +104,12 @@ def choose_scale(results: Results, default: str | None = None) -> str:
 def choose_scope(results: Results, scale: str | None = None, dataset: str | None = None) -> Scope:
     """Let the reader choose a scale and a data set, starting from these."""
     scale = choose_scale(results, scale)
-    runs, names = results.runs[results.runs["scale"] == scale], sorted(results.planned[scale])
+    runs = results.runs[results.runs["scale"] == scale]
+    if not (datasets := sorted({*results.planned[scale], *runs["dataset"]})):
+        raise nothing_finished(runs)
     done = sorted(runs.loc[runs["status"] == "finished", "dataset"].unique())
-    default = next((name for name in [dataset, *done] if name in names), None)
-    dataset = _choose("Data set", "data", names, default, forget=("run", "other"))
+    default = next((name for name in [dataset, *done] if name in datasets), None)
+    dataset = _choose("Data set", "data", datasets, default, forget=("run", "other"))
     return Scope(results, scale, dataset, results.metrics.with_ratios(runs[runs["dataset"] == dataset]))
 
 

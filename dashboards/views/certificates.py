@@ -78,7 +78,8 @@ def _headline(scope: Scope, runs: pd.DataFrame) -> None:
     best = runs.loc[runs["certificate"].idxmin()]
     labels = {"certificate": "Best certificate"} | _HEADLINES
     panels.figures({labels[n]: names.measure_text(n, best[n]) for n in labels if pd.notna(best.get(n))})
-    status, planned = scope.runs["status"], scope.results.planned[scope.scale][scope.dataset]
+    status = scope.runs["status"]
+    planned = scope.results.planned[scope.scale].get(scope.dataset, len(status))
     gaps = {word: int((status == word).sum()) for word in ("failed", "pruned")} | {
         "not run": planned - len(status)
     }

@@ -65,9 +65,10 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
         tally = f"{finished:,} of {total:,} runs finished" + (f", {failed:,} failed" if failed else "")
         if pruned := int((runs["status"] == "pruned").sum()):
             tally += f" ({pruned:,} of them pruned)"
+        size = "" if results.is_of_commands else f" · {scale} scale"
         st.html(
             f'<div class="study"><h2>{escape(results.title)}</h2>'
-            f'<p class="note">{escape(results.name)} · {escape(results.family)} · {scale} scale</p>'
+            f'<p class="note">{escape(results.name)} · {escape(results.family)}{escape(size)}</p>'
             f'<div class="progress"><div class="finished" style="width:{finished / (total or 1):.2%}"></div>'
             f'<div class="failed" style="width:{failed / (total or 1):.2%}"></div></div>{tally}</div>'
         )
@@ -94,7 +95,7 @@ def _best(
 ) -> tuple[pd.DataFrame, list[str | None], list[str]]:
     columns, rows, links = results.metrics.headlines(runs), [], list[str | None]()
     certified, warnings = "certificate" in columns, list[str]()
-    for dataset in sorted(results.planned[scale]):
+    for dataset in sorted({*results.planned[scale], *runs["dataset"]}):
         own = runs[runs["dataset"] == dataset]
         row = {"Data set": dataset, "Runs": f"{len(own):,}"}
         links.append(None)

@@ -12,7 +12,7 @@ from study.reports.picture import Axis, Panel, Picture, Trace, bar
 from study.reports.pnn import certificates
 from study.reports.render.picture import render
 
-AWKWARD = r"_$\no$<b>"
+AWKWARD = r"_$\no$<i>"
 
 
 def test_both_draw_a_bar_where_it_is_described_and_keep_text_as_text():
@@ -33,7 +33,7 @@ def test_both_draw_a_bar_where_it_is_described_and_keep_text_as_text():
     drawn = figure(picture)
     assert (min(drawn.data[1].x), max(drawn.data[1].x), drawn.data[1].fill) == (0.5, 0.75, "toself")
     assert drawn.layout.yaxis.range[0] > drawn.layout.yaxis.range[1]
-    assert "<b>" not in repr(drawn.to_dict()) and "&lt;b&gt;" in drawn.data[2].text[0]
+    assert "<i>" not in repr(drawn.to_dict()) and "&lt;i&gt;" in drawn.data[2].text[0]
 
 
 @pytest.mark.parametrize(("least", "log"), [(0.001, True), (0, False), (np.nan, True)])
