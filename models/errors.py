@@ -1,7 +1,9 @@
 """The error for anything that the user can put right."""
 
 import difflib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -10,6 +12,29 @@ class InputError(ValueError):
 
 class LayoutError(InputError):
     """A table was read, but lacks a column or the shape that was asked for."""
+
+
+def as_arguments(text: str, **names: str) -> str:
+    """Reword a command's flags as Python's arguments. `names` has those that Python calls otherwise."""
+    names = {"claim": "claims", "check": "checks", "cost": "costs"} | names
+
+    def argument(flag: re.Match[str]) -> str:
+        name, value = flag[1].replace("-", "_"), flag[2]
+        if name == "independent":
+            return "independent=True" + (value or "")
+        return f"{names.get(name, name)}={(value or '').lstrip()}"
+
+    return re.sub(r"(?<![\w'\"-])--([a-z][a-z-]*[a-z])( '[^']*')?", argument, text)
+
+
+@contextmanager
+def in_python(**names: str) -> Iterator[None]:
+    """Make the errors of a public function name its arguments. It serves as a decorator too."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (as_arguments(str(error), **names),)
+        raise
 
 
 def find_column(source: str, names: list[str], wanted: str, option: str) -> str:
