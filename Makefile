@@ -12,8 +12,8 @@ install: .venv/.installed
 	touch $@
 
 demo: install
-	$(BIN)/python -m study.grid e1 --scale laptop --data digits
-	$(BIN)/python -m study.report e1 --scale laptop
+	$(BIN)/boundlab grid e1 --scale laptop --data digits
+	$(BIN)/boundlab report e1 --scale laptop
 
 test: install
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder

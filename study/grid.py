@@ -1,10 +1,12 @@
 """Run a study: boundlab grid e1"""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from study.api.options import SEARCHES, TRIALS, GridOptions
+from study.api.run import estimate_study, run_study
 from study.cli.command import Parser, run_command
 from study.cli.options import add_data_dir, add_file_options, file_options, typed
 from study.errors import InputError
@@ -70,30 +72,11 @@ def _main() -> int:
         out=arguments.out.expanduser(),
         file=file_options(arguments).stated,
     )
-    # The imports come in order of weight, so that --help and a bad study file are answered at once.
-    from study.api.prepare import prepare
-    from study.config.study_file import read_study_file
-
-    study, options = prepare(*read_study_file(arguments.study), given)
-
-    from study.api.launch import launch, plan_only
-    from study.cli import summary
-    from study.cli.progress import progress_bar
-
     if arguments.dry_run:
-        plans, remarks = plan_only(study, options)
-        print(*remarks, summary.estimate(plans, options.out, options.search, options.trials), sep="\n")
+        print(estimate_study(arguments.study, given))
         return 0
-    outcomes = launch(
-        study, options, progress_bar, lambda done: print(summary.tally(done) + "\n", flush=True)
-    )
-    parts = [
-        summary.outcome_text(outcomes[-1]),
-        summary.next_steps(study, options.out),
-        summary.failures(outcomes),
-    ]
-    print(*filter(None, parts), sep="\n\n")
-    return 0 if any(outcomes[-1].ranked.values()) else 1
+    outcome = run_study(arguments.study, given, partial(print, flush=True))
+    return 0 if any(outcome.ranked.values()) else 1
 
 
 if __name__ == "__main__":

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from study.api.options import GridOptions
+from study.cli.progress import progress_bar
 from study.cluster import hang_seconds
 from study.config.dependencies import in_order, source_of
 from study.config.study_file import BUILT_IN, Study
@@ -18,7 +19,7 @@ from study.engine.logger import Logger
 from study.engine.pipeline import Pipeline, Planner, Step
 from study.engine.plan import Run
 from study.engine.runner import Outcome
-from study.engine.scheduler import Show, computing
+from study.engine.scheduler import computing
 from study.errors import InputError
 from study.remote.client import following
 from study.remote.discovery import locate
@@ -43,12 +44,7 @@ def plan_only(study: Study, options: GridOptions) -> tuple[list[tuple[Study, lis
     return plans, [remark for study, runs in plans for remark in _check_code(study, runs, load)]
 
 
-def launch(
-    study: Study,
-    options: GridOptions,
-    progress: Callable[[], AbstractContextManager[Show]],
-    ended: Callable[[Outcome], object] = lambda outcome: None,
-) -> list[Outcome]:
+def launch(study: Study, options: GridOptions, ended: Callable[[Outcome], object]) -> list[Outcome]:
     """Run the study after those that it needs. `ended` hears of each of those, as it ends."""
     studies, chosen, out = in_order(study), _chosen(study, options.data), options.out
     sources = _sources(study, options, studies)
@@ -74,7 +70,7 @@ def launch(
             else computing(place, pipeline, out, sparing=not (place or options.cluster))
         )
         for runner in pipeline.runners(planner, lambda: Logger(out.absolute(), pipeline.warnings), out):
-            with progress() as show:
+            with progress_bar() as show:
                 effort = compute(runner, show) if runner.waiting else None
             with writing_to(out):
                 outcomes.append(runner.close(effort))
@@ -85,17 +81,9 @@ def launch(
 
 def _command(study: Study, source: str, sources: Sources) -> str:
     file = study.path.stem if study.path.parent == BUILT_IN else str(study.path.absolute())
-    if is_file(source):
-        return str(Provenance(file, str(Path(source).absolute()), sources.target, None, sources.options))
-    return str(
-        Provenance(
-            file,
-            source,
-            sources.target,
-            str(sources.folder.absolute()) if sources.folder else None,
-            sources.options,
-        )
-    )
+    data = str(Path(source).absolute()) if is_file(source) else source
+    folder = str(sources.folder.absolute()) if sources.folder and not is_file(source) else None
+    return str(Provenance(file, data, sources.target, folder, sources.options))
 
 
 def _check_code(study: Study, runs: Sequence[Run], dataset: Callable[[str], Dataset]) -> list[str]:

@@ -1,15 +1,21 @@
-"""The options of a study, as the command line and `study.run` give them. Importing this takes no time."""
+"""The options of a study, as the command line and `study.run` give them. It imports nothing heavy."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from study.config.study_file import Study, StudyFile
 from study.errors import InputError, unknown
+
+_log = logging.getLogger(__name__)
 
 SEARCHES = ("grid", "random", "optuna", "halving")
 TRIALS = 32
 _MOST_SEEDS, _MOST_TRIALS = 10_000, 1_000_000
+_POOL = 512  # points of the ranges, among which Optuna chooses
+_HALVED = 81  # points of the ranges, from which halving starts
 
 
 @dataclass(frozen=True)
@@ -17,7 +23,7 @@ class GridOptions:
     """`data` replaces the study's own. With no `search`, a grid runs in full and ranges are sampled."""
 
     scale: str = "paper"
-    data: Sequence[str] = ()
+    data: Any = ()  # as `study.run` takes it
     target: str | None = None
     data_dir: Path | None = None
     out: Path = Path("runs")
@@ -27,6 +33,7 @@ class GridOptions:
     trials: int | None = None
     cluster: str | None = None
     gpus_per_trial: float = 1
+    independent: bool = False
     file: Mapping[str, Any] = field(default_factory=dict)  # as FileOptions takes them
 
     def __post_init__(self) -> None:
@@ -51,3 +58,27 @@ class GridOptions:
     def overrides(self) -> dict[str, Any]:
         """The values that replace the study file's."""
         return {**self.set, **({"seed": list(range(self.seeds))} if self.seeds else {})}
+
+
+def prepare(file: StudyFile, path: Path, options: GridOptions) -> tuple[Study, GridOptions]:
+    """Settle the search, and how many points it draws beforehand. Those are what its bounds pay for."""
+    study, trials = Study(file, path, options.scale, options.overrides), options.trials
+    search = options.search or ("random" if study.ranges else "grid")
+    if search == "random" and not options.search:
+        _log.info(f"The study has ranges, so {trials or TRIALS} points are drawn at random. See --search.")
+    if search == "grid" and trials:
+        raise InputError(
+            "--trials limits a search, and a grid runs in full. Add --search optuna, or drop it."
+        )
+    if search == "halving" and not any(stage.steps for stage in study.family.stages):
+        raise InputError(f"the {file.family} family's runs cannot stop early. Use --search random or optuna.")
+    if search == "optuna" and study.ranges and (trials or 0) > _POOL:
+        raise InputError(
+            f"Optuna chooses among {_POOL} points of the ranges. Lower --trials, or use --search random."
+        )
+    samples = {"grid": None, "random": trials or TRIALS, "optuna": _POOL, "halving": trials or _HALVED}[
+        search
+    ]
+    pool = search == "optuna" or (search == "halving" and not trials)
+    tried = trials or TRIALS if search in ("optuna", "random") else trials
+    return replace(study, samples=samples, pool=pool), replace(options, search=search, trials=tried)

@@ -1,28 +1,25 @@
-"""`study.run`: a study from Python."""
+"""A study from its file to its last words. Heavy imports come late, so that bad input is answered at once."""
+
+from __future__ import annotations
 
 import hashlib
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
-
-from study.api.launch import launch
-from study.api.options import GridOptions
-from study.api.prepare import prepare
-from study.cli import summary
+from study.api.options import GridOptions, prepare
 from study.cli.command import show_notes
-from study.cli.progress import progress_bar
 from study.config.study_file import parse_study, read_study_file
-from study.data.frames import as_parquet
-from study.results import load_runs
 from study.storage.output_dir import check_format, write_whole, writing_to
 
-_log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from study.engine.runner import Outcome
+
 PathLike = str | os.PathLike[str]
 
 
@@ -40,6 +37,7 @@ def run(
     trials: int | None = None,
     cluster: PathLike | None = None,
     gpus_per_trial: float = 1,
+    independent: bool = False,
     **file_options: Any,
 ) -> pd.DataFrame:
     """Run a study as `boundlab grid` does, and return a row for each of its runs.
@@ -50,39 +48,85 @@ def run(
             is saved under `out`, so that its runs can be exported and repeated.
         set: Values that replace the study's own, such as {"lr": [0.001, 0.01]}.
         cluster: As for --cluster. With "none", a debugger can stop in your code.
+        independent: Vouches for the rows of a table that seems to hold copies, groups or a time order.
         file_options: How to read the data, as in a study file: drop, types, sheet, encoding and so on.
 
     Raises:
         ValueError: For bad input, with a message that says what to do.
 
-    Example:
-        runs = study.run("e1", scale="smoke", data=frame, target="label")
+    >>> import tempfile
+    >>> grid = {"width": 8, "prior_epochs": 1, "epochs": 1, "draws": 100, "lr": [0.001, 0.01]}
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     runs = run({"grid": grid}, data="digits", out=out, cluster="none")
+    >>> sorted(runs["lr"]), bool(runs["certificate"].le(1).all())
+    ([0.001, 0.01], True)
     """
+    from study.results import load_runs
+
     show_notes()
-    folder, names = Path(out).expanduser(), data_dir or os.environ.get("BOUNDLAB_DATA_DIR")
-    if isinstance(study, Mapping):
-        path = Path(f"{study.get('name', 'study')}.yaml").absolute()
-        file = parse_study(_plain(study), path)
-    else:
-        file, path = read_study_file(os.fspath(study))
-    where = None if cluster is None else os.fspath(cluster)
-    given = _plain(set or {}), seeds, search, trials, where, gpus_per_trial, _plain(file_options)
-    prepared, options = prepare(
-        file, path, GridOptions(scale, (), target, Path(names) if names else None, folder, *given)
+    folder = data_dir or os.environ.get("BOUNDLAB_DATA_DIR")
+    options = GridOptions(
+        scale=scale,
+        data=data,
+        target=target,
+        data_dir=Path(folder).expanduser() if folder else None,
+        out=Path(out).expanduser(),
+        set=_plain(set or {}),
+        seeds=seeds,
+        search=search,
+        trials=trials,
+        cluster=None if cluster is None else os.fspath(cluster),
+        gpus_per_trial=gpus_per_trial,
+        independent=independent,
+        file=_plain(file_options),
     )
-    options = replace(options, data=_sources(data, folder))
-    outcomes = launch(prepared, options, progress_bar, lambda done: _log.info(summary.tally(done)))
-    _log.info("\n\n".join(filter(None, [summary.outcome_text(outcomes[-1]), summary.failures(outcomes)])))
-    return load_runs(prepared.name, folder)
+    return load_runs(run_study(study, options, logging.getLogger(__name__).info).study.name, options.out)
+
+
+def run_study(
+    source: PathLike | Mapping[str, Any], options: GridOptions, say: Callable[[str], None]
+) -> Outcome:
+    """Run a study after those that it needs, and say how each went. `grid` and `study.run` both call this."""
+    if isinstance(source, Mapping):
+        path = Path(f"{source.get('name', 'study')}.yaml").absolute()
+        study, options = prepare(parse_study(_plain(source), path), path, options)
+    else:
+        study, options = prepare(*read_study_file(os.fspath(source)), options)
+
+    from study.api.launch import launch
+    from study.cli import summary
+
+    options = replace(options, data=_sources(options.data, options.out))
+    outcomes = launch(study, options, lambda done: say(summary.tally(done) + "\n"))
+    parts = (
+        summary.outcome_text(outcomes[-1]),
+        summary.next_steps(study, options.out),
+        summary.failures(outcomes),
+    )
+    say("\n\n".join(filter(None, parts)))
+    return outcomes[-1]
+
+
+def estimate_study(source: str, options: GridOptions) -> str:
+    """Say what running a study would take, and write nothing."""
+    study, options = prepare(*read_study_file(source), options)
+
+    from study.api.launch import plan_only
+    from study.cli.summary import estimate
+
+    plans, remarks = plan_only(study, options)
+    return "\n".join([*remarks, estimate(plans, options.out, options.search, options.trials)])
 
 
 def _plain(value: Any) -> Any:
     """Return what a YAML file would hold in place of Python's other containers and NumPy's numbers."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range | np.ndarray):
+    if hasattr(value, "tolist"):  # an array, a column or one of their numbers
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
-    return value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value
+    return str(value) if isinstance(value, Path) else value
 
 
 def _sources(data: Any, out: Path) -> list[str]:
@@ -95,6 +139,8 @@ def _sources(data: Any, out: Path) -> list[str]:
 
 
 def _saved(frame: Any, out: Path, name: str | None = None) -> str:
+    from study.data.frames import as_parquet
+
     content = as_parquet(frame)
     key = hashlib.sha256(content).hexdigest()
     path = out / "tables" / key[:16] / f"{Path(name or f'table-{key[:8]}').name}.parquet"

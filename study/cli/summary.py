@@ -38,7 +38,7 @@ def estimate(
     store, cpus, lines = StageCache(out), usable_cpus(), list[str]()
     seconds = size = 0.0
     for study, runs in plans:
-        lines.append(f"{'It needs ' * bool(lines)}{study.name} at {study.scale} scale: {len(runs)} runs")
+        lines.append(f"{'It needs ' * bool(lines)}{study.label}: {len(runs)} runs")
         lines += [f"  {name}: {count} runs" for name, count in Counter(run.data.name for run in runs).items()]
         if trials and search == "optuna":
             shuffled = (
@@ -81,7 +81,7 @@ def estimate(
 def tally(outcome: Outcome) -> str:
     """Say what ran, and what it cost."""
     study, finished = outcome.study, sum(map(len, outcome.ranked.values()))
-    lines = [f"{study.name} at {study.scale} scale: {finished} runs finished, {len(outcome.failed)} failed."]
+    lines = [f"{study.label}: {finished} runs finished, {len(outcome.failed)} failed."]
     if outcome.untried:
         lines.append(f"Optuna left {outcome.untried:,} runs of the grid untried. Bounds pay for them too.")
     if outcome.pruned:

@@ -105,10 +105,14 @@ class Study:
         return self.file.name
 
     @property
+    def label(self) -> str:
+        """Its name, with its scale if it has several."""
+        return f"{self.name} at {self.scale} scale" if self.file.scales.keys() - {"paper"} else self.name
+
+    @property
     def family_name(self) -> str:
         """What `find_family` finds its family by, on any machine."""
-        name = self.file.family
-        return self._read(name)
+        return self._read(self.file.family)
 
     @property
     def family(self) -> Family:

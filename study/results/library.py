@@ -1,0 +1,105 @@
+"""The studies of one store."""
+
+import json
+import threading
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from study.errors import InputError, unknown
+from study.families import Metric
+from study.families.metrics import MetricSet
+from study.families.stages import Curves
+from study.results.labels import family_of, metrics_of
+from study.results.record import Results
+from study.results.table import table_of
+from study.storage.output_dir import check_format
+from study.tracking.readers import open_reader
+from study.tracking.records import Experiment, Logged
+
+
+class Library:
+    """The studies of one store. Asking again reads only what has changed, and any thread may ask."""
+
+    def __init__(self, out: Path) -> None:
+        check_format(out)
+        self._reader = open_reader(out)
+        self._locks: dict[str, threading.Lock] = {}
+        self._last: dict[str, tuple[Experiment, Results]] = {}
+
+    def studies(self) -> dict[str, Experiment]:
+        """Return the studies that have been started, by name."""
+        return {study.name: study for study in sorted(self._reader.studies(), key=lambda study: study.name)}
+
+    def results(self, study: Experiment) -> Results:
+        """Read one study. While nothing in it changes, the answer is the very same object."""
+        with self._locks.setdefault(study.id, threading.Lock()):
+            logged, last = self._reader.ended(study), self._last.get(study.id)
+            if last is None or last[0] != study or last[1].logged is not logged:
+                last = self._last[study.id] = study, _results(study, logged, self)
+            return last[1]
+
+    def curves(self, run_id: str) -> Curves:
+        """Return a run's curves, each named STAGE/NAME."""
+        return self._reader.curves(run_id)
+
+
+def load_runs(study: str, out: str | PathLike[str] = "runs") -> pd.DataFrame:
+    """Return a row for each run that has ended of a study, as `boundlab report --csv` prints them.
+
+    Raises ValueError if the study has not run in `out`, or on the server in MLFLOW_TRACKING_URI.
+
+    >>> import study, tempfile
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     file = {"name": "plain", "family": "erm", "grid": {"width": 8, "prior_epochs": 1}}
+    ...     _ = study.run(file, data="digits", out=out, cluster="none")
+    ...     load_runs("plain", out)["status"].tolist()
+    ['finished']
+    """
+    return load_results(study, Path(out)).runs
+
+
+def load_results(name: str, out: Path) -> Results:
+    """Read one study."""
+    library = Library(out)
+    studies = library.studies()
+    if name not in studies:
+        found = unknown("study", name, studies) if studies else "no study has run there."
+        raise InputError(f"in {out}: {found} Check --out, or run it first with `boundlab grid`.")
+    return library.results(studies[name])
+
+
+def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) -> Results:
+    facts = study.facts
+    runs, settings = table_of(study.name, family_of(facts["family"]), logged)
+    tags = {run.tags.get("own_metrics", "[]") for run in logged.values()}
+    own = {name for tag in tags for name in json.loads(tag)}
+    return Results(
+        name=study.name,
+        title=facts["title"] or study.name,
+        family=facts["family"],
+        report=facts["report"],
+        notes=_notes(facts),
+        planned=facts["planned"],
+        settings=settings,
+        runs=runs,
+        companions=facts.get("companions", []),
+        library=library,
+        logged=logged,
+        metrics=MetricSet(
+            (*metrics_of(study).metrics, *(Metric(name, role="compares") for name in sorted(own)))
+        ),
+    )
+
+
+def _notes(facts: Mapping[str, Any]) -> dict[str, str]:
+    notes = dict(facts["notes"])
+    for scale, names in facts.get("overridden", {}).items():
+        if names:
+            notes[scale] = (
+                f"{notes.get(scale, '')} Some runs have other values of {', '.join(names)}.".strip()
+            )
+    return notes

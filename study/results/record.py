@@ -1,0 +1,120 @@
+"""One study's runs, and what they say together."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from boundlab.bounds.promise import picked_among
+from study.families.metrics import MetricSet
+from study.tracking.records import Logged
+
+if TYPE_CHECKING:
+    from study.results.library import Library
+
+SCALES = ("paper", "laptop", "smoke")
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """One study's record.
+
+    Attributes:
+        runs: A row for each run that has ended.
+        settings: Which of its columns are settings.
+        report: The module in `study.reports` that draws it, or "".
+        notes: By scale, how that scale differs from the paper.
+        planned: By scale and data set, how many runs were declared.
+        companions: The studies that run beside it, in the same `library`.
+        logged: The runs as MLflow has them, by id.
+        metrics: The label, direction and rounding of its results.
+    """
+
+    name: str
+    title: str
+    family: str
+    report: str
+    notes: Mapping[str, str]
+    planned: Mapping[str, Mapping[str, int]]
+    settings: list[str]
+    runs: pd.DataFrame
+    companions: list[str]
+    library: "Library"
+    logged: Mapping[str, Logged] = field(default_factory=dict)
+    metrics: MetricSet = field(default_factory=MetricSet)
+
+    @property
+    def scales(self) -> list[str]:
+        """The scales at which it has been started, largest first."""
+        return [scale for scale in SCALES if scale in self.planned] or list(self.planned)
+
+    @property
+    def is_of_commands(self) -> bool:
+        """Whether it logs `certify`, `audit` or `regress`, and is no study."""
+        return self.family == "search"
+
+    def at(self, scale: str) -> str:
+        """Return " at paper scale" or the like, or nothing where its file has no other scale."""
+        return f" at {scale} scale" if len(self.notes) > 1 else ""
+
+    def finished(self, scale: str) -> pd.DataFrame:
+        """Return the finished runs at one scale."""
+        return self.runs[(self.runs["scale"] == scale) & (self.runs["status"] == "finished")]
+
+    def varied(self, runs: pd.DataFrame) -> list[str]:
+        """Name the settings that differ among some of its runs."""
+
+        def differs(name: str) -> bool:  # as it was set: the column `draws` also varies with the rows
+            values = (self.logged[run].settings.get(name) for run in ids)
+            first = next(values)
+            return any(value != first for value in values)
+
+        ids = runs["run_id"].tolist()
+        return [name for name in self.settings if runs[name].nunique(dropna=False) > 1 and differs(name)]
+
+    def warnings(self, runs: pd.DataFrame) -> list[str]:
+        """Return each warning of some runs once, with the data set and how many of its runs have it."""
+        found = []
+        for dataset, own in runs.groupby("dataset") if "warnings" in runs else []:
+            counts = Counter(line for lines in own["warnings"].dropna() for line in lines.splitlines())
+            found += [
+                f"{dataset}, {count:,} of {len(own):,} runs: {line}" for line, count in counts.most_common(8)
+            ]
+        return found
+
+    def confidence(self, run: pd.Series) -> float:
+        """Return the probability with which a run's certificate holds, as its command stated it."""
+        rivals = self._certified(run["dataset"]) if not self.is_of_commands else run.to_frame().T
+        return min(1 - (rivals["delta"].max() + rivals["delta_mc"].max()), run.get("confidence", 1))
+
+    def best_of(self, dataset: str) -> tuple[float, str]:
+        """Return the confidence of the best certificate on a data set, and why if that is not its own."""
+        runs = self._certified(dataset)
+        if not self.is_of_commands or len(runs) < 2:
+            return min(
+                (self.confidence(run) for _, run in runs.nsmallest(1, "certificate").iterrows()), default=0
+            ), ""
+        return picked_among((runs["delta"] + runs["delta_mc"]).tolist())
+
+    def _certified(self, dataset: str) -> pd.DataFrame:
+        runs = self.runs.reindex(columns=["dataset", "certificate", "delta", "delta_mc"])
+        runs = runs.assign(**self.runs.filter(["confidence"]))
+        return runs[runs["dataset"] == dataset].dropna(subset="certificate")
+
+    def gaps(self, scale: str) -> list[str]:
+        """Say, for each data set, which runs have failed or are yet to come."""
+        gaps = []
+        for dataset, planned in self.planned[scale].items():
+            status = self.runs.loc[
+                (self.runs["scale"] == scale) & (self.runs["dataset"] == dataset), "status"
+            ]
+            failed, missing = int((status == "failed").sum()), planned - len(status)
+            if parts := [
+                f"{count} {what}"
+                for what, count in [("failed", failed), ("yet to run", missing)]
+                if count > 0
+            ]:
+                gaps.append(f"{dataset}: of {planned} runs, {' and '.join(parts)}.")
+        return gaps
