@@ -26,7 +26,7 @@ def build(inputs, classes):  # it runs in the command, and on Ray's workers
     assert ours and len(ours) == len(set(ours)), "a module is imported under two names"
     return nn.Sequential(nn.Linear(inputs, WIDTH), nn.ReLU(), nn.Linear(WIDTH, classes))
 """,
-    "s.yaml": "{data: [t.csv], grid: {architecture: 'models.net:build', prior_epochs: 2, epochs: 1, draws: 200}}",
+    "s.yaml": "{data: [t.csv], grid: {architecture: 'models.net:build', prior_epochs: 2, epochs: 1}}",
     "script.py": """
 import runpy, sys
 import bounds, models.net
