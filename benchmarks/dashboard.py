@@ -1,4 +1,4 @@
-"""Time the dashboard in Chromium on a study of 10,000 runs: python benchmarks/dashboard.py
+"""Time the dashboard in Chromium on a study of 10,000 runs: python -m benchmarks.dashboard
 
 The runs are made up. Each is a copy of a real run's record with other settings and evidence.
 """
@@ -41,8 +41,8 @@ _PICTURES = (
 )
 
 
-def build_store(folder: Path) -> Path:
-    """Return an output folder whose study `old` has `RUNS` runs."""
+def build_store(folder: Path, runs: int = RUNS) -> Path:
+    """Return an output folder whose study `old` has that many runs, up to `RUNS`."""
     with tarfile.open(_TEMPLATE) as archive:
         archive.extractall(folder, filter="data")
     with closing(sqlite3.connect(folder / "runs" / "mlflow.db")) as store, store:
@@ -54,7 +54,7 @@ def build_store(folder: Path) -> Path:
         store.execute("update runs set lifecycle_stage = 'deleted'")
         store.execute("pragma cache_size = -300000")
         chance = random.Random(0)
-        for number, point in enumerate(itertools.product(*_GRID.values())):
+        for number, point in enumerate(list(itertools.product(*_GRID.values()))[:: RUNS // runs][:runs]):
             run, settings = f"{chance.getrandbits(128):032x}", dict(zip(_GRID, point, strict=True))
             store.execute(
                 "insert into runs (run_uuid, name, status, start_time, end_time, lifecycle_stage, "
@@ -71,7 +71,7 @@ def build_store(folder: Path) -> Path:
                 store.executemany(f"insert into {table}", [(run, *item) for item in values.items()])
         where = "where key = 'boundlab.study'"
         facts = json.loads(store.execute(f"select value from experiment_tags {where}").fetchone()[0])
-        facts["planned"] = {"paper": {"digits": RUNS}}
+        facts["planned"] = {"paper": {"digits": runs}}
         store.execute(f"update experiment_tags set value = ? {where}", [json.dumps(facts)])
     return folder / "runs"
 

@@ -49,7 +49,7 @@ class Scope:
     @property
     def about(self) -> str:
         """Name the data set and, for a study, its scale."""
-        return self.dataset + f" · {self.scale} scale" * (not self.results.is_of_commands)
+        return self.dataset + self.results.at(self.scale)
 
     def finished(self) -> pd.DataFrame:
         """Return the finished runs, or end the page with the reasons why there are none."""

@@ -65,10 +65,9 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
         tally = f"{finished:,} of {total:,} runs finished" + (f", {failed:,} failed" if failed else "")
         if pruned := int((runs["status"] == "pruned").sum()):
             tally += f" ({pruned:,} of them pruned)"
-        size = "" if results.is_of_commands else f" · {scale} scale"
         st.html(
             f'<div class="study"><h2>{escape(results.title)}</h2>'
-            f'<p class="note">{escape(results.name)} · {escape(results.family)}{escape(size)}</p>'
+            f'<p class="note">{escape(results.name)} · {escape(results.family)}{escape(results.at(scale))}</p>'
             f'<div class="progress"><div class="finished" style="width:{finished / (total or 1):.2%}"></div>'
             f'<div class="failed" style="width:{failed / (total or 1):.2%}"></div></div>{tally}</div>'
         )

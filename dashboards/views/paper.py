@@ -63,7 +63,7 @@ def show(visit: Visit) -> None:
     if results.finished(scale).empty:
         raise nothing_finished(results.runs[results.runs["scale"] == scale])
     if part != "figure3":
-        panels.note(f"{results.title}, at {scale} scale. {results.notes.get(scale, '')}")
+        panels.note(f"{results.title}{results.at(scale)}. {results.notes.get(scale, '')}")
     if gaps := results.gaps(scale):
         panels.notice(f"Incomplete. {' '.join(gaps)}", "warning")
     read = [name for name, study in studies.items() if _fills("figure3", study) or name in results.companions]

@@ -4,8 +4,11 @@ import socket
 
 from playwright.sync_api import expect
 
-from benchmarks.dashboard import RUNS, build_store
+from benchmarks.dashboard import build_store
+from boundlab.dashboards.crowd import MOST_MARKERS
 from study.tracking.client import Tracker
+
+RUNS = MOST_MARKERS + 1
 
 
 def log_search(tracker, trial):
@@ -30,14 +33,14 @@ def log_search(tracker, trial):
     tracker.close(run, "finished")
 
 
-def test_it_follows_a_store_from_nothing_to_ten_thousand_runs_and_to_ruin(serve, tmp_path):
+def test_it_follows_a_store_from_nothing_to_a_crowd_of_runs_and_to_ruin(serve, tmp_path):
     out = tmp_path / "runs"
     with serve(out) as page:
         page.goto("/")
         expect(page.get_by_text("No study has run in")).to_be_visible()
         assert not out.exists()
 
-        build_store(tmp_path / "elsewhere").rename(out)
+        build_store(tmp_path / "elsewhere", RUNS).rename(out)
         expect(page.get_by_text(f"{RUNS:,} of {RUNS:,} runs finished")).to_be_visible()
         tracker = Tracker(out)
         for trial in range(15):

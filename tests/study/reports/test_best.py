@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from study.reports import Table
 from study.reports.best import _improving
-from study.reports.render.folder import write_report
+from study.reports.render.folder import build_parts
+from study.reports.render.text import to_markdown
 from study.results import load_results
 
 EPOCHS = np.arange(1, 101)
@@ -27,15 +31,17 @@ def test_only_a_curve_that_still_falls_at_its_end_is_improving(curves, stages):
     assert _improving({name: curve(values) for name, values in curves.items()}) == stages
 
 
-@pytest.mark.parametrize("report", ["pnn", "best", "paper.table3"])
-def test_a_users_report_marks_an_edge_and_a_run_cut_short(report, run, tmp_path):
-    def page(name, **grid):
-        run({"prior_fraction": 0, "lr": 0.05} | grid, {"name": name, "report": report})
-        return write_report(load_results(name, tmp_path / "runs"), "paper", tmp_path / name)
+def test_each_report_marks_an_edge_and_a_run_cut_short(run, tmp_path):
+    def pages(name, **grid):
+        run({"prior_fraction": 0, "lr": 0.05} | grid, {"name": name})
+        results = load_results(name, tmp_path / "runs")
+        for report in ("pnn", "best", "paper.table3"):
+            parts = build_parts(replace(results, report=report), "paper")
+            yield "".join(to_markdown(part) for part in parts if isinstance(part, Table))
 
-    hasty = page("hasty", prior_scale=[0.001, 0.003, 0.2], epochs=2)
-    assert "‡ prior_scale is among the largest tried" in hasty
-    assert "§ the posterior was still improving" in hasty
-    ample = page("ample", prior_fraction=0.5, prior_lr=[1e-6, 0.05, 1e30], epochs=30, lr=0.001)
-    assert "‡" not in ample
-    assert "§" not in ample
+    for hasty in pages("hasty", prior_scale=[0.001, 0.003, 0.2], epochs=2):
+        assert "‡ prior_scale is among the largest tried" in hasty
+        assert "§ the posterior was still improving" in hasty
+    for ample in pages("ample", prior_fraction=0.5, prior_lr=[1e-6, 0.05, 1e30], epochs=30, lr=0.001):
+        assert "‡" not in ample
+        assert "§" not in ample

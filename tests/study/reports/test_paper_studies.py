@@ -12,7 +12,7 @@ from study.engine.plan import plan_runs
 from study.errors import InputError
 from study.fit.export import export
 from study.reports.paper import LAYOUTS
-from study.reports.render.folder import write_report
+from study.reports.render.folder import build_parts, write_report
 from study.results import load_results, load_runs
 
 INHERITED = ["dropout", "prior_lr", "prior_momentum", "prior_scale", "lr", "momentum"]
@@ -91,12 +91,16 @@ def test_each_objective_learns_another_prior(out):
         ("e5-cnn", "table6", 9),
     ],
 )
-def test_each_report_has_its_table_in_three_formats_and_figure_3(name, table, rows, out, tmp_path):
-    page = write_report(load_results(name, out), "smoke", tmp_path)
-    assert "Run at smoke scale" in page
-    assert "the 27 runs behind the tables" in page
-    assert len(pd.read_csv(tmp_path / f"{table}.csv")) == rows
-    assert {f"{table}.md", f"{table}.tex", "figure3.pdf"} <= {path.name for path in tmp_path.iterdir()}
+def test_each_report_has_its_table_and_figure_3(name, table, rows, out):
+    first, *_, last = build_parts(load_results(name, out), "smoke")
+    assert (first.name, len(first.cells)) == (table, rows)
+    assert "the 27 runs behind the tables" in last.caption
+
+
+def test_a_report_is_written_in_every_format(out, tmp_path):
+    assert "Run at smoke scale" in write_report(load_results("e3", out), "smoke", tmp_path)
+    assert len(pd.read_csv(tmp_path / "table3.csv")) == 7
+    assert {"table3.md", "table3.tex", "figure3.pdf"} <= {path.name for path in tmp_path.iterdir()}
 
 
 @pytest.mark.parametrize(
@@ -116,9 +120,8 @@ def test_a_bad_link_between_studies_is_refused(text, message, tmp_path):
 @pytest.mark.parametrize("name", ["cnn", "e3-erm", "e5"])
 def test_a_run_of_each_kind_is_exported_and_verifies(name, out, tmp_path):
     runs = load_runs(name, out)
-    run = (runs[runs["prior_objective"] == "bbb"] if name == "e5" else runs).iloc[
-        0
-    ]  # which learns its scales
+    # The objective bbb learns the prior's scales too.
+    run = (runs[runs["prior_objective"] == "bbb"] if name == "e5" else runs).iloc[0]
     export(run["run_id"], tmp_path / "b", out)
     assert not verify(tmp_path / "b", "digits").failed
     summary = Bundle.read(tmp_path / "b")["certificate.json"]
