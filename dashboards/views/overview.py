@@ -65,9 +65,10 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
         tally = f"{finished:,} of {total:,} runs finished" + (f", {failed:,} failed" if failed else "")
         if pruned := int((runs["status"] == "pruned").sum()):
             tally += f" ({pruned:,} of them pruned)"
+        kind = f"{results.name} · {results.family}{results.at(scale)}"
         st.html(
             f'<div class="study"><h2>{escape(results.title)}</h2>'
-            f'<p class="note">{escape(results.name)} · {escape(results.family)}{escape(results.at(scale))}</p>'
+            f'<p class="note">{escape(kind)}</p>'
             f'<div class="progress"><div class="finished" style="width:{finished / (total or 1):.2%}"></div>'
             f'<div class="failed" style="width:{failed / (total or 1):.2%}"></div></div>{tally}</div>'
         )

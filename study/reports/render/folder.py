@@ -42,9 +42,8 @@ def build_parts(results: Results, scale: str) -> list[Table | Picture]:
 def write_report(results: Results, scale: str, folder: Path) -> str:
     """Write every part in every format, with report.md to tie them together. Return that page."""
     files = {"runs.csv": to_csv(results.runs[results.runs["scale"] == scale]).encode()}
-    page = [f"# {markdown_text(results.title)}\n"]
-    if at := results.at(scale):
-        page.append(f"Run{at}. {markdown_text(results.notes.get(scale, ''))}".strip() + "\n")
+    size = f"Run{at}. " if (at := results.at(scale)) else ""
+    page = [f"# {markdown_text(results.title)}\n", markdown_text(size + results.notes.get(scale, "")) + "\n"]
     if gaps := results.gaps(scale):
         page.append("**Incomplete.** " + markdown_text(" ".join(gaps)) + "\n")
     page += [f"**Warning.** {markdown_text(text)}\n" for text in results.warnings(results.finished(scale))]
