@@ -22,6 +22,7 @@ def _parser() -> Parser:
     add("--runs", metavar="DIR", type=Path, default=Path("runs"), help="the study's --out; default: runs")
     add("--data", metavar="NAME_OR_FILE", help="the run's table, if it has moved")
     add("--target", metavar="COLUMN", help="default: the run's")
+    add("--independent", action="store_true", help="vouches for rows that look copied, grouped or ordered")
     options.add_data_dir(parser)
     options.add_file_options(parser)
     return parser
@@ -38,7 +39,7 @@ def _main() -> int:
         arguments.run_id = best_run(study, arguments.runs, arguments.data)
         print(f"The best run is {arguments.run_id}.")
     table = arguments.data, arguments.target, arguments.data_dir, options.file_options(arguments)
-    export(arguments.run_id, arguments.out, arguments.runs, *table)
+    export(arguments.run_id, arguments.out, arguments.runs, *table, independent=arguments.independent)
     print(f"Wrote {arguments.out}.")
     return 0
 

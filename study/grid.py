@@ -44,6 +44,7 @@ def _parser() -> Parser:
         help="a `ray up` file, [USER@]HOST:PORT, local, or none; default: $RAY_ADDRESS, then cluster.yaml",
     )
     add("--gpus-per-trial", metavar="SHARE", type=float, default=1, help="from 0 to 1; default: 1")
+    add("--independent", action="store_true", help="vouches for rows that look copied, grouped or ordered")
     add("--dry-run", action="store_true", help="counts the runs and stages, and estimates time and disk")
     add_file_options(parser)
     return parser

@@ -21,6 +21,7 @@ from study.engine.plan import Run
 from study.engine.runner import Outcome
 from study.engine.scheduler import computing
 from study.errors import InputError
+from study.families.independence import guarded, is_stated
 from study.remote.client import following
 from study.remote.discovery import locate
 from study.remote.link import Head
@@ -50,13 +51,12 @@ def launch(study: Study, options: GridOptions, ended: Callable[[Outcome], object
     sources = _sources(study, options, studies)
     hang_seconds()  # refuses a bad value before anything is written
     place = locate(options.cluster, out)
-    datasets = {name_of(source): _load(studies, sources, source) for source in chosen}
-    steps = [
-        Step(
-            replace(step, commands={name_of(s): _command(step, s, sources) for s in chosen}), source_of(step)
-        )
-        for step in studies
-    ]
+    stated = options.independent or study.file.independent
+    datasets = {name_of(source): _load(studies, sources, source, stated) for source in chosen}
+    steps = []
+    for each in studies:
+        commands = {name_of(source): _command(each, source, sources, options) for source in chosen}
+        steps.append(Step(replace(each, commands=commands), source_of(each)))
     pipeline = Pipeline(steps, datasets, options.trials, options.gpus_per_trial, options.search or "grid")
     planner = pipeline.planner()
     for step in steps:  # so that bad input is refused before anything is computed
@@ -79,11 +79,11 @@ def launch(study: Study, options: GridOptions, ended: Callable[[Outcome], object
     return outcomes
 
 
-def _command(study: Study, source: str, sources: Sources) -> str:
+def _command(study: Study, source: str, sources: Sources, options: GridOptions) -> str:
     file = study.path.stem if study.path.parent == BUILT_IN else str(study.path.absolute())
     data = str(Path(source).absolute()) if is_file(source) else source
     folder = str(sources.folder.absolute()) if sources.folder and not is_file(source) else None
-    return str(Provenance(file, data, sources.target, folder, sources.options))
+    return str(Provenance(file, data, sources.target, folder, sources.options, options.independent))
 
 
 def _check_code(study: Study, runs: Sequence[Run], dataset: Callable[[str], Dataset]) -> list[str]:
@@ -111,9 +111,10 @@ def _chosen(study: Study, data: Sequence[str]) -> list[str]:
     return sources
 
 
-def _load(studies: Sequence[Study], sources: Sources, source: str) -> Dataset:
+def _load(studies: Sequence[Study], sources: Sources, source: str, stated: bool | list[str]) -> Dataset:
     dataset = sources.load(source)
     for study in studies:
         study.family.check_data(dataset)
+    dataset, _ = guarded(dataset, classes=sources.classes, stated=is_stated(stated, source, dataset))
     _log.info(dataset.introduction())
     return dataset

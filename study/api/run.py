@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from boundlab.models.errors import in_python
 from study.api.options import GridOptions, prepare
 from study.cli.command import show_notes
 from study.config.study_file import parse_study, read_study_file
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 
+@in_python(type="types")
 def run(
     study: PathLike | Mapping[str, Any],
     *,

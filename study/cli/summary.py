@@ -16,6 +16,7 @@ from study.engine.plan import Run, make_batches, phases, stage_costs
 from study.engine.progress import duration
 from study.engine.runner import Outcome
 from study.engine.samplers import searched_parts
+from study.families.independence import as_vouched
 from study.storage.stage_cache import StageCache
 from study.tracking.links import ui_command
 
@@ -130,11 +131,12 @@ def outcome_text(outcome: Outcome) -> str:
                 if any(getattr(r.settings, key) != value for r, _ in ranked)
             ]
             lines += ["", f"Best run on {name}: {logged.id}"]
-            lines += ["  " + " ".join(f"{key}={getattr(run.settings, key)}" for key in varied)] * bool(varied)
-            lines += [
-                f"  {line}" for line in study.family.describe(run.settings, logged.metrics).splitlines()
-            ]
-            lines += [f"  Warning: {warning}" for warning in logged.tags.get("warnings", "").splitlines()]
+            if varied:
+                lines.append("  " + " ".join(f"{key}={getattr(run.settings, key)}" for key in varied))
+            warnings = logged.tags.get("warnings", "")
+            verdict = as_vouched(study.family.describe(run.settings, logged.metrics), warnings)
+            lines += [f"  {line}" for line in verdict.splitlines()]
+            lines += [f"  Warning: {warning}" for warning in warnings.splitlines()]
     return "\n".join(lines)
 
 

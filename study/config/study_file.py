@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
 from study.code.reference import Code
 from study.config.grids import Grid, Range, every_point, listed, random_points, size
@@ -57,6 +57,7 @@ class StudyFile(Layers, FileOptions):
     report: str = ""
     metrics: str | None = None
     target: str | None = None
+    independent: StrictBool | list[str] = False
     datasets: dict[str, Entry] = {}
     inherit: Inherit | None = None
     companions: list[str] = []

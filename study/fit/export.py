@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from study.bundles.folder import check_destination, save
-from study.config.study_file import read_study_file
-from study.data.dataset import Dataset
+from study.config.study_file import StudyFile, built_in_studies, read_study_file
 from study.data.options import FileOptions
 from study.data.sources import Sources, name_of
 from study.errors import InputError
 from study.families import Family
 from study.families.base import StudyRun
+from study.families.independence import VOUCHED, guarded, is_stated
 from study.families.registry import find_family, registered
 from study.results import load_results
 from study.storage.output_dir import check_format
@@ -27,16 +27,35 @@ def export(
     target: str | None = None,
     data_dir: Path | None = None,
     options: FileOptions | None = None,
+    *,
+    independent: bool = False,
 ) -> None:
     """Write the run's bundle to `out`. The arguments from `data` on replace what the run recorded."""
     check_destination(out)
     family, run, logged = _find(run_id, runs)
-    save(
-        family.export(
-            run, _table(logged, data, target, data_dir, options or FileOptions(), classes=family.classifies)
-        ),
-        out,
+    origin = Provenance.parse(logged.tags.get("command", "")) or Provenance("")
+    name, fingerprint = logged.tags["dataset"], logged.tags["fingerprint"]
+    source = data if data and data != name else origin.data or name
+    at_hand = origin.study in built_in_studies() or Path(origin.study).is_file()
+    file = read_study_file(origin.study)[0] if at_hand else StudyFile(name=run.study)
+    sources = Sources(
+        data_dir or (Path(origin.data_dir) if origin.data_dir else None),
+        target or origin.target,
+        {name_of(source): file.datasets[name]} if name in file.datasets else {},
+        classes=family.classifies,
+        options=(options or FileOptions()).over(origin.options),
     )
+    dataset = sources.load_again(source, fingerprint)
+    if dataset.description.fingerprint != fingerprint:
+        raise InputError(
+            f"{source} is not the table that the run learnt from. Give that with --data and --target."
+        )
+    vouched = independent or VOUCHED in logged.tags.get("warnings", "")
+    stated = vouched or is_stated(file.independent, origin.data or name, dataset)
+    dataset, sampling = guarded(dataset, classes=family.classifies, stated=stated)
+    bundle = family.export(run, dataset)
+    bundle.summary.update(sampling.to_json())
+    save(bundle, out)
 
 
 def best_run(study: str, runs: Path, data: str | None = None) -> str:
@@ -83,29 +102,3 @@ def _find(run_id: str, runs: Path) -> tuple[Family, StudyRun, Logged]:
     given = {name: value for name, value in logged.settings.items() if name != "dataset"}
     settings = family.settings().model_copy(update=given)
     return family, StudyRun(logged.id, study.name, settings, logged.metrics, stages), logged
-
-
-def _table(
-    logged: Logged,
-    data: str | None,
-    target: str | None,
-    data_dir: Path | None,
-    options: FileOptions,
-    *,
-    classes: bool,
-) -> Dataset:
-    origin = Provenance.parse(logged.tags.get("command", "")) or Provenance("")
-    source, fingerprint = data or origin.data or logged.tags["dataset"], logged.tags["fingerprint"]
-    if source == logged.tags["dataset"]:
-        source = origin.data or source
-    entries = read_study_file(origin.study)[0].datasets if Path(origin.study).is_file() else {}
-    entries = {name_of(source): entry for name, entry in entries.items() if name == logged.tags["dataset"]}
-    folder = data_dir or (Path(origin.data_dir) if origin.data_dir else None)
-    dataset = Sources(
-        folder, target or origin.target, entries, None, classes, options.over(origin.options)
-    ).load_again(source, fingerprint)
-    if dataset.description.fingerprint != fingerprint:
-        raise InputError(
-            f"{source} is not the table that the run learnt from. Give that with --data and --target."
-        )
-    return dataset

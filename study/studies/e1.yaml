@@ -2,6 +2,7 @@ format: 1
 title: "E1: the role of the prior"
 family: pnn
 data: [mnist]
+independent: [spambase, bioresponse, har, electricity, mammography, mnist]  # as the paper takes them
 
 grid:
   stratify_test: true

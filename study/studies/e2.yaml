@@ -2,6 +2,7 @@ format: 1
 title: "E2: validation of prior and posterior"
 report: paper.table2
 data: [spambase, bioresponse, har, electricity, mammography, mnist]
+independent: [spambase, bioresponse, har, electricity, mammography, mnist]  # as the paper takes them
 
 grid:
   stratify_test: true

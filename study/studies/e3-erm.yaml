@@ -2,6 +2,7 @@ format: 1
 title: "E3's baseline: plain networks, chosen on 5% of the training rows"
 family: erm
 data: [spambase, bioresponse, har, electricity, mammography, mnist]
+independent: [spambase, bioresponse, har, electricity, mammography, mnist]  # as the paper takes them
 
 grid:
   stratify_test: true

@@ -2,6 +2,7 @@ format: 1
 title: "E3: the share of the data that learns the prior"
 report: paper.table3
 data: [spambase, bioresponse, har, electricity, mammography, mnist]
+independent: [spambase, bioresponse, har, electricity, mammography, mnist]  # as the paper takes them
 
 inherit:
   study: e2

@@ -2,6 +2,7 @@ format: 1
 title: "E4: networks with few and with many parameters"
 report: paper.table5
 data: [spambase, bioresponse, har, electricity, mammography, mnist]
+independent: [spambase, bioresponse, har, electricity, mammography, mnist]  # as the paper takes them
 
 inherit:
   study: e2

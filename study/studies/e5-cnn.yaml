@@ -2,6 +2,7 @@ format: 1
 title: "E5: objectives for a convolutional prior, on a quarter of MNIST"
 report: paper.table6
 data: [mnist]
+independent: [spambase, bioresponse, har, electricity, mammography, mnist]  # as the paper takes them
 
 inherit:
   study: e2

@@ -2,6 +2,7 @@ format: 1
 title: "E5: objectives for learning the prior"
 report: paper.table4
 data: [spambase, bioresponse, har, electricity, mammography]
+independent: [spambase, bioresponse, har, electricity, mammography, mnist]  # as the paper takes them
 
 inherit:
   study: e2

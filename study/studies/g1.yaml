@@ -3,6 +3,7 @@ title: "G1: every bound against the exact marginal likelihood"
 family: gp
 report: gp_bounds
 data: [pol, elevators, bike, kin40k, protein, keggundirected]
+independent: [pol, elevators, bike, kin40k, protein, keggundirected]  # as the paper takes them
 
 grid:
   max_rows: 8000

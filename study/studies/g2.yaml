@@ -3,6 +3,7 @@ title: "G2: the methods on six regression sets"
 family: gp
 report: gp
 data: [pol, elevators, bike, kin40k, protein, keggundirected]
+independent: [pol, elevators, bike, kin40k, protein, keggundirected]  # as the paper takes them
 
 grid:
   seed: [0, 1, 2, 3, 4]

@@ -3,6 +3,7 @@ title: "G3: conjugate-gradient steps, with and without the warm start"
 family: gp
 report: gp_steps
 data: [pol, elevators, bike, kin40k, protein, keggundirected]
+independent: [pol, elevators, bike, kin40k, protein, keggundirected]  # as the paper takes them
 
 grid:
   method: [cglb, neighbour]

@@ -2,6 +2,7 @@ format: 1
 title: "Objectives for the posterior, from a data-free and from a learnt prior"
 report: objectives
 data: [spambase, mnist]
+independent: [spambase, bioresponse, har, electricity, mammography, mnist]  # as the paper takes them
 
 grid:
   objective: [quad, classic, lambda, kl, bbb]

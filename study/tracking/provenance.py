@@ -18,10 +18,13 @@ class Provenance:
     target: str | None = None
     data_dir: str | None = None
     options: FileOptions = field(default_factory=FileOptions)
+    independent: bool = False
 
     def __str__(self) -> str:
         given = {"--data": self.data, "--target": self.target, "--data-dir": self.data_dir}
         flags = [f"{name}={value}" for name, value in given.items() if value is not None]
+        if self.independent:
+            flags.append("--independent")
         return _COMMAND + shlex.join([self.study, *flags, *self.options.flags()])
 
     @classmethod
@@ -30,8 +33,8 @@ class Provenance:
         if not command.startswith(_COMMAND):
             return None
         study, *flags = shlex.split(command.removeprefix(_COMMAND))
-        pairs = [flag.partition("=")[::2] for flag in flags]
+        pairs = [flag.partition("=")[::2] for flag in flags if flag != "--independent"]
         own = ("--data", "--target", "--data-dir")
         options = FileOptions.of_flags(pair for pair in pairs if pair[0] not in own)
         data, target, data_dir = map(dict(pairs).get, own)
-        return cls(study, data, target, data_dir, options)
+        return cls(study, data, target, data_dir, options, "--independent" in flags)

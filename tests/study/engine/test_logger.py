@@ -11,6 +11,7 @@ from study.engine.pipeline import Pipeline
 from study.engine.plan import Batch, plan_runs
 from study.engine.run_table import RunTable
 from study.engine.worker import work
+from study.families.independence import guarded
 from study.fit.export import export
 from study.reports.render.folder import write_report
 from study.results import load_results
@@ -43,7 +44,7 @@ def test_a_run_whose_trial_raised_is_failed_for_now_and_later_finished_in_place(
 
 
 def test_repeated_rows_are_named_in_the_record_the_report_and_the_bundle(table, planned, compute, tmp_path):
-    table[:9].sample(400, replace=True, random_state=0).to_csv(tmp_path / "t.csv", index=False)
+    table[:100].sample(400, replace=True, random_state=0).to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "s.yaml").write_text(
         "{data: [t.csv], grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1}}"
     )
@@ -53,8 +54,16 @@ def test_repeated_rows_are_named_in_the_record_the_report_and_the_bundle(table, 
     ).open()  # with no warnings, as earlier releases logged
     compute(study, dataset, run, record.store)
     record.settle(run)
+    with pytest.raises(ValueError, match="do not look independent"):  # as nobody has vouched for it yet
+        export(
+            load_results("s", tmp_path).runs["run_id"].item(),
+            tmp_path / "b",
+            tmp_path,
+            str(tmp_path / "t.csv"),
+        )
+    dataset, _ = guarded(dataset, classes=True, stated=True)
     RunTable(study, [run], tmp_path, Logger(tmp_path, Pipeline([], {"t": dataset}, None, 0).warnings)).open()
-    results, words = load_results("s", tmp_path), "160 of the 160 certification rows (100%) repeat"
+    results, words = load_results("s", tmp_path), "of the 400 rows copy another"
     assert words in results.runs["warnings"].item()
     assert words in write_report(results, "paper", tmp_path / "report")
     export(results.runs["run_id"].item(), tmp_path / "b", tmp_path, str(tmp_path / "t.csv"))
