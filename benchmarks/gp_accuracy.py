@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 
 from boundlab import GPRegressor
-from boundlab.models.gp.diagnostics import logdet_slacks
 
 
 def measure(table: np.ndarray, model: GPRegressor, rows: int) -> dict[str, object]:
@@ -37,8 +36,7 @@ def measure(table: np.ndarray, model: GPRegressor, rows: int) -> dict[str, objec
         "cpu_seconds": seconds,
     }
     if model.method == "exact":
-        fixed = GPRegressor(kernel=model.kernel_, noise=model.noise_, mean=model.mean_)
-        found = logdet_slacks(fixed, train[:, :-1], train[:, -1])
+        found = model.process_.logdet_slacks()
         result["slack"] = {name: slack / rows for name, slack in found.items()}
     return result
 
@@ -58,7 +56,11 @@ def main() -> None:
         table = table[np.random.default_rng(arguments.seed).permutation(len(table))]
         for method in arguments.methods:
             model = GPRegressor(
-                method, max_iter=arguments.max_iter, noise_guard=arguments.noise_guard, start="unit"
+                method,
+                max_iter=arguments.max_iter,
+                noise_guard=arguments.noise_guard,
+                start="unit",
+                independent=True,
             )
             result = measure(table, model, arguments.rows)
             print(json.dumps({"dataset": name, "method": method, **result}), flush=True)

@@ -42,7 +42,7 @@ def ours(table: Table, device: str, **settings: object) -> Score:
     """The time includes the bracket on the LML."""
     started = clock()
     with warnings.catch_warnings(action="ignore"):
-        model = GPRegressor(device=device, start="unit", **settings).fit(table.x, table.y)
+        model = GPRegressor(device=device, start="unit", independent=True, **settings).fit(table.x, table.y)
     mean, deviation = model.predict(table.test_x, return_std=True)
     how = " ".join(f"{name}={value}" for name, value in settings.items())
     how = f"`{how}`, {model.stop_reason_}, LML at least {model.lml_lower_ / len(table.y):.3f} a row"

@@ -24,7 +24,10 @@ def ratio(source: str, seed: int) -> float:
     y, rows = data.target[X.index].to_numpy(float), min(500, 3 * len(X) // 4)
     ours, theirs = (
         root_mean_squared_error(y[rows:][:2000], model.fit(X[:rows], y[:rows]).predict(X[rows:][:2000]))
-        for model in (GPRegressor(kernel="auto"), HistGradientBoostingRegressor(random_state=seed))
+        for model in (
+            GPRegressor(kernel="auto", independent=True),
+            HistGradientBoostingRegressor(random_state=seed),
+        )
     )
     return ours / theirs
 

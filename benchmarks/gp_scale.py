@@ -31,7 +31,11 @@ def main() -> None:
 
     wall, cpu = time.perf_counter(), time.process_time()
     model = GPRegressor(
-        arguments.method, max_iter=arguments.max_iter, noise_guard=arguments.noise_guard, start="unit"
+        arguments.method,
+        max_iter=arguments.max_iter,
+        noise_guard=arguments.noise_guard,
+        start="unit",
+        independent=True,
     )
     model.fit(train[:, :-1], train[:, -1])
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

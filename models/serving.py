@@ -1,9 +1,7 @@
 """A bundle's model, for rows in memory: `boundlab.load`, and what MLflow serves."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +13,7 @@ from boundlab.models.bundle import SUMMARY, Bundle
 from boundlab.models.claims.evidence import Answers
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError
-from boundlab.models.gp.methods import far_outside
-from boundlab.models.gp.persistence import SavedGP
+from boundlab.models.gp.served import Regressor
 from boundlab.models.stochastic.predictor import Predictor
 from boundlab.models.tabular.new_rows import typed_rows
 
@@ -75,40 +72,6 @@ class Classifier:
     def labels(self, places: NDArray[np.int64]) -> NDArray[Any]:
         """Return the labels at these places."""
         return (np.array([*self.classes_.tolist(), None], object) if self.abstains else self.classes_)[places]
-
-
-class Regressor:
-    """A Gaussian process, with the preprocessing of its table."""
-
-    def __init__(self, bundle: Bundle) -> None:
-        self.summary_, (self.preprocessing, saved) = bundle["fit.json"], SavedGP.in_bundle(bundle)
-        self._model = cache(saved.predictor)  # late, so that bad rows are refused first
-
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Return each row's mean and, if asked, its standard deviation with the noise."""
-        found = self.predict_table(X)
-        return (
-            (found["prediction"].to_numpy(), found["std"].to_numpy())
-            if return_std
-            else found["prediction"].to_numpy()
-        )
-
-    def predict_table(self, X: Any) -> pd.DataFrame:
-        """Return `prediction` and `std`, and `lower` and `upper` where a coverage is promised."""
-        found, far = self.answer(typed_rows(X, self.preprocessing))
-        if far:
-            warnings.warn(far_outside(far, len(found)), stacklevel=2)
-        return found
-
-    def answer(self, table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-        """Return that for rows that are already typed, and how many lie far outside the training rows."""
-        rows = self.preprocessing.unscaled(table)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            means, deviations = self._model().predict(rows, return_std=True)
-        found = pd.DataFrame({"prediction": means, "std": deviations})
-        if (factor := self.summary_.get("interval_factor")) is not None:
-            found = found.assign(lower=means - factor * deviations, upper=means + factor * deviations)
-        return found, self._model().rows_far_outside(rows)
 
 
 class _Served:

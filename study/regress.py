@@ -6,9 +6,10 @@ import time
 from contextlib import redirect_stdout
 
 from boundlab.models.gp.methods import KERNELS, METHODS
+from boundlab.models.gp.settings import RegressOptions
 from study.cli import options
 from study.cli.command import run_command
-from study.fit.options import RegressOptions
+from study.fit.options import FitOptions
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -19,7 +20,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--method",
         metavar="METHOD",
-        choices=METHODS,
+        choices=["auto", *METHODS],
+        default="auto",
         help=f"one of {', '.join(METHODS)}; default: exact up to 2,500 rows, and neighbour beyond",
     )
     add = parser.add_argument
@@ -42,21 +44,20 @@ def _parser() -> argparse.ArgumentParser:
         default=0.965,
         help="in the coverage; default: 0.965",
     )
+    add("--group", metavar="COLUMN", help="for several rows a person: holds people out whole")
+    add("--time", metavar="COLUMN", help="holds out the latest rows, for a back-test")
+    add("--independent", action="store_true", help="vouches that the rows are; default: the safe reading")
     return parser
 
 
 def _main() -> int:
     started, arguments = time.monotonic(), _parser().parse_args()
     with redirect_stdout(sys.stderr):  # whatever a library prints
-        from study.fit.checks import check_quantity
-
-        chosen = options.fit_options(RegressOptions, arguments, "regress")
-        dataset = options.load_table(arguments, classes=False)
-        check_quantity(dataset, chosen)
-
         from study.fit.regress import regress_table
 
-        bundle = regress_table(dataset, chosen, started)
+        chosen = options.typed(RegressOptions, arguments, random_state=arguments.seed)
+        output = options.fit_options(FitOptions, arguments, "regress")
+        bundle = regress_table(options.load_table(arguments, classes=False), chosen, output, started)
     return options.print_result(bundle, arguments)
 
 

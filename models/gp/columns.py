@@ -1,12 +1,12 @@
 """A GP's inputs as the user knows them: a table's text and gaps, and each column's name and unit."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from boundlab.models.tabular.columns import is_date, is_numeric
+from boundlab.models.gp.settings import RegressOptions
 from boundlab.models.tabular.preprocessing import Preprocessing
-from boundlab.models.tabular.schema import Schema
+from boundlab.models.tabular.reading import Reading
 
 _SPANS = {"years": 1000, "months": 27, "days": 2, "hours": 0}  # from how many days on each is used
 _DAYS = {"years": 365.2425, "months": 365.2425 / 12, "days": 1, "hours": 1 / 24}
@@ -26,20 +26,10 @@ class Unit(NamedTuple):
         return f"{value * self.days / _DAYS[span]:.3g} {span}"
 
 
-def preprocessing_for(X: Any, *, components: bool) -> Preprocessing | None:
-    """Learn how to encode a DataFrame that has text or gaps, or needs `components`.
-
-    Any other X stays as it is.
-    """
-    if not isinstance(X, pd.DataFrame) or X.empty:
-        return None
-    plain = all((is_numeric(c) or is_date(c)) and not c.hasnans for _, c in X.items())
-    if plain and not components:
-        return None
-    table, reading = Schema("X, row").apply(X.rename(columns=str).reset_index(drop=True))
-    fitted = Preprocessing.fit(table, reading=reading)
-    fitted = fitted.with_components(table) if components else fitted
-    return fitted if fitted.components or not plain else None
+def encoding_for(train: pd.DataFrame, options: RegressOptions, reading: Reading) -> Preprocessing:
+    """Learn how to encode the rows. A kernel that is not given by name finds each column in its place."""
+    fitted = Preprocessing.fit(train, reading=reading, keep_all=not isinstance(options.kernel, str))
+    return fitted.with_components(train) if options.kernel == "auto" else fitted
 
 
 def units_of(preprocessing: Preprocessing) -> list[Unit]:

@@ -1,9 +1,6 @@
 """The seconds that a GP's steps take, from counts of operations and a machine's speed."""
 
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 from boundlab.models.gp.methods import METHODS
 
@@ -21,28 +18,6 @@ class Speed:
     inducing: int = 256
     neighbours: int = 32
     fused: float | None = None
-
-    @classmethod
-    def measure(cls, columns: int, *, fused: bool = False) -> Self:
-        """Time them by the wall clock, so that other work on the machine counts."""
-        import torch
-
-        from boundlab.models.gp.fused import Fused
-        from boundlab.models.gp.kernels import named_kernel
-        from boundlab.models.gp.matern import matern32
-
-        random = torch.Generator().manual_seed(0)
-        rows, square = (torch.randn(362, n, generator=random, dtype=torch.float64) for n in (columns, 362))
-        scales = rows.new_full((1, columns), columns**0.5), rows.new_ones(()), 1e-12
-        matrix = None
-        if fused:
-            many = torch.randn(4096, columns, generator=random, dtype=torch.float64)
-            matrix = Fused.of(named_kernel("matern32", columns), many)
-        return cls(
-            _seconds(lambda: matern32(rows, rows, *scales)) / 362**2,
-            _seconds(lambda: square @ square) / 362**3,
-            fused=_seconds(lambda: matrix.multiply(many[:, 0])) / 4096**2 if matrix else None,
-        )
 
     def product(self, n: int, vectors: int = 1) -> float:
         """Estimate one product with K, none of which is kept. Fused, many vectors take both triangles."""
@@ -89,12 +64,3 @@ class Speed:
         conditioned = n * (2 * self.entry + 2 * self.inducing * self.multiply_add)
         conditioned += (4 * self.neighbours) ** 2 * (3 * self.entry + 2 * self.inducing * self.multiply_add)
         return 2 * n * self.entry + (method == "neighbour") * conditioned
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    work()
-    started, count = time.perf_counter(), 0
-    while (spent := time.perf_counter() - started) < 0.15:
-        work()
-        count += 1
-    return spent / count

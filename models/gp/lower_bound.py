@@ -15,6 +15,7 @@ from boundlab.models.gp.inducing import greedy_inducing_points
 from boundlab.models.gp.neighbours import choose_neighbours
 from boundlab.models.gp.objective import Conclusion, Objective, Problem
 from boundlab.models.gp.posterior import ConditionedVariance, Posterior, SparseVariance
+from boundlab.models.gp.settings import neighbours_at_test
 from boundlab.models.gp.terms import Terms
 
 _FINAL_TOLERANCE = 1e-3
@@ -181,5 +182,5 @@ class NeighbourBound(ConjugateGradientBound):
     def _variance(self, terms: Terms) -> ConditionedVariance:
         # R^-1 F spans all that y says about the inducing values.
         problem, (basis, product) = self.problem, terms.projection
-        neighbours = problem.settings.test_neighbours
+        neighbours = neighbours_at_test(problem.settings)
         return ConditionedVariance(problem.prior, problem.x, basis, product, neighbours, problem.budget)

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+NOISE_FLOOR = 1e-6
 KERNELS = ("matern32", "matern12", "matern52", "rbf")
 MOST_ROWS_FOR_SUMS = 20_000
 """Beyond this, "auto" keeps to one Matern kernel, whose products are fused."""
+MOST_EXACT_ROWS = 20_000  # two n x n matrices are then 6 GiB
 LARGEST_EXACT_LML = 8000
 """On more training rows than this, commands report no exact LML beside another method's bracket."""
 
@@ -36,8 +38,9 @@ METHODS = {
 }
 
 
-def automatic_method(rows: int) -> str:
-    return "exact" if rows <= _LARGEST_EXACT else "neighbour"
+def method_for(method: str, rows: int) -> str:
+    """Return the method, or the one that "auto" stands for on so many rows."""
+    return ("exact" if rows <= _LARGEST_EXACT else "neighbour") if method == "auto" else method
 
 
 def far_outside(count: int, rows: int) -> str:

@@ -30,8 +30,8 @@ class Problem:
     y: Tensor
     settings: FitSettings
     witness: Mapping[str, Tensor] = field(default_factory=dict)
-    late: Callable[[], bool] = lambda: False
-    penalty: Callable[[], Tensor | float] = lambda: 0.0
+    late: Callable[[], bool] = bool  # these give False and 0, and unlike lambdas can be pickled
+    penalty: Callable[[], Tensor | float] = float
 
     @property
     def budget(self) -> MemoryBudget:

@@ -1,33 +1,29 @@
 """A fitted GP as JSON and arrays, from which it predicts, and its bracket is redone, with no training."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
-from boundlab.models.bundle import Bundle
+from boundlab.models.bundle import Arrays, Bundle
 from boundlab.models.gp.inducing import Features
 from boundlab.models.gp.kernels import from_json, to_json
 from boundlab.models.gp.posterior import ConditionedVariance, Posterior, SparseVariance
-from boundlab.models.gp.regressor import GPRegressor
+from boundlab.models.gp.process import GaussianProcess
+from boundlab.models.gp.rows import Floats, Rows
+from boundlab.models.gp.settings import FitSettings, neighbours_at_test
 from boundlab.models.tabular.preprocessing import Preprocessing
-
-Arrays = dict[str, NDArray[Any]]
 
 _CHOICES = ("points", "neighbours", "v")
 _AGREEMENT = 1e-4  # of an array's largest entry; another processor rounds an ill-conditioned solve otherwise
 
 
-def hyperparameters_of(model: GPRegressor) -> dict[str, Any]:
+def hyperparameters_of(model: GaussianProcess) -> dict[str, Any]:
     """Return what a model has learnt. For a kernel that JSON cannot hold, `no_kernel` says why."""
-    learnt, kernel = {"noise": model.noise_, "mean": model.mean_}, model.kernel_
-    if model._posterior.prior.is_matern32 and kernel.base_kernel.lengthscale.numel() == model.n_features_in_:
+    learnt, kernel = {"noise": model.noise, "mean": model.mean}, model.kernel
+    if model.problem.prior.is_matern32 and kernel.base_kernel.lengthscale.numel() == model.x.shape[1]:
         scales = kernel.base_kernel.lengthscale.ravel().tolist()
         return {"lengthscales": scales, "outputscale": kernel.outputscale.item(), **learnt}
     try:
@@ -36,36 +32,29 @@ def hyperparameters_of(model: GPRegressor) -> dict[str, Any]:
         return {"no_kernel": str(error), **learnt}
 
 
-def choices_of(model: GPRegressor) -> Arrays:
+def choices_of(model: GaussianProcess) -> Arrays:
     """Return the inducing points, neighbours and solution behind the bracket. Any give a true one."""
     return {name: array for name, array in _arrays(model).items() if name in _CHOICES}
 
 
-def frozen(model: GPRegressor, learnt: Mapping[str, Any]) -> GPRegressor:
-    """Set the model to keep these hyperparameters."""
+def frozen(settings: FitSettings, learnt: Mapping[str, Any]) -> FitSettings:
+    """Return settings that keep these hyperparameters."""
     if (spec := learnt.get("kernel")) is None:
-        matern = {"type": "Matern", "nu": 1.5, "ard_num_dims": len(learnt["lengthscales"])}
-        spec = {
-            "type": "Scale",
-            "outputscale": learnt["outputscale"],
-            "parts": [matern | {"lengthscale": [learnt["lengthscales"]]}],
-        }
-    kernel = from_json(spec)
-    return model.set_params(kernel=kernel, noise=learnt["noise"], mean=learnt["mean"], max_iter=0)
+        scales = learnt["lengthscales"]
+        matern = {"type": "Matern", "nu": 1.5, "ard_num_dims": len(scales), "lengthscale": [scales]}
+        spec = {"type": "Scale", "outputscale": learnt["outputscale"], "parts": [matern]}
+    return replace(settings, kernel=from_json(spec), noise=learnt["noise"], mean=learnt["mean"], max_iter=0)
 
 
-def refit(model: GPRegressor, x: NDArray[Any], y: NDArray[Any], choices: Arrays) -> GPRegressor:
-    """Bracket the LML of a frozen model with these choices, or with new ones if there are none."""
-    if choices:
-        model.set_params(max_cg_steps=0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        return model._fit(x, y, witness={name: torch.tensor(array) for name, array in choices.items()})
+def refit(settings: FitSettings, rows: Rows, choices: Arrays) -> GaussianProcess:
+    """Bracket the LML under frozen settings with these choices, or with new ones if there are none."""
+    model = GaussianProcess(*rows, replace(settings, max_cg_steps=0) if choices else settings)
+    return model.fit(witness={name: torch.tensor(array) for name, array in choices.items()})
 
 
 @dataclass(frozen=True)
 class SavedGP:
-    """A model with a standard kernel and a whole-number seed.
+    """A model with a standard kernel.
 
     Attributes:
         settings: Its method, seed and hyperparameters, as JSON.
@@ -74,8 +63,8 @@ class SavedGP:
     """
 
     settings: dict[str, Any]
-    x: NDArray[np.float64]
-    y: NDArray[np.float64]
+    x: Floats
+    y: Floats
     arrays: Arrays
 
     def __post_init__(self) -> None:
@@ -83,61 +72,57 @@ class SavedGP:
             raise ValueError("the model holds NaN or infinity")
         if self.settings["method"] != "exact" and not self.arrays:
             raise ValueError("the model has no weights")
+        if reason := self.settings.get("no_kernel"):
+            raise ValueError(f"the kernel cannot be stored without its code: {reason}.")
 
     @classmethod
-    def of(cls, model: GPRegressor, x: NDArray[np.float64], y: NDArray[np.float64]) -> Self:
-        """Save a model that was fitted to these rows."""
-        settings = {"method": model.method_, "seed": model.random_state, "n_neighbours": model.n_neighbours}
-        return cls(settings | hyperparameters_of(model) | {"derived_allowance": True}, x, y, _arrays(model))
+    def of(cls, model: GaussianProcess) -> Self:
+        """Save a fitted model."""
+        given = model.problem.settings
+        settings = {
+            "method": model.method,
+            "seed": given.random_state,
+            "n_neighbours": int(given.n_neighbours),
+        }
+        settings |= {"tight_delta": given.tight_delta, "derived_allowance": True}
+        return cls(settings | hyperparameters_of(model), model.x, model.y, _arrays(model))
 
     @classmethod
     def in_bundle(cls, bundle: Bundle) -> tuple[Preprocessing, Self]:
         """Return a bundle's model, after the preprocessing of its rows."""
-        rows, preprocessing = (
-            bundle["rows.safetensors"],
-            Preprocessing.from_json(bundle["preprocessing.json"]),
-        )
+        rows = bundle["rows.safetensors"]
+        preprocessing = Preprocessing.from_json(bundle["preprocessing.json"])
         if rows["x"].shape[1] != preprocessing.width:
             raise ValueError("the preprocessing does not fit the training rows")
         return preprocessing, cls(bundle["model.json"], rows["x"], rows["y"], bundle["weights.safetensors"])
 
-    def predictor(self) -> GPRegressor:
+    @torch.no_grad()
+    def predictor(self) -> GaussianProcess:
         """Return the model, fit only to predict. The exact GP, whose factor is n x n, computes that again."""
         if self.settings["method"] == "exact":
             return self.redone()
-        model, saved = self._model(), {name: torch.tensor(array) for name, array in self.arrays.items()}
-        problem = model._problem(self.x, self.y, check_random_state(model.random_state))
-        prior, variance = problem.prior, None
-        with torch.no_grad():
-            features = Features(prior, saved["points"])
-            if "basis" in saved:
-                basis, product, neighbours = (
-                    saved["basis"],
-                    saved["product"],
-                    problem.settings.test_neighbours,
-                )
-                variance = ConditionedVariance(prior, problem.x, basis, product, neighbours, problem.budget)
-        model._posterior = Posterior(
-            prior,
-            problem.x,
-            problem.budget,
-            None if model.method in ("sgpr", "osgpr") else saved["v"],
-            (features, saved["weights"]),
-            variance or SparseVariance(features, saved["factor"]),
+        model = GaussianProcess(self.x, self.y, self._frozen())
+        saved = {name: torch.tensor(array) for name, array in self.arrays.items()}
+        prior, x, budget = model.problem.prior, model.problem.x, model.problem.budget
+        features, neighbours = Features(prior, saved["points"]), neighbours_at_test(model.problem.settings)
+        variance = (
+            ConditionedVariance(prior, x, saved["basis"], saved["product"], neighbours, budget)
+            if "basis" in saved
+            else SparseVariance(features, saved["factor"])
         )
+        v = None if model.method in ("sgpr", "osgpr") else saved["v"]
+        model.posterior = Posterior(prior, x, budget, v, (features, saved["weights"]), variance)
         return model
 
-    def redone(self, method: str | None = None) -> GPRegressor:
-        """Compute the bracket and the predictor afresh, from the saved choices or by another method."""
-        if method:
-            return refit(self._model().set_params(method=method), self.x, self.y, {})
-        return refit(self._model(), self.x, self.y, self.arrays)
+    def redone(self) -> GaussianProcess:
+        """Compute the bracket and the predictor afresh, from the saved choices."""
+        return refit(self._frozen(), (self.x, self.y), self.arrays)
 
-    def differences(self, redone: GPRegressor) -> list[str]:
+    def differences(self, redone: GaussianProcess) -> list[str]:
         """Name the arrays that are not what `redone` gives."""
         fresh = _arrays(redone)
 
-        def agrees(saved: NDArray[Any], found: NDArray[Any]) -> bool:
+        def agrees(saved: Floats, found: Floats) -> bool:
             gap = _AGREEMENT * max(np.abs(found).max(initial=0), 1e-2)
             return saved.shape == found.shape and np.allclose(saved, found, rtol=0, atol=gap)
 
@@ -145,13 +130,36 @@ class SavedGP:
         alike = {name for name in shared if agrees(self.arrays[name], fresh[name])}
         return sorted({*fresh, *self.arrays} - alike)
 
-    def _model(self) -> GPRegressor:
+    def _frozen(self) -> FitSettings:
         saved = self.settings
-        model = GPRegressor(
-            saved["method"], n_neighbours=saved["n_neighbours"], random_state=int(saved["seed"])
+        settings = FitSettings(
+            saved["method"],
+            n_neighbours=saved["n_neighbours"],
+            random_state=int(saved["seed"]),
+            tight_delta=saved.get("tight_delta", FitSettings.tight_delta),
         )
-        return frozen(model, saved)
+        return frozen(settings, saved)
 
 
-def _arrays(model: GPRegressor) -> Arrays:
-    return {name: tensor.detach().cpu().numpy() for name, tensor in model._witness.items()}
+def bundle_of(
+    model: GaussianProcess,
+    preprocessing: Preprocessing,
+    summary: dict[str, Any],
+    data: dict[str, Any],
+    calibration: Arrays | None = None,
+) -> Bundle:
+    """Gather all that `predict` and `verify` need."""
+    saved = SavedGP.of(model)
+    files = {
+        "fit.json": summary,
+        "data.json": data,
+        "preprocessing.json": preprocessing.to_json(),
+        "model.json": saved.settings,
+        "rows.safetensors": {"x": saved.x, "y": saved.y},
+        "weights.safetensors": saved.arrays,
+    }
+    return Bundle("regression", files | ({"calibration.safetensors": calibration} if calibration else {}))
+
+
+def _arrays(model: GaussianProcess) -> Arrays:
+    return {name: tensor.detach().cpu().numpy() for name, tensor in model.witness.items()}

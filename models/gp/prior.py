@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from boundlab.models.gp.matern import Distances, matern32, matern32_error
 from boundlab.models.gp.structure import Structure
 
-NOISE_FLOOR = 1e-6
 _TOLERANCE = 1e-13
 _JUMP = 0.1  # A kernel that falls by this share at once tests rows for equality, which is exact.
 

@@ -12,10 +12,10 @@ from torch import Tensor
 from boundlab.models.gp.candidates import Candidate, candidates, usual_scales
 from boundlab.models.gp.exact import ExactObjective
 from boundlab.models.gp.kernels import from_json
-from boundlab.models.gp.methods import KERNELS, MOST_ROWS_FOR_SUMS
+from boundlab.models.gp.methods import KERNELS, MOST_ROWS_FOR_SUMS, NOISE_FLOOR
 from boundlab.models.gp.objective import Problem
 from boundlab.models.gp.optimise import Optimiser, Stop
-from boundlab.models.gp.prior import NOISE_FLOOR, Prior
+from boundlab.models.gp.prior import Prior
 
 _ROWS, _FEW_ROWS = 700, 500
 _ITERATIONS, _TOLERANCE = 50, 3e-4
@@ -25,7 +25,7 @@ _PULLED_FROM = 5  # columns
 
 
 @dataclass(frozen=True)
-class Tried:
+class Start:
     """A candidate after its short fit. Its bracket is of the LML on the sample, less the penalty."""
 
     candidate: Candidate
@@ -34,14 +34,14 @@ class Tried:
     upper: float = math.nan
 
 
-def with_start(problem: Problem, name: str) -> tuple[Problem, list[Tried]]:
+def with_start(problem: Problem, name: str) -> tuple[Problem, list[Start]]:
     """Give the problem the best start for a named kernel or "auto". Return all tried, that one first."""
     started, limit, rows = time.monotonic(), problem.settings.max_time, _ROWS if name == "auto" else _FEW_ROWS
     x, y = (part[: 10 * rows].cpu().numpy() for part in (problem.x, problem.y))
     usual = problem.x.new_tensor(usual_scales(problem.x.cpu().numpy())).log()
     offered, tried = (
         candidates(KERNELS[0] if name == "auto" and len(problem.x) > MOST_ROWS_FOR_SUMS else name, x, y),
-        list[Tried](),
+        list[Start](),
     )
 
     def late() -> bool:
@@ -56,7 +56,7 @@ def with_start(problem: Problem, name: str) -> tuple[Problem, list[Tried]]:
         sample = replace(
             problem, prior=prior, x=problem.x[:rows], y=problem.y[:rows], penalty=_pull(prior, usual)
         )
-        tried.append(_fit(candidate, sample, late) if len(offered) > 1 else Tried(candidate, prior))
+        tried.append(_fit(candidate, sample, late) if len(offered) > 1 else Start(candidate, prior))
         if late():
             break
     best = tried[0]
@@ -72,11 +72,11 @@ def with_start(problem: Problem, name: str) -> tuple[Problem, list[Tried]]:
     return chosen, [best, *(other for other in tried if other is not best)]
 
 
-def _terms(tried: Tried) -> int:
+def _terms(tried: Start) -> int:
     return len(getattr(tried.prior.kernel, "kernels", [0]))
 
 
-def _fit(candidate: Candidate, sample: Problem, late: Callable[[], bool]) -> Tried:
+def _fit(candidate: Candidate, sample: Problem, late: Callable[[], bool]) -> Start:
     objective, values = ExactObjective(sample), list[float]()
     search = Optimiser(
         lambda: (objective() - sample.penalty()) / len(sample.x),
@@ -88,8 +88,8 @@ def _fit(candidate: Candidate, sample: Problem, late: Callable[[], bool]) -> Tri
     try:
         found, penalty = objective.conclude(), float(torch.as_tensor(sample.penalty()).detach())
     except torch.linalg.LinAlgError:
-        return Tried(candidate, sample.prior)
-    return Tried(candidate, sample.prior, found.lower - penalty, found.upper - penalty)
+        return Start(candidate, sample.prior)
+    return Start(candidate, sample.prior, found.lower - penalty, found.upper - penalty)
 
 
 def _pull(prior: Prior, usual: Tensor) -> Callable[[], Tensor | float]:

@@ -1,59 +1,102 @@
-"""The checked settings of one fit."""
+"""What can be chosen about a fit, with `GPRegressor`'s defaults. Its docstring describes them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
 
-from boundlab.models.gp.methods import METHODS
-from boundlab.models.gp.prior import NOISE_FLOOR
+from boundlab.models.errors import InputError
+from boundlab.models.gp.methods import METHODS, NOISE_FLOOR
+
+if TYPE_CHECKING:
+    from gpytorch.kernels import Kernel
 
 # A test point is conditioned once, not at every step, so it can afford more neighbours.
 _TEST_NEIGHBOURS_PER_NEIGHBOUR = 4
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class FitSettings:
-    """`GPRegressor`'s numeric parameters, which its docstring describes, and its resolved method."""
+    """How a Gaussian process is fitted to rows of numbers."""
 
-    method: str
-    noise: float
-    mean: float
-    noise_guard: float | None
-    n_inducing: int
-    n_neighbours: int
-    max_iter: int
-    max_time: float | None
-    tol: float
-    cg_tolerance: float | None
-    max_cg_steps: int
-    cg_warm_start: bool
-    memory_mib: float
+    method: str = "auto"
+    _: KW_ONLY
+    kernel: "Kernel | str | None" = None
+    noise: float = 1.0
+    mean: float = 0.0
+    noise_guard: float | None = None
+    n_inducing: int = 256
+    n_neighbours: int = 32
+    max_iter: int = 500
+    max_time: float | None = None
+    tol: float = 1e-4
+    cg_tolerance: float | None = None
+    max_cg_steps: int = 100
+    cg_warm_start: bool = True
+    memory_mib: float = 1024
+    device: str = "cpu"
+    random_state: Any = 0
+    start: str = "auto"
+    tight_delta: float = 1e-6
 
-    def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise ValueError(f"method must be 'auto' or one of {', '.join(METHODS)}, not {self.method!r}")
-        for name, least in (("n_inducing", 1), ("n_neighbours", 0), ("max_iter", 0), ("max_cg_steps", 0)):
-            self._check(name, Integral, least)
-        self._check("noise", Real, NOISE_FLOOR)
-        self._check("mean", Real, -math.inf)
-        self._check("tol", Real, 0)
-        self._check("memory_mib", Real, 1)
-        for name in ("noise_guard", "max_time", "cg_tolerance"):
-            if getattr(self, name) is not None:
-                self._check(name, Real, 0)
-        if self.noise_guard is not None and self.noise_guard >= 1:
-            raise ValueError(f"noise_guard is a share of the rows, below 1, not {self.noise_guard!r}")
-        if self.cg_warm_start not in (True, False):
-            raise ValueError(f"cg_warm_start must be True or False, not {self.cg_warm_start!r}")
 
-    @property
-    def test_neighbours(self) -> int:
-        return _TEST_NEIGHBOURS_PER_NEIGHBOUR * self.n_neighbours * (self.method == "neighbour")
+@dataclass(eq=False, repr=False, kw_only=True)
+class RegressOptions(FitSettings):
+    """How a table is read and cut too, and what is promised of it."""
 
-    def _check(self, name: str, kind: type, least: float) -> None:
-        value = getattr(self, name)
-        is_number = isinstance(value, kind) and not isinstance(value, bool)
-        if not (is_number and math.isfinite(value) and value >= least):
-            noun = "a whole number" if kind is Integral else "a finite number"
-            limit = f" of at least {least}" if least > -math.inf else ""
-            raise ValueError(f"{name} must be {noun}{limit}, not {value!r}")
+    coverage: float | None = None
+    confidence: float = 0.965
+    group: str | None = None
+    time: str | None = None
+    independent: bool = False
+    test_fraction: float = 0.0
+    minutes: float | None = None
+
+
+def neighbours_at_test(settings: FitSettings) -> int:
+    """Count the training rows on which a new row's variance is conditioned."""
+    return _TEST_NEIGHBOURS_PER_NEIGHBOUR * settings.n_neighbours * (settings.method == "neighbour")
+
+
+# For each number: its kind, its least value, and the value that it stays below.
+_RANGES = {
+    "n_inducing": (Integral, 1, math.inf),
+    **dict.fromkeys(("n_neighbours", "max_iter", "max_cg_steps"), (Integral, 0, math.inf)),
+    **dict.fromkeys(("tol", "max_time", "cg_tolerance", "minutes"), (Real, 0, math.inf)),
+    **dict.fromkeys(("noise_guard", "test_fraction"), (Real, 0, 1)),
+    "noise": (Real, NOISE_FLOOR, math.inf),
+    "mean": (Real, -math.inf, math.inf),
+    "memory_mib": (Real, 1, math.inf),
+}
+_OPTIONAL = ("noise_guard", "max_time", "cg_tolerance", "minutes", "coverage")
+_CHOICES = {
+    "method": ("auto", *METHODS),
+    "start": ("auto", "unit"),
+    **dict.fromkeys(("cg_warm_start", "independent"), (True, False)),
+}
+
+
+def check_settings(settings: FitSettings) -> None:
+    """Name the first setting that is not allowed. A kernel and a device are tried on the rows instead."""
+    for name, value in vars(settings).items():
+        if (value is not None or name not in _OPTIONAL) and (wanted := _unless_allowed(name, value)):
+            raise InputError(f"{name} must be {wanted}, not {value!r}")
+
+
+def _unless_allowed(name: str, value: Any) -> str | None:
+    if name in _CHOICES and value not in _CHOICES[name]:
+        return f"one of {', '.join(map(repr, _CHOICES[name]))}"
+    if name in ("tight_delta", "coverage", "confidence") and not (
+        isinstance(value, Real) and 0 < float(value) < 1
+    ):
+        return "between 0 and 1"
+    if name not in _RANGES:
+        return None
+    kind, least, limit = _RANGES[name]
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    if is_number and math.isfinite(value) and least <= value < limit:
+        return None
+    noun = "a whole number" if kind is Integral else "a finite number"
+    return (
+        noun + (f" of at least {least}" if least > -math.inf else "") + (" and below 1" if limit == 1 else "")
+    )

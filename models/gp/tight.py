@@ -16,9 +16,7 @@ from boundlab.bounds.gp.conditionals import Conditionals, NeighbourSets
 from boundlab.bounds.gp.likelihood import log_marginal_likelihood
 from boundlab.bounds.gp.probes import least_share, shortfall
 from boundlab.models.gp.neighbours import choose_neighbours
-from boundlab.models.gp.objective import Conclusion, Problem
-from boundlab.models.gp.prior import Prior
-from boundlab.models.gp.settings import FitSettings
+from boundlab.models.gp.objective import Problem
 from boundlab.models.gp.terms import Terms
 from boundlab.models.streams import stream_seed
 
@@ -36,32 +34,6 @@ class Tight:
     upper: float
     delta: float
     steps: int = 0
-
-
-class TightBracket:
-    """Holds what it takes to narrow a fit's bracket, until that is asked for."""
-
-    def __init__(
-        self,
-        prior: Prior,
-        x: Tensor,
-        y: Tensor,
-        settings: FitSettings,
-        found: Conclusion,
-        seed: int,
-        delta: float,
-    ) -> None:
-        self._parts, self._seed = (prior, x, y, settings, found.witness), seed
-        self._loose, self._tight = Tight(found.lower, found.upper, delta), list[Tight]()
-
-    def tight(self, enough: Callable[[int], bool] = lambda steps: False) -> Tight:
-        """Return it. `enough` may stop the first call early."""
-        if not self._tight:
-            problem = Problem(*self._parts)
-            self._tight.append(
-                tighten(problem, self._loose, self._seed, lambda steps: steps >= _MOST_STEPS or enough(steps))
-            )
-        return self._tight[0]
 
 
 def probe_count(rows: int) -> int:
@@ -88,7 +60,13 @@ def tighten(problem: Problem, loose: Tight, seed: int, enough: Callable[[int], b
         def multiply(vectors: Tensor) -> Tensor:
             return plain.whiten(terms.matrix.multiply(plain.colour(vectors)))
 
-        low, high, steps = shortfall(multiply, x.new_tensor(draws), floor, loose.delta, enough)
+        low, high, steps = shortfall(
+            multiply,
+            x.new_tensor(draws),
+            floor,
+            loose.delta,
+            lambda steps: steps >= _MOST_STEPS or enough(steps),
+        )
     except torch.linalg.LinAlgError:
         return _not_narrowed(loose, "a factorisation failed")
     most = logdet.neighbour(plain.variances())

@@ -4,21 +4,25 @@ A bound holds for any hyperparameters and any solution, so training and conjugat
 moment. The time for all that cannot is set aside beforehand.
 """
 
+import math
 import time
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from numpy.typing import ArrayLike
+import torch
 
 from boundlab.models.gp.cost import Speed
-from boundlab.models.gp.methods import METHODS, automatic_method
-from boundlab.models.gp.regressor import GPRegressor
+from boundlab.models.gp.fused import Fused
+from boundlab.models.gp.kernels import named_kernel
+from boundlab.models.gp.matern import matern32
+from boundlab.models.gp.methods import LARGEST_EXACT_LML, METHODS, MOST_ROWS_FOR_SUMS, method_for
 from boundlab.models.gp.tight import probe_count
 
 _FEWEST_ROWS = 2500  # below this, taking fewer rows saves seconds at most
 _LEAST_SECONDS = 3.0  # for training and for the last solve, without which the model would be of no use
 _MARGIN = 1.3
 _TIGHT_STEPS = 6
+_TERMS = 3  # of a sum of kernels
 
 
 @dataclass(frozen=True)
@@ -27,43 +31,56 @@ class Plan:
 
     method: str
     rows: int
-    training: float
-    solving: float
     exact_lml: bool
+    training: float = math.inf
+    solving: float = math.inf
 
-    def fit(
-        self, x: ArrayLike, y: ArrayLike, seed: int, started: float, kernel: str | None = None
-    ) -> GPRegressor:
-        """Fit within the plan, whose seconds count from `started` on the monotonic clock."""
-        model = GPRegressor(self.method, kernel=kernel, max_time=self.training, random_state=seed)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # its attributes say it all
-            return model._fit(x, y, late=lambda: time.monotonic() > started + self.solving)
+    @classmethod
+    def unhurried(cls, method: str, rows: int) -> "Plan":
+        """Return the plan of a fit that has all the time that it wants."""
+        return cls(method_for(method, rows), rows, rows <= LARGEST_EXACT_LML)
 
 
-def plan_fit(
-    speed: Speed, method: str | None, rows: int, test: int, seconds: float, largest_exact: int
-) -> Plan:
+def plan_fit(speed: Speed, method: str, rows: int, test: int, seconds: float) -> Plan:
     """Take all rows if the time allows it. Otherwise take fewer, and no more test rows than those."""
     offered = rows
     while True:
-        chosen = method or automatic_method(rows)
-        check = _MARGIN * speed.bracket("exact", rows)
-        exact_lml = (
-            chosen != "exact" and rows <= largest_exact and (rows <= _FEWEST_ROWS or check < seconds / 4)
-        )
-        after = (
-            _MARGIN * (test if rows == offered else min(test, rows)) * speed.prediction(chosen, rows)
-            + exact_lml * check
-            + (chosen != "exact") * _TIGHT_STEPS * speed.product(rows, probe_count(rows))
-        )
+        chosen, check = method_for(method, rows), _MARGIN * speed.bracket("exact", rows)
+        exact_lml = rows <= _FEWEST_ROWS or (rows <= LARGEST_EXACT_LML and check < seconds / 4)
+        after = _MARGIN * (test if rows == offered else min(test, rows)) * speed.prediction(chosen, rows)
+        if chosen != "exact":
+            after += (check if exact_lml else 0) + _TIGHT_STEPS * speed.product(rows, probe_count(rows))
         setup, evaluation = speed.setup(chosen, rows), speed.evaluation(chosen, rows)
         solving = seconds - after - _MARGIN * (speed.bracket(chosen, rows) + evaluation / 2)
         # Once training is told to stop, a step ends, and the bracket makes its choices and its solve.
         ending = _MARGIN * max(setup, evaluation) + (chosen != "exact") * (setup + 20 * speed.product(rows))
         # The neighbour bound and the exact GP get most of the way in their cheap warm-up.
-        warms_up = METHODS[chosen].settles_within
-        least = 3 * speed.setup("neighbour", rows) if warms_up else 10 * evaluation
+        least = 3 * speed.setup("neighbour", rows) if METHODS[chosen].settles_within else 10 * evaluation
         if solving - ending >= least or rows <= _FEWEST_ROWS:
             training = max(_LEAST_SECONDS, solving - max(ending, _LEAST_SECONDS))
-            return Plan(chosen, rows, training, training + max(ending, _LEAST_SECONDS), exact_lml)
+            return Plan(chosen, rows, exact_lml, training, training + max(ending, _LEAST_SECONDS))
         rows = max(_FEWEST_ROWS, round(0.95 * rows) // 100 * 100)
+
+
+def measured_speed(rows: int, columns: int, *, sums: bool) -> Speed:
+    """Time this machine by the wall clock, so that other work counts. `sums` of kernels cost more."""
+    random = torch.Generator().manual_seed(0)
+    some, square = (torch.randn(362, n, generator=random, dtype=torch.float64) for n in (columns, 362))
+    scales = some.new_full((1, columns), columns**0.5), some.new_ones(()), 1e-12
+    entry = _seconds(lambda: matern32(some, some, *scales)) / 362**2
+    multiply_add = _seconds(lambda: square @ square) / 362**3
+    if rows <= MOST_ROWS_FOR_SUMS:
+        return Speed(_TERMS * entry if sums else entry, multiply_add)
+    many = torch.randn(4096, columns, generator=random, dtype=torch.float64)
+    matrix = Fused.of(named_kernel("matern32", columns), many)
+    fused = _seconds(lambda: matrix.multiply(many[:, 0])) / 4096**2 if matrix else None
+    return Speed(entry, multiply_add, fused=fused)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    work()
+    started, count = time.perf_counter(), 0
+    while (spent := time.perf_counter() - started) < 0.15:
+        work()
+        count += 1
+    return spent / count

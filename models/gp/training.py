@@ -10,10 +10,10 @@ from boundlab.bounds.gp.likelihood import rounding_allowance
 from boundlab.models.gp.exact import ExactObjective
 from boundlab.models.gp.iterative import IterativeEstimate
 from boundlab.models.gp.lower_bound import ConjugateGradientBound, NeighbourBound, SparseBound
+from boundlab.models.gp.methods import NOISE_FLOOR
 from boundlab.models.gp.neighbours import choose_neighbours
 from boundlab.models.gp.objective import Conclusion, Objective, Problem
 from boundlab.models.gp.optimise import Optimiser, Stop
-from boundlab.models.gp.prior import NOISE_FLOOR
 from boundlab.models.gp.progress import Progress
 from boundlab.models.gp.vecchia import vecchia_likelihood
 
@@ -24,6 +24,7 @@ _PROBED_ROWS = 512
 _ROUNDS = 4
 _NOISE_RAISES = 12
 _NEIGHBOUR_NOISE_GUARD = 0.01
+_NOTABLE_SLACK = 1.0  # nats that the last solve may leave in the lower bound before the user hears of it
 
 
 def make_objective(problem: Problem, seed: int) -> Objective:
@@ -41,14 +42,14 @@ def make_objective(problem: Problem, seed: int) -> Objective:
 
 
 class Training:
-    """Fits the problem's prior in place. `stop` says why it ended; `noise_raised`, that it had to recover."""
+    """Fits the problem's prior in place. `stop` says why it ended."""
 
     def __init__(self, problem: Problem, seed: int, progress: Progress) -> None:
         self._problem, self._seed, self._progress = problem, seed, progress
         self._floors: dict[Tensor, float] = {problem.prior.log_noise: math.log(NOISE_FLOOR)}
         self.iterations = 0
         self.stop = Stop.ITERATIONS
-        self.noise_raised = False
+        self._noise_raised = False
 
     def run(self) -> Conclusion:
         """Train and conclude. A start at which no Cholesky factor exists is retried with more noise."""
@@ -60,8 +61,19 @@ class Training:
                 log_noise.data += math.log(100)
                 if self._progress.history:  # Training led there, and would lead there again.
                     self._floors[log_noise] = log_noise.item()
-                self.noise_raised = True
+                self._noise_raised = True
         raise ValueError("the kernel matrix cannot be factorised at any noise: check the kernel's parameters")
+
+    def troubles(self, conclusion: Conclusion) -> list[str]:
+        """Say what kept the fit from its best."""
+        found = []
+        if self._noise_raised:
+            found.append("A Cholesky factorisation failed, so the fit went on from a larger noise.")
+        if self.stop is not Stop.CONVERGED and self._problem.settings.max_iter > 0:
+            found.append(f"The fit ended at its best point so far: {self.stop}.")
+        if conclusion.cg_slack > _NOTABLE_SLACK:
+            found.append("Conjugate gradients stopped short: raise max_cg_steps for a tighter lower bound.")
+        return [f"{trouble} The bracket still holds." for trouble in found]
 
     def _attempt(self) -> Conclusion:
         settings = self._problem.settings

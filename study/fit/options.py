@@ -45,13 +45,3 @@ class AuditOptions(FitOptions):
             for n in ("prediction", "score", "positive", "bundle")
             if (v := getattr(self, n)) is not None
         }
-
-
-@dataclass(frozen=True)
-class RegressOptions(FitOptions):
-    """With no `method`, the number of rows chooses one. `coverage` is promised with that `confidence`."""
-
-    method: str | None = None
-    kernel: str = "auto"
-    coverage: float | None = None
-    confidence: float = 0.965

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from gpytorch import kernels
 
-from boundlab import GPRegressor
+from boundlab.models.gp.process import GaussianProcess
+from boundlab.models.gp.settings import FitSettings
 
 BOUNDS = ["sgpr", "osgpr", "cglb", "cglb-expensive", "neighbour"]
 
@@ -36,7 +37,7 @@ def make_data(n, seed=0, noise=0.1):
 
 
 def make_problem(x, y, **parameters):
-    return GPRegressor(**parameters)._problem(x, y, np.random.RandomState(0))
+    return GaussianProcess(x, y, FitSettings(**parameters)).problem
 
 
 def dense_covariance(kernel, noise, x):

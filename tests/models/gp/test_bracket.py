@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from boundlab import GPRegressor
-from boundlab.models.gp.diagnostics import logdet_slacks
 from boundlab.models.gp.inducing import greedy_inducing_points
 from boundlab.models.gp.lower_bound import NeighbourBound
 from boundlab.models.gp.methods import METHODS
@@ -67,7 +66,7 @@ def test_training_raises_the_bound_and_keeps_the_bracket(method):
 @quick
 @given(models, tables)
 def test_neighbour_is_never_looser_than_cglb(model, table):
-    slack = logdet_slacks(model, *table)
+    slack = model.fit(*table).process_.logdet_slacks()
     assert -1e-6 <= slack["neighbour"] <= slack["cglb"] + 1e-6
     cglb = model.set_params(method="cglb", max_cg_steps=1000).fit(*table).lml_lower_
     # Each stops its last solve within 0.001 nats of the same quadratic term.
@@ -153,7 +152,7 @@ def test_values_match_gpytorch(method, name):
     likelihood.noise = torch.tensor(0.5, dtype=torch.float64)
     model = GPRegressor(method, kernel=kernel, noise=0.5, mean=0.3, n_inducing=10, max_iter=0).fit(x, y)
     if method == "sgpr":
-        points = greedy_inducing_points(model._posterior.prior, model._posterior.x, 10)
+        points = greedy_inducing_points(model.process_.problem.prior, model.process_.problem.x, 10)
         kernel = gpytorch.kernels.InducingPointKernel(kernel, points, likelihood)
     reference = Reference(x, y, likelihood, kernel)
     expected = len(x) * gpytorch.mlls.ExactMarginalLogLikelihood(likelihood, reference)(reference(x), y)

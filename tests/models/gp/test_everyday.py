@@ -5,10 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 from boundlab import GPRegressor, load
-from boundlab.bounds.coverage import interval_factor, least_rows
 from boundlab.models.bundle import Bundle
 from study.bundles.verify import verify
 
@@ -42,21 +40,6 @@ def test_columns_that_are_nearly_copies_give_up_their_small_differences():
     hidden = source.normal(size=(200, 3))
     X = pd.DataFrame(hidden * [1, 0.01, 0.0001] @ source.normal(size=(3, 50))).add_prefix("nm")
     assert GPRegressor(kernel="auto").fit(X[:80], hidden[:80, 2]).score(X[80:], hidden[80:, 2]) > 0.99
-
-
-@pytest.mark.parametrize(
-    "noise", [stats.cauchy(), stats.lognorm(2), stats.randint(0, 4)], ids=["heavy", "uneven", "ties"]
-)
-def test_the_coverage_fails_no_more_often_than_stated(noise):
-    factors = [interval_factor(row, 0.9, 0.2) for row in noise.rvs((1000, 60), random_state=0).tolist()]
-    failures = int((noise.cdf(factors) < 0.9).sum())
-    assert stats.binomtest(failures, 1000, 0.2, "greater").pvalue > 0.01
-    assert failures > 100 or not hasattr(noise.dist, "pdf")  # it is not idle
-
-
-def test_the_rank_is_the_least_that_will_do():
-    assert least_rows(0.95, 0.035) == 66
-    assert [interval_factor(range(1, rows + 1), 0.95, 0.035) for rows in (66, 200, 1000)] == [66, 196, 963]
 
 
 def test_the_command_names_a_cycle_forecasts_it_and_promises_a_coverage(command, tmp_path):

@@ -28,7 +28,7 @@ def test_every_method_is_exact_with_every_row_inducing(method):
 def test_sparse_formulas(method):
     model, (mean, std), (exact_mean, _) = predictions(method, n_inducing=8)
     kernel, x, points = model.kernel, torch.tensor(X), torch.tensor(POINTS)
-    z = greedy_inducing_points(model._posterior.prior, model._posterior.x, 8)
+    z = greedy_inducing_points(model.process_.problem.prior, model.process_.problem.x, 8)
 
     def low_rank(a, b):
         return kernel(a, z).to_dense() @ torch.linalg.solve(kernel(z).to_dense(), kernel(z, b).to_dense())

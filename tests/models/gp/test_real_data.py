@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from boundlab import GPRegressor
-from boundlab.models.gp.diagnostics import logdet_slacks
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
 
@@ -17,8 +16,7 @@ def test_neighbour_is_far_tighter_than_cglb_and_predicts_like_the_exact_gp():
     table = pd.read_parquet(DATA / "kin40k.parquet").to_numpy()
     train, test = (table[:500, :-1], table[:500, -1]), (table[-500:, :-1], table[-500:, -1])
     exact, neighbour = (GPRegressor(m, n_inducing=64).fit(*train) for m in ("exact", "neighbour"))
-    fitted = GPRegressor(kernel=exact.kernel_, noise=exact.noise_, n_inducing=64)
-    slack = logdet_slacks(fitted, *train)
+    slack = exact.process_.logdet_slacks()
     assert 0 < slack["neighbour"] < slack["cglb"] / 5
     found, best = neighbour.evaluate(*test), exact.evaluate(*test)
     assert found["rmse"] < 1.05 * best["rmse"]

@@ -12,8 +12,6 @@ from boundlab import GPRegressor
 from boundlab.models.gp.methods import METHODS
 from tests.models.gp.problems import KERNELS, make_data, make_kernel
 
-pytestmark = pytest.mark.slow
-
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 X, Y = make_data(40)
 
@@ -93,13 +91,16 @@ def test_nan_gets_a_clear_error(bad):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"method": "vecchia"}, "method must be 'auto' or one of exact"),
+        ({"method": "vecchia"}, "method must be one of 'auto', 'exact'"),
         ({"n_inducing": 0}, "n_inducing must be a whole number of at least 1"),
         ({"n_neighbours": 2.5}, "n_neighbours"),
         ({"max_iter": True}, "max_iter"),
         ({"noise": 0}, "noise must be a finite number of at least 1e-06"),
         ({"mean": -np.inf}, "mean"),
-        ({"noise_guard": 1}, "noise_guard is a share"),
+        ({"noise_guard": 1}, "noise_guard must be .* below 1"),
+        ({"coverage": 95}, "coverage must be between 0 and 1"),
+        ({"coverage": 0.95}, "^coverage= needs 69 rows"),
+        ({"group": "who"}, "unknown group= column"),
         ({"tol": np.nan}, "tol"),
         ({"cg_tolerance": "1"}, "cg_tolerance"),
         ({"cg_warm_start": "no"}, "cg_warm_start"),

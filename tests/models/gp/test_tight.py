@@ -27,11 +27,11 @@ def test_the_tight_bracket_holds_the_exact_value_within_the_loose_one(seed):
     x[: len(x) // 4] = x[0] * (seed % 3 == 0) + x[: len(x) // 4] * (seed % 3 > 0)  # copies of a row
     y, given = (
         np.sin(2 * x[:, 0]) + 0.1 * source.normal(size=len(x)),
-        {"noise": 10 ** source.uniform(-5, 0), "max_iter": 0},
+        {"noise": 10 ** source.uniform(-5, 0), "max_iter": 0, "independent": True},
     )
     method = ["neighbour", "cglb", "sgpr"][seed % 3]
     model = GPRegressor(method, n_inducing=8, n_neighbours=[0, 4, 16][seed // 4], **given).fit(x, y)
-    tight = model.tight_bracket(lambda steps: steps >= [1, 40][seed % 2])
+    tight = model.process_.tight_bracket(lambda steps: steps >= [1, 40][seed % 2])
     assert (
         model.lml_lower_
         <= tight.lower

@@ -11,7 +11,6 @@ import pytest
 
 from boundlab.bounds.promise import lower_text, upper_text
 from boundlab.models.gp.methods import METHODS
-from study.bundles.regression.rows import RegressionRows
 from study.config.study_file import Study, read_study_file
 from study.data.dataset import Dataset, Description
 from study.engine.plan import plan_runs
@@ -19,7 +18,7 @@ from study.errors import InputError
 from study.families import Job
 from study.families.gp import GP
 from study.families.gp.settings import GPSettings
-from study.families.gp.stages import cut_of, fit
+from study.families.gp.stages import fit, rows_of
 from study.reports.render.folder import build_parts, write_report
 from study.results import Results
 
@@ -108,7 +107,7 @@ def test_every_scale_plans_distinct_runs(name, scale):
 
 def test_the_split_is_disjoint_and_text_columns_are_encoded():
     dataset = Dataset.of("t", table().assign(b=["left", "right"] * 60))
-    rows = RegressionRows.cut(dataset, cut_of(dataset, GPSettings()))
+    rows = rows_of(dataset, GPSettings())
     assert sorted([*rows.train[1], *rows.test[1]]) == sorted(dataset.target)
     assert rows.train[0].shape == (80, 3)
     assert (rows.train[0][:, 1:].sum(1) == 1).all()

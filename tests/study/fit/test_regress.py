@@ -16,7 +16,6 @@ from boundlab.models.gp import time_plan
 from study import regress
 from study.bundles import regression
 from study.bundles.base import Findings
-from study.bundles.regression.rows import RegressionCut
 from study.bundles.verify import verify
 from study.data.dataset import Dataset
 from study.errors import InputError
@@ -88,10 +87,11 @@ def test_the_commands_agree_with_scikit_learn_in_the_users_units(command, tmp_pa
 
 def test_the_test_scores_are_those_of_the_bundles_own_predictions(made):
     bundle = Bundle.read(made / "bundle")
-    summary, cut, prices = bundle["fit.json"], RegressionCut(**bundle["data.json"]["cut"]), houses()["price"]
-    assert sorted([*cut.train, *cut.test]) == list(range(150))
-    predicted = pd.concat(regression.predict(bundle, made / "houses.csv", 0)).iloc[cut.test]
-    errors, unit = prices[cut.test] - predicted["prediction"], prices[cut.train].std(ddof=0)
+    summary, prices = bundle["fit.json"], houses()["price"]
+    learnt = prices.isin(bundle["rows.safetensors"]["y"]).to_numpy()
+    assert (learnt.sum(), summary["n_test"]) == (90, 60)
+    predicted = pd.concat(regression.predict(bundle, made / "houses.csv", 0))[~learnt]
+    errors, unit = prices[~learnt].to_numpy() - predicted["prediction"], prices[learnt].std(ddof=0)
     nlpd = np.log(2 * np.pi) / 2 + np.log(predicted["std"] / unit) + (errors / predicted["std"]) ** 2 / 2
     expected = {
         "target_rmse": (errors**2).mean() ** 0.5,
@@ -150,7 +150,7 @@ def test_too_little_time_takes_fewer_rows_and_says_so(tmp_path, monkeypatch, cap
     assert (summary["n_train"], summary["n_unused"], summary["converged"]) == (40, 80, False)
     printed = " ".join(capsys.readouterr().out.split())
     assert "80 were left out" in printed
-    assert "the time ran out" in printed
+    assert "The time ran out" in printed
     lower, upper = map(float, printed.partition("lies between ")[2].partition(" nats")[0].split(" and "))
     assert lower <= summary["lml_lower"] <= summary["lml_exact"] <= summary["lml_upper"] <= upper
     assert verify(tmp_path / "bundle", str(tmp_path / "houses.csv")).failed == []

@@ -1,0 +1,73 @@
+"""The figures in a regression's summary. Making a bundle and verifying it both take them from here."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from boundlab.bounds.coverage import least_score, rounded_up
+from boundlab.models.bundle import Arrays
+from boundlab.models.gp.process import GaussianProcess
+from boundlab.models.gp.rows import RegressionRows, Rows
+from boundlab.models.gp.scores import SCORES
+from boundlab.models.tabular.splits import Positions
+
+Figures = dict[str, Any]
+
+
+def fit_figures(model: GaussianProcess) -> Figures:
+    """Return the figures that need only the training rows."""
+    return {
+        "method": model.method,
+        "n_train": model.n_train,
+        "lml_lower": model.lml_lower,
+        "lml_upper": model.lml_upper,
+        "noise": model.noise,
+        "noise_std": math.sqrt(model.noise) * model.target_scale,
+    }
+
+
+def tight_figures(model: GaussianProcess, enough: Callable[[int], bool]) -> Figures:
+    """Return the tight bracket. `enough` may stop its steps."""
+    return {f"lml_tight_{name}": value for name, value in asdict(model.tight_bracket(enough)).items()}
+
+
+def held_out_figures(model: GaussianProcess, test: Rows | None) -> Figures:
+    """Score the test rows, if there are any."""
+    return (
+        {"n_test": len(test[1]), **model.evaluate(*test)} if test else {"n_test": 0} | dict.fromkeys(SCORES)
+    )
+
+
+def calibration_of(model: GaussianProcess, rows: Rows, groups: Positions | None) -> Arrays:
+    """Return by how many of its standard deviations each row's prediction misses, and those deviations."""
+    means, deviations = model.predict(rows[0])
+    found = {"misses": np.abs(rows[1] - means) / deviations, "deviations": deviations}
+    return found if groups is None else found | {"groups": groups}
+
+
+def interval_figures(calibration: Arrays, coverage: float, delta: float) -> Figures:
+    """Return the number of standard deviations that a coverage takes, and what that typically comes to."""
+    groups = calibration.get("groups")
+    factor = rounded_up(least_score(calibration["misses"], coverage, delta, groups))
+    return {
+        "interval_factor": factor,
+        "typical_half_width": factor * float(np.median(calibration["deviations"])),
+        "n_calibration": len(calibration["misses"]),
+        "n_calibration_groups": None if groups is None else len(np.unique(groups)),
+    }
+
+
+def rival_figures(model: GaussianProcess, rows: RegressionRows, tested: Figures) -> Figures:
+    """Set the root mean squared error beside simpler models', on the test or else the calibration rows."""
+    if not (held := rows.test or rows.calibration):
+        return {"errors": None, "boosting_rmse": None}
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    scores = tested if rows.test else model.evaluate(*held)
+    trees = HistGradientBoostingRegressor(random_state=model.problem.settings.random_state).fit(*rows.train)
+    boosting = float(np.sqrt(np.mean(np.square(trees.predict(held[0]) - held[1]))))
+    errors = {"rows": len(held[1]), "model": scores["target_rmse"], "mean": scores["baseline_rmse"]}
+    return {"errors": errors | {"boosting": boosting}, "boosting_rmse": boosting}

@@ -1,0 +1,190 @@
+"""From a table to a fitted GP and its summary. `boundlab regress` and `GPRegressor` both call `regress`."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from boundlab.bounds.rates import least_rows
+from boundlab.models.bundle import Arrays, Bundle
+from boundlab.models.gp import figures
+from boundlab.models.gp.columns import encoding_for, units_of
+from boundlab.models.gp.methods import NOTHING_LEARNT, UNPROVED
+from boundlab.models.gp.optimise import Stop
+from boundlab.models.gp.persistence import bundle_of
+from boundlab.models.gp.process import GaussianProcess
+from boundlab.models.gp.rows import Parts, RegressionRows
+from boundlab.models.gp.settings import RegressOptions, check_settings
+from boundlab.models.gp.time_plan import Plan, measured_speed, plan_fit
+from boundlab.models.guard import guard
+from boundlab.models.guard.values import is_ordered
+from boundlab.models.tabular.reading import Reading
+from boundlab.models.tabular.splits import Cut
+
+_log = logging.getLogger(__name__)
+
+_SAMPLE = 5000  # rows that show how wide the table becomes
+_WRITING = 2.0  # seconds, for the bundle and the interpreter's own start and end
+
+
+@dataclass
+class Regression:
+    """A fit. `known` is the part of its summary that costs nothing, and `spare` the seconds for the rest."""
+
+    model: GaussianProcess
+    rows: RegressionRows
+    known: dict[str, Any]
+    calibration: Arrays
+    plan: Plan
+    spare: float
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `boundlab regress --json` prints."""
+        deadline, model = time.monotonic() + self.spare, self.model
+        summary = self.known | figures.rival_figures(model, self.rows, self.known)
+        summary["lml_exact"] = model.exact_lml() if self.plan.exact_lml or model.method == "exact" else None
+        patience = max(deadline, time.monotonic() + _WRITING)
+        summary |= figures.tight_figures(model, lambda steps: time.monotonic() > patience)
+        return summary | {"warnings": [*summary["warnings"], *_advice(summary, model)]}
+
+    def bundle(self, data: dict[str, Any]) -> Bundle:
+        """Gather all that `predict` and `verify` need. `data` describes the table."""
+        summary = {"dataset": data["name"], **self.summary}
+        return bundle_of(self.model, self.rows.preprocessing, summary, data, self.calibration)
+
+
+def regress(
+    table: pd.DataFrame,
+    target: pd.Series,
+    options: RegressOptions,
+    reading: Reading,
+    *,
+    test_rows: int | None = None,
+    watched: tuple[pd.DataFrame, pd.Series] | None = None,
+    started: float | None = None,
+) -> Regression:
+    """Choose how to read the rows, hold some out, fit the others, and set the width of any intervals.
+
+    Args:
+        table, reading: The typed inputs, and how they were typed.
+        test_rows: The number of rows at the end that are the table's own test set.
+        watched: Further rows, which are scored in the history and choose nothing.
+        started: When `options.minutes` began, on the monotonic clock.
+    """
+    check_settings(options)
+    started, state = started or time.monotonic(), options.random_state
+    seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
+    deadline = math.inf if options.minutes is None else started + 60 * options.minutes - _WRITING
+    design = guard(
+        table, target, classes=False, group=options.group, time=options.time, independent=options.independent
+    )
+    budget, confidence = design.sampling.budget(options.confidence)
+    least = least_rows((1 - options.coverage) * (1 - 1e-9), budget.delta) if options.coverage else 0
+    parts = Parts.of(table, target, design, Cut(seed, 0, options.test_fraction, test_rows), least)
+    table = _inputs(table, parts)
+
+    plan = _plan(table, parts, options, reading, deadline)
+    parts, planned = parts.at_most(plan.rows, seed), time.monotonic()
+    split = parts.split
+    rows = RegressionRows.of(table, target, split, encoding_for(table.iloc[split.prior], options, reading))
+    _log.info(f"Fitting {plan.rows:,} rows by the {plan.method} method.")
+    limit = min(plan.training, math.inf if options.max_time is None else options.max_time)
+    settings = replace(
+        options, method=plan.method, random_state=seed, max_time=limit if limit < math.inf else None
+    )
+    model = GaussianProcess(*rows.train, settings).fit(
+        watched and (rows.preprocessing.unscaled(watched[0]), watched[1].to_numpy()),
+        late=lambda: time.monotonic() > planned + plan.solving,
+    )
+
+    known = {
+        "seed": seed,
+        "status": "finished",
+        "target": target.name,
+        **parts.figures(),
+        **figures.fit_figures(model),
+        "kernel": options.kernel if isinstance(options.kernel, str) else None,
+        "kernel_words": model.kernel_in_words(units_of(rows.preprocessing)),
+        "kernels_tried": [tried for tried in model.kernels_tried if math.isfinite(tried["lower"])],
+        "components": len(rows.preprocessing.components),
+        "lml_estimate": model.lml_estimate if math.isfinite(model.lml_estimate) else None,
+        **figures.held_out_figures(model, rows.test),
+        "test_fraction": options.test_fraction,
+        "coverage_promised": options.coverage,
+        "confidence": options.coverage and confidence,
+        "n_needed": least,
+        "converged": model.stop_reason == Stop.CONVERGED,
+        "stop_reason": model.stop_reason,
+    }
+    calibration = {}
+    if options.coverage and rows.calibration:
+        calibration = figures.calibration_of(model, rows.calibration, parts.groups)
+        known |= figures.interval_figures(calibration, options.coverage, budget.delta)
+    known["warnings"] = _warnings(known, model)
+    return Regression(model, rows, known, calibration, plan, deadline - time.monotonic())
+
+
+def _inputs(table: pd.DataFrame, parts: Parts) -> pd.DataFrame:
+    """Leave out the names of groups, which tell nothing of a new one. The guard may pick a measurement."""
+    if (sampling := parts.design.sampling).reading != "groups" or table.shape[1] == 1:
+        return table
+    is_name = sampling.source == "user" or (len(parts.scored) and not is_ordered(table[sampling.column]))
+    return table.drop(columns=sampling.column) if is_name else table
+
+
+def _plan(
+    table: pd.DataFrame, parts: Parts, options: RegressOptions, reading: Reading, deadline: float
+) -> Plan:
+    rows, held = len(parts.split.prior), len(parts.split.certification) + len(parts.split.test)
+    if deadline == math.inf:
+        return Plan.unhurried(options.method, rows)
+    width = encoding_for(table.iloc[parts.at_most(_SAMPLE, 0).split.prior], options, reading).width
+    speed = measured_speed(rows, width, sums=options.kernel == "auto")
+    return plan_fit(speed, options.method, rows, held, deadline - time.monotonic())
+
+
+def _warnings(known: dict[str, Any], model: GaussianProcess) -> list[str]:
+    """Say which rows were left out, and what is in doubt."""
+    found = []
+    if known["n_copies"]:
+        found.append(
+            f"{known['n_copies']:,} rows copy another's inputs and target, and were left out of the fit, "
+            "where they would hide the noise. --independent keeps them."
+        )
+    if known["n_unused"]:
+        found.append(
+            f"The time allowed only {known['n_train']:,} rows, taken at random, and "
+            f"{known['n_unused']:,} were left out. Raise --minutes to use more."
+        )
+    if model.kernels_tried and model.learnt_nothing:
+        found.append(NOTHING_LEARNT)
+    return found
+
+
+def _advice(summary: dict[str, Any], model: GaussianProcess) -> list[str]:
+    """Say what else a reader of the summary should know."""
+    found = [] if model.lml_proved else [UNPROVED]
+    if summary["stop_reason"] == Stop.TIME:
+        found.append(
+            "The time ran out before the fit converged. The bounds hold; more --minutes may raise them."
+        )
+    elif not summary["converged"] and summary["method"] != "iterative":  # which always takes all its steps
+        found.append(f"The fit ended at its best point so far: {summary['stop_reason']}. The bounds hold.")
+    if len(set(model.y.tolist())) == 2:
+        found.append(f"{summary['target']!r} has only two values. For classes, use boundlab certify.")
+    if tested := summary["n_test"]:
+        too_few = 0.95 - max(0.02, 3 * math.sqrt(0.95 * 0.05 / tested))
+        if not summary["coverage_promised"] and summary["coverage"] < too_few:
+            found.append(
+                "Many more than 5% of the test rows miss by over 1.96 std. --coverage sets a true width."
+            )
+        if summary["target_rmse"] > 0.99 * summary["baseline_rmse"]:
+            found.append("On the test rows the model is no better than always answering the mean.")
+    return found

@@ -1,0 +1,195 @@
+"""A Gaussian process's bundle: predicting with it, and checking its brackets, weights, rows and scores."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boundlab.bounds.coverage import least_score
+from boundlab.bounds.promise import lower_text, upper_text
+from boundlab.models.bundle import Bundle
+from boundlab.models.gp import figures
+from boundlab.models.gp.methods import far_outside
+from boundlab.models.gp.persistence import SavedGP
+from boundlab.models.gp.process import GaussianProcess
+from boundlab.models.gp.rows import Parts, RandomCut, RegressionRows
+from boundlab.models.gp.served import Regressor
+from boundlab.models.gp.settings import FitSettings
+from boundlab.models.guard import Design, Sampling
+from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.splits import Cut, Positions, Split
+from study.bundles.base import Findings, Request, decoding
+from study.data.dataset import Dataset
+from study.errors import InputError
+
+Summary = Mapping[str, Any]
+
+
+def predict(
+    bundle: Bundle, path: Path, seed: int | None, request: Request | None = None
+) -> Iterator[pd.DataFrame]:
+    """Yield each row's mean and standard deviation, noise included, and any interval. Nothing is random."""
+    with decoding():
+        model, asked, counts = Regressor(bundle), request or Request(), [0, 0]
+    if asked.probabilities:
+        raise InputError("--probabilities is for classifiers, and this bundle predicts a quantity. Drop it.")
+
+    def answer(block: pd.DataFrame, place: int) -> pd.DataFrame:
+        with decoding():
+            found, far = model.answer(block)
+        counts[:] = counts[0] + far, counts[1] + len(block)
+        return found
+
+    yield from asked.answers(bundle, path, model.preprocessing, answer)
+    if counts[0]:
+        asked.warn(far_outside(*counts))
+
+
+def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
+    """Check each claim of the summary that can be checked."""
+    summary, (preprocessing, saved) = bundle.summary, SavedGP.in_bundle(bundle)
+    model = saved.redone()
+    findings.warnings += summary.get("warnings", [])
+    _check_bracket(summary, saved, model, findings)
+    if "lml_tight_lower" in summary:
+        _check_tight_bracket(summary, model, findings)
+    if summary.get("coverage_promised"):
+        _check_intervals(summary, bundle["calibration.safetensors"], findings)
+    findings.check(
+        "the weights are those that the training rows and the hyperparameters give",
+        *(f"{name!r} in the weights is not what the rows give" for name in saved.differences(model)),
+    )
+    if dataset is None:
+        findings.unchecked.append("the data's fingerprint, the split and the test scores: pass the data file")
+    else:
+        _check_rows(bundle, dataset, preprocessing, model, findings)
+    if summary.get("lml_estimate") is not None:
+        findings.unchecked.append("lml_estimate, which is a random estimate and no bound")
+    findings.unchecked += [
+        "that the hyperparameters were learnt without the test rows",
+        "that new rows are drawn as the table's were, on which the coverage rests"
+        if summary.get("coverage_promised")
+        else "that the predictive intervals hold on new rows, of which the bracket says nothing",
+    ]
+
+
+def _check_bracket(summary: Summary, saved: SavedGP, model: GaussianProcess, findings: Findings) -> None:
+    found = figures.fit_figures(model)
+    # Each end already lies this far outside what was computed, so a number that passes is still a bound.
+    nats, widened = model.lml_allowance + 1e-10 * (model.n_train + abs(model.lml_lower)), 0.0
+    if not saved.settings.get("derived_allowance"):
+        # Its allowance was measured, and may be the larger. Such a bracket follows from the one found here.
+        below, above = model.lml_lower - summary["lml_lower"], summary["lml_upper"] - model.lml_upper
+        if min(below, above) > 0:
+            widened = max(below, above)
+            found |= {name: summary[name] for name in ("lml_lower", "lml_upper")}
+    findings.check(
+        f"the {model.n_train:,} training rows give the bracket {lower_text(model.lml_lower)} to "
+        f"{upper_text(model.lml_upper)} nats",
+        *_differences(summary, found, {"lml_lower": nats, "lml_upper": nats}),
+    )
+    if summary["lml_exact"] is not None:
+        exact = model if model.method == "exact" else model.frozen(FitSettings("exact"))
+        slack = {"lml_exact": nats + widened + exact.lml_allowance}
+        findings.check(
+            f"their exact log marginal likelihood is {exact.lml_exact:.3f}",
+            *_differences(summary, {"lml_exact": exact.lml_exact}, slack),
+        )
+
+
+def _check_tight_bracket(summary: Summary, model: GaussianProcess, findings: Findings) -> None:
+    tight = model.tight_bracket(lambda steps: steps >= summary["lml_tight_steps"])
+    if summary["lml_tight_steps"] == 1:
+        findings.warnings.append(
+            "The tight bracket was stopped after one step, and its proof needs two. Two give "
+            f"{lower_text(tight.lower)} to {upper_text(tight.upper)} nats."
+        )
+        return
+    ends = {"lml_tight_lower": tight.lower, "lml_tight_upper": tight.upper}
+    nats = model.lml_allowance + 1e-3 * (tight.upper - tight.lower) + 1e-8 * model.n_train
+    findings.check(
+        "the same probes give the tight bracket",
+        *_differences(summary, ends | {"lml_tight_delta": tight.delta}, dict.fromkeys(ends, nats)),
+    )
+
+
+def _check_intervals(summary: Summary, calibration: dict[str, Any], findings: Findings) -> None:
+    coverage, (delta, confidence) = summary["coverage_promised"], _chances(summary)
+    if "deviations" in calibration:
+        found = figures.interval_figures(calibration, coverage, delta) | {"confidence": confidence}
+    else:  # such a bundle's factor is not rounded
+        found = {"interval_factor": least_score(calibration["misses"], coverage, delta)}
+    findings.check(
+        f"the {len(calibration['misses']):,} calibration rows give the intervals' width",
+        (summary.get("reading") == "groups") == ("groups" in calibration)
+        or "the groups do not fit the reading",
+        *_differences(summary, found, share=1e-9),
+    )
+
+
+def _chances(summary: Summary) -> tuple[float, float]:
+    """Return the delta that the coverage had, and the confidence that it may state."""
+    asked = summary.get("confidence_asked") or summary["confidence"]
+    budget, stated = Sampling.in_summary(summary).budget(asked, summary.get("attempt", 1))
+    return budget.delta, stated
+
+
+def _check_rows(
+    bundle: Bundle, dataset: Dataset, preprocessing: Preprocessing, model: GaussianProcess, findings: Findings
+) -> None:
+    summary, (split, groups, about) = bundle.summary, _split(bundle, dataset)
+    rows = RegressionRows.of(dataset.inputs, dataset.target, split, preprocessing)
+    x, y = rows.train
+    # Inputs may have sines or long sums in them, which processors round differently.
+    same = np.array_equal(y, model.y) and np.allclose(x, model.x, rtol=0, atol=1e-12)
+    if not findings.check(
+        "the training rows are those that the reading and the seed take from the table",
+        same or "the training rows are not those of the table's split",
+        *_differences(summary, about),
+    ):
+        return
+    if rows.calibration:
+        found, stored = (
+            figures.calibration_of(model, rows.calibration, groups),
+            bundle["calibration.safetensors"],
+        )
+        tolerances = {"misses": (1e-4, 1e-4), "deviations": (1e-4, 0), "groups": (0, 0)}
+        alike = all(np.allclose(found[name], stored[name], *tolerances[name]) for name in stored)
+        findings.check(
+            "the calibration rows miss as is recorded", alike or "the calibration rows miss otherwise"
+        )
+    scores = figures.held_out_figures(model, rows.test)
+    slack = {"nlpd": 1e-5, "rmse": 1e-7, "coverage": 0.5 / max(1, scores["n_test"])}
+    findings.check(
+        f"the scores are those of the {scores['n_test']:,} test rows",
+        *_differences(summary, scores, slack, 1e-5),
+    )
+
+
+def _split(bundle: Bundle, dataset: Dataset) -> tuple[Split, Positions | None, Summary]:
+    """Cut the table again. Return the calibration rows' groups too, and what the summary should say of it."""
+    summary, data = bundle.summary, bundle["data.json"]
+    if "cut" in data:
+        return RandomCut(**data["cut"]).split(), None, {}
+    design = Design.of(dataset.inputs, replace(Sampling.in_summary(summary), period=None))
+    cut = Cut(summary["seed"], 0, summary["test_fraction"], data.get("test_rows"))
+    parts = Parts.of(dataset.inputs, dataset.target, design, cut, summary["n_needed"])
+    parts = parts.at_most(summary["n_train"], summary["seed"])
+    return parts.split, parts.groups, parts.figures()
+
+
+def _differences(
+    summary: Summary, found: Summary, slack: Mapping[str, float] | None = None, share: float = 1e-12
+) -> Iterator[str]:
+    for name, value in found.items():
+        stated = summary[name]
+        if isinstance(value, float) and isinstance(stated, int | float):
+            agrees = math.isclose(stated, value, rel_tol=share, abs_tol=(slack or {}).get(name, 0))
+        else:
+            agrees = stated == value
+        if not agrees:
+            yield f"fit.json states {name} = {stated!r}, but the rows give {value!r}"
