@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -52,22 +53,17 @@ def tightness(arguments):
 
 def noise(arguments):
     """Certify coin flips, on which every classifier's risk is 1/2, with the command's own search."""
-    from boundlab.models.ensemble.budget import TimeBudget
-    from boundlab.models.ensemble.executor import Executor
     from boundlab.models.ensemble.procedure import Options, Procedure
     from boundlab.models.threads import threads_for
-    from study.fit.sampler import TreeParzen
+    from study.engine.searching import run_search
 
     below = 0
     for seed in range(20):
         source = np.random.default_rng(seed)
         table = pd.DataFrame(source.normal(size=(arguments.rows, 10))).add_prefix("x")
-        procedure, executor = (
-            Procedure(table, source.integers(2, size=len(table)), [0, 1], Options(seed=seed)),
-            Executor(),
-        )
+        procedure = Procedure(table, source.integers(2, size=len(table)), [0, 1], Options(seed=seed))
         with threads_for(0):
-            prior = executor.run(procedure.learn_prior(TimeBudget(5, arguments.trials), executor, TreeParzen))
+            prior = run_search(partial(procedure.learn_prior, trials=arguments.trials))
             certificate = float(procedure.certify(prior).evidence)
         below += certificate < 0.5
         luckiest = min(trial.error for trial in prior.trials)
@@ -91,9 +87,8 @@ def _measure(rows, repeats):
     import torch
 
     from boundlab import CertifiedClassifier
-    from boundlab.models.ensemble.learners import Schema
-    from boundlab.models.ensemble.members import LEARNERS, learn_member
-    from boundlab.models.ensemble.search_space import Recipe
+    from boundlab.models.ensemble.learners import Problem
+    from boundlab.models.ensemble.members import LEARNERS, Recipe, learn_member
     from boundlab.models.pnn.objectives import Rows
     from boundlab.models.threads import threads_for
 
@@ -106,7 +101,7 @@ def _measure(rows, repeats):
             recipe, schema, Rows(torch.from_numpy(x[:count]), torch.from_numpy(y[:count])), 0.1, 0, "cpu"
         )
 
-    source, schema = np.random.default_rng(0), Schema(16, 2, (1, 4, 4))
+    source, schema = np.random.default_rng(0), Problem(16, 2, (1, 4, 4))
     x = source.standard_normal((rows, 16), np.float32)
     y = (x[:, 0] * x[:, 1] + 0.3 * source.normal(size=rows) > 0).astype(np.int64)
     kinds, figures = [kind for kind in LEARNERS if kind != "own"], {}

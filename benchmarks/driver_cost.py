@@ -16,7 +16,7 @@ from study.cluster import Task, connect
 from study.config.study_file import Study, read_study_file
 from study.data.sources import Sources
 from study.engine.batch_queue import BatchQueue
-from study.engine.logger import Logger
+from study.engine.logger import StudyLog
 from study.engine.plan import Batch, plan_runs
 from study.engine.run_table import RunTable
 from study.engine.runner import Runner
@@ -46,7 +46,7 @@ def main(out: Path) -> None:
     outputs = work(study.family, Batch((runs[0],), range(3), 0), dataset, {}, "cpu").outputs
     stages, runs = [outputs[key] for key in runs[0].keys], runs[:: 5 * SEEDS][:SAMPLE]
     stages[1].arrays = {name: np.ones(WEIGHTS, "float32") for name in ("mean", "scale")}
-    record = RunTable(study, runs, out / "head", Logger(out / "head")).open()
+    record = RunTable(study, runs, out / "head", StudyLog(out / "head")).open()
     for run in runs:
         run_table.store.put(run.keys[0], stages[0])
     with timed("store and rank a run", len(runs)):

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from boundlab.models.claims.auditing import audit
-    from boundlab.models.ensemble.estimator import CertifiedClassifier
     from boundlab.models.gp.regressor import GPRegressor
     from boundlab.models.serving import load
+    from study.api.classifier import CertifiedClassifier
 
 __all__ = ["CertifiedClassifier", "GPRegressor", "audit", "load"]
 
 _HOMES = {
-    "CertifiedClassifier": "boundlab.models.ensemble.estimator",
+    "CertifiedClassifier": "study.api.classifier",
     "GPRegressor": "boundlab.models.gp.regressor",
     "audit": "boundlab.models.claims.auditing",
     "load": "boundlab.models.serving",

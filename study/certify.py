@@ -3,6 +3,8 @@
 import argparse
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
 
 from study.cli import options
 from study.cli.command import run_command
@@ -25,6 +27,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--trials", metavar="N", type=trials, help="runs exactly this many, and ignores the clock")
     add("--model", metavar="FILE.py:FUNCTION", help="a function that returns your own torch.nn.Module")
     add("--image-shape", metavar="[Cx]HxW", type=options.image_shape, help="where the columns are pixels")
+    options.add_cluster(parser)
     options.add_claim_options(parser)
     return parser
 
@@ -34,7 +37,7 @@ def _main() -> int:
     chosen = options.fit_options(CertifyOptions, arguments, "certify")
     with redirect_stdout(sys.stderr):  # whatever the user's model or a library prints
         from boundlab.models.claims.options import ClaimOptions
-        from study.config.user_code import find_function, load_function
+        from study.code.reference import Code
         from study.fit.checks import check_classes
 
         asked = options.typed(ClaimOptions, arguments)
@@ -42,14 +45,13 @@ def _main() -> int:
             raise InputError(
                 "claims, subgroups, groups and back-tests need a fixed model. Drop --predictor stochastic."
             )
-        named = find_function(arguments.model) if arguments.model else None
+        chosen = replace(chosen, model=arguments.model and Code.read(arguments.model, Path.cwd()))
         dataset = options.load_table(arguments, arguments.image_shape)
         check_classes(dataset, chosen, asked)
 
         from study.fit.certify import certify_table
 
-        fixed = asked if asked.any or arguments.predictor == "fixed" else None
-        bundle = certify_table(dataset, chosen, load_function(*named) if named else None, fixed)
+        _, bundle = certify_table(dataset, chosen, asked)
     return options.print_result(bundle, arguments)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from study.api.options import SEARCHES, TRIALS, GridOptions
 from study.api.run import estimate_study, run_study
 from study.cli.command import Parser, run_command
-from study.cli.options import add_data_dir, add_file_options, file_options, typed
+from study.cli.options import add_cluster, add_data_dir, add_file_options, file_options, typed
 from study.errors import InputError
 
 
@@ -38,11 +38,7 @@ def _parser() -> Parser:
         type=int,
         help=f"a search's runs for each data set and seed; default: {TRIALS}",
     )
-    add(
-        "--cluster",
-        metavar="FILE_OR_ADDRESS",
-        help="a `ray up` file, [USER@]HOST:PORT, local, or none; default: $RAY_ADDRESS, then cluster.yaml",
-    )
+    add_cluster(parser)
     add("--gpus-per-trial", metavar="SHARE", type=float, default=1, help="from 0 to 1; default: 1")
     add("--independent", action="store_true", help="vouches for rows that look copied, grouped or ordered")
     add("--dry-run", action="store_true", help="counts the runs and stages, and estimates time and disk")

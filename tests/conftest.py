@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+from boundlab.models.ledger import Attempts
 from study.cli.command import show_notes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -65,6 +66,14 @@ def _sealed(tmp_path_factory):
         patch.setenv("BOUNDLAB_OPENML_SERVER", f"http://127.0.0.1:{refuser.getsockname()[1]}/api/v1/xml")
         patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _first_attempt():
+    """No test pays for another's attempts on the same table."""
+    Attempts.memory.clear()
+    yield
+    Attempts.memory.clear()
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,10 @@
 """Sharing out the minutes. With a fixed number of trials the clock is never read, so the result is fixed."""
 
 import math
-import time
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from boundlab.models.steps import Engine
 
 _SEARCH_SHARE = 0.5
 _LONG_FITS_SEARCH_SHARE = 0.15  # where even the last fits must be cut short, time is better spent on them
@@ -12,19 +12,13 @@ _TRIAL_SHARE = 0.05
 _LAST_FITS_END = 0.8  # the rest is for the posterior and the certificate
 
 
-def stopwatch() -> Callable[[], float]:
-    """Return a clock that counts the seconds from now."""
-    started = time.monotonic()
-    return lambda: time.monotonic() - started
-
-
 @dataclass
 class TimeBudget:
-    """The time for one certificate. `clock` gives the seconds used, by default since this was made."""
+    """The time for one certificate."""
 
+    engine: Engine
     minutes: float
     trials: int | None = None
-    clock: Callable[[], float] = field(default_factory=stopwatch)
     _timings: dict[str, list[tuple[float, float]]] = field(
         default_factory=lambda: defaultdict(list), init=False
     )
@@ -55,11 +49,11 @@ class TimeBudget:
         long_fits = last_fit > 60 * self.minutes * (_LAST_FITS_END - _SEARCH_SHARE)
         return self._used() < (_LONG_FITS_SEARCH_SHARE if long_fits else _SEARCH_SHARE)
 
-    def last_fits(self, workers: int) -> tuple[int, float]:
+    def last_fits(self) -> tuple[int, float]:
         """Return how many of the last fits run side by side, and the seconds that they have."""
         if self.trials:
             return 2, 60 * self.minutes * 0.4
-        return workers, 60 * self.minutes * max(0.1, _LAST_FITS_END - self._used())
+        return self.engine.workers(), 60 * self.minutes * max(0.1, _LAST_FITS_END - self._used())
 
     def _used(self) -> float:
-        return self.clock() / (60 * self.minutes)
+        return self.engine.seconds() / (60 * self.minutes)

@@ -1,9 +1,9 @@
-"""Learning one member, and asking it. `try_recipe` and `learn_member` are what workers run."""
+"""Learning one member, and asking it. `try_recipe` and `last_fit` are what workers run."""
 
 import bisect
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,17 +11,17 @@ from torch import Tensor, nn
 from boundlab.models.ensemble.learners import (
     Learner,
     Lesson,
-    Schema,
+    Problem,
     convolutional,
     dense,
     linear,
     own,
     trees,
 )
-from boundlab.models.ensemble.search_space import Recipe
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.randomness import seeded
 from boundlab.models.serialization import Stored
+from boundlab.models.steps import Output
 from boundlab.models.stochastic.predictor import log_probabilities
 from boundlab.models.streams import stream_seed
 
@@ -40,12 +40,11 @@ LEARNERS: dict[str, Learner] = {
 
 
 @dataclass(frozen=True)
-class Tried:
-    """A recipe's log-probabilities for the validation rows, each from a fit that did not see that row."""
+class Recipe:
+    """How to learn one member."""
 
-    answers: Tensor
-    seconds: float
-    device: str
+    kind: str
+    settings: Mapping[str, Any]
 
 
 def folds(rows: int, cuts: Sequence[int] = ()) -> list[slice]:
@@ -59,24 +58,39 @@ def folds(rows: int, cuts: Sequence[int] = ()) -> list[slice]:
 
 
 def try_recipe(
-    recipe: Recipe, schema: Schema, rows: Rows, effort: float, share: float, seed: int, device: str
-) -> Tried:
-    """Cross-validate a recipe. Each fit takes only `share` of the rows outside its fold."""
-    started, answers = time.monotonic(), []
-    for number, fold in enumerate(folds(len(rows.y), schema.cuts)):
+    recipe: Recipe, problem: Problem, rows: Rows, effort: float, share: float, seed: int, device: str
+) -> Output:
+    """Return the validation rows' log-probabilities, each from a fit to `share` of the other folds' rows."""
+    answers = []
+    for number, fold in enumerate(folds(len(rows.y), problem.cuts)):
         outside = torch.cat([torch.arange(fold.stop, len(rows.y)), torch.arange(fold.start)])
         outside = outside[: max(2, round(share * len(outside)))]
         learning = Rows(rows.x[outside], rows.y[outside])
-        member = learn_member(recipe, schema, learning, effort, stream_seed(seed, f"fold {number}"), device)
+        member = learn_member(recipe, problem, learning, effort, stream_seed(seed, f"fold {number}"), device)
         answers.append(_ask(member.build(), rows.x[fold], device))
-    return Tried(torch.cat(answers), time.monotonic() - started, device)
+    return Output(arrays={"answers": torch.cat(answers).numpy()})
 
 
-def learn_member(recipe: Recipe, schema: Schema, rows: Rows, effort: float, seed: int, device: str) -> Stored:
+def last_fit(recipe: Recipe, problem: Problem, rows: Rows, effort: float, seed: int, device: str) -> Output:
+    """Learn a member, in the form in which `member_of` takes it."""
+    member = learn_member(recipe, problem, rows, effort, seed, device)
+    arrays = {name: tensor.numpy() for name, tensor in member.tensors.items()}
+    return Output(arrays=arrays, notes={"kind": member.kind, "layout": member.layout})
+
+
+def member_of(output: Output) -> Stored:
+    """Return the member that `last_fit` learnt."""
+    tensors = {name: torch.tensor(array) for name, array in sorted(output.arrays.items())}
+    return Stored(output.notes["kind"], output.notes["layout"], tensors)
+
+
+def learn_member(
+    recipe: Recipe, problem: Problem, rows: Rows, effort: float, seed: int, device: str
+) -> Stored:
     """Fit a recipe to the rows."""
     rows = Rows(rows.x.to(device), rows.y.to(device))
     with seeded(seed, "member", rows.x.device), torch.enable_grad():
-        return LEARNERS[recipe.kind].fit(recipe.settings, Lesson(schema, rows, effort, seed))
+        return LEARNERS[recipe.kind].fit(recipe.settings, Lesson(problem, rows, effort, seed))
 
 
 def _ask(module: nn.Module, x: Tensor, device: str) -> Tensor:

@@ -8,16 +8,14 @@ import torch
 from torch import Tensor
 
 from boundlab.models.ensemble import learning_curves
-from boundlab.models.ensemble.budget import TimeBudget
-from boundlab.models.ensemble.executor import Executor, Steps, finished
-from boundlab.models.ensemble.learners import Schema
-from boundlab.models.ensemble.members import LEARNERS, learn_member
-from boundlab.models.ensemble.search import MemberSearch, SearchError, Trial
+from boundlab.models.ensemble.members import LEARNERS, last_fit, member_of
+from boundlab.models.ensemble.search import MemberSearch, Trial
 from boundlab.models.ensemble.selection import Selection, weigh
 from boundlab.models.pnn.network import Gaussian
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.randomness import generator
 from boundlab.models.serialization import Stored
+from boundlab.models.steps import Call, SearchError, Shared, Steps, output_of
 from boundlab.models.streams import stream_seed
 
 _PROBE_SHARE = 0.3
@@ -39,31 +37,27 @@ class Seat:
 def learning_curve(search: MemberSearch, selection: Selection) -> Steps[learning_curves.Curve]:
     """See how much worse the leading recipe does with fewer rows."""
     leader = search.trials[selection.trials[0]]
-    job = search.cross_validate(leader.recipe, leader.effort, _PROBE_SHARE)
-    yield from finished(job)
+    call = search.cross_validation(leader.recipe, leader.effort, _PROBE_SHARE)
+    yield call
+    probe = yield from output_of(call)
     loss = weigh({0: search.answers[leader.number]}, search.labels).brier
-    with_fewer = loss if job.failure else weigh({0: job.result.answers.numpy()}, search.labels).brier
+    with_fewer = loss if probe.failure else weigh({0: probe.arrays["answers"]}, search.labels).brier
     scored = len(search.labels)
     slope = learning_curves.slope(loss, with_fewer, _PROBE_SHARE, selection.error * scored)
     return learning_curves.Curve(selection.error, search.fit_rows, scored, slope)
 
 
 def learn_members(
-    search: MemberSearch,
-    selection: Selection,
-    schema: Schema,
-    rows: Rows,
-    budget: TimeBudget,
-    executor: Executor,
-    seed: int,
+    search: MemberSearch, selection: Selection, rows: Rows
 ) -> Steps[tuple[list[Stored], list[Seat], Selection]]:
     """Fit the selection's recipes again, on all of the prior's rows, as far as the time allows."""
+    problem, budget = search.problem, search.budget
 
     def wanted(trial: Trial) -> float:
         kind = trial.recipe.kind
-        return budget.seconds(kind, LEARNERS[kind].seconds(trial.recipe.settings, schema, len(rows.y)))
+        return budget.seconds(kind, LEARNERS[kind].seconds(trial.recipe.settings, problem, len(rows.y)))
 
-    lanes, seconds = budget.last_fits(executor.workers)
+    lanes, seconds = budget.last_fits()
     while len(selection.trials) > 1:
         # More than its trial's effort is a bonus, so a member is dropped only if it would get much less.
         needed = [wanted(trial) * trial.effort for trial in map(search.trials.__getitem__, selection.trials)]
@@ -75,15 +69,18 @@ def learn_members(
         kept = np.delete(selection.trials, selection.weights.argmin()).tolist()
         selection = weigh({number: search.answers[number] for number in kept}, search.labels)
     seats = _seats(search, selection, wanted, lanes, seconds)
-    shared = executor.share(schema), executor.share(rows)
-    jobs = [
-        executor.add(learn_member, seat.trial.recipe, *shared, effort, stream_seed(seed, f"member {place}"))
+    shared = search.shared_problem, Shared(rows, rows)
+    calls = [
+        Call(last_fit, (seat.trial.recipe, *shared, effort, stream_seed(search.seed, f"member {place}")))
         for place, (seat, effort) in enumerate(zip(seats, _efforts(seats, lanes, seconds), strict=True))
     ]
-    yield from finished(*jobs)
-    learnt = [(job.result, seat) for job, seat in zip(jobs, seats, strict=True) if not job.failure]
+    yield from calls
+    learnt = []
+    for call, seat in zip(calls, seats, strict=True):
+        if not (output := (yield from output_of(call))).failure:
+            learnt.append((member_of(output), seat))
     if not learnt:
-        raise SearchError(f"every member's last fit failed, the first with {jobs[0].failure}")
+        raise SearchError(f"every member's last fit failed, the last with {output.failure}")
     return [member for member, _ in learnt], [seat for _, seat in learnt], selection
 
 

@@ -8,7 +8,7 @@ Whatever share was chosen, the rows after it were never read, so they are indepe
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -24,16 +24,15 @@ from boundlab.bounds.promise import majority_warning
 from boundlab.models.ensemble import learning_curves
 from boundlab.models.ensemble.budget import TimeBudget
 from boundlab.models.ensemble.certified import Certified
-from boundlab.models.ensemble.executor import Executor, Steps
-from boundlab.models.ensemble.learners import Schema, own
+from boundlab.models.ensemble.learners import Problem, own
 from boundlab.models.ensemble.posterior import fit_posterior
 from boundlab.models.ensemble.prior import Seat, learn_members, learning_curve, vote_prior
-from boundlab.models.ensemble.search import MemberSearch, Trial, spaces
-from boundlab.models.ensemble.search_space import Mutations, Proposer, Space
+from boundlab.models.ensemble.search import MemberSearch, Trial
 from boundlab.models.pnn.network import Gaussian
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.posterior import certify
 from boundlab.models.serialization import Stored
+from boundlab.models.steps import Engine, Steps
 from boundlab.models.stochastic.evaluation import Evaluation
 from boundlab.models.stochastic.predictor import Predictor
 from boundlab.models.tabular.diagnostics import Diagnostics
@@ -102,23 +101,19 @@ class Procedure:
         )
         self._first = self._rows(first)
         scaling = self.preprocessing.centre, self.preprocessing.spread
-        self._schema = Schema(self.preprocessing.width, len(classes), options.image_shape, None, *scaling)
+        self._schema = Problem(self.preprocessing.width, len(classes), options.image_shape, None, *scaling)
         self._schema = replace(self._schema, linear=bool(self.preprocessing.words))
         if options.model is not None:
             prepared = own.prepare(options.model, self._schema, self._first.x[:8], options.seed)
             self._schema = replace(self._schema, own=prepared)
 
     def learn_prior(
-        self,
-        budget: TimeBudget,
-        executor: Executor,
-        proposer: Callable[[Mapping[str, Space], int], Proposer] = Mutations,
-        report: Callable[[Trial], None] = lambda trial: None,
+        self, engine: Engine, minutes: float = 5, trials: int | None = None
     ) -> Steps[LearntPrior]:
-        """Take steps 1 and 2, for `executor` to run."""
+        """Take steps 1 and 2, for the engine to run."""
         schema, seed = self._schema, self._options.seed
-        search = MemberSearch(schema, self._first, budget, executor, seed)
-        selection = yield from search.run(proposer(spaces(schema), seed), report)
+        search = MemberSearch(schema, self._first, TimeBudget(engine, minutes, trials), seed)
+        selection = yield from search.run()
         curve = yield from learning_curve(search, selection)
         cut = replace(self._cut, prior_fraction=self._share(curve))
         split = self._split(cut)
@@ -126,9 +121,7 @@ class Procedure:
         catoni = learning_curves.best_bound(curve, len(split.prior), n_cert, self.delta)
         price = catoni or math.sqrt(-2 * math.log(self.delta) / (n_cert * error * (1 - error)))
         rows = self._rows(split.prior)
-        members, seats, selection = yield from learn_members(
-            search, selection, schema, rows, budget, executor, seed
-        )
+        members, seats, selection = yield from learn_members(search, selection, rows)
         prior = vote_prior(search, selection, seats, 1 / (price * n_cert), seed)
         vote = Stored("vote", {"members": len(members), "classes": schema.classes})
         predictor = Predictor(self.preprocessing, members, vote, prior, prior)

@@ -15,7 +15,7 @@ from study.config.study_file import BUILT_IN, Study
 from study.data.dataset import Dataset
 from study.data.options import FileOptions
 from study.data.sources import Sources, is_file, name_of
-from study.engine.logger import Logger
+from study.engine.logger import StudyLog
 from study.engine.pipeline import Pipeline, Planner, Step
 from study.engine.plan import Run
 from study.engine.runner import Outcome
@@ -69,7 +69,7 @@ def launch(study: Study, options: GridOptions, ended: Callable[[Outcome], object
             if isinstance(place, Head)
             else computing(place, pipeline, out, sparing=not (place or options.cluster))
         )
-        for runner in pipeline.runners(planner, lambda: Logger(out.absolute(), pipeline.warnings), out):
+        for runner in pipeline.runners(planner, lambda: StudyLog(out.absolute(), pipeline.warnings), out):
             with progress_bar() as show:
                 effort = compute(runner, show) if runner.waiting else None
             with writing_to(out):

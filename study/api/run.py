@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from boundlab.models.errors import in_python
+from boundlab.models.files import write_whole
 from study.api.options import GridOptions, prepare
 from study.cli.command import show_notes
 from study.config.study_file import parse_study, read_study_file
-from study.storage.output_dir import check_format, write_whole, writing_to
+from study.storage.output_dir import check_format, writing_to
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -80,7 +80,13 @@ def table_parser(command: str, description: str, *, learns: bool = True) -> argp
         )
         add("--minutes", metavar="N", type=minutes, default=5.0, help="the time to aim for; default: 5")
         add("--seed", metavar="N", type=seed, default=0, help="default: 0")
-    add("--runs", metavar="DIR", type=Path, default=Path("runs"), help="holds MLflow's log; default: runs")
+    add(
+        "--runs",
+        metavar="DIR",
+        type=Path,
+        default=Path("runs"),
+        help="holds the log and the ledger; default: runs",
+    )
     add("--json", action="store_true", help="prints one JSON object, and nothing else")
     add_data_dir(parser)
     add_file_options(parser)
@@ -141,6 +147,15 @@ def file_options(arguments: argparse.Namespace) -> FileOptions:
     given = {flag: value for flag in _FILE_OPTIONS if (value := getattr(arguments, flag[2:])) is not None}
     repeated = [(flag, value) for flag in _REPEATABLE for value in given.pop(flag, [])]
     return FileOptions.of_flags([*repeated, *given.items()])
+
+
+def add_cluster(parser: argparse.ArgumentParser) -> None:
+    """Add the option that says where the work runs."""
+    parser.add_argument(
+        "--cluster",
+        metavar="FILE_OR_ADDRESS",
+        help="a `ray up` file, [USER@]HOST:PORT, local, or none; default: $RAY_ADDRESS, then cluster.yaml",
+    )
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:

@@ -37,13 +37,16 @@ class _InProcess(Cluster):
 
 
 @contextmanager
-def in_process(address: str | None = None, gpus_per_trial: float = 1) -> Iterator[Cluster]:
-    """Compute as one of Ray's workers would, so that the results are the same."""
+def in_process(gpus_per_trial: float = 1, cells: int = 0) -> Iterator[Cluster]:
+    """Compute as one of Ray's workers would, so that the results are the same.
+
+    For a table of very many `cells`, it uses every core instead.
+    """
     import torch
 
     from boundlab.models.threads import threads_for
 
-    with threads_for(0):
+    with threads_for(cells):
         torch.set_flush_denormal(True)
         try:
             yield _InProcess("cuda" if gpus_per_trial and torch.cuda.is_available() else "cpu")

@@ -89,6 +89,18 @@ class Code(str):
             return self.rpartition(":")[0]
 
 
+class Loaded:
+    """Loads the code wherever it is unpickled, so that the objects which follow it find their classes."""
+
+    def __init__(self, code: Code | None) -> None:
+        self.code = code
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.code = state["code"]
+        if self.code:
+            self.code.load()
+
+
 def _in_file(path: Path) -> tuple[Path, Source, bool]:
     path = path.expanduser().absolute()
     return path.parent, Source(str(path), path.read_bytes()), True
@@ -106,7 +118,7 @@ def _in_package(module: str, folder: Path) -> tuple[Path, Source, bool]:
         if source := source_in(root, module):
             ours = module.partition(".")[0] in ("boundlab", "study")
             return root, source, not ours and root.name not in ("site-packages", "dist-packages")
-    raise InputError(f"there is no module {module!r} beside the study file or installed. Check its name.")
+    raise InputError(f"there is no module {module!r} in {folder} or installed. Check its name.")
 
 
 def _hash(parts: list[Any]) -> str:

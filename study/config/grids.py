@@ -4,41 +4,12 @@ import itertools
 import math
 import random
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from boundlab.models.sampler import Range
 
 Grid = dict[str, Any]
 """Settings by name, each with one value, a list of them, or a range."""
-
-
-class Range(BaseModel):
-    """The numbers from `low` to `high`, spread evenly or, with `log`, evenly in their logarithm."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    low: float
-    high: float
-    log: bool = False
-    whole: bool = False
-
-    @model_validator(mode="after")
-    def _hold_something(self) -> Self:
-        if not self.low < self.high:
-            raise ValueError("the range is empty: low must be below high")
-        if self.log and self.low <= 0:
-            raise ValueError("a range with log must start above 0")
-        return self
-
-    def at(self, share: float) -> float:
-        """Return the number this far along, to six digits."""
-        low, high = self.low, self.high + self.whole
-        value = low * (high / low) ** share if self.log else low + share * (high - low)
-        return (
-            min(math.floor(value), int(self.high))
-            if self.whole
-            else min(max(float(f"{value:.6g}"), low), high)
-        )
 
 
 def listed(values: Any) -> list[Any]:

@@ -10,8 +10,9 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
+from boundlab.models.sampler import Range
 from study.code.reference import Code
-from study.config.grids import Grid, Range, every_point, listed, random_points, size
+from study.config.grids import Grid, every_point, listed, random_points, size
 from study.config.yaml_file import read_yaml
 from study.data.catalogue import Entry
 from study.data.options import FileOptions

@@ -42,7 +42,7 @@ def cached_path(key: str) -> Path:
 
 def download(key: str) -> Path:
     """Fetch the data set into the cache, with its targets last. A cached table only gains their names."""
-    from study.storage.output_dir import write_whole  # here, since the child cannot import our packages
+    from boundlab.models.files import write_whole  # here, since the child cannot import our packages
 
     path = cached_path(key)
     try:

@@ -1,16 +1,11 @@
-"""Keeping MLflow true to a run table: each run once, even if the server is away for a while."""
+"""Keeping MLflow true to a run table."""
 
-import logging
 import math
-import platform
 import shutil
 import tempfile
 import time
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -18,40 +13,29 @@ from study.config.dependencies import companions_of
 from study.config.study_file import Study
 from study.engine.plan import Run
 from study.engine.run_table import Listener, RunTable
-from study.errors import InputError
 from study.families import Choices, Metric
 from study.families.registry import BUILT_IN
-from study.tracking.client import StoreError, Tracker
+from study.tracking.client import Tracker
+from study.tracking.logger import Logger
 from study.tracking.records import Logged, warning_tag
-
-_log = logging.getLogger(__name__)
 
 _CURVE_POINTS = 100
 _OWN = ("own_metrics", "metrics_code")
-_PACKAGES = ("boundlab", "gpytorch", "mlflow", "numpy", "ray", "torch")
-_SECONDS_BETWEEN_TRIES = 5
 _LAST_WAIT_SECONDS = 120
 
 
-class Logger(Listener):
+class StudyLog(Listener):
     """Writes one study's runs to MLflow. `warnings` gives what must be said with a run's result."""
 
     def __init__(
         self, out: Path, warnings: Callable[[Study, Run], list[str]] = lambda study, run: []
     ) -> None:
-        self._tracker, self._warnings = Tracker(out), warnings
-        self._unwritten: deque[Run] = deque()
-        self._next_try: float | None = None  # while the server is away
+        self._out, self._warnings = out, warnings
 
     def earlier(self, study: Study) -> Mapping[str, Logged]:
-        found = self._tracker.find_study(study.name)
-        if found and found.facts["family"] != study.file.family:
-            raise InputError(
-                f"a study named {study.name!r} of the {found.facts['family']} family is already recorded. "
-                "Give this one another name or --out."
-            )
+        self._logger = Logger(self._out, study.name, study.file.family)
+        self._tracker, found = self._logger.tracker, self._logger.found
         self._facts = {
-            "family": study.file.family,
             "title": study.file.title,
             "report": study.file.report,
             "notes": {"paper": study.file.note} | {name: at.note for name, at in study.file.scales.items()},
@@ -60,7 +44,7 @@ class Logger(Listener):
             # Readers run none of the user's code, so they learn its metrics from here.
             "metrics": [] if study.file.family in BUILT_IN else [_changed(m) for m in study.family.metrics],
         }
-        return self._tracker.by_key(found) if found else {}
+        return self._logger.earlier
 
     def opened(self, table: RunTable) -> None:
         self._table = table
@@ -82,71 +66,27 @@ class Logger(Listener):
         study, planned = self._table.study, self._table.ledger.planned(self._table.logged)
         for dataset, count in more.items():
             planned[study.scale][dataset] += count
-        self._experiment = self._tracker.open_study(study.name, self._facts | {"planned": planned})
+        self._logger.describe(self._facts | {"planned": planned})
 
     def settled(self, run: Run, error: str | None) -> None:
-        self._unwritten.append(run)
-        if self._next_try is None or time.monotonic() > self._next_try:
-            self._catch_up()
+        logged = self._table.logged[run.key]
+        logged.tags["warnings"] = self._warning_tag(run)
+        curves = {
+            f"{stage}/{name}": _thinned(curve)
+            for stage, output in self._table.outputs(run).items()
+            for name, curve in output.curves.items()
+        }
+        revision = _revision(self._table.choices(run.data.name, run.data.fingerprint))
+        self._logger.write(f"{run.data.name[:100]}-{run.key[:8]}", logged, curves, revision)
 
     def closed(self, best: Sequence[Run]) -> None:
-        deadline = time.monotonic() + _LAST_WAIT_SECONDS
-        while self._unwritten and (error := self._catch_up()):
-            if time.monotonic() > deadline:
-                raise error
-            time.sleep(_SECONDS_BETWEEN_TRIES)
+        self._logger.flush(_LAST_WAIT_SECONDS)
         if self._tracker.is_shared:
-            self._tracker.by_key(self._experiment)  # for the twins that it deletes
+            self._tracker.by_key(self._logger.experiment)  # for the twins that it deletes
         if self._table.searched:
             self.expect({})
         for run in best:
             self._attach_weights(run)
-
-    def _catch_up(self) -> StoreError | None:
-        """Write the runs that MLflow lacks, or else say why a server has not taken them."""
-        started = time.monotonic()
-        try:
-            while self._unwritten:
-                self._write(self._unwritten[0])
-                self._unwritten.popleft()
-        except StoreError as error:
-            if not self._tracker.is_shared:
-                raise
-            if self._next_try is None:
-                _log.warning("MLflow does not answer. The study goes on, and logs when it is back.")
-            # Waiting for a silent server holds up the workers, so it gets a tenth of the time at most.
-            self._next_try = time.monotonic() + max(_SECONDS_BETWEEN_TRIES, 10 * (time.monotonic() - started))
-            return error
-        self._next_try = None
-        return None
-
-    def _write(self, run: Run) -> None:
-        logged, outputs = self._table.logged[run.key], self._table.outputs(run)
-        curves = {
-            f"{stage}/{name}": _thinned(curve)
-            for stage, output in outputs.items()
-            for name, curve in output.curves.items()
-        }
-        tags = _tags(logged, ("failure", "retry", "traceback", "stage_seconds", "device", *_OWN)) | {
-            "warnings": self._warning_tag(run)
-        }
-        revision = _revision(self._table.choices(run.data.name, run.data.fingerprint))
-        if logged.id:
-            self._tracker.close(replace(logged), "running")
-            self._tracker.write(
-                logged,
-                settings=logged.settings,
-                metrics=logged.metrics,
-                curves=curves,
-                tags=tags | _versions(),
-                revision=revision,
-            )
-            self._tracker.close(logged, logged.status)
-        else:
-            logged.tags |= tags | _versions()
-            self._tracker.add(
-                self._experiment, f"{run.data.name[:100]}-{run.key[:8]}", logged, curves, revision
-            )
 
     def _warning_tag(self, run: Run) -> str:
         return warning_tag(self._warnings(self._table.study, run))
@@ -191,14 +131,3 @@ def _revision(choices: Choices) -> int:
 
 def _thinned(curve: list[tuple[int, float]]) -> list[tuple[int, float]]:
     return curve[:: -math.ceil(len(curve) / _CURVE_POINTS)][::-1] if curve else curve
-
-
-@cache
-def _versions() -> dict[str, str]:
-    versions = {"version.python": platform.python_version()}
-    for package in _PACKAGES:
-        try:
-            versions[f"version.{package}"] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            versions[f"version.{package}"] = "not installed"
-    return versions

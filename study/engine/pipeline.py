@@ -12,9 +12,9 @@ from study.config.study_file import Study
 from study.data.dataset import Dataset, Description
 from study.engine.halving import Halving, brackets
 from study.engine.plan import Run, plan_runs
+from study.engine.pool_search import PoolSearch, searched_parts
 from study.engine.run_table import Listener, RunTable
 from study.engine.runner import Outcome, Runner
-from study.engine.samplers import OptunaSampler, searched_parts
 from study.errors import InputError
 from study.families.settings import digest
 from study.storage.ledger import Inheritance
@@ -122,7 +122,7 @@ class Pipeline:
         dataset = self.datasets[run.data.name]
         return [*dataset.warnings, *study.family.warnings(dataset, run.settings)]
 
-    def _searches(self, study: Study, runs: Sequence[Run]) -> list[OptunaSampler] | list[Halving] | None:
+    def _searches(self, study: Study, runs: Sequence[Run]) -> list[PoolSearch] | list[Halving] | None:
         if self.search == "halving":
             return [Halving(study.family, bracket) for bracket in brackets(runs)]
         if self.search != "optuna" or self.trials is None:
@@ -132,4 +132,4 @@ class Pipeline:
         ]
         if heirs:  # a source is searched only for its winner
             runs = [run for run in runs if any(eligible(heir, run.settings) for heir in heirs if heir)]
-        return [OptunaSampler(study.family, part, self.trials, study.ranges) for part in searched_parts(runs)]
+        return [PoolSearch(study.family, part, self.trials, study.ranges) for part in searched_parts(runs)]

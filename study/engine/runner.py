@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from study.config.study_file import Study
 from study.engine.halving import Halving
 from study.engine.plan import Run
+from study.engine.pool_search import PoolSearch
 from study.engine.run_table import RunTable
-from study.engine.samplers import OptunaSampler
 from study.families import Choices
 from study.tracking.records import Logged
 
@@ -44,9 +44,7 @@ class Outcome:
 class Runner:
     """`waiting` holds the runs that must be computed next. Without `searches`, that is all that are left."""
 
-    def __init__(
-        self, run_table: RunTable, searches: Sequence[OptunaSampler | Halving] | None = None
-    ) -> None:
+    def __init__(self, run_table: RunTable, searches: Sequence[PoolSearch | Halving] | None = None) -> None:
         self._started = time.monotonic()
         self.run_table, self._searches = run_table, searches or []
         self.outcome = Outcome(run_table.study, run_table.runs, restated=len(run_table.restated))

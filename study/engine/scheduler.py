@@ -35,14 +35,13 @@ def computing(
     Ray starts only if there is work. With `sparing`, work that takes less than its start is done without it.
     """
     with ExitStack() as stack:
+        gpus = pipeline.gpus_per_trial
         started: dict[bool, tuple[Cluster, dict[str, object]]] = {}
 
         def compute(runner: Runner, show: Show) -> Effort:
             with_ray = address != IN_PROCESS and (True in started or not (sparing and _is_slight(runner)))
             if with_ray not in started:
-                cluster = stack.enter_context(
-                    (connect if with_ray else in_process)(address, pipeline.gpus_per_trial)
-                )
+                cluster = stack.enter_context(connect(address, gpus) if with_ray else in_process(gpus))
                 _log.info(f"Running on {cluster}.")
                 started[with_ray] = cluster, {n: cluster.share(d) for n, d in pipeline.datasets.items()}
             return _Computation(runner, show, *started[with_ray], out).run()

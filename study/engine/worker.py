@@ -1,15 +1,17 @@
-"""What a worker does with a batch. It reads and writes no file, so a cluster needs no shared disk."""
+"""What a worker does with a batch or a call. It touches no file, so a cluster needs no shared disk."""
 
 import bdb
 import pkgutil
 import resource
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from study.cluster.devices import device_label
 from study.code.importer import failure_text
+from study.code.reference import Loaded
 from study.data.dataset import Dataset
 from study.engine.plan import Batch
 from study.families import Family, Job, Output
@@ -39,6 +41,14 @@ def work(family: Family, batch: Batch, dataset: Dataset, stored: dict[str, Outpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     outputs = {key: output for key, output in known.items() if key not in stored}
     return Delivery(outputs, error, time.process_time() - started, peak)
+
+
+def perform(code: Loaded, function: Callable[..., Output], *arguments: Any) -> Output:
+    """Compute one call of a search. The last argument is the device."""
+    started = time.perf_counter()
+    output = function(*arguments)
+    output.seconds, output.notes[DEVICE_NOTE] = time.perf_counter() - started, device_label(arguments[-1])
+    return output
 
 
 def _compute(

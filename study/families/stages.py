@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from boundlab.models.steps import Output
 
+if TYPE_CHECKING:
     from study.data.dataset import Dataset, Description
 
 Metrics = dict[str, float]
@@ -16,27 +16,6 @@ Curves = dict[str, list[tuple[int, float]]]
 
 DEVICE_NOTE = "boundlab.device"
 """The note in which a worker says where it computed an output."""
-
-
-@dataclass
-class Output:
-    """What one stage made for one run.
-
-    Attributes:
-        metrics: Final numbers. They become the run's MLflow metrics and its columns in reports.
-        curves: (step, value) series, logged to MLflow as STAGE/NAME.
-        arrays: Weights and the like, for later stages.
-        notes: Any other JSON that later stages need.
-        failure: Why the run cannot go on, where trying again would not help.
-        seconds: This run's share of the time that its batch took. The worker fills it in.
-    """
-
-    metrics: Metrics = field(default_factory=dict)
-    curves: Curves = field(default_factory=dict)
-    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
-    notes: dict[str, Any] = field(default_factory=dict)
-    failure: str | None = None
-    seconds: float = 0.0
 
 
 @dataclass(frozen=True)

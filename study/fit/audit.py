@@ -26,7 +26,7 @@ from study.data.options import FileOptions
 from study.data.sources import Sources
 from study.errors import InputError
 from study.fit.options import AuditOptions
-from study.fit.result_logger import ResultLog
+from study.tracking.logger import CommandLog
 
 _log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def audit_table(sources: Sources, source: str, chosen: AuditOptions, asked: Clai
         answers, warnings = answers_in(dataset, labels, chosen.source, asked.requirement(labels))
         result = audit_answers(dataset.inputs, truth, answers, asked, data, [*dataset.warnings, *warnings])
     result.summary["source"] = chosen.source
-    ResultLog("audit", chosen.runs, dataset.description, 0, chosen.command).result(bundle := result.bundle())
+    CommandLog("audit", chosen.runs, dataset.description, 0, chosen.command).result(bundle := result.bundle())
     save(bundle, chosen.out)
     return bundle
 

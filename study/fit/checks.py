@@ -10,7 +10,7 @@ from study.families.pnn import checks as pnn
 from study.fit.options import CertifyOptions, FitOptions
 
 
-def rows_aside(dataset: Dataset, options: FitOptions) -> int:
+def rows_aside(dataset: Dataset, options: FitOptions | CertifyOptions) -> int:
     """Count the test rows. A table's own test set comes first."""
     return dataset.description.test_rows or round(options.test_fraction * dataset.description.rows)
 
@@ -24,7 +24,7 @@ def check_classes(dataset: Dataset, options: CertifyOptions, asked: ClaimOptions
     Design.of(dataset.inputs, Population.of(dataset.inputs, truth, asked).groups, asked.group, asked.time)
 
 
-def learning_rows(dataset: Dataset, options: FitOptions, least: int, purpose: str) -> int:
+def learning_rows(dataset: Dataset, options: FitOptions | CertifyOptions, least: int, purpose: str) -> int:
     """Count the rows outside the test set, and refuse too few."""
     data, test = dataset.description, rows_aside(dataset, options)
     if data.rows - test < least:

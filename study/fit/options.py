@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,19 @@ class FitOptions:
 
 
 @dataclass(frozen=True)
-class CertifyOptions(FitOptions):
-    """`model` is FILE.py:FUNCTION."""
+class CertifyOptions:
+    """As `FitOptions`, but nothing is written without `out` and `runs`. See `boundlab certify --help`."""
 
-    confidence: float = 0.965
+    out: Path | None = None
+    test_fraction: float = 0.0
+    minutes: float = 5.0
+    seed: int = 0
+    runs: Path | None = None
+    command: str = ""
     trials: int | None = None
-    model: str | None = None
+    predictor: str | None = None
+    model: Any = None
+    cluster: str | None = "none"
 
 
 @dataclass(frozen=True)

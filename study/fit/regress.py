@@ -13,7 +13,7 @@ from study.errors import InputError
 from study.families.gp import GP
 from study.fit.checks import learning_rows
 from study.fit.options import FitOptions
-from study.fit.result_logger import ResultLog
+from study.tracking.logger import CommandLog
 
 _THREADED_FROM = 2500  # rows; below, threads gain little, and rounding should not depend on their number
 _LEAST_SECONDS = 0.5
@@ -22,7 +22,7 @@ _LEAST_SECONDS = 0.5
 def regress_table(dataset: Dataset, options: RegressOptions, output: FitOptions, started: float) -> Bundle:
     """Fit, and write and return the bundle. `started` is on the monotonic clock."""
     data, train = dataset.description, _checked_rows(dataset, options, output)
-    log = ResultLog("regress", output.runs, data, output.seed, output.command)
+    log = CommandLog("regress", output.runs, data, output.seed, output.command)
 
     import torch
 

@@ -15,12 +15,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from boundlab.models.files import write_whole
 from study.cluster.finding import find_cluster
 from study.cluster.session import PACKAGES
 from study.cluster.versions import installed
 from study.errors import InputError
 from study.remote import frames
-from study.storage.output_dir import write_whole
 
 JOURNAL, ORDER = "journal.jsonl", "order.pickle"
 _LOCK, _LOG, _STATE = "driver.lock", "driver.log", "driver.json"

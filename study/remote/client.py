@@ -1,29 +1,32 @@
-"""Handing a pipeline to a remote head, and bringing its runs home as they end."""
+"""Handing a pipeline or a search to a remote head, and bringing its results home."""
 
 import logging
 import os
 import pickle
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from boundlab.models.files import write_whole
 from study.cluster.termination import was_terminated
 from study.cluster.versions import mismatch
+from study.code.reference import Code, Loaded
 from study.engine.logger import logged_in
 from study.engine.pipeline import Pipeline, Planner
 from study.engine.plan import Run, up_to
 from study.engine.progress import Progression
 from study.engine.runner import Effort, Runner
 from study.engine.scheduler import Compute, Show
+from study.engine.searching import Search
 from study.errors import InputError
 from study.families.settings import digest
-from study.remote.driver import Order
+from study.remote.driver import SearchOrder, StudyOrder
 from study.remote.job_file import job_of, job_path
 from study.remote.link import Head, Link, LinkError
 from study.storage.ledger import ledger_path
-from study.storage.output_dir import write_whole, writing_to
+from study.storage.output_dir import writing_to
 from study.storage.stage_cache import StageCache
 
 _log = logging.getLogger(__name__)
@@ -33,72 +36,120 @@ _FORWARDED = ("BOUNDLAB_HANG_SECONDS",)
 
 @contextmanager
 def following(head: Head, pipeline: Pipeline, planner: Planner, out: Path) -> Iterator[Compute]:
-    """Compute on the head. Ctrl-C stops it there too, and any other end of this process does not."""
-    follower = _Follower(head, pipeline, planner, out)
+    """Compute a pipeline's studies on the head."""
+    with _job(head, out, "study") as job:
+
+        def compute(runner: Runner, show: Show) -> Effort:
+            if not job.started:
+                job.begin(_signature(pipeline), lambda: _order(pipeline, planner, out))
+            return _follow(job, runner, show)
+
+        yield compute
+
+
+def search_on(head: Head, search: Search[Any], code: Code | None, folder: Path | None) -> None:
+    """Run a search on the head, and bring the outputs of its calls home to `folder`.
+
+    Only arrays and JSON come back, so nothing that a head sends is ever run here.
+    """
+    from ray import cloudpickle  # the user's module may hold what pickle cannot name
+
+    if folder is None:
+        raise InputError("a search on a remote head needs --runs, to which its fits come home.")
+    order = SearchOrder(Loaded(code), search)
+    with _job(head, folder, "search") as job:
+        job.begin(folder.name, lambda: (cloudpickle.dumps(order), StageCache(folder).keys()))
+        while not any("ended" in event for event in job.events):
+            job.events.clear()
+            job.read()
+
+
+@contextmanager
+def _job(head: Head, out: Path, kind: str) -> Iterator["_Job"]:
+    """Ctrl-C stops the job on the head too, and any other end of this process does not."""
+    job = _Job(head, out, kind)
     try:
-        yield follower.compute
-        follower.finish()
+        yield job
+        job.finish()
     except KeyboardInterrupt:
-        if was_terminated():  # this machine is going away, and the head is not
-            raise
-        follower.stop()
+        if not was_terminated():  # or this machine is going away, and the head is not
+            job.stop()
         raise
     except LinkError as error:
-        goes_on = " The study may still be running there, and the same command picks it up."
-        raise InputError(f"{error}{goes_on * follower.started}") from None
+        if not job.started:
+            raise
+        raise InputError(
+            f"{error} The {kind} may still be running there, and the same command picks it up."
+        ) from None
     finally:
-        follower.hang_up()
+        job.hang_up()
 
 
-class _Follower:
-    def __init__(self, head: Head, pipeline: Pipeline, planner: Planner, out: Path) -> None:
-        self._head, self._pipeline, self._planner, self._out = head, pipeline, planner, out
+class _Job:
+    """An output folder's work on a head. `events` are those of its journal that are yet to be dealt with."""
+
+    def __init__(self, head: Head, out: Path, kind: str) -> None:
+        self._head, self._out, self._kind = head, out, kind
         self._store, self._offset = StageCache(out), 0
-        self._events: deque[dict[str, Any]] = deque()
+        self.events: deque[dict[str, Any]] = deque()
         self.started = False
 
-    def compute(self, runner: Runner, show: Show) -> Effort:
-        """Follow the journal to the end of one study."""
-        if not self.started:
-            self._begin()
-        run_table = runner.run_table
-        runs = {run.key: run for run in run_table.runs}
+    def begin(self, signature: str, order: Callable[[], tuple[bytes, Iterable[str]]]) -> None:
+        """Pick the job up if it is running. Otherwise send the order, after the stages that it can use."""
+        login, kind = self._head.login, self._kind
+        self._link = Link(self._head)
+        if warning := mismatch(login, self._link.versions):
+            _log.warning(f"{warning} The {kind} may fail, or differ. `ray up` installs the same ones.")
+        with writing_to(self._out):
+            job = job_of(self._out)
+        running = self._link.call("open", job=job)["running"]
+        if running not in (None, signature):
+            raise InputError(
+                f"another study for {self._out} is running on {login}. Its own command picks it up, and "
+                "Ctrl-C then stops it. Or choose another --out."
+            )
+        if not running:
+            content, keys = order()
+            for key in set(keys) - set(self._link.call("stages")["keys"]):
+                if key in self._store:
+                    self._link.call("put", self._store.path(key).read_bytes(), key=key)
+            environment = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
+            self.started = True
+            self._link.call("start", content, signature=signature, environment=environment)
+        self.started = True
+        _log.warning(
+            f"{f'Picked up the {kind} on' if running else f'Sent the {kind} to'} {login}. "
+            "It goes on there if this machine sleeps or disconnects, and Ctrl-C stops it."
+        )
 
-        def new(event: dict[str, Any]) -> bool:
-            ours = event.get("study") == run_table.study.name and event.get("run") in runs
-            return ours and not run_table.is_settled(runs[event["run"]])
+    def read(self) -> None:
+        """Wait a moment for more of the journal, and pass its remarks on."""
+        answer = self._link.call("read", offset=self._offset)
+        if "gone" in answer:
+            raise InputError(
+                f"the {self._kind} stopped on {self._head.login}: {answer['gone']}\n"
+                "Finished work is kept, and the same command resumes."
+            )
+        self._offset = answer["offset"]
+        for event in answer["events"]:
+            if "text" in event:
+                _log.info(event["text"].strip())
+            else:
+                self.events.append(event)
 
-        def run_of(event: dict[str, Any]) -> Run:
-            run = runs[event["run"]]
-            return up_to(run_table.family, run, event["pause"]) if event.get("pause") else run
-
-        while True:
-            self._fetch(key for event in self._events if new(event) for key in run_of(event).keys)
-            while self._events:
-                event = self._events.popleft()
-                if "text" in event:
-                    for line in event["text"].strip().splitlines():
-                        _log.info(line)
-                elif new(event):
-                    if event.get("pruned"):
-                        run_table.prune(run_of(event))
-                    runner.settle(run_of(event), event["error"])
-                elif event["study"] == run_table.study.name and "headway" in event:
-                    show(Progression(**event["headway"]))
-                elif event["study"] == run_table.study.name and "effort" in event:
-                    return Effort(**event["effort"])
-            answer = self._link.call("read", offset=self._offset)
-            if "gone" in answer:
-                raise InputError(
-                    f"the study stopped on {self._head.login}: {answer['gone']}\n"
-                    "Finished work is kept, and the same command resumes."
-                )
-            self._events, self._offset = deque(answer["events"]), answer["offset"]
+    def fetch(self, keys: Iterable[str]) -> None:
+        """Bring home those of the stages that are not here."""
+        if lacking := [key for key in dict.fromkeys(keys) if key.isalnum() and key not in self._store]:
+            self._link.send("get", keys=lacking)
+        for key in lacking:
+            if content := self._link.receive()[1]:
+                with writing_to(self._out):
+                    write_whole(self._store.path(key), content)
 
     def finish(self) -> None:
-        """Take what earlier commands left on the head too, and delete the job."""
+        """Take all that is on the head, from earlier commands too, and delete the job."""
         if self.started:
-            self._fetch(self._link.call("stages")["keys"])
+            self.fetch(self._link.call("stages")["keys"])
             self._link.call("remove")
             job_path(self._out).unlink()
 
@@ -109,57 +160,49 @@ class _Follower:
                 link.call("open", job=job_of(self._out))
                 link.call("stop")
                 return
-            _log.warning(f"{self._head.login} does not answer, so the study may go on there.")
+            _log.warning(f"{self._head.login} does not answer, so the {self._kind} may go on there.")
 
     def hang_up(self) -> None:
         """Close the connection, if there is one."""
         if hasattr(self, "_link"):
             self._link.close()
 
-    def _begin(self) -> None:
-        login, signature = self._head.login, _signature(self._pipeline)
-        self._link = Link(self._head)
-        if warning := mismatch(login, self._link.versions):
-            _log.warning(f"{warning} The study may fail, or differ. `ray up` installs the same ones.")
-        with writing_to(self._out):
-            job = job_of(self._out)
-        running = self._link.call("open", job=job)["running"]
-        if running not in (None, signature):
-            raise InputError(
-                f"another study for {self._out} is running on {login}. Its own command picks it up, and "
-                "Ctrl-C then stops it. Or choose another --out."
-            )
-        if running:
-            self.started = True
-        else:
-            self._start(signature)
-        _log.warning(
-            f"{'Picked up the study on' if running else 'Sent the study to'} {login}. "
-            "It goes on there if this machine sleeps or disconnects, and Ctrl-C stops it."
-        )
 
-    def _start(self, signature: str) -> None:
-        """Send the stages that are here of the runs that are not finished, and then the order."""
-        steps, out = self._pipeline.steps, self._out
-        logged = {step.study.name: logged_in(out, step.study.name) for step in steps}
-        ledgers = {name: path.read_bytes() for name in logged if (path := ledger_path(out, name)).exists()}
-        finished = {key for runs in logged.values() for key, run in runs.items() if run.status == "finished"}
-        left = [run for step in steps for run in self._planner.runs(step) if run.key not in finished]
-        for key in {key for run in left for key in run.keys} - set(self._link.call("stages")["keys"]):
-            if key in self._store:
-                self._link.call("put", self._store.path(key).read_bytes(), key=key)
-        order = pickle.dumps(Order(self._pipeline, logged, ledgers))
-        environment = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
-        self.started = True
-        self._link.call("start", order, signature=signature, environment=environment)
+def _follow(job: _Job, runner: Runner, show: Show) -> Effort:
+    """Follow the journal to the end of one study."""
+    table = runner.run_table
+    runs = {run.key: run for run in table.runs}
 
-    def _fetch(self, keys: Iterable[str]) -> None:
-        if lacking := [key for key in dict.fromkeys(keys) if key.isalnum() and key not in self._store]:
-            self._link.send("get", keys=lacking)
-        for key in lacking:
-            if content := self._link.receive()[1]:
-                with writing_to(self._out):
-                    write_whole(self._store.path(key), content)
+    def new(event: dict[str, Any]) -> bool:
+        ours = event["study"] == table.study.name and event.get("run") in runs
+        return ours and not table.is_settled(runs[event["run"]])
+
+    def run_of(event: dict[str, Any]) -> Run:
+        run = runs[event["run"]]
+        return up_to(table.family, run, event["pause"]) if event.get("pause") else run
+
+    while True:
+        job.fetch(key for event in job.events if new(event) for key in run_of(event).keys)
+        while job.events:
+            event = job.events.popleft()
+            if new(event):
+                if event.get("pruned"):
+                    table.prune(run_of(event))
+                runner.settle(run_of(event), event["error"])
+            elif event["study"] == table.study.name and "headway" in event:
+                show(Progression(**event["headway"]))
+            elif event["study"] == table.study.name and "effort" in event:
+                return Effort(**event["effort"])
+        job.read()
+
+
+def _order(pipeline: Pipeline, planner: Planner, out: Path) -> tuple[bytes, set[str]]:
+    """Return the order, and the stages of the runs that are not finished."""
+    logged = {step.study.name: logged_in(out, step.study.name) for step in pipeline.steps}
+    ledgers = {name: path.read_bytes() for name in logged if (path := ledger_path(out, name)).exists()}
+    finished = {key for runs in logged.values() for key, run in runs.items() if run.status == "finished"}
+    left = [run for step in pipeline.steps for run in planner.runs(step) if run.key not in finished]
+    return pickle.dumps(StudyOrder(pipeline, logged, ledgers)), {key for run in left for key in run.keys}
 
 
 def _signature(pipeline: Pipeline) -> str:

@@ -1,4 +1,4 @@
-"""Where a study runs: --cluster, RAY_ADDRESS, the cluster.yaml in the working folder, or this machine."""
+"""Where the work runs: --cluster, RAY_ADDRESS, the cluster.yaml in the working folder, or this machine."""
 
 import logging
 import os
@@ -22,10 +22,10 @@ Place = Head | str | None
 """A head to reach by ssh, the address of a cluster of which this machine is a node, or just this machine."""
 
 
-def locate(named: str | None, out: Path) -> Place:
+def locate(named: str | None, out: Path | None) -> Place:
     """Find the place, and check that it answers."""
     source = f"--cluster {named}" if named is not None else f"RAY_ADDRESS={os.environ.get('RAY_ADDRESS')}"
-    pending = os.path.isfile(job_path(out))  # noqa: PTH113 (Path.is_file raises for long names)
+    pending = out is not None and os.path.isfile(job_path(out))  # noqa: PTH113
     place: Place
     if named == IN_PROCESS:
         return named

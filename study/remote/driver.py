@@ -1,13 +1,17 @@
-"""The process that runs a pipeline on the head, and writes what happens to the job's journal."""
+"""The process that runs a pipeline or a search on the head, and writes what happens to the job's journal."""
 
 import json
 import logging
 import pickle
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from boundlab.models.files import write_whole
+from boundlab.models.steps import SearchError
+from study.code.reference import Loaded
 from study.config.study_file import Study
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Run
@@ -15,26 +19,57 @@ from study.engine.progress import Progression
 from study.engine.run_table import Listener, RunTable
 from study.engine.runner import Effort
 from study.engine.scheduler import computing
+from study.engine.searching import Search, run_search
 from study.errors import InputError
 from study.remote.agent import JOURNAL, ORDER
 from study.storage.ledger import ledger_path
-from study.storage.output_dir import write_whole
 from study.tracking.records import Logged
 
 Note = Callable[..., object]
 
 
 @dataclass(frozen=True)
-class Order:
+class StudyOrder:
     """A pipeline, and by study what the user's MLflow and ledger hold, so that both ends rank alike."""
 
     pipeline: Pipeline
     logged: Mapping[str, Mapping[str, Logged]]
     ledgers: Mapping[str, bytes]
 
+    def drive(self, folder: Path, address: str, note: Note) -> None:
+        """Run the pipeline, with the job's folder as its output folder."""
+        pipeline = self.pipeline
+        for name, content in self.ledgers.items():
+            write_whole(ledger_path(folder, name), content)
+        with computing(address, pipeline, folder) as compute:
+            for runner in pipeline.runners(pipeline.planner(), lambda: _Journal(self, note), folder):
+                name = runner.run_table.study.name
+
+                def show(progression: Progression, name: str = name) -> None:
+                    note(study=name, headway=asdict(progression))
+
+                with _relaying(note):
+                    effort = compute(runner, show) if runner.waiting else Effort()
+                runner.close(effort)
+                note(study=name, effort=asdict(effort))
+
+
+@dataclass(frozen=True)
+class SearchOrder:
+    """A search, after the user's code that it needs."""
+
+    code: Loaded
+    search: Search[object]
+
+    def drive(self, folder: Path, address: str, note: Note) -> None:
+        """Store the outputs of all of its calls. The user's machine gets its result from those."""
+        with _relaying(note), suppress(SearchError):
+            run_search(self.search, address, folder, self.code.code)
+        note(ended=True)
+
 
 class _Journal(Listener):
-    def __init__(self, order: Order, note: Note) -> None:
+    def __init__(self, order: StudyOrder, note: Note) -> None:
         self._order, self._note = order, note
 
     def earlier(self, study: Study) -> Mapping[str, Logged]:
@@ -59,25 +94,13 @@ class _Relay(logging.Handler):
         self._note(text=record.getMessage() + "\n")
 
 
-def drive(order: Order, folder: Path, address: str, note: Note) -> None:
-    """Run the pipeline, with the job's folder as its output folder."""
-    pipeline, log = order.pipeline, logging.getLogger("study")
+@contextmanager
+def _relaying(note: Note) -> Iterator[None]:
+    log, relay = logging.getLogger("study"), _Relay(note)
     log.setLevel(logging.INFO)
-    for name, content in order.ledgers.items():
-        write_whole(ledger_path(folder, name), content)
-
-    with computing(address, pipeline, folder) as compute:
-        for runner in pipeline.runners(pipeline.planner(), lambda: _Journal(order, note), folder):
-            name = runner.run_table.study.name
-
-            def show(progression: Progression, name: str = name) -> None:
-                note(study=name, headway=asdict(progression))
-
-            log.addHandler(relay := _Relay(note))
-            effort = compute(runner, show) if runner.waiting else Effort()
-            log.removeHandler(relay)
-            runner.close(effort)
-            note(study=name, effort=asdict(effort))
+    log.addHandler(relay)
+    yield
+    log.removeHandler(relay)
 
 
 def _main(folder: Path, address: str) -> None:
@@ -85,7 +108,7 @@ def _main(folder: Path, address: str) -> None:
         try:
             order = pickle.loads((folder / ORDER).read_bytes())
             # One write for a line, since Ray's threads print too.
-            drive(order, folder, address, lambda **event: journal.write(json.dumps(event) + "\n"))
+            order.drive(folder, address, lambda **event: journal.write(json.dumps(event) + "\n"))
         except InputError as error:
             sys.exit(" ".join(str(error).split()))
 

@@ -5,8 +5,8 @@ import re
 import secrets
 from pathlib import Path
 
+from boundlab.models.files import write_whole
 from study.errors import InputError, check_version
-from study.storage.output_dir import write_whole
 
 FORMAT = 1
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from boundlab.bounds.promise import picked_among
 from study.families.metrics import MetricSet
-from study.tracking.records import Logged
+from study.tracking.records import COMMAND_FAMILY, Logged
 
 if TYPE_CHECKING:
     from study.results.library import Library
@@ -53,7 +53,7 @@ class Results:
     @property
     def is_of_commands(self) -> bool:
         """Whether it logs `certify`, `audit` or `regress`, and is no study."""
-        return self.family == "search"
+        return self.family == COMMAND_FAMILY
 
     def at(self, scale: str) -> str:
         """Return " at paper scale" or the like, or nothing where its file has no other scale."""

@@ -1,19 +1,16 @@
-"""The ledger: every run and prior that a study has ever declared, which its certificates must pay for.
+"""A study's ledger: every run and prior that it has ever declared, which its certificates must pay for.
 
 Entries are written before their runs start and are never removed. Stopping early, or running a smaller grid
 afterwards, therefore cannot lower the price.
 """
 
-import json
 from collections.abc import Container, Iterable, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
-from study.errors import InputError, LaterFormatError, check_version
+from boundlab.bounds.budget import Budget
+from boundlab.models.ledger import read_ledger, write_ledger
 from study.families import Choices
-from study.storage.output_dir import write_whole
-
-FORMAT = 1
 
 
 class Declared(NamedTuple):
@@ -65,21 +62,12 @@ class Ledger:
         self._inherited: set[Inheritance] = set()
         if not self._path.exists():
             return
-        try:
-            content = json.loads(self._path.read_bytes())
-            check_version(self._path, content["format"], FORMAT)
+        with read_ledger(self._path, "--out") as content:
             self.runs = {key: Declared(*entry) for key, entry in content["runs"].items()}
             self._risks = {Risk(*entry) for entry in content.get("risks", [])}
             self._optional = set(content.get("optional", []))
             taken = (Inheritance(*entry) for entry in content.get("inherited", []))
             self._inherited = {i._replace(combinations=tuple(i.combinations)) for i in taken}
-        except LaterFormatError:
-            raise
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise InputError(
-                f"{self._path} is damaged, so the price of choosing cannot be counted. Restore it, or "
-                "choose another --out."
-            ) from None
 
     def declare(
         self,
@@ -107,19 +95,19 @@ class Ledger:
             "optional": sorted(self._optional),
             "inherited": sorted(self._inherited),
         }
-        write_whole(self._path, json.dumps({"format": FORMAT, **content}).encode())
+        write_ledger(self._path, content)
 
     def choices(self, dataset: str, fingerprint: str) -> Choices:
         """Count what could have won on a data set. The same name, or the same rows, makes it the same set."""
         rivals = [r for r in self.runs.values() if r.dataset == dataset or r.fingerprint == fingerprint]
         risks = [r for r in self._risks if r.dataset == dataset or r.fingerprint == fingerprint]
-        risk = max(r.delta for r in risks) + max(r.delta_mc for r in risks) if risks else 0
+        deltas = [max(r.delta for r in risks), max(r.delta_mc for r in risks)] if risks else []
         taken = [i for i in self._inherited if i.dataset == dataset or i.fingerprint == fingerprint]
         prices = [price([i for i in taken if i.source == name]) for name in {i.source for i in taken}]
         priors = max(sum(p for p, _ in prices), *(run.priors_behind for run in rivals))
         runs = max(sum(r for _, r in prices), *(run.runs_behind for run in rivals))
         own = len({run.prior for run in rivals})
-        return Choices(own * priors, len(rivals) * runs, max(0, 1 - risk), inherited=priors)
+        return Choices(own * priors, len(rivals) * runs, Budget.together(deltas), inherited=priors)
 
     def planned(self, tried: Container[str]) -> dict[str, dict[str, int]]:
         """Count the declared runs by scale and data set, the optional ones only if they were `tried`."""

@@ -1,13 +1,13 @@
-"""The output folder: its format version, its lock, and writes that happen whole or not at all."""
+"""The output folder: its format version and its lock."""
 
 import fcntl
 import json
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from boundlab.models.files import write_whole
 from study.cluster.ray_job import check_lasting
 from study.errors import InputError, check_version
 
@@ -63,17 +63,3 @@ def claim(out: Path) -> Iterator[None]:
         with writing_to(out):
             write_whole(out / _MARK, json.dumps({"format": FORMAT}).encode())
         yield
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that a reader, or a crash, finds either all of it or what was there before."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -1,15 +1,18 @@
 """The stage store: each output is one safetensors file, named by the hash of its inputs."""
 
 import json
+import logging
 from dataclasses import fields, replace
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from boundlab.models.files import write_whole
 from study.errors import LaterFormatError, check_version
 from study.families import Output
-from study.storage.output_dir import write_whole
+
+_log = logging.getLogger(__name__)
 
 FORMAT = 1
 
@@ -19,6 +22,7 @@ class StageCache:
 
     def __init__(self, out: Path) -> None:
         self._root = out / "stages"
+        self._damaged: set[str] = set()
 
     def path(self, key: str) -> Path:
         """Return the file that holds, or would hold, an output."""
@@ -36,12 +40,21 @@ class StageCache:
                 return Output(**record, arrays={name: file.get_tensor(name) for name in names})
         except LaterFormatError:
             raise
-        except (FileNotFoundError, SafetensorError, ValueError, KeyError, TypeError):
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (SafetensorError, ValueError, KeyError, TypeError) as error:
+            if key not in self._damaged:
+                self._damaged.add(key)
+                _log.warning(f"{self.path(key)} is damaged ({error}), so it counts as not yet computed.")
             return None
 
     def keys(self) -> list[str]:
         """List the outputs that have a file."""
         return [path.stem for path in self._root.glob("*/*.safetensors")]
+
+    def outputs(self) -> list[Output]:
+        """Return every output, without its arrays."""
+        return [output for key in self.keys() if (output := self.get(key, arrays=False))]
 
     def put(self, key: str, output: Output) -> None:
         """Store an output. Storing it again changes nothing."""

@@ -19,9 +19,9 @@ from pathlib import Path
 from threading import get_ident
 from urllib.parse import quote, unquote
 
+from boundlab.models.files import write_whole
 from study.data.download import cache_folder
 from study.errors import InputError
-from study.storage.output_dir import write_whole
 
 _log = logging.getLogger(__name__)
 

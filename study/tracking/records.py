@@ -10,6 +10,10 @@ from study.errors import check_version
 
 FORMAT = 1
 PREFIX = "boundlab."
+COMMAND_FAMILY = "search"
+"""What the log of `certify`, `audit` or `regress` has in place of a family."""
+COMMANDS = "command"
+"""What readers give such a log in place of a scale."""
 STATUSES = {"finished": "FINISHED", "failed": "FAILED", "pruned": "KILLED", "running": "RUNNING"}
 ENDED = {theirs: ours for ours, theirs in STATUSES.items() if ours != "running"}
 
@@ -40,6 +44,26 @@ class Logged:
         return "result.000" in self.tags
 
 
+@dataclass(frozen=True)
+class Trial:
+    """One trial of a command's search, whose name lasts when it is `resumed`."""
+
+    search: str
+    number: int
+    settings: Mapping[str, Any]
+    scores: Mapping[str, float]
+    failure: str | None
+    device: str
+    resumed: bool
+
+    def __str__(self) -> str:
+        scores = (
+            f"{k.replace('_', ' ')} {v:.4g}" for k, v in self.scores.items() if k.startswith("validation")
+        )
+        outcome = f"failed: {self.failure}" if self.failure else ", ".join(scores)
+        return f"Trial {self.number + 1}, {next(iter(self.settings.values()))}: {outcome}"
+
+
 def warning_tag(warnings: Iterable[str]) -> str:
     """Return warnings as a line each, within the length that MLflow allows a tag."""
     return "\n".join(textwrap.shorten(warning, 600) for warning in warnings)[:5000]
@@ -48,6 +72,8 @@ def warning_tag(warnings: Iterable[str]) -> str:
 def experiment_of(identifier: str, name: str, tag: str) -> Experiment:
     facts = json.loads(tag)
     check_version(f"the study {name!r}", facts.pop("format"), FORMAT)
+    if facts["family"] == COMMAND_FAMILY:  # a command plans nothing
+        facts |= {"report": "", "notes": {}, "planned": {COMMANDS: {}}}
     return Experiment(identifier, name, facts)
 
 

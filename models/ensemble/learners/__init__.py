@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from boundlab.models.ensemble.search_space import Space
 from boundlab.models.pnn.objectives import Rows
+from boundlab.models.sampler import Space
 from boundlab.models.serialization import Stored
 
 
@@ -21,7 +21,7 @@ class OwnModel:
 
 
 @dataclass(frozen=True)
-class Schema:
+class Problem:
     """What a learner knows beside its rows. `centre` and `spread` undo the standardising of the inputs.
 
     `cuts` are the places at which the search's rows may be parted, where they come in groups. `linear` lets a
@@ -42,7 +42,7 @@ class Schema:
 class Lesson:
     """One fit. An `effort` below 1 shortens it in proportion, so that it fits the time."""
 
-    schema: Schema
+    problem: Problem
     rows: Rows
     effort: float
     seed: int
@@ -56,14 +56,14 @@ class Learner:
     """One kind of member.
 
     Attributes:
-        space: Its settings. It is empty where the kind does not suit the schema.
+        space: Its settings. It is empty where the kind does not suit the problem.
         starts: Settings that are tried before the search proposes any.
         seconds: An estimate of a fit at full effort on one laptop core, given the number of rows.
         varies: Whether fits with other seeds differ enough to be worth a vote each.
     """
 
-    space: Callable[[Schema], Space]
-    starts: Callable[[Schema], list[dict[str, Any]]]
-    seconds: Callable[[Settings, Schema, int], float]
+    space: Callable[[Problem], Space]
+    starts: Callable[[Problem], list[dict[str, Any]]]
+    seconds: Callable[[Settings, Problem, int], float]
     fit: Callable[[Settings, Lesson], Stored]
     varies: bool = True

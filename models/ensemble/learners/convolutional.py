@@ -8,43 +8,43 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample, interpolate
 
-from boundlab.models.ensemble.learners import Learner, Lesson, Schema, Settings, descent
-from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.ensemble.learners import Learner, Lesson, Problem, Settings, descent
+from boundlab.models.sampler import Range, Space
 from boundlab.models.serialization import Stored
 from boundlab.models.serialization.convolutional import Convolutional, convolutions
 
 _BATCH = 128
 
 
-def _space(schema: Schema) -> Space:
-    if schema.image_shape is None or min(schema.image_shape[1:]) < 4:
+def _space(problem: Problem) -> Space:
+    if problem.image_shape is None or min(problem.image_shape[1:]) < 4:
         return {}
     return {
         "width": (16, 24, 32),
-        "warp": Range(0.0, 1.5),
+        "warp": Range.of(0.0, 1.5),
         "flip": (False, True),
-        "epochs": Range(30, 80),
-        "lr": Range(2e-3, 2e-2),
+        "epochs": Range.of(30, 80),
+        "lr": Range.of(2e-3, 2e-2),
         **descent.SPACE,
     }
 
 
-def _starts(schema: Schema) -> list[dict[str, Any]]:
+def _starts(problem: Problem) -> list[dict[str, Any]]:
     usual = {"width": 16, "epochs": 50, "lr": 8e-3, "weight_decay": 0.05, "label_smoothing": 0.1}
     return [usual | {"warp": 0.8, "flip": False}, usual | {"warp": 0.3, "flip": True}]
 
 
-def _seconds(settings: Settings, schema: Schema, rows: int) -> float:
-    assert schema.image_shape
-    layers = convolutions(schema.image_shape, settings["width"])
+def _seconds(settings: Settings, problem: Problem, rows: int) -> float:
+    assert problem.image_shape
+    layers = convolutions(problem.image_shape, settings["width"])
     row = sum(c.pixels * c.outputs * (6e-11 * c.inputs * c.kernel**2 + 2e-9) for c in layers)
     steps = rows / descent.batch_size(rows, _BATCH)
-    return settings["epochs"] * (steps * 1.5e-3 + rows * (row + 1.5e-8 * schema.inputs))
+    return settings["epochs"] * (steps * 1.5e-3 + rows * (row + 1.5e-8 * problem.inputs))
 
 
 def _fit(settings: Settings, lesson: Lesson) -> Stored:
-    shape = lesson.schema.image_shape
-    layout = {"image_shape": shape, "width": settings["width"], "classes": lesson.schema.classes}
+    shape = lesson.problem.image_shape
+    layout = {"image_shape": shape, "width": settings["width"], "classes": lesson.problem.classes}
     module = Convolutional(**layout).to(lesson.rows.x.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     augment = partial(warped, shape=shape, strength=settings["warp"], flip=settings["flip"])
     descent.descend(module, lesson.rows, settings, lesson, most_rows=_BATCH, augment=augment)

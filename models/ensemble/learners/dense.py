@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boundlab.models.ensemble.learners import Learner, Lesson, Schema, Settings, descent
-from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.ensemble.learners import Learner, Lesson, Problem, Settings, descent
 from boundlab.models.pnn.objectives import Rows
+from boundlab.models.sampler import Range, Space
 from boundlab.models.serialization import Stored
 from boundlab.models.serialization.dense import Dense
 
@@ -18,35 +18,35 @@ RANK_BINS = 12
 _QUANTILE_ROWS = 20_000
 
 
-def _space(schema: Schema) -> Space:
+def _space(problem: Problem) -> Space:
     return {
-        "features": ("standard", "ranks", *["bins"] * (4 * schema.inputs <= _MOST_PIECES)),
-        "bins": Range(4, 128),
-        "width": Range(32, 384),
+        "features": ("standard", "ranks", *["bins"] * (4 * problem.inputs <= _MOST_PIECES)),
+        "bins": Range.of(4, 128),
+        "width": Range.of(32, 384),
         "depth": (0, 1, 2, 3),
-        "dropout": Range(0.0, 0.5),
-        "input_dropout": Range(0.0, 0.5),
-        "epochs": Range(8, 100),
-        "lr": Range(3e-4, 1e-2),
+        "dropout": Range.of(0.0, 0.5),
+        "input_dropout": Range.of(0.0, 0.5),
+        "epochs": Range.of(8, 100),
+        "lr": Range.of(3e-4, 1e-2),
         **descent.SPACE,
     }
 
 
-def _starts(schema: Schema) -> list[dict[str, Any]]:
+def _starts(problem: Problem) -> list[dict[str, Any]]:
     usual = {"bins": 24, "width": 160, "depth": 2, "dropout": 0.15, "input_dropout": 0.1, "epochs": 30}
     usual |= {"lr": 3e-3, "weight_decay": 0.05, "label_smoothing": 0.05}
-    finest = "bins" if 4 * schema.inputs <= _MOST_PIECES else "ranks"
+    finest = "bins" if 4 * problem.inputs <= _MOST_PIECES else "ranks"
     return [usual | {"features": finest}, usual | {"features": "standard"}]
 
 
-def _bins(settings: Settings, schema: Schema) -> int:
-    most = {"standard": 0, "ranks": RANK_BINS, "bins": min(settings["bins"], _MOST_PIECES // schema.inputs)}
+def _bins(settings: Settings, problem: Problem) -> int:
+    most = {"standard": 0, "ranks": RANK_BINS, "bins": min(settings["bins"], _MOST_PIECES // problem.inputs)}
     return most[settings["features"]]
 
 
-def _seconds(settings: Settings, schema: Schema, rows: int) -> float:
-    inputs = schema.inputs * (_bins(settings, schema) if settings["features"] == "bins" else 1)
-    sizes = [inputs, *[settings["width"]] * settings["depth"], schema.classes]
+def _seconds(settings: Settings, problem: Problem, rows: int) -> float:
+    inputs = problem.inputs * (_bins(settings, problem) if settings["features"] == "bins" else 1)
+    sizes = [inputs, *[settings["width"]] * settings["depth"], problem.classes]
     weights = sum(a * b for a, b in pairwise(sizes))
     steps = rows / descent.batch_size(rows, 256)
     epoch = steps * (4e-4 + 2e-9 * weights) + rows * (7e-11 * weights + 6e-9 * sum(sizes))
@@ -55,9 +55,9 @@ def _seconds(settings: Settings, schema: Schema, rows: int) -> float:
 
 def _fit(settings: Settings, lesson: Lesson) -> Stored:
     x, y = lesson.rows
-    cut = pieces(x, _bins(settings, lesson.schema))
+    cut = pieces(x, _bins(settings, lesson.problem))
     layout = {name: settings[name] for name in ("features", "width", "depth")}
-    layout |= {"inputs": x.shape[1], "pieces": len(cut["low"]), "classes": lesson.schema.classes}
+    layout |= {"inputs": x.shape[1], "pieces": len(cut["low"]), "classes": lesson.problem.classes}
     module = Dense(**layout, dropout=settings["dropout"], input_dropout=settings["input_dropout"])
     module.load_state_dict(cut, strict=False)
     module.to(x.device)

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from boundlab.models.ensemble.learners import Lesson, Settings
-from boundlab.models.ensemble.search_space import Range, Space
 from boundlab.models.pnn.network import DivergedError
 from boundlab.models.pnn.objectives import Rows
+from boundlab.models.sampler import Range, Space
 
-SPACE: Space = {"weight_decay": Range(1e-3, 1.0), "label_smoothing": Range(0.0, 0.2)}
+SPACE: Space = {"weight_decay": Range.of(1e-3, 1.0), "label_smoothing": Range.of(0.0, 0.2)}
 
 _WARM_UP = 0.15
 

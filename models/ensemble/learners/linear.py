@@ -11,8 +11,8 @@ import torch
 from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 
-from boundlab.models.ensemble.learners import Learner, Lesson, Schema, Settings, dense
-from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.ensemble.learners import Learner, Lesson, Problem, Settings, dense
+from boundlab.models.sampler import Range, Space
 from boundlab.models.serialization import Stored
 from boundlab.models.serialization.dense import Dense
 
@@ -20,22 +20,22 @@ _STEPS = 150
 _MOST_RANKED = 500  # inputs
 
 
-def _space(schema: Schema) -> Space:
-    features = ("standard", *["ranks"] * (schema.inputs <= _MOST_RANKED))
-    return {"features": features, "looseness": Range(1e-3, 30.0)} if schema.linear else {}
+def _space(problem: Problem) -> Space:
+    features = ("standard", *["ranks"] * (problem.inputs <= _MOST_RANKED))
+    return {"features": features, "looseness": Range.of(1e-3, 30.0)} if problem.linear else {}
 
 
-def _starts(schema: Schema) -> list[dict[str, Any]]:
-    second = "ranks" if schema.inputs <= _MOST_RANKED else "standard"
+def _starts(problem: Problem) -> list[dict[str, Any]]:
+    second = "ranks" if problem.inputs <= _MOST_RANKED else "standard"
     return [{"features": "standard", "looseness": 0.3}, {"features": second, "looseness": 0.05}]
 
 
-def _seconds(settings: Settings, schema: Schema, rows: int) -> float:
-    return _STEPS * (2e-4 + rows * (1e-7 + 3e-10 * schema.inputs * schema.classes))
+def _seconds(settings: Settings, problem: Problem, rows: int) -> float:
+    return _STEPS * (2e-4 + rows * (1e-7 + 3e-10 * problem.inputs * problem.classes))
 
 
 def _fit(settings: Settings, lesson: Lesson) -> Stored:
-    (x, y), classes = (part.cpu() for part in lesson.rows), lesson.schema.classes
+    (x, y), classes = (part.cpu() for part in lesson.rows), lesson.problem.classes
     pieces = dense.pieces(x, dense.RANK_BINS * (settings["features"] == "ranks"))
     layout = {"features": settings["features"], "width": 0, "depth": 0, "classes": classes}
     layout |= {"inputs": x.shape[1], "pieces": len(pieces["low"])}

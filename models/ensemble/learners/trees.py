@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 
-from boundlab.models.ensemble.learners import Learner, Lesson, Schema, Settings
-from boundlab.models.ensemble.search_space import Range, Space
+from boundlab.models.ensemble.learners import Learner, Lesson, Problem, Settings
+from boundlab.models.sampler import Range, Space
 from boundlab.models.serialization import Stored
 
 _FOREST_TREES = 200
@@ -28,43 +28,43 @@ class _Tree(NamedTuple):
     value: NDArray[Any]
 
 
-def _boosting_space(schema: Schema) -> Space:
-    if schema.classes > _MOST_BOOSTED_CLASSES or (schema.image_shape and schema.inputs > 256):
+def _boosting_space(problem: Problem) -> Space:
+    if problem.classes > _MOST_BOOSTED_CLASSES or (problem.image_shape and problem.inputs > 256):
         return {}
     return {
-        "rounds": Range(50, 800),
-        "rate": Range(0.02, 0.3),
-        "leaves": Range(4, 256),
-        "leaf_rows": Range(2, 50),
-        "feature_share": Range(0.05, 1.0),
-        "l2": Range(1e-3, 10.0),
+        "rounds": Range.of(50, 800),
+        "rate": Range.of(0.02, 0.3),
+        "leaves": Range.of(4, 256),
+        "leaf_rows": Range.of(2, 50),
+        "feature_share": Range.of(0.05, 1.0),
+        "l2": Range.of(1e-3, 10.0),
     }
 
 
-def _boosting_starts(schema: Schema) -> list[dict[str, Any]]:
-    usual = {"leaf_rows": 10, "feature_share": min(1.0, max(0.05, 2 / math.sqrt(schema.inputs))), "l2": 0.1}
+def _boosting_starts(problem: Problem) -> list[dict[str, Any]]:
+    usual = {"leaf_rows": 10, "feature_share": min(1.0, max(0.05, 2 / math.sqrt(problem.inputs))), "l2": 0.1}
     return [
         usual | {"rounds": 200, "rate": 0.08, "leaves": 8},
         usual | {"rounds": 300, "rate": 0.08, "leaves": 96},
     ]
 
 
-def _boosting_bins(schema: Schema) -> int:
-    return min(255, max(15, 2**14 // schema.inputs))
+def _boosting_bins(problem: Problem) -> int:
+    return min(255, max(15, 2**14 // problem.inputs))
 
 
-def _boosting_seconds(settings: Settings, schema: Schema, rows: int) -> float:
+def _boosting_seconds(settings: Settings, problem: Problem, rows: int) -> float:
     leaves = max(2, min(settings["leaves"], rows / settings["leaf_rows"] / 2))
     scans = 1 + math.log2(leaves) / 3
-    leaf = 3e-5 + schema.inputs * _boosting_bins(schema) * (1e-9 + 6e-9 * settings["feature_share"])
-    tree = 1.5e-4 + leaves * leaf + rows * scans * (1.5e-8 + 1e-9 * schema.inputs)
-    return settings["rounds"] * (schema.classes if schema.classes > 2 else 1) * tree
+    leaf = 3e-5 + problem.inputs * _boosting_bins(problem) * (1e-9 + 6e-9 * settings["feature_share"])
+    tree = 1.5e-4 + leaves * leaf + rows * scans * (1.5e-8 + 1e-9 * problem.inputs)
+    return settings["rounds"] * (problem.classes if problem.classes > 2 else 1) * tree
 
 
 def _boost(settings: Settings, lesson: Lesson) -> Stored:
     rounds, x, y = _shortened(settings["rounds"], lesson)
     if len(np.unique(y)) < 2:
-        return _grow(_forest_starts(lesson.schema)[0], lesson)
+        return _grow(_forest_starts(lesson.problem)[0], lesson)
     model = HistGradientBoostingClassifier(
         max_iter=rounds,
         learning_rate=min(0.3, settings["rate"] * settings["rounds"] / rounds),
@@ -72,7 +72,7 @@ def _boost(settings: Settings, lesson: Lesson) -> Stored:
         min_samples_leaf=min(settings["leaf_rows"], max(1, len(y) // 10)),
         max_features=settings["feature_share"],
         l2_regularization=settings["l2"],
-        max_bins=_boosting_bins(lesson.schema),
+        max_bins=_boosting_bins(lesson.problem),
         early_stopping=False,
         random_state=lesson.seed % 2**32,
     ).fit(x, y)
@@ -83,29 +83,29 @@ def _boost(settings: Settings, lesson: Lesson) -> Stored:
         for tree in of_round
     ]
     scored = model.classes_[-model.n_trees_per_iteration_ :]  # of two classes, the first stays at 0
-    base = np.full(lesson.schema.classes, -30.0)
+    base = np.full(lesson.problem.classes, -30.0)
     base[model.classes_] = 0
     base[scored] = model._baseline_prediction.ravel()
     return _stored(trees, scored, base, logarithm=False)
 
 
-def _forest_space(schema: Schema) -> Space:
-    return {"cuts": ("best", "random"), "leaf_rows": Range(1, 16), "feature_power": Range(0.3, 0.9)}
+def _forest_space(problem: Problem) -> Space:
+    return {"cuts": ("best", "random"), "leaf_rows": Range.of(1, 16), "feature_power": Range.of(0.3, 0.9)}
 
 
-def _forest_starts(schema: Schema) -> list[dict[str, Any]]:
+def _forest_starts(problem: Problem) -> list[dict[str, Any]]:
     return [{"cuts": cuts, "leaf_rows": 1, "feature_power": 0.6} for cuts in ("best", "random")]
 
 
-def _forest_seconds(settings: Settings, schema: Schema, rows: int) -> float:
+def _forest_seconds(settings: Settings, problem: Problem, rows: int) -> float:
     cut = {"best": 2e-9 * math.log2(rows + 1), "random": 9e-9}[settings["cuts"]]
     depth = math.log2(2 + rows / settings["leaf_rows"])
-    return _FOREST_TREES * (6e-4 + rows * depth * cut * (1 + schema.inputs ** settings["feature_power"]))
+    return _FOREST_TREES * (6e-4 + rows * depth * cut * (1 + problem.inputs ** settings["feature_power"]))
 
 
 def _grow(settings: Settings, lesson: Lesson) -> Stored:
     count, x, y = _shortened(min(_FOREST_TREES, max(_LEAST_TREES, len(lesson.rows.y))), lesson)
-    most_leaves = max(2, _FOREST_NUMBERS // (2 * count * lesson.schema.classes))
+    most_leaves = max(2, _FOREST_NUMBERS // (2 * count * lesson.problem.classes))
     model = (RandomForestClassifier if settings["cuts"] == "best" else ExtraTreesClassifier)(
         count,
         min_samples_leaf=settings["leaf_rows"],
@@ -125,7 +125,7 @@ def _grow(settings: Settings, lesson: Lesson) -> Stored:
         for t in (estimator.tree_ for estimator in model.estimators_)
     ]
     # No class is ruled out merely because no tree voted for it.
-    return _stored(trees, model.classes_, np.full(lesson.schema.classes, 0.5 / count), logarithm=True)
+    return _stored(trees, model.classes_, np.full(lesson.problem.classes, 0.5 / count), logarithm=True)
 
 
 def _shortened(trees: int, lesson: Lesson) -> tuple[int, NDArray[Any], NDArray[Any]]:

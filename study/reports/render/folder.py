@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from boundlab.models.files import write_whole
 from study.errors import InputError, unknown
 from study.reports import Table, best, gp, paper, pnn
 from study.reports.picture import Picture
@@ -13,7 +14,7 @@ from study.reports.render.latex import to_latex
 from study.reports.render.picture import render
 from study.reports.render.text import markdown_text, to_csv, to_markdown
 from study.results import Results, family_of
-from study.storage.output_dir import write_whole, writing_to
+from study.storage.output_dir import writing_to
 
 _REPORTS: dict[str, Callable[[Results, pd.DataFrame], Sequence[Table | Picture]]] = {
     "best": best.build,

@@ -17,8 +17,8 @@ from boundlab.models.tabular.splits import Cut
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.filterwarnings("ignore:The (certificate|rows)")
-@parametrize_with_checks([CertifiedClassifier(trials=1, minutes=0.01)])
+@pytest.mark.filterwarnings("ignore:The (certificate|rows)", "ignore:With fresh_draws")
+@parametrize_with_checks([CertifiedClassifier(trials=1, minutes=0.01, fresh_draws=False)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

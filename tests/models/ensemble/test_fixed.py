@@ -1,5 +1,7 @@
 """The fixed predictor: what it may learn from, and that the one that runs is the one that was counted."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,13 +9,12 @@ import pytest
 
 from boundlab import CertifiedClassifier, load
 from boundlab.models.claims.options import ClaimOptions
-from boundlab.models.ensemble.budget import TimeBudget
-from boundlab.models.ensemble.executor import Executor
 from boundlab.models.ensemble.fixed import FixedProcedure
 from boundlab.models.ensemble.members import folds
 from boundlab.models.ensemble.procedure import Options
 from boundlab.models.tabular.splits import Cut, split_groups, split_in_time
 from study.bundles.verify import verify
+from study.engine.searching import run_search
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -39,8 +40,7 @@ def test_no_held_out_row_shapes_the_model_or_its_share(asked, table):
 
 
 def learnt(procedure):
-    executor = Executor()
-    return procedure.certify(executor.run(procedure.learn_prior(TimeBudget(1, 1), executor)))
+    return procedure.certify(run_search(partial(procedure.learn_prior, minutes=1, trials=1)))
 
 
 def test_no_group_and_no_moment_lies_on_both_sides():

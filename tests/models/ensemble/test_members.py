@@ -5,10 +5,9 @@ from scipy.stats import rankdata
 from sklearn.datasets import load_digits, make_classification
 
 from boundlab.models.ensemble import posterior
-from boundlab.models.ensemble.learners import Schema, trees
+from boundlab.models.ensemble.learners import Problem, trees
 from boundlab.models.ensemble.learners.convolutional import warped
-from boundlab.models.ensemble.members import LEARNERS, folds, learn_member, try_recipe
-from boundlab.models.ensemble.search_space import Recipe
+from boundlab.models.ensemble.members import LEARNERS, Recipe, folds, learn_member, try_recipe
 from boundlab.models.ensemble.selection import select
 from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Rows
@@ -38,7 +37,7 @@ def test_stored_trees_answer_as_scikit_learns_do(monkeypatch, kind, grower, labe
 
     monkeypatch.setattr(trees, grower, keeping)
     x, y = make_classification(500, 6, n_informative=4, n_classes=len(labels), flip_y=0.2, random_state=0)
-    rows, schema = rows_of(x.round(1), np.array(labels)[y]), Schema(6, max(labels) + 1)
+    rows, schema = rows_of(x.round(1), np.array(labels)[y]), Problem(6, max(labels) + 1)
     member = learn_member(
         recipe(kind, schema), schema, Rows(rows.x[:300], rows.y[:300]), 0.15, 0, "cpu"
     ).build()
@@ -49,7 +48,7 @@ def test_stored_trees_answer_as_scikit_learns_do(monkeypatch, kind, grower, labe
 
 def test_rank_features_follow_the_ranks_of_a_skewed_column_with_ties():
     x = np.maximum(0, np.random.default_rng(0).lognormal(0, 3, (1000, 1)) - 0.5)
-    schema = Schema(1, 2)
+    schema = Problem(1, 2)
     chosen = recipe("dense", schema, features="ranks", epochs=1)
     rows = rows_of(x, np.arange(1000) % 2)
     encoded = learn_member(chosen, schema, rows, 1, 0, "cpu").build().encode(rows.x)[:, 0].numpy()
@@ -76,7 +75,7 @@ def test_warping_moves_pixels_only_as_far_as_asked():
 
 def test_the_convolutional_member_reads_digits():
     x, y = load_digits(return_X_y=True)
-    schema, rows = Schema(64, 10, (1, 8, 8)), rows_of(x / 8 - 1, y)
+    schema, rows = Problem(64, 10, (1, 8, 8)), rows_of(x / 8 - 1, y)
     member = learn_member(
         recipe("convolutional", schema), schema, Rows(rows.x[::3], rows.y[::3]), 0.15, 0, "cpu"
     )
@@ -84,13 +83,13 @@ def test_the_convolutional_member_reads_digits():
 
 
 def test_a_validation_row_is_never_learnt_by_the_fit_that_answers_it():
-    source, schema = np.random.default_rng(0), Schema(5, 2)
+    source, schema = np.random.default_rng(0), Problem(5, 2)
     rows = rows_of(source.normal(size=(400, 5)), source.integers(2, size=400))
-    answers = try_recipe(
-        recipe("forest", schema), schema, rows, 0.1, 1, 0, "cpu"
-    ).answers  # it would memorise
+    answers = try_recipe(recipe("forest", schema), schema, rows, 0.1, 1, 0, "cpu").arrays[
+        "answers"
+    ]  # it would memorise
     assert len(answers) == folds(400)[-1].stop == 400
-    assert (answers.argmax(1) != rows.y).double().mean() > 0.4
+    assert (answers.argmax(1) != rows.y.numpy()).mean() > 0.4
 
 
 def test_the_selection_takes_members_that_err_apart_and_not_noise():

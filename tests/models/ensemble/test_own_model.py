@@ -4,10 +4,9 @@ import pytest
 import torch
 from torch import nn
 
-from boundlab.models.ensemble.learners import Schema
+from boundlab.models.ensemble.learners import Problem
 from boundlab.models.ensemble.learners.own import prepare
-from boundlab.models.ensemble.members import LEARNERS, learn_member
-from boundlab.models.ensemble.search_space import Recipe
+from boundlab.models.ensemble.members import LEARNERS, Recipe, learn_member
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.own_module import ModelError
 from boundlab.models.serialization import Stored
@@ -62,7 +61,7 @@ def through_json(stored):
 
 @pytest.mark.parametrize("name", MODULES)
 def test_the_stored_graph_answers_as_the_module_does_for_each_row_alone(name):
-    own = prepare(MODULES[name], Schema(16, 3, (1, 4, 4)), X[:8], 0)
+    own = prepare(MODULES[name], Problem(16, 3, (1, 4, 4)), X[:8], 0)
     with torch.no_grad():
         alone = torch.cat([own.module(row[None]) for row in X])
         torch.testing.assert_close(through_json(own.graph).build()(X), alone, atol=1e-5, rtol=1e-4)
@@ -71,7 +70,7 @@ def test_the_stored_graph_answers_as_the_module_does_for_each_row_alone(name):
 def test_pretrained_weights_are_the_start_and_frozen_ones_stay():
     module = nn.Sequential(nn.Linear(16, 8).requires_grad_(False), nn.BatchNorm1d(8), nn.Linear(8, 3))
     before = {name: value.clone() for name, value in module.state_dict().items()}
-    schema = Schema(16, 3, own=prepare(module, Schema(16, 3), X[:8], 0))
+    schema = Problem(16, 3, own=prepare(module, Problem(16, 3), X[:8], 0))
     recipe = Recipe("own", LEARNERS["own"].starts(schema)[1])
     stored = learn_member(recipe, schema, Rows(X, torch.arange(40) % 3), 1, 0, "cpu")
     after = {
@@ -94,7 +93,7 @@ def test_pretrained_weights_are_the_start_and_frozen_ones_stay():
     ],
 )
 def test_the_function_gets_the_arguments_that_it_asks_for(function):
-    assert prepare(function, Schema(16, 2), X[:8], 0).graph.build()(X).shape == (40, 2)
+    assert prepare(function, Problem(16, 2), X[:8], 0).graph.build()(X).shape == (40, 2)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +109,7 @@ def test_the_function_gets_the_arguments_that_it_asks_for(function):
 )
 def test_a_module_that_cannot_be_used_is_refused_with_the_reason(function, reason):
     with pytest.raises(ModelError, match=reason):
-        prepare(function, Schema(16, 3), X[:8], 0)
+        prepare(function, Problem(16, 3), X[:8], 0)
 
 
 @pytest.mark.parametrize("name", ["from_file.default", "_print.default", "__class__.__init__", "system"])

@@ -1,5 +1,8 @@
 """The rules that keep the certificate of the whole procedure true."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,16 +11,15 @@ from torch import nn
 
 from boundlab.bounds import Certificate
 from boundlab.models.ensemble import learning_curves
-from boundlab.models.ensemble.budget import TimeBudget
-from boundlab.models.ensemble.executor import Executor
 from boundlab.models.ensemble.procedure import Options, Procedure
+from study.engine.searching import run_search
 
 pytestmark = pytest.mark.slow
 
 
-def learn(inputs, labels, trials, executor=None, **options):
-    procedure, executor = Procedure(inputs, labels, [0, 1], Options(**options)), executor or Executor()
-    return procedure, executor.run(procedure.learn_prior(TimeBudget(5, trials), executor))
+def learn(inputs, labels, trials, run=run_search, **options):
+    procedure = Procedure(inputs, labels, [0, 1], Options(**options))
+    return procedure, run(partial(procedure.learn_prior, trials=trials))
 
 
 def everything_in(prior):
@@ -64,19 +66,22 @@ def test_no_certification_or_test_row_shapes_the_search_or_the_prior(table, tria
         assert everything_in(other) != everything_in(prior)
 
 
-class Backwards(Executor):
-    """As many workers would: it takes all the jobs that it can get, and ends the last of them first."""
-
-    def run(self, procedure):
-        while jobs := list(iter(lambda: self._next_job(procedure), None)):
-            for job in reversed(jobs):
-                job.finish(job.function(*job.arguments, "cpu"))
-        return self._outcome
+def run_backwards(search):
+    """As many workers would: it takes all the calls that it can get, and ends the last of them first."""
+    steps, calls = search(SimpleNamespace(report=lambda *trial: None)), []
+    try:
+        while True:
+            while call := next(steps):
+                calls.append(call)
+            call = calls.pop()
+            call.output = call.function(*(getattr(a, "value", a) for a in call.arguments), "cpu")
+    except StopIteration as stop:
+        return stop.value
 
 
 def test_the_order_in_which_trials_end_changes_nothing(table):
     inputs, labels = table.iloc[:60, :-1], (table["label"][:60] == "yes").to_numpy(np.int64)
-    in_turn, backwards = (learn(inputs, labels, 9, executor)[1] for executor in (Executor(), Backwards()))
+    in_turn, backwards = (learn(inputs, labels, 9, run)[1] for run in (run_search, run_backwards))
     assert everything_in(in_turn) == everything_in(backwards)
 
 

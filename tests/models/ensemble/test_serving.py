@@ -27,7 +27,7 @@ X = pd.DataFrame(
 def fit(_=None):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return CertifiedClassifier(trials=1, minutes=0.3).fit(X, Y)
+        return CertifiedClassifier(trials=1, minutes=0.3, fresh_draws=False).fit(X, Y)
 
 
 @pytest.fixture(scope="module")

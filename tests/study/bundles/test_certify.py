@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import mpmath
 import numpy as np
@@ -15,14 +16,12 @@ from safetensors.numpy import load_file
 from boundlab.bounds import Certificate
 from boundlab.bounds.rivals import all_bounds
 from boundlab.models.bundle import Bundle
-from boundlab.models.ensemble.budget import TimeBudget
-from boundlab.models.ensemble.executor import Executor
 from boundlab.models.ensemble.procedure import Options, Procedure
 from study.bundles.base import labels_of
 from study.bundles.verify import verify
 from study.cli.statement import statement
 from study.data.sources import Sources
-from study.fit.sampler import TreeParzen
+from study.engine.searching import run_search
 from study.results import load_runs
 
 COLUMNS = """run_id study dataset seed status seconds certificate certificate_single confidence delta delta_mc
@@ -61,11 +60,8 @@ def test_noise_in_the_certification_rows_gives_the_commands_prior_bit_for_bit(ce
     )
     inputs.loc[rows, ["a", "b", "c", "id"]] = source.normal(size=(len(rows), 4))
     inputs.loc[rows, "kind"], labels[rows] = "noise", source.integers(2, size=len(rows))
-    procedure, executor = (
-        Procedure(inputs, labels, classes, Options(0.99, 3, 0.2, reading=dataset.reading)),
-        Executor(),
-    )
-    files = executor.run(procedure.learn_prior(TimeBudget(5, 8), executor, TreeParzen)).predictor.to_files()
+    procedure = Procedure(inputs, labels, classes, Options(0.99, 3, 0.2, reading=dataset.reading))
+    files = run_search(partial(procedure.learn_prior, trials=8)).predictor.to_files()
     stored = Bundle.read(certified.bundle)
     for name in files.keys() - {"posterior.safetensors"}:
         if name.endswith(".json"):
@@ -220,7 +216,7 @@ def test_predict_refuses_a_changed_or_later_bundle(command, certified, copied):
         (slice(12), [], "too few rows"),
         (lambda t: t["label"] == "no", [], "only one class"),
         (slice(None), ["--confidence", "96.5"], "between 0 and 1"),
-        (slice(None), ["--model", "absent.py:build"], "no file absent.py"),
+        (slice(None), ["--model", "absent.py:build"], "absent.py: No such file"),
         (slice(None), ["--out", "t.csv"], "already exists"),
         (slice(None), ["--out", "runs"], "inside the bundle"),
     ],

@@ -6,7 +6,7 @@ import pytest
 from study.bundles.verify import verify
 from study.config.study_file import Study, read_study_file
 from study.data.dataset import Dataset
-from study.engine.logger import Logger
+from study.engine.logger import StudyLog
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Batch, plan_runs
 from study.engine.run_table import RunTable
@@ -25,7 +25,7 @@ def test_a_run_whose_trial_raised_is_failed_for_now_and_later_finished_in_place(
     (tmp_path / "s.yaml").write_text("grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1, lr: [0.1, 0.2]}")
     study, dataset = Study(*read_study_file(str(tmp_path / "s.yaml"))), Dataset.of("t", table)
     runs = plan_runs(study, dataset.description, study.expand("t"))
-    batch, record = Batch((runs[0],), range(3), 0), RunTable(study, runs, tmp_path, Logger(tmp_path)).open()
+    batch, record = Batch((runs[0],), range(3), 0), RunTable(study, runs, tmp_path, StudyLog(tmp_path)).open()
 
     broken = work(study.family, batch, dataset, {}, "no such device")
     assert not broken.outputs
@@ -34,7 +34,7 @@ def test_a_run_whose_trial_raised_is_failed_for_now_and_later_finished_in_place(
     assert before.gaps("paper") == ["t: of 2 runs, 1 failed and 1 yet to run."]
     assert "RuntimeError" in before.runs["failure"].item()
 
-    record = RunTable(study, runs, tmp_path, Logger(tmp_path)).open()
+    record = RunTable(study, runs, tmp_path, StudyLog(tmp_path)).open()
     assert not record.is_settled(runs[0])
     for key, output in work(study.family, batch, dataset, {}, "cpu").outputs.items():
         StageCache(tmp_path).put(key, output)
@@ -50,7 +50,7 @@ def test_repeated_rows_are_named_in_the_record_the_report_and_the_bundle(table, 
     )
     study, dataset, [run] = planned(tmp_path / "s.yaml")
     record = RunTable(
-        study, [run], tmp_path, Logger(tmp_path)
+        study, [run], tmp_path, StudyLog(tmp_path)
     ).open()  # with no warnings, as earlier releases logged
     compute(study, dataset, run, record.store)
     record.settle(run)
@@ -62,7 +62,9 @@ def test_repeated_rows_are_named_in_the_record_the_report_and_the_bundle(table, 
             str(tmp_path / "t.csv"),
         )
     dataset, _ = guarded(dataset, classes=True, stated=True)
-    RunTable(study, [run], tmp_path, Logger(tmp_path, Pipeline([], {"t": dataset}, None, 0).warnings)).open()
+    RunTable(
+        study, [run], tmp_path, StudyLog(tmp_path, Pipeline([], {"t": dataset}, None, 0).warnings)
+    ).open()
     results, words = load_results("s", tmp_path), "of the 400 rows copy another"
     assert words in results.runs["warnings"].item()
     assert words in write_report(results, "paper", tmp_path / "report")
@@ -76,14 +78,14 @@ def test_a_choice_among_runs_with_other_deltas_holds_only_at_the_largest(table, 
         "{data: [t.csv], grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1}}"
     )
     study, dataset, [run] = planned(tmp_path / "s.yaml")
-    record = RunTable(study, [run], tmp_path, Logger(tmp_path)).open()
+    record = RunTable(study, [run], tmp_path, StudyLog(tmp_path)).open()
     compute(study, dataset, run, record.store)
     record.settle(run)
     assert load_results("s", tmp_path).runs["confidence"].item() == pytest.approx(0.965)
 
     for overrides in ({"delta": 0.1}, {"delta_mc": 0.05}):  # declared, and never run
         study, _, others = planned(tmp_path / "s.yaml", **overrides)
-        record = RunTable(study, others, tmp_path, Logger(tmp_path)).open()
+        record = RunTable(study, others, tmp_path, StudyLog(tmp_path)).open()
     assert load_results("s", tmp_path).runs["confidence"].item() == pytest.approx(0.85)
     assert "at least 85%" in study.family.describe(run.settings, record.logged[run.key].metrics)
 
@@ -91,5 +93,5 @@ def test_a_choice_among_runs_with_other_deltas_holds_only_at_the_largest(table, 
     logged = replace(record.logged[run.key], started=int(1000 * time.time()))
     Tracker(tmp_path).write(logged, metrics={"confidence": 0.965}, revision=3)
     assert load_results("s", tmp_path).runs["confidence"].item() == 0.965
-    RunTable(study, others, tmp_path, Logger(tmp_path)).open()
+    RunTable(study, others, tmp_path, StudyLog(tmp_path)).open()
     assert load_results("s", tmp_path).runs["confidence"].item() == pytest.approx(0.85)

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from study.engine.pool_search import PoolSearch
 from study.engine.run_table import RunTable
 from study.engine.runner import Runner
-from study.engine.samplers import OptunaSampler
 from study.families import Output
 from study.results import load_results
 from study.storage.ledger import Ledger
@@ -31,7 +31,7 @@ def search(study, runs, out, trials, order, stop_after=None):
     """Search a made-up landscape, with results arriving in some order. Return the path and its errors."""
     run_table, path = (
         RunTable(study, runs, out).open(searched=True),
-        OptunaSampler(study.family, runs, trials),
+        PoolSearch(study.family, runs, trials),
     )
     runner, arrivals = Runner(run_table, [path]), random.Random(order)
     while runner.waiting and len(run_table.logged) != stop_after:

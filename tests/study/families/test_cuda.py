@@ -11,10 +11,9 @@ import torch
 from sklearn.datasets import load_digits
 
 import boundlab
-from boundlab.models.ensemble.learners import Schema
+from boundlab.models.ensemble.learners import Problem
 from boundlab.models.ensemble.learners.own import prepare
-from boundlab.models.ensemble.members import LEARNERS, try_recipe
-from boundlab.models.ensemble.search_space import Recipe
+from boundlab.models.ensemble.members import LEARNERS, Recipe, try_recipe
 from boundlab.models.pnn.objectives import Rows
 from study.bundles.verify import verify
 from study.fit.export import export
@@ -108,13 +107,13 @@ def test_halving_and_a_cnn_run_on_the_gpu(run, cuda):
 def test_each_of_certifys_learners_answers_from_the_gpu(kind, cuda):
     x, y = load_digits(n_class=2, return_X_y=True)
     rows = Rows(torch.tensor(x[:120] / 8 - 1, dtype=torch.float32), torch.tensor(y[:120]))
-    schema = Schema(64, 2, (1, 8, 8), None, [0.0] * 64, [1.0] * 64)
+    schema = Problem(64, 2, (1, 8, 8), None, [0.0] * 64, [1.0] * 64)
     module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.BatchNorm1d(64), torch.nn.Linear(64, 2))
     torch.nn.init.zeros_(module[-1].weight), torch.nn.init.zeros_(module[-1].bias)
     schema = replace(schema, linear=True, own=prepare(module, schema, rows.x[:8], 0))
     recipe = Recipe(kind, LEARNERS[kind].starts(schema)[0])
     tried = try_recipe(recipe, schema, rows, 0.2, 1, 0, "cuda")
-    assert (tried.answers.numpy().argmax(1) == y[:120]).mean() > 0.8
+    assert (tried.arrays["answers"].argmax(1) == y[:120]).mean() > 0.8
 
 
 def regressed(device):

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import pytest
 
-from study.engine.logger import Logger
+from study.engine.logger import StudyLog
 from study.engine.run_table import RunTable
 from study.results import load_runs
 from study.tracking.client import QUIET, Tracker
@@ -109,7 +109,7 @@ def test_runs_that_end_while_the_server_is_away_are_logged_once_when_it_is_back(
     )
     study, dataset, runs = planned(tmp_path / "s.yaml")
     record, tracker = (
-        RunTable(study, runs, tmp_path / "runs", Logger(tmp_path / "runs")).open(),
+        RunTable(study, runs, tmp_path / "runs", StudyLog(tmp_path / "runs")).open(),
         Tracker(tmp_path / "runs"),
     )
     for run in runs:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from boundlab.models.sampler import Range, Sampler
 from study.engine.plan import Run
 from study.engine.run_table import RunTable
 from study.families import Choices, Family
@@ -23,7 +24,7 @@ def searched_parts(runs: Iterable[Run]) -> list[list[Run]]:
     return list(parts.values())
 
 
-class OptunaSampler:
+class PoolSearch:
     """Proposes in rounds, each from the results of all rounds before it.
 
     So the path depends neither on timing nor on the number of workers. Resuming replays it from the stored
@@ -33,13 +34,9 @@ class OptunaSampler:
     def __init__(
         self, family: Family, runs: Sequence[Run], trials: int, ranges: Collection[str] = ()
     ) -> None:
-        import optuna
-
         self.dataset, self.asks = runs[0].data.name, min(trials, len(runs))
         self.proposed: list[Run] = []
         self._family, self._runs, self._round = family, runs, list[int]()
-        # Not the ledger's price, which grows with other commands and would then bend the path.
-        self._choices = Choices(len({run.prior for run in runs}), len(runs))
         values = {name: [getattr(run.settings, name) for run in runs] for name, _ in runs[0].settings}
         # A range's values are scales, and Optuna sees their ranks. A list's are categories.
         self._ranges = set(ranges)
@@ -47,18 +44,18 @@ class OptunaSampler:
             n: np.unique(v, return_inverse=True)[1] if n in ranges else _codes(v) for n, v in values.items()
         }
         self._columns = {name: codes for name, codes in columns.items() if codes.any()}
-        self._space: dict[str, optuna.distributions.BaseDistribution] = {
-            name: optuna.distributions.IntDistribution(0, int(codes.max()))
+        space = {
+            name: Range(low=0, high=codes.max(), whole=True)
             if name in ranges
-            else optuna.distributions.CategoricalDistribution(range(codes.max() + 1))
+            else tuple(range(codes.max() + 1))
             for name, codes in self._columns.items()
         }
         seed = runs[0].settings.seed
+        self._sampler = Sampler(space, seed, _RANDOM_TRIALS, sees="held-out", pool=len(runs))
+        # Not the ledger's price, which grows with other commands and would then bend the path.
+        self._choices = Choices(len({run.prior for run in runs}), self._sampler.price)
         # It breaks ties between lists' values, and is infinite once a run is tried.
         self._distance_floor = np.random.default_rng(seed).random(len(runs)) * (1e-6 if ranges else 1)
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
-        self._study = optuna.create_study(sampler=sampler)
 
     @property
     def round(self) -> list[Run]:
@@ -76,25 +73,20 @@ class OptunaSampler:
 
     def next_round(self, table: RunTable) -> list[Run]:
         """Take the results of the last round, and return the next. It is empty at the end."""
-        import optuna
-
         for index in self._round:
-            point = {name: int(codes[index]) for name, codes in self._columns.items()}
-            score = self._score(table.logged[self._runs[index].key])
-            self._study.add_trial(
-                optuna.trial.create_trial(params=point, distributions=self._space, value=score)
-            )
+            number, _ = self._sampler.ask({name: int(codes[index]) for name, codes in self._columns.items()})
+            self._sampler.tell(number, self._score(table.logged[self._runs[index].key]))
         done, self._round = len(self.proposed), []
         size = max(_SMALLEST_ROUND, done // 4) if done else _RANDOM_TRIALS
         for _ in range(min(size, self.asks - done)):
             # Optuna may name a point that was tried, or that the study's cases leave out. The nearest open
             # one runs in its place.
-            trial = self._study.ask(self._space)
-            self._study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            number, point = self._sampler.ask()
+            self._sampler.tell(number, None)
             differences = sum(
-                (3 * (codes - trial.params[name]) / codes.max()) ** 2
+                (3 * (codes - point[name]) / codes.max()) ** 2
                 if name in self._ranges
-                else codes != trial.params[name]
+                else codes != point[name]
                 for name, codes in self._columns.items()
             )
             self._round.append(int(np.argmin(self._distance_floor + differences)))

@@ -4,7 +4,6 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -21,15 +20,21 @@ from torch import nn
 from boundlab.bounds import Certificate
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.claims.wording import requirement_text
-from boundlab.models.ensemble.budget import TimeBudget
-from boundlab.models.ensemble.executor import Executor
-from boundlab.models.ensemble.fixed import FixedProcedure
-from boundlab.models.ensemble.procedure import LEAST_ROWS, Options, Procedure
+from boundlab.models.ensemble.procedure import LEAST_ROWS
+from boundlab.models.errors import in_python
+from boundlab.models.pipelines import refuse_learning_steps
 from boundlab.models.serving import Classifier
-from boundlab.models.tabular.fingerprint import describe_table, json_labels
+from boundlab.models.tabular.fingerprint import fingerprint
 from boundlab.models.tabular.frames import as_frame, is_frame
 from boundlab.models.tabular.schema import Schema
-from boundlab.models.threads import threads_for
+from study.data.dataset import Dataset, Description
+from study.fit.certify import certify_table
+from study.fit.options import CertifyOptions
+
+_SEEDED = (
+    "With fresh_draws=False the same rows always meet the same draws, so the certificate holds only on "
+    "average over random_state. For answers that repeat and are certified, use predictor='fixed'."
+)
 
 
 class CertifiedClassifier(ClassifierMixin, BaseEstimator):
@@ -43,10 +48,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         trials: Run exactly this many and ignore the clock, so that the result depends on the seed alone.
         image_shape: (channels, height, width), where each row is a flat image.
         model: An `nn.Module` that returns logits, or a function that builds one, to use as the only member.
-        random_state: Fixes the split, the search and all draws. Trying several and keeping the best
-            certificate makes it untrue.
-        fresh_draws: Predict with new draws at every call, which is what the certificate covers. Otherwise
+        random_state: Fixes the split and the search. Another fit to the same table pays for this one.
+        fresh_draws: Predict with new draws at every call, which is what the certificate covers. With False
             the same rows always get the same answers, and it holds only on average over `random_state`.
+        runs: A folder for MLflow's log, the fits of an unfinished search, and the ledger of attempts. With
+            None nothing is written, and only this process remembers its attempts.
+        cluster: As for --cluster. The default starts no Ray.
         predictor: "stochastic", or "fixed" for one that always gives a row the same answer. Any of the next
             five arguments makes it fixed.
         claims, require, by, group: As for `boundlab.audit`.
@@ -66,13 +73,15 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         image_shape: tuple[int, int, int] | None = None,
         model: nn.Module | Callable[..., nn.Module] | None = None,
         random_state: Any = 0,
-        fresh_draws: bool = False,
+        fresh_draws: bool = True,
         predictor: str = "stochastic",
         claims: Sequence[str] = (),
         require: str | None = None,
         by: Sequence[str] = (),
         group: str | None = None,
         time: str | None = None,
+        runs: str | os.PathLike[str] | None = None,
+        cluster: str | None = "none",
     ) -> None:
         self.confidence = confidence
         self.minutes = minutes
@@ -87,43 +96,40 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         self.by = by
         self.group = group
         self.time = time
+        self.runs = runs
+        self.cluster = cluster
 
+    @in_python(seed="random_state")
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Search for a prior, learn the posterior and certify it. Any warnings are issued too."""
         if y is None:
             raise ValueError("CertifiedClassifier requires y to be passed, but the target y is None.")
-        target = str(getattr(y, "name", None) or "target")
+        refuse_learning_steps(
+            self, "Give that step to it as preprocess=, which learns from prior rows alone."
+        )
+        options, target = self._options(), str(getattr(y, "name", None) or "target")
         table, y = self._table(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(table, y)
         if pd.isna(y).any():
             raise ValueError("Input y contains NaN. Leave out the rows with no label.")
         check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
         if len(table) < LEAST_ROWS:
             raise ValueError(f"A certificate needs at least {LEAST_ROWS} rows, and n_samples = {len(table)}.")
         if len(classes) < 2:
             raise ValueError("y has only one class, so there is nothing to certify.")
-        schema = Schema("X, row", words=True)
-        table, reading = schema.apply(table)
-        options, executor = replace(self._options(table), reading=reading), Executor()
+        schema, shape = Schema("X, row", words=True), self._image_shape(table)
+        (table, reading), labels = schema.apply(table), pd.Series(y, name=target)
+        mark = fingerprint([*(column for _, column in table.items()), labels], {})
+        dataset = Dataset(
+            Description("table", mark, len(table), table.shape[1], len(classes), shape),
+            table,
+            labels,
+            reading=reading,
+        )
         asked = ClaimOptions(self.claims, self.require, self.by, self.group, self.time, self.confidence)
-        given = table, labels.astype(np.int64), json_labels(classes), options
-        with threads_for(table.size):
-            procedure = (
-                FixedProcedure(*given, asked) if asked.any or self.predictor == "fixed" else Procedure(*given)
-            )
-            prior = executor.run(procedure.learn_prior(TimeBudget(self.minutes, self.trials), executor))
-            self._certified = procedure.certify(prior)
-        self._data = describe_table(table, pd.Series(y, name=target), given[2]) | {
-            "image_shape": options.image_shape
-        }
+        self._certified, self._bundle = certify_table(dataset, options, asked)
         self.summary_, evidence = self._certified.summary, self._certified.evidence
-        self.summary_ |= {
-            "target": target,
-            "dataset": self._data["name"],
-            "seed": options.seed,
-            "status": "finished",
-        }
         self.certificate_ = evidence if isinstance(evidence, Certificate) else self.summary_["certificate"]
         self.classes_, self.claims_ = classes, self.summary_.get("claims", [])
         unmet = (
@@ -131,7 +137,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             if (self.summary_.get("requirement") or {"met": True})["met"]
             else [requirement_text(self.summary_)]
         )
-        for caution in (*schema.notes, *self.summary_["warnings"], *unmet):
+        seeded = [] if self.fresh_draws or self.summary_.get("predictor") == "fixed" else [_SEEDED]
+        for caution in (*schema.notes, *self.summary_["warnings"], *unmet, *seeded):
             warnings.warn(str(caution), stacklevel=2)
         return self
 
@@ -143,10 +150,17 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         """Return each class's probability under the weights that `predict` uses. It is not certified."""
         return self._classifier().predict_proba(self._table(X, reset=False))
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy on the rows that it answers, as a requirement bounds it, or 0 if none."""
+        said, y = self.predict(X), column_or_1d(y, warn=True)
+        check_consistent_length(said, y, sample_weight)
+        weights = np.where(pd.isna(said), 0, 1 if sample_weight is None else np.asarray(sample_weight))
+        return float(np.average(said == y, weights=weights)) if weights.any() else 0.0
+
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a bundle, for `boundlab.load` and the commands, to a folder that is absent or empty."""
         check_is_fitted(self, "certificate_")
-        self._certified.bundle(self._data).write(Path(folder))
+        self._bundle.write(Path(folder))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -172,7 +186,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])])
         return X.set_axis(list(names), axis=1).reset_index(drop=True)
 
-    def _options(self, table: pd.DataFrame) -> Options:
+    def _options(self) -> CertifyOptions:
         if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
             raise ValueError(f"confidence must be between 0 and 1, not {self.confidence!r}.")
         if self.predictor not in ("stochastic", "fixed"):
@@ -181,9 +195,20 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"minutes must be above 0, not {self.minutes!r}.")
         if not (self.trials is None or (isinstance(self.trials, Integral) and self.trials >= 1)):
             raise ValueError(f"trials must be None or a whole number, at least 1, not {self.trials!r}.")
+        state = self.random_state
+        seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
+        return CertifyOptions(
+            minutes=self.minutes,
+            seed=seed,
+            runs=None if self.runs is None else Path(self.runs).expanduser(),
+            trials=self.trials,
+            predictor=self.predictor,
+            model=self.model,
+            cluster=self.cluster,
+        )
+
+    def _image_shape(self, table: pd.DataFrame) -> tuple[int, int, int] | None:
         shape: Any = self.image_shape and tuple(map(int, self.image_shape))
         if shape and (len(shape) != 3 or min(shape) < 1 or math.prod(shape) != table.shape[1]):
             raise ValueError(f"image_shape must be (channels, height, width), with {table.shape[1]} pixels.")
-        state = self.random_state
-        seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
-        return Options(self.confidence, seed, image_shape=shape, model=self.model)
+        return shape

@@ -1,0 +1,30 @@
+"""What all stored formats share: a version, and writes that happen whole or not at all."""
+
+import os
+from pathlib import Path
+
+from boundlab.models.errors import InputError
+
+
+class LaterFormatError(InputError):
+    """Something was stored by a later release."""
+
+
+def check_version(what: object, version: int, latest: int) -> None:
+    """Refuse something that a later release stored."""
+    if version > latest:
+        raise LaterFormatError(f"{what} has format {version}, from a later Boundlab. Upgrade to read it.")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that a reader, or a crash, finds either all of it or what was there before."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
