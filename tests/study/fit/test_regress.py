@@ -11,6 +11,7 @@ import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
+from boundlab import GPRegressor, load
 from boundlab.models.bundle import Bundle
 from boundlab.models.gp import time_plan
 from study import regress
@@ -102,6 +103,22 @@ def test_the_test_scores_are_those_of_the_bundles_own_predictions(made):
     assert {name: summary[name] for name in expected} == pytest.approx(expected, rel=1e-6)
     assert 6000 < summary["noise_std"] < 10_000
     assert summary["lml_lower"] <= summary["lml_exact"] <= summary["lml_upper"]
+
+
+def test_python_gives_what_the_command_does(tmp_path):
+    (table := houses()).to_csv(tmp_path / "houses.csv", index=False)
+    theirs = run(tmp_path, "--coverage=0.8", "--confidence=0.9", "--test-fraction=0.2", "--seed=4")
+    with pytest.warns(UserWarning, match="Left out as an identifier"):
+        model = GPRegressor(kernel="auto", coverage=0.8, confidence=0.9, test_fraction=0.2, random_state=4)
+        model.fit(table.drop(columns="price"), table["price"]).save(tmp_path / "python")
+    assert model.summary_ == {
+        key: theirs[key] for key in theirs.keys() - {"dataset", "seconds", "run_id", "study"}
+    }
+    for folder in ("bundle", "python"):
+        pd.testing.assert_frame_equal(
+            load(tmp_path / folder).predict_table(table), model.predict_table(table)
+        )
+    assert verify(tmp_path / "python", str(tmp_path / "houses.csv")).failed == []
 
 
 def test_verify_passes_and_says_what_it_could_not_check(made):

@@ -1,0 +1,106 @@
+"""Copies, groups and an order in time."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from boundlab import GPRegressor, load
+from boundlab.bounds.coverage import least_score
+from boundlab.models.bundle import Bundle
+from boundlab.models.gp.rows import Parts
+from boundlab.models.guard import guard
+from boundlab.models.tabular.splits import Cut
+from study.bundles.verify import verify
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def people(count, visits, random, jitter=0.01):
+    """Each has inputs and a standard normal level, which hardly change between visits."""
+    who = random.permutation(np.repeat(np.arange(count), visits))
+    values = random.normal(size=(count, 3))[who] + jitter * random.normal(size=(len(who), 3))
+    return pd.DataFrame(values, columns=["a", "b", "y"]).assign(who=[f"p{each}" for each in who])
+
+
+@pytest.mark.parametrize("reading", ["distinct", "groups"])
+def test_the_promise_holds_with_the_choice_of_reading_included(reading):
+    """The model always answers 0. A few people have many rows."""
+    random, runs, failures = np.random.default_rng(0), 30, np.zeros(2, int)
+    for seed in range(runs):
+        table = people(80, random.choice([2, 40], 80, p=[0.9, 0.1]), random, 0.01 * (reading == "groups"))
+        y, inputs = table.pop("y"), table if reading == "groups" else table.drop(columns="who")
+        for place, vouched in enumerate([False, True]):
+            design = guard(inputs, y, classes=False, independent=vouched)
+            assert vouched or design.sampling.reading == reading
+            parts, delta = Parts.of(inputs, y, design, Cut(seed), 40), design.sampling.budget(0.9)[0].delta
+            width = least_score(y.abs()[parts.split.certification], 0.7, delta, parts.groups)
+            failures[place] += stats.halfnorm.cdf(width) < 0.7
+    assert failures[0] <= 0.1 * runs < failures[1]
+
+
+@pytest.mark.parametrize("copies", [2, 10])
+def test_copies_do_not_hide_the_noise(copies):
+    table = people(200, 1, np.random.default_rng(0)).drop(columns="who").eval("y = a + y")
+    table = pd.concat([table, table[:copies]])
+    with pytest.warns(UserWarning, match=f"{copies} rows copy .* independent=True keeps them"):
+        model = GPRegressor().fit(table[["a", "b"]], table["y"])
+    assert model.n_train_ == 200 and model.summary_["noise_std"] == pytest.approx(1, abs=0.15)
+    assert model.set_params(independent=True, max_iter=0).fit(table[["a", "b"]], table["y"]).n_train_ == len(
+        table
+    )
+
+
+def test_replicates_stay_in_the_fit_and_never_calibrate_it():
+    random = np.random.default_rng(0)
+    table = people(100, 2, random, jitter=0).drop(columns="who").assign(y=random.normal(size=200))
+    table = pd.concat([table, table], ignore_index=True)
+    y = table.pop("y")
+    parts = Parts.of(table, y, guard(table, y, classes=False), Cut(0, test_fraction=0.1), 30)
+    train, calibration, test = (
+        table["a"][rows] for rows in (parts.split.prior, parts.scored, parts.split.test)
+    )
+    assert (len(train), train.nunique(), parts.copies, len(calibration), len(test)) == (120, 60, 120, 30, 10)
+    assert pd.concat([train, calibration, test]).nunique() == 100
+
+
+def test_repeats_by_chance_stay_and_a_common_value_lies_inside_its_interval(tmp_path):
+    random = np.random.default_rng(1)
+    X, y = random.integers(0, 2, (150, 1)), random.choice([0, 4, 5], 150, p=[0.16, 0.44, 0.4])
+    (model := GPRegressor(coverage=0.95).fit(X, y)).save(tmp_path / "b")
+    assert (model.summary_["reading"], model.n_train_ + model.summary_["n_calibration"]) == (
+        "independent",
+        150,
+    )
+    said = load(tmp_path / "b").predict_table(X)
+    assert ((said["lower"] < y) & (y < said["upper"])).mean() > 0.9
+
+
+def test_groups_are_held_out_whole_and_verified(tmp_path):
+    (table := people(60, 3, np.random.default_rng(0))).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.warns(UserWarning, match="do not look independent: 'who'"):
+        model = GPRegressor(coverage=0.8, test_fraction=0.1).fit(table.drop(columns="y"), table["y"])
+    summary, learnt = model.summary_, table["who"][table["y"].isin(model.process_.y)]
+    assert (summary["reading"], summary["n_test"], summary["n_calibration_groups"]) == ("groups", 18, 29)
+    assert len(learnt) == 3 * learnt.nunique() == 75
+    assert list(model.predict_table(table[["a", "b"]])) == ["prediction", "std", "lower", "upper"]
+    model.save(tmp_path / "b")
+    assert verify(tmp_path / "b", str(tmp_path / "t.csv")).failed == []
+    for key, value in {"reading": "independent", "confidence": 0.99, "typical_half_width": 0.1}.items():
+        (bundle := Bundle.read(tmp_path / "b")).summary[key] = value
+        bundle.write(tmp_path / key)
+        assert verify(tmp_path / key).failed
+    with pytest.raises(ValueError, match=r"needs 124 groups .* there are 60 groups.* independent=True"):
+        GPRegressor(coverage=0.95).fit(table.drop(columns="y"), table["y"])
+
+
+def test_a_series_is_tested_on_its_end_and_otherwise_learnt_whole():
+    days = pd.DataFrame({"day": pd.date_range("2020", periods=100)})
+    y = np.arange(100) + np.random.default_rng(0).uniform(0, 0.5, 100)
+    assert GPRegressor(max_iter=0).fit(days, y).n_train_ == 100
+    model = GPRegressor(max_iter=0, coverage=0.7, test_fraction=0.1).fit(days, y)
+    assert (model.summary_["reading"], model.summary_["period"]) == (
+        "back-test",
+        ["2020-03-13", "2020-03-30"],
+    )
+    assert model.process_.y.tolist() == y[:72].tolist()
