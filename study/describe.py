@@ -20,9 +20,7 @@ def _main() -> int:
     from study.cli.description import describe, description_text
     from study.data.sources import Sources
 
-    sources = Sources(
-        arguments.data_dir, arguments.target, options=options.file_options(arguments), words=True
-    )
+    sources = Sources(arguments.data_dir, arguments.target, options=options.file_options(arguments))
     found = describe(sources, arguments.data)
     print(json.dumps(found) if arguments.json else description_text(found))
     return 0

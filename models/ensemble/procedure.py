@@ -96,13 +96,13 @@ class Procedure:
             table.iloc[first],
             pooled=bool(options.image_shape),
             mark_missing=options.model is None,  # the user's module expects the table's own width
-            keep_row_numbers=False,
+            classes=True,
             reading=options.reading,
         )
         self._first = self._rows(first)
-        scaling = self.preprocessing.centre, self.preprocessing.spread
+        scaling = self.preprocessing.numbers.centre, self.preprocessing.numbers.spread
         self._schema = Problem(self.preprocessing.width, len(classes), options.image_shape, None, *scaling)
-        self._schema = replace(self._schema, linear=bool(self.preprocessing.words))
+        self._schema = replace(self._schema, linear=bool(self.preprocessing.of_kind("text")))
         if options.model is not None:
             prepared = own.prepare(options.model, self._schema, self._first.x[:8], options.seed)
             self._schema = replace(self._schema, own=prepared)

@@ -34,8 +34,4 @@ def encoding_for(train: pd.DataFrame, options: RegressOptions, reading: Reading)
 
 def units_of(preprocessing: Preprocessing) -> list[Unit]:
     """Name the inputs that a preprocessing makes, in order."""
-    units = [Unit(name) for name in ["a component"] * len(preprocessing.components) or preprocessing.numeric]
-    units += [Unit(name) for name, seen in preprocessing.categories.items() for _ in seen]
-    for name, date in preprocessing.dates.items():
-        units += [Unit(name, date.spread), *[Unit(f"the season of {name}")] * (2 * len(date.cycles))]
-    return units + [Unit("another input")] * (preprocessing.width - len(units))
+    return [Unit(*each) for each in preprocessing.inputs]

@@ -113,7 +113,7 @@ def regress(
         "kernel": options.kernel if isinstance(options.kernel, str) else None,
         "kernel_words": model.kernel_in_words(units_of(rows.preprocessing)),
         "kernels_tried": [tried for tried in model.kernels_tried if math.isfinite(tried["lower"])],
-        "components": len(rows.preprocessing.components),
+        "components": len(rows.preprocessing.numbers.components),
         "lml_estimate": model.lml_estimate if math.isfinite(model.lml_estimate) else None,
         **figures.held_out_figures(model, rows.test),
         "test_fraction": options.test_fraction,

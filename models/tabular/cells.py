@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from boundlab.models.errors import InputError, shown
+from boundlab.models.tabular.reading import type_flag
 
 EXPORTED_GAPS = ["\\n", "#value!", "#div/0!", "#ref!", "#name?", "#num!", "#null!", "<na>"]
 """What databases and spreadsheets write where they have no value, in lower case."""
@@ -31,6 +32,14 @@ _PARTS = (
 )
 _OTHER = {".": ",", ",": "."}
 Marks = dict[str, Literal["decimal", "thousands"]]
+
+
+class ColumnError(InputError):
+    """One column cannot be read. `column` is its name."""
+
+    def __init__(self, message: str, column: object = None) -> None:
+        super().__init__(message)
+        self.column = str(column)
 
 
 def is_number(text: str, *, or_missing: bool = False, dressed: bool = False) -> bool:
@@ -106,6 +115,14 @@ class Written:
         """Which texts are a number with a unit in letters."""
         return ~np.isin(self.units, ["", *SIGNS]) & ~self.strays
 
+    def without_strays(self, unit: str | None) -> tuple[Self, NDArray[np.bool_]]:
+        """Empty the cells that are no finite number, or have another unit, and say which rows those are."""
+        odd = self.strays | np.isinf(self.values["."]) | np.isinf(self.values[","])
+        odd |= self.present & ~np.isin(self.units, ["", unit] if unit else ["", *SIGNS])
+        values = {mark: np.where(odd, np.nan, each) for mark, each in self.values.items()}
+        emptied = {"texts": self.texts.mask(odd, ""), "units": np.where(odd, "", self.units)}
+        return replace(self, present=self.present & ~odd, values=values, **emptied), odd[self.codes]
+
     def only(self, mark: str) -> NDArray[np.bool_]:
         """Say which texts are a number with this decimal mark, and none with the other."""
         return ~np.isnan(self.values[mark]) & np.isnan(self.values[_OTHER[mark]])
@@ -123,20 +140,20 @@ class NumberReader:
     Args:
         where: What messages call the file and its rows.
         decimal: The mark that the user stated.
-        wary: Whether the file is of a kind that often has decimal commas.
+        usual_mark: The mark that files of its kind tend to have.
     Attributes:
         units: What stood beside each column's numbers.
         doubt: The complaint to raise, if no number has settled the ones that were last read.
     """
 
-    def __init__(self, where: str, decimal: str | None = None, *, wary: bool = False) -> None:
-        self._where, self._stated, self._wary = where, decimal, wary
+    def __init__(self, where: str, decimal: str | None = None, usual_mark: str = ".") -> None:
+        self._where, self._stated, self._usual = where, decimal, usual_mark
         self._shown: dict[str, set[str]] = defaultdict(set)
         self._assumed: Marks = {}
         self.marks: Marks = {}
         self.units: dict[str, str] = {}
         self.notes: dict[object, str] = {}
-        self.doubt: InputError | None = None
+        self.doubt: ColumnError | None = None
 
     def assume(self, marks: Marks) -> None:
         """Take these meanings for a point and a comma, where the numbers themselves show none."""
@@ -151,7 +168,7 @@ class NumberReader:
         }
         written = {name: self._survey(name, column) for name, column in columns.items() if name not in plain}
         commas = any(each.texts.str.contains(",").any() for each in written.values())
-        if commas or self._stated == "," or "," in self._anywhere or self._wary:
+        if commas or "," in (self._stated, self._usual, *self._anywhere):
             for name in list(plain):
                 cells = columns[name]
                 assert isinstance(cells, pd.Series)
@@ -170,15 +187,17 @@ class NumberReader:
     def _survey(self, name: str, column: pd.Series | Written) -> Written:
         written = column if isinstance(column, Written) else Written.of(column)
         if written.strays.any():
-            raise InputError(
-                f"{self._where} {written.first(written.strays)} is not a number. Correct it, or leave the "
-                "cell empty."
+            raise ColumnError(
+                f"{self._where} {written.first(written.strays)} is not a number. Correct it, leave the "
+                f"cell empty, or give {type_flag(name, 'category')}.",
+                name,
             )
         for unit in filter(None, pd.unique(written.units[written.present])):
             if self.units.setdefault(name, unit) != unit:
-                raise InputError(
+                raise ColumnError(
                     f"{self._where} {written.first(written.units == unit)} is not in {self.units[name]!r}, "
-                    "as the others are. Give the column one unit."
+                    "as the others are. Give the column one unit.",
+                    name,
                 )
         self._shown[name] |= {mark for mark in _OTHER if written.only(mark).any()}
         return written
@@ -191,21 +210,23 @@ class NumberReader:
         if not self._stated and len(shown_marks) != 1 and differs.any():
             seen = "," if written.texts[differs].str.contains(",").any() else "."
             meaning = self._assumed.get(seen)
-            if self._wary and seen == "." and _pads_only_some(written.texts[written.present]):
+            if self._usual == "," and seen == "." and _pads_only_some(written.texts[written.present]):
                 meaning = "thousands"
             if meaning:
                 mark = seen if meaning == "decimal" else _OTHER[seen]
-            elif seen == "," or self._wary:
-                self.doubt = self.doubt or InputError(
+            elif "," in (seen, self._usual):
+                self.doubt = self.doubt or ColumnError(
                     f"{self._where} {written.first(differs)}: its {seen!r} may mark decimals or thousands. "
-                    "Say which with --decimal point or --decimal comma."
+                    "Say which with --decimal point or --decimal comma.",
+                    name,
                 )
-            if meaning and (self._wary or seen == ","):
+            if meaning and "," in (seen, self._usual):
                 self._note("assumed", written, differs, mark)
         if (wrong := written.only(_OTHER[mark])).any():
-            raise InputError(
+            raise ColumnError(
                 f"{self._where} {written.first(wrong)} does not have the decimal mark {mark!r} of the other "
-                "numbers. Write them all in one way."
+                "numbers. Write them all in one way.",
+                name,
             )
         used = written.texts[written.present]
         if mark == "," and used.str.contains(",").any():

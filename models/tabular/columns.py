@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cache
 from typing import Any
@@ -11,8 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-MOST_DEVIATIONS = 1e4
-"""Keeps a wild value within float32, where it would otherwise become infinite."""
+LOST_IN_CSV = frozenset(
+    {"na", "n/a", "#n/a", "#n/a n/a", "#na", "<na>", "null", "none", "nan", "-nan"}
+    | {sign + text for sign in ("", "-") for text in ("1.#ind", "1.#qnan")}
+)
+"""The words that pandas, and so MLflow's server, turns into a missing value in a CSV file, in lower case."""
 
 _LEAST_ROWS = 10  # with fewer, any column may happen to repeat no value
 _DISTINCT_SHARE = 0.9  # leaves room for rows that were entered twice
@@ -62,6 +65,27 @@ def is_free_text(column: pd.Series) -> bool:
     """Say whether a column of text holds phrases, too many to be categories."""
     sample = column.dropna().iloc[:2000].astype("str")
     return (sample.nunique() > 100 or _are_distinct(sample)) and sample.str.count(r"\S+").mean() >= 4
+
+
+def row_numbers(table: pd.DataFrame) -> list[str]:
+    """Name the columns that number the rows, and that their names do not already give away."""
+    unlike = set[str]()
+    for names, values in numeric_blocks(
+        table.iloc[: len(table) // 8 + _LEAST_ROWS]
+    ):  # rules out most at once
+        head = np.sort(values, axis=0)
+        repeats = (head[1:] == head[:-1]).sum(0) > len(table) / 10 + 1
+        unlike.update(names[(head > np.floor(head)).any(0) | repeats])
+    others = table.drop(columns=list(unlike))
+    return [name for name, column in others.items() if is_row_number(column) and not is_identifier(column)]
+
+
+def numeric_blocks(table: pd.DataFrame) -> Iterator[tuple[pd.Index, NDArray[np.float64]]]:
+    """Yield the names and values of the numeric columns, a few at a time."""
+    places = [place for place, kind in enumerate(table.dtypes) if kind.kind in "biuf"]
+    for start in range(0, len(places), step := 2**22 // max(1, len(table)) + 1):
+        part = table.iloc[:, places[start : start + step]]
+        yield part.columns, part.to_numpy(np.float64, na_value=np.nan)
 
 
 def is_row_number(column: pd.Series) -> bool:
@@ -130,7 +154,7 @@ def category_codes(column: pd.Series, categories: list[str], *, by_value: bool) 
             return places.get(text, -1)
         return values().get(_value(text), -1)
 
-    found = [-1 if pd.isna(cell) else find(_text(cell), isinstance(cell, str)) for cell in cells]
+    found = [-1 if pd.isna(cell) is True else find(_text(cell), isinstance(cell, str)) for cell in cells]
     return np.array(found, np.intp)[codes]
 
 

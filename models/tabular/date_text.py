@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from boundlab.models.errors import InputError, shown
 from boundlab.models.tabular.cells import MISSING
@@ -55,19 +56,36 @@ class DateReader:
             self._orders, self._format = [_ORDERS.index(self._format)], ""
 
     def read(self, column: pd.Series) -> pd.Series:
-        """Return the column's dates. Check `doubt` before using them."""
+        """Return the column's dates, or raise InputError for the first cell that is not surely one."""
+        dates, strays = self.read_some(column)
+        if strays.any():
+            unclear = all(self._readings(str(column[strays].iloc[0]).strip().lower())) and self.doubt
+            fault = (
+                "may have the day or the month first"
+                if unclear
+                else "is no date, or not written like the others"
+            )
+            raise InputError(
+                f"{self._where} {column.index[strays][0]}: {shown(column[strays].iloc[0])} in column "
+                f"{column.name!r} {fault}. Write dates as YYYY-MM-DD, or state their form as in "
+                f"{type_flag(column.name, 'date:%d/%m/%Y')}."
+            )
+        return dates
+
+    def read_some(self, column: pd.Series) -> tuple[pd.Series, NDArray[np.bool_]]:
+        """Return the dates that are sure, and which rows hold something else."""
         if not self._format and (dates := _iso(column)) is not None:
-            return dates
-        codes, texts = pd.factorize(_present(column).reindex(column.index))
+            return dates, np.zeros(len(column), bool)
+        codes, texts = pd.factorize(_present(column.reset_index(drop=True)).reindex(range(len(column))))
         readings = [self._readings(text) for text in texts.tolist()]
         for code, reading in enumerate(readings):
-            if not (orders := [order for order in self._orders if reading[order]]):
-                raise self._complaint(column[codes == code], "is no date, or not written like the others")
-            self._orders = orders
+            self._orders = [order for order in self._orders if reading[order]] or self._orders
             if reading[0] != reading[1] and self._open is None:
                 self._open = column[codes == code].iloc[:1]
-        dates = pd.Series([*(reading[self._orders[0]] for reading in readings), None], dtype="datetime64[us]")
-        return pd.Series(dates.to_numpy()[codes], column.index, name=column.name)
+        doubt = self.doubt
+        sure = [None if doubt and each[0] != each[1] else each[self._orders[0]] for each in readings]
+        dates = pd.Series([*sure, None], dtype="datetime64[us]").to_numpy()[codes]
+        return pd.Series(dates, column.index, name=column.name), np.isnat(dates) & (codes >= 0)
 
     def assume(self, order: str | None) -> None:
         """Take this order, if the dates themselves show none."""
@@ -80,11 +98,13 @@ class DateReader:
         return None if self._open is None else _ORDERS[self._orders[0]]
 
     @property
-    def doubt(self) -> InputError | None:
-        """The complaint to raise, if the dates so far fit both orders. With dots, the day comes first."""
-        if self._open is None or len(self._orders) == 1 or re.match(r"\D*\d+\.", str(self._open.iloc[0])):
-            return None
-        return self._complaint(self._open, "may have the day or the month first")
+    def doubt(self) -> bool:
+        """Whether the dates so far fit both orders. With dots, the day comes first."""
+        return (
+            self._open is not None
+            and len(self._orders) > 1
+            and not re.match(r"\D*\d+\.", str(self._open.iloc[0]))
+        )
 
     @property
     def note(self) -> str | None:
@@ -104,12 +124,6 @@ class DateReader:
                 date = datetime.strptime(text, pattern)
                 return (date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date,) * 2
         return _readings(text) if not self._format or re.match(r"\d{4}-\d\d-", text) else (None, None)
-
-    def _complaint(self, cells: pd.Series, fault: str) -> InputError:
-        return InputError(
-            f"{self._where} {cells.index[0]}: {shown(cells.iloc[0])} in column {cells.name!r} {fault}. Write "
-            f"dates as YYYY-MM-DD, or state their form as in {type_flag(cells.name, 'date:%d/%m/%Y')}."
-        )
 
 
 def _iso(column: pd.Series) -> pd.Series | None:

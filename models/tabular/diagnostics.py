@@ -2,15 +2,14 @@
 
 import math
 import re
-from collections import Counter
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from boundlab.models.errors import listed
-from boundlab.models.tabular.columns import is_date, is_numeric
-from boundlab.models.tabular.preprocessing import Preprocessing, row_numbers
+from boundlab.models.tabular.columns import is_date, is_numeric, row_numbers
+from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.splits import Positions, Split
 
 _NOTABLE_REPEATS = 0.01  # of the certification rows
@@ -53,30 +52,6 @@ class Diagnostics:
             f"{repeated:,} of the {rows:,} certification rows ({repeated / rows:.0%}) repeat a row that the "
             "prior learnt from. That is harmless if new rows repeat these as often. If the rows were copied "
             "or oversampled, the certificate is too low: remove the copies.",
-        ]
-
-
-class UnseenValues:
-    """Counts the cells of new rows whose category a model never saw, and so reads as missing."""
-
-    def __init__(self, preprocessing: Preprocessing) -> None:
-        self._preprocessing, self._rows = preprocessing, 0
-        self._counts, self._examples = Counter[str](), dict[str, str]()
-
-    def count(self, block: pd.DataFrame) -> None:
-        """Take in some rows."""
-        self._rows += len(block)
-        for name, cells in self._preprocessing.unseen(block):
-            self._counts[name] += len(cells)
-            self._examples.setdefault(name, str(cells.iloc[0]))
-
-    def warnings(self) -> list[str]:
-        """Return a few sentences for each column that had some."""
-        return [
-            f"In {count:,} of {self._rows:,} rows, {name!r} holds a value that the model never saw, such as "
-            f"{self._examples[name]!r}. It is read as missing. The model knows "
-            f"{listed(self._preprocessing.categories[name]) or 'none'}."
-            for name, count in self._counts.items()
         ]
 
 

@@ -1,25 +1,32 @@
-"""Giving new rows the types that a model knows their columns by, whatever they alone would suggest."""
+"""Giving new rows the types that a model knows their columns by, whatever they alone would suggest.
+
+No cell is refused: a certificate counts every row, so the model must answer every row. A cell that cannot be
+read is missing, and that is said.
+"""
 
 import warnings
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from boundlab.models.errors import InputError, find_column, unknown
-from boundlab.models.tabular.cells import SIGNS, NumberReader
+from boundlab.models.errors import InputError, find_column, shown, unknown
+from boundlab.models.tabular.cells import NumberReader, Written, plain_numbers
 from boundlab.models.tabular.columns import as_cells, instants, is_date, is_numeric
 from boundlab.models.tabular.date_text import DateReader
-from boundlab.models.tabular.diagnostics import UnseenValues
-from boundlab.models.tabular.frames import as_frame, is_frame
+from boundlab.models.tabular.frames import as_frame, is_frame, is_records, with_columns
 from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.reading import type_flag
+from boundlab.models.tabular.schema import read_mixed
 
 _TRUTHS = {
     spell(word): digit
     for word, digit in (("true", "1"), ("false", "0"))
     for spell in (str, str.title, str.upper)
 }
+_WRONG_COLUMN = 20  # so many strays, and nothing else, are no longer chance
 
 
 class Typist:
@@ -31,8 +38,7 @@ class Typist:
         where: str,
         types: Mapping[str, str] | None = None,
         decimal: str | None = None,
-        *,
-        wary: bool = False,
+        usual_mark: str = ".",
     ) -> None:
         self._where, self._model, self._reading = where, preprocessing, preprocessing.reading
         for name, stated in (types or {}).items():
@@ -41,24 +47,48 @@ class Typist:
             if preprocessing.kind(name) not in (stated.partition(":")[0], "left out"):
                 raise InputError(f"the model knows {name!r} as {preprocessing.kind(name)}. Drop its --type.")
         stated_types = self._reading.types | dict(types or {})
-        self._numbers = NumberReader(where, decimal, wary=wary or self._reading.marks.get(".") == "thousands")
-        self._dates = {name: DateReader(where, stated_types.get(name)) for name in preprocessing.dates}
-        self._bare: set[str] = set()
+        self._usual_mark = "," if self._reading.marks.get(".") == "thousands" else usual_mark
+        self._numbers = NumberReader(where, decimal, self._usual_mark)
+        self._dates = {
+            name: DateReader(where, stated_types.get(name)) for name in preprocessing.of_kind("date")
+        }
+        self._rows, self._counts, self._said = 0, Counter[str](), dict[str, str]()
 
-    @property
-    def doubt(self) -> InputError | None:
-        """The complaint to raise, if the rows so far leave open how to read the last block."""
-        return self._numbers.doubt or next(filter(None, (date.doubt for date in self._dates.values())), None)
+    def type(self, block: pd.DataFrame, others: Iterable[pd.DataFrame] = ()) -> pd.DataFrame:
+        """Return the block, which has the model's columns.
 
-    def assume_as_in_training(self) -> None:
-        """Settle what the file itself does not."""
-        self._numbers.assume({".": "decimal", **self._reading.marks})
-        for name, reader in self._dates.items():
-            reader.assume(self._model.dates[name].order)
+        Where it can be read in two ways, the file's `others` blocks decide, or else the training file.
+        """
+        typed, strays = self._read(block)
+        if self._in_doubt:
+            for other in others:
+                self._read(other)
+                if not self._in_doubt:
+                    break
+            else:
+                comma: Any = "decimal" if self._usual_mark == "," else "thousands"
+                self._numbers.assume({".": "decimal", ",": comma, **self._reading.marks})
+                for name, reader in self._dates.items():
+                    reader.assume(self._reading.orders.get(name))
+            typed, strays = self._read(block)
+        self._rows += len(block)
+        for name, cells in strays.items():
+            fault, advice = self._fault(name)
+            if len(cells) >= _WRONG_COLUMN and typed[name].isna().all() and name not in self._reading.mixed:
+                raise InputError(
+                    f"{self._where} {cells.index[0]}: {shown(cells.iloc[0])} in column {name!r} is {fault}, "
+                    f"nor is any cell near it. {advice}"
+                )
+            self._count(cells, f"a value that is {fault}", advice)
+        for encoder in [] if self._model.transformer else self._model.encoders:
+            if found := encoder.unseen(typed):
+                self._count(found[0], "a value that the model never saw", found[1])
+        return typed
 
     def notes(self) -> list[str]:
-        """Say what was assumed."""
+        """Say what was assumed, and which cells were read as missing."""
         found, known = self._numbers.units, self._reading.units
+        bare = [name for name in self._model.of_kind("number") if name not in self._reading.mixed]
         return [
             *self._numbers.notes.values(),
             *(
@@ -68,71 +98,83 @@ class Typist:
             ),
             *(
                 f"{name!r} has no unit here, and was in {known[name]} in training."
-                + " 0.5 is read as 50%." * (known[name] == "%")
-                for name in sorted(self._bare & known.keys() - found.keys())
+                + (" 0.5 is read as 50%." if known[name] == "%" else "")
+                for name in bare
+                if name in known and name not in found
             ),
+            *(f"In {n:,} of {self._rows:,} rows, {self._said[name]}" for name, n in self._counts.items()),
         ]
 
-    def type(self, block: pd.DataFrame) -> pd.DataFrame:
-        """Return the block, which has the model's columns. Check `doubt` before using it."""
-        kinds = dict(zip(block.columns.tolist(), block.dtypes.tolist(), strict=True))
-        self._bare.update(self._model.numeric)
-        typed = self._numbers.read(
-            {
-                name: as_cells(block[name]).replace(_TRUTHS)
-                for name in self._model.numeric
-                if kinds[name].kind not in "biuf" and not is_numeric(block[name])
-            }
-        )
-        for name, unit in self._numbers.units.items():
-            if unit != self._reading.units.get(name, unit if unit in SIGNS else ""):
-                raise InputError(
-                    f"{self._where} {block[name].astype('str').str.contains(unit, regex=False).idxmax()}: "
-                    f"column {name!r} is in {unit!r}, and was not in training. Convert it to plain numbers."
-                )
-        for name, reader in self._dates.items():
-            typed[name] = (
-                instants(block[name]) if is_date(block[name]) else reader.read(as_cells(block[name]))
-            )
-        if typed:
-            block = pd.concat([block.drop(columns=list(typed)), pd.DataFrame(typed)], axis=1)[block.columns]
-        floats = block.select_dtypes("floating")
-        if (wild := np.argwhere(np.isinf(floats.to_numpy(np.float64, na_value=np.nan)))).size:
-            raise InputError(
-                f"{self._where} {block.index[wild[0, 0]]}: column {floats.columns[wild[0, 1]]!r} is "
-                "infinite. Put a number there, or leave the cell empty."
-            )
-        return block
+    @property
+    def _in_doubt(self) -> bool:
+        return bool(self._numbers.doubt) or any(reader.doubt for reader in self._dates.values())
 
-    def type_all(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Type rows that come all at once."""
-        typed = self.type(table)
-        if self.doubt:
-            self.assume_as_in_training()
-            typed = self.type(table)
-        if doubt := self.doubt:
-            raise doubt
-        return typed
+    def _read(self, block: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, pd.Series]]:
+        """Return the typed block, and each column's cells that could not be read."""
+        dtypes = dict(zip(block.columns.tolist(), block.dtypes.tolist(), strict=True))
+        typed, odd, cells = dict[str, pd.Series](), dict[str, Any](), dict[str, pd.Series | Written]()
+        for name, kind in self._model.kinds.items():
+            if self._reading.mixed.get(name) == kind:
+                typed[name], odd[name] = read_mixed(block[name], self._reading)
+            elif kind == "date" and is_date(block[name]):
+                typed[name] = instants(block[name])
+            elif kind == "date":
+                typed[name], odd[name] = self._dates[name].read_some(as_cells(block[name]))
+            elif kind == "number" and dtypes[name].kind not in "biuf" and not is_numeric(block[name]):
+                cells[name] = column = as_cells(block[name]).replace(_TRUTHS)
+                if plain_numbers(column) is None:
+                    cells[name], odd[name] = Written.of(column).without_strays(self._reading.units.get(name))
+            elif kind == "number" and dtypes[name].kind == "O":
+                typed[name] = block[name].infer_objects()
+        found = with_columns(block, typed | self._numbers.read(cells))
+        floats = found.select_dtypes("floating")
+        for name in floats.columns[np.isinf(floats.to_numpy(np.float64, na_value=np.nan)).any(0)]:
+            wild = found[name].isin([np.inf, -np.inf]).to_numpy()
+            found, odd[name] = (
+                with_columns(found, {name: found[name].mask(wild)}),
+                odd.get(name, False) | wild,
+            )
+        return found, {name: block[name][rows] for name, rows in odd.items() if rows.any()}
+
+    def _fault(self, name: str) -> tuple[str, str]:
+        if name in self._dates:
+            return "no date, or may have the day or the month first", (
+                f"Write dates as YYYY-MM-DD, or state their form as in {type_flag(name, 'date:%d/%m/%Y')}."
+            )
+        unit = self._reading.units.get(name)
+        return (f"no number in {unit}" if unit else "no plain, finite number"), "Convert or correct it."
+
+    def _count(self, cells: pd.Series, what: str, advice: str) -> None:
+        if len(cells):
+            name = str(cells.name)
+            self._counts[name] += len(cells)
+            self._said.setdefault(
+                name,
+                f"{name!r} holds {what}, such as {shown(str(cells.iloc[0]))} ({self._where} "
+                f"{cells.index[0]}). It is read as missing. {advice}",
+            )
 
 
 def typed_rows(X: Any, preprocessing: Preprocessing) -> pd.DataFrame:
     """Find a model's columns by name, or in an array by place, and type them. Whatever is assumed is said."""
-    if is_frame(X) and not isinstance((table := as_frame(X)).columns, pd.RangeIndex):
-        table = table.copy()  # joins the columns of each type, or every step below walks them one by one
-        places = {str(name): place for place, name in enumerate(table.columns.tolist())}
-        names = (n if n in places else find_column("X", [*places], n, "input") for n in preprocessing.columns)
-        table = table.iloc[:, [places[name] for name in names]]
+    needed = preprocessing.columns
+    if (is_frame(X) or is_records(X)) and not isinstance((table := as_frame(X)).columns, pd.RangeIndex):
+        names = [*map(str, table.columns.tolist())]
+        places = {name: place for place, name in enumerate(names)}
+        found = [name if name in places else find_column("X", names, name, "input") for name in needed]
+        if twice := {name for name, count in Counter(names).items() if count > 1}.intersection(found):
+            raise InputError(f"X has two columns called {min(twice)!r}. Rename one of them.")
     else:
-        table, layout = pd.DataFrame(X), preprocessing.layout or preprocessing.columns
-        if table.shape[1] != len(layout):
-            raise InputError(f"X has {table.shape[1]} columns, and the model learnt from {len(layout)}.")
-        table = table.iloc[:, [layout.index(name) for name in preprocessing.columns]]
+        table, found = pd.DataFrame(X), needed
+        places = {name: place for place, name in enumerate(preprocessing.layout or needed)}
+        if table.shape[1] != len(places):
+            raise InputError(f"X has {table.shape[1]} columns, and the model learnt from {len(places)}.")
     if table.empty:
         raise InputError("X has no rows.")
-    typist, unseen = Typist(preprocessing, "X, row"), UnseenValues(preprocessing)
-    unseen.count(
-        table := typist.type_all(table.set_axis(preprocessing.columns, axis=1).reset_index(drop=True))
-    )
-    for warning in (*typist.notes(), *unseen.warnings()):
+    # The copy joins the columns of each type, or every step below would walk them one by one.
+    table = table.iloc[:, [places[name] for name in found]].copy()
+    typist = Typist(preprocessing, "X, row")
+    table = typist.type(table.set_axis(needed, axis=1).reset_index(drop=True))
+    for warning in typist.notes():
         warnings.warn(warning, stacklevel=3)
     return table

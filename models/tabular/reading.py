@@ -12,11 +12,13 @@ class Reading:
     """What the values alone no longer show.
 
     Attributes:
-        types: The types that the user stated, and "text" for the columns of free text.
+        types: The types that the user stated.
         units: What stood beside a column's numbers, such as $ or kg.
         marks: What a point or a comma meant in the numbers, where that was not a decimal point.
         orders: The columns whose dates were read day-first or month-first.
         layout: All of the input columns, if the user dropped some.
+        mixed: The columns of text that would be of this kind, number or date, but for some stray cells. The
+            rows that a model learns from decide, so that no other row shapes it.
     """
 
     __pydantic_config__ = ConfigDict(strict=True, extra="forbid")
@@ -26,6 +28,7 @@ class Reading:
     marks: dict[str, Literal["decimal", "thousands"]] = field(default_factory=dict)
     orders: dict[str, str] = field(default_factory=dict)
     layout: list[str] = field(default_factory=list)
+    mixed: dict[str, str] = field(default_factory=dict)
 
     def with_unit(self, column: str) -> str:
         """Return a column's name, as an axis has it. A percentage has become a share."""

@@ -118,7 +118,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"A certificate needs at least {LEAST_ROWS} rows, and n_samples = {len(table)}.")
         if len(classes) < 2:
             raise ValueError("y has only one class, so there is nothing to certify.")
-        schema, shape = Schema("X, row", words=True), self._image_shape(table)
+        schema, shape = Schema("X, row"), self._image_shape(table)
         (table, reading), labels = schema.apply(table), pd.Series(y, name=target)
         mark = fingerprint([*(column for _, column in table.items()), labels], {})
         dataset = Dataset(

@@ -142,7 +142,7 @@ def _sources(data: Any, out: Path) -> list[str]:
 
 
 def _saved(frame: Any, out: Path, name: str | None = None) -> str:
-    from study.data.frames import as_parquet
+    from study.data.tables import as_parquet
 
     content = as_parquet(frame)
     key = hashlib.sha256(content).hexdigest()

@@ -24,7 +24,7 @@ def describe(sources: Sources, source: str) -> dict[str, Any]:
     if quantity and (
         not is_numeric(target) or dataset.description.numbered or "text" in dataset.kinds.values()
     ):
-        dataset = replace(sources, classes=False, words=False).load(source)
+        dataset = replace(sources, classes=False).load(source)
     counts = (
         None if quantity else {str(label): int(n) for label, n in target.value_counts().sort_index().items()}
     )

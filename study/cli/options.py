@@ -177,7 +177,7 @@ def load_table(
     from study.data.sources import Sources
 
     check_destination(arguments.out)
-    given = {"image_shape": shape, "classes": classes, "options": file_options(arguments), "words": classes}
+    given = {"image_shape": shape, "classes": classes, "options": file_options(arguments)}
     dataset = Sources(arguments.data_dir, arguments.target, **given).load(arguments.data)  # type: ignore[arg-type]
     print(dataset.introduction(), file=sys.stderr)
     return dataset

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from study.data.encoding import encoding_of
+from study.data.files import encoding_of
 from study.errors import InputError
 
 _MOST_BYTES = 1_000_000
@@ -20,7 +20,7 @@ def read_yaml(path: Path) -> Any:
     if len(content) > _MOST_BYTES:
         raise InputError(f"{path} has more than {_MOST_BYTES:,} bytes, which is the limit for a study file.")
     try:
-        return yaml.load(content.decode(encoding_of(content) or "utf-8"), _Loader)
+        return yaml.load(content.decode(encoding_of(content)), _Loader)
     except (yaml.reader.ReaderError, UnicodeError):
         raise InputError(f"{path} is not text. Save it again as UTF-8.") from None
     except (yaml.YAMLError, ValueError) as error:

@@ -7,19 +7,18 @@ from pathlib import Path
 import pandas as pd
 
 from boundlab.models.tabular.columns import as_cells
-from boundlab.models.tabular.diagnostics import UnseenValues
 from boundlab.models.tabular.new_rows import Typist
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.files import File
 from study.data.formats.arrays import Shape, read_arrays
 from study.data.formats.delimited import delimited_sheets
+from study.data.formats.json_lines import read_json_lines
 from study.data.formats.parquet import parquet_blocks, parquet_names
 from study.data.formats.weka import read_arff
 from study.data.formats.workbook import workbook_sheets
 from study.data.matching import Matcher
 from study.data.options import FileOptions
 from study.data.rows import filled, without_footer, without_header
-from study.data.tables import check_options
 from study.errors import InputError
 
 KEPT = "\0"
@@ -32,7 +31,7 @@ class _Opened:
 
     where: str
     blocks: Callable[[], Iterable[pd.DataFrame]]
-    wary: bool = False
+    usual_mark: str = "."
 
 
 def read_blocks(
@@ -48,44 +47,42 @@ def read_blocks(
 ) -> Iterator[pd.DataFrame]:
     """Yield `preprocessing.columns` for each row of data, in order. All blocks but the last have `rows` rows.
 
-    CSV, TSV and Parquet files are never held whole. A bad cell raises InputError when its block is reached,
+    CSV, TSV and Parquet files are never held whole. A ragged line raises InputError when it is reached,
     and a file with no rows raises it too. `target_position` (`Dataset.target_position`) lets a file with no
     header still hold the target. The columns to `keep` come too, as text. At the end, `warn` hears of what
-    was assumed, and of values that the model never saw.
+    was assumed, and of cells that were read as missing.
     """
     file, names = File(Path(path), options, whole=False), preprocessing.columns
-    check_options(file)
     if needed := [name for name in file.options.drop if name in names]:
         raise InputError(f"the model needs the column {needed[0]!r}, so --drop cannot leave it out.")
     opened = _open(file, Matcher(preprocessing, str(file), target_position, keep), image_shape)
-    typist = Typist(preprocessing, opened.where, file.options.types, file.options.mark, wary=opened.wary)
+    typist = Typist(preprocessing, opened.where, file.options.types, file.options.mark, opened.usual_mark)
 
     def inputs(block: pd.DataFrame) -> pd.DataFrame:
-        return typist.type(block.iloc[:, : len(names)].set_axis(names, axis=1))
+        return block.iloc[:, : len(names)].set_axis(names, axis=1)
+
+    def again() -> Iterator[pd.DataFrame]:
+        yield from map(inputs, opened.blocks())
 
     def typed() -> Iterator[pd.DataFrame]:
+        others = again()  # a later row may settle a doubt, as it would in a table that is read whole
         for block in opened.blocks():
-            done = inputs(block)
-            if typist.doubt:  # a later row may settle it, as it would in a table that is read whole
-                for other in opened.blocks():
-                    inputs(other)
-                    if not typist.doubt:
-                        break
-                done = typist.type_all(block.iloc[:, : len(names)].set_axis(names, axis=1))
-            loose = [n for n in preprocessing.categories if not isinstance(done.dtypes[n], pd.StringDtype)]
+            done = typist.type(inputs(block), others)
+            loose = [
+                n for n in preprocessing.of_kind("category") if not isinstance(done.dtypes[n], pd.StringDtype)
+            ]
             done = done.astype(dict.fromkeys(loose, object))  # so that joining blocks casts none
             yield done.assign(
                 **{KEPT + n: as_cells(block.iloc[:, len(names) + p]) for p, n in enumerate(keep)}
             )
 
-    count, unseen = 0, UnseenValues(preprocessing)
+    count = 0
     for block in _evenly(typed(), rows):
-        unseen.count(block)
         yield block.set_axis(range(count, count + len(block)))
         count += len(block)
     if not count:
         raise InputError(f"{file} has no rows of data. Check that it is the right file.")
-    for warning in (*file.notes.values(), *typist.notes(), *unseen.warnings()):
+    for warning in (*file.notes.values(), *typist.notes()):
         warn(warning)
 
 
@@ -97,6 +94,10 @@ def _open(file: File, matcher: Matcher, image_shape: Shape | None) -> _Opened:
         names = parquet_names(file)
         needed = [names[place] for place in matcher.in_names(names)]
         return _Opened(where, lambda: parquet_blocks(file, needed))
+    if file.format == "jsonl":
+        records = read_json_lines(file)
+        found = records.iloc[:, matcher.in_names(list(records.columns))]
+        return _Opened(f"{file}, line", lambda: [found])
     if file.format == "arff":
         table = read_arff(file)
         places: list[int] | None = matcher.in_names(list(table.columns))
@@ -130,7 +131,7 @@ def _open_sheet(file: File, matcher: Matcher) -> _Opened:
                 file.notes.setdefault("blank", f"Empty rows, such as line {blank[0]}, get a prediction too.")
             yield (without_header(block, layout.header) if layout.header else block).iloc[:, places]
 
-    return _Opened(f"{sheet.source}, line", blocks, sheet.wary)
+    return _Opened(f"{sheet.source}, line", blocks, sheet.usual_mark)
 
 
 def _evenly(blocks: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:

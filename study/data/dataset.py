@@ -1,7 +1,6 @@
 """A table with a target, and the fingerprint that tells it from every other."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -9,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from boundlab.models.errors import LayoutError
-from boundlab.models.tabular.columns import is_identifier, is_row_number
+from boundlab.models.tabular import roles
+from boundlab.models.tabular.columns import is_identifier, is_row_number, numeric_blocks, row_numbers
+from boundlab.models.tabular.encoders.base import Task
 from boundlab.models.tabular.fingerprint import fingerprint
-from boundlab.models.tabular.preprocessing import Preprocessing, row_numbers
 from boundlab.models.tabular.reading import Reading
 from study.data.catalogue import Entry
-from study.data.contents import Contents
-from study.data.labels import read_labels
+from study.data.labels import Labels, read_labels
 from study.data.options import FileOptions
-from study.data.tables import typed
+from study.data.tables import Contents
 from study.errors import InputError
 
 
@@ -26,6 +25,7 @@ class Description:
     """All that planning needs to know of a data set. `classes` counts the target's distinct values.
 
     `numbered` says that a classifier will leave out a column of row numbers, which earlier releases kept.
+    `worded` says that it will read free text of no stated type, which their studies did not.
     `axes` names the input and the target, with their units, where there is one input.
     """
 
@@ -38,6 +38,7 @@ class Description:
     test_rows: int | None = None
     numbered: bool = field(default=False, repr=False)
     axes: tuple[str, str] | None = field(default=None, repr=False, compare=False)
+    worded: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,6 @@ class Dataset:
         target_position: The target's place among the table's columns.
         options: What the user said about the file.
         kinds: Whether each input is a number, category, text or date, or is left out.
-        guesses: How many of the notes are about reading. The others are about learning.
     """
 
     description: Description
@@ -62,13 +62,12 @@ class Dataset:
     reading: Reading = field(default_factory=Reading)
     options: FileOptions = field(default_factory=FileOptions)
     kinds: dict[str, str] = field(default_factory=dict)
-    guesses: int = 0
 
     @classmethod
     def of(
         cls,
         name: str,
-        source: pd.DataFrame | Contents,
+        table: pd.DataFrame,
         target: str | None = None,
         entry: Entry | None = None,
         *,
@@ -76,38 +75,50 @@ class Dataset:
     ) -> Self:
         """Take the named column, or else the last, as the target: `classes`, or else a quantity."""
         entry = entry or Entry()
-        options = FileOptions(**entry.stated)
-        contents = source if isinstance(source, Contents) else Contents(source.reset_index(drop=True))
-        if contents.target is None:
-            contents = typed(contents, name, options, target, classes=classes)
-        assert contents.target
-        table, notes, reading, (position, cells) = (
-            contents.table,
-            [*contents.notes],
-            contents.reading,
-            contents.target,
-        )
-        target = str(cells.name)
-        labels = read_labels(table[target], cells, classes=classes)
+        contents = Contents.of_frame(table).typed(name, entry, target, classes=classes)
+        return cls.of_contents(name, contents, entry, classes=classes)
+
+    @classmethod
+    def of_contents(
+        cls, name: str, contents: Contents, entry: Entry, *, classes: bool, learnt_from: bool = True
+    ) -> Self:
+        """Take a typed table. Only one that is `learnt_from` gets notes on how its columns will be used."""
+        table, notes, reading = contents.table.reset_index(drop=True), [*contents.notes], contents.reading
+        position, cells = contents.target or (None, None)
+        if cells is None:
+            targets, zeros = [], pd.Series(0, table.index)
+            labels = Labels(zeros, zeros, [])
+        else:
+            targets, labels = [cells.name], read_labels(table[cells.name], cells, classes=classes)
         if labels.values.empty:
-            raise InputError(f"the target {target!r} of {name} is empty. Name another with --target.")
+            raise InputError(f"the target {targets[0]!r} of {name} is empty. Name another with --target.")
         if len(labels.values) < len(table):
             table = table.loc[labels.values.index].reset_index(drop=True)
         _refuse_infinities(name, table)
-        inputs = table.drop(columns=target).copy()  # the copy joins the columns into a few blocks
+        inputs = table.drop(columns=targets).copy()  # the copy joins the columns into a few blocks
         if (entry.rows or len(inputs), entry.columns or inputs.shape[1]) != inputs.shape:
             notes.append(f"This is not the size of the known {name}, so it is taken as a plain table.")
-            entry = Entry()
+            entry = Entry(**entry.stated)
         _check_layout(name, inputs, entry)
-        # Of plain measurements there is nothing to say, so one of them stands for all, which saves time.
-        special = inputs.iloc[:, :0] if entry.image_shape else inputs.drop(columns=_measurements(inputs)[1:])
-        guessed = special.drop(columns=list(reading.types), errors="ignore")
         overruled = {  # the types that the values do not show
             column: kind
             for column, kind in reading.types.items()
-            if column in inputs and column.casefold() in {stated.casefold() for stated in options.types}
-            if kind == "text" or is_identifier(inputs[column]) or is_row_number(inputs[column])
+            if column in inputs
+            if kind.partition(":")[0] not in ("number", "category", "date")
+            or is_identifier(inputs[column])
+            or is_row_number(inputs[column])
         }
+        kinds, numbered = dict.fromkeys(inputs.columns, "number") if learnt_from else {}, False
+        if learnt_from and not entry.image_shape:  # this decides nothing: each model goes by its own rows
+            found = roles.Roles.of(inputs, Task(reading, classes))
+            kinds = {column: found.kinds.get(column, "left out") for column in kinds}
+            numbered = classes and bool(
+                row_numbers(inputs.drop(columns=list(reading.types), errors="ignore"))
+            )
+            notes += roles.sentences(found.findings)
+            if {roles.IDENTIFIER, roles.ROW_NUMBER, roles.NUMERIC_TEXT} & found.findings.keys():
+                notes.append("To use a column that is left out, state its type with --type COLUMN=TYPE.")
+        axes = [reading.with_unit(column) for column in [*inputs.columns[:2], *targets]]
         description = Description(
             name,
             fingerprint([*(column for _, column in inputs.items()), labels.values], overruled),
@@ -116,62 +127,33 @@ class Dataset:
             classes=labels.values.nunique(),
             image_shape=entry.image_shape,
             test_rows=entry.test_rows,
-            numbered=classes and bool(row_numbers(guessed)),
-            axes=(reading.with_unit(inputs.columns[0]), reading.with_unit(target))
-            if inputs.shape[1] == 1
-            else None,
+            numbered=numbered,
+            axes=(axes[0], axes[1]) if targets and len(axes) == 2 else None,
+            worded=any(kind == "text" and column not in reading.types for column, kind in kinds.items()),
         )
-        roles, guesses = None, len(notes)
-        if not entry.image_shape:  # this decides nothing: each model goes by its own rows
-            roles = Preprocessing.fit(
-                special, keep_row_numbers=not classes, reading=reading, vocabulary=False
-            )
-            notes += roles.notes()
-            if {"identifier", "row number", "numeric text"} & roles.findings.keys():
-                notes.append("To use a column that is left out, state its type with --type COLUMN=TYPE.")
-        kinds = {column: roles.kind(column) if roles and column in special else "number" for column in inputs}
         warnings, shown = (*contents.warnings, *labels.warnings), labels.shown.reset_index(drop=True)
-        return cls(
-            description, inputs, shown, tuple(notes), warnings, position, reading, options, kinds, guesses
-        )
+        options = FileOptions(**entry.stated)
+        return cls(description, inputs, shown, tuple(notes), warnings, position, reading, options, kinds)
 
     def introduction(self) -> str:
         """Say how the table was read."""
         data = self.description
-        size = f"{data.name}: {data.rows:,} rows, {data.columns:,} inputs, target {self.target.name!r}."
+        rest = "columns" if self.target.name is None else f"inputs, target {self.target.name!r}"
+        size = f"{data.name}: {data.rows:,} rows, {data.columns:,} {rest}."
         return " ".join([size, *self.warnings, *self.notes])
 
     def check_inputs(self) -> None:
         """Refuse a table that has only identifiers and empty columns to learn from."""
-        stated = self.reading.types
-        if all(c.isna().all() or (n not in stated and is_identifier(c)) for n, c in self.inputs.items()):
+        kept = {*self.reading.types, *(name for name, kind in self.kinds.items() if kind == "text")}
+        if all(c.isna().all() or (n not in kept and is_identifier(c)) for n, c in self.inputs.items()):
             raise InputError(
                 f"{self.description.name} has no inputs but identifiers and empty columns, such as "
                 f"{self.inputs.columns[0]!r}. Add columns that describe each row."
             )
 
 
-def _measurements(inputs: pd.DataFrame) -> list[str]:
-    """Name the columns of numbers that vary, have no gap, and cannot be identifiers."""
-    found = []
-    for names, values in _numbers(inputs):
-        head = np.sort(values[: len(values) // 8 + 10], axis=0)
-        fractional, repeats = (head != np.floor(head)).any(0), (head[1:] == head[:-1]).sum(0)
-        plain = (values.min(0) < values.max(0)) & (fractional | (repeats > len(values) / 10 + 1))
-        found += names[plain].tolist()
-    return found
-
-
-def _numbers(table: pd.DataFrame) -> Iterator[tuple[pd.Index, np.ndarray]]:
-    """Yield the names and values of the numeric columns, a few at a time."""
-    places = [place for place, kind in enumerate(table.dtypes) if kind.kind in "biuf"]
-    for start in range(0, len(places), step := 2**22 // len(table) + 1):
-        part = table.iloc[:, places[start : start + step]]
-        yield part.columns, part.to_numpy(np.float64, na_value=np.nan)
-
-
 def _refuse_infinities(name: str, table: pd.DataFrame) -> None:
-    for names, values in _numbers(table.loc[:, [kind.kind == "f" for kind in table.dtypes]]):
+    for names, values in numeric_blocks(table.loc[:, [kind.kind == "f" for kind in table.dtypes]]):
         if np.isinf(values).any():
             place, row = np.argwhere(np.isinf(values.T))[0]
             raise InputError(

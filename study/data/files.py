@@ -3,27 +3,29 @@
 import codecs
 import gzip
 import io
+import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 from boundlab.models.errors import shown
-from study.data.encoding import encoding_of
 from study.data.limits import LONGEST_LINE, check_size
 from study.data.options import FileOptions
 from study.errors import InputError
 
 _CHUNK = 2**22
-_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".jsonl", ".npy", ".zip", ".bz2", ".xz")
+_OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".npy", ".zip", ".bz2", ".xz")
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".npz": "npz"}
+_FORMATS |= dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl")
+_BEARS_ON = {"sheet": ["xlsx"], "header": ["xlsx", "delimited"], "lines": ["xlsx", "delimited"]}
 SUFFIXES = (*_FORMATS, ".arff", ".csv", ".tsv", ".txt", ".data", ".dat", ".gz", *_OTHER_FORMATS)
 """A source that ends in one of these is a file, not a name."""
 
-_FORMATS_ADVICE = "CSV, TSV, Parquet, xlsx, ARFF or npz. Save it in one of those formats."
+_FORMATS_ADVICE = "CSV, TSV, JSON Lines, Parquet, xlsx, ARFF or npz. Save it in one of those formats."
 
 
 class File:
@@ -36,6 +38,11 @@ class File:
         self.path, self.options, self.whole = path, options or FileOptions(), whole
         self.notes: dict[str, str] = {}
         self._piped: bytes | None = None
+        for name in self.options.stated:
+            if self.format not in _BEARS_ON.get(name, [self.format]):
+                raise InputError(
+                    f"--{name} has no bearing on {self}, which is {self.format}. Drop the option."
+                )
 
     def __str__(self) -> str:
         return str(self.path)
@@ -74,8 +81,7 @@ class File:
         """The codec of its text."""
         if self.options.encoding:
             return codecs.lookup(self.options.encoding).name
-        if not (found := encoding_of(self._survey[0])):
-            raise InputError(f"{self} has NUL bytes, so it is not text, nor any of {_FORMATS_ADVICE}")
+        found = encoding_of(self._survey[0])
         if not found.startswith("utf"):
             line = next((line for line in self._survey[0].splitlines() if not line.isascii()), b"")
             self.notes["encoding"] = (
@@ -91,7 +97,7 @@ class File:
 
     @cached_property
     def format(self) -> str:
-        """Return parquet, xlsx, npz, arff or delimited, going by its content before its name."""
+        """Return parquet, xlsx, npz, arff, jsonl or delimited, going by its content before its name."""
         if os.path.isdir(self.path) and any(self.path.rglob("*.parquet")):  # noqa: PTH112 (long names raise)
             return "parquet"
         with self.binary() as stream:
@@ -109,6 +115,8 @@ class File:
         elif suffix not in _OTHER_FORMATS and suffix != ".npz":
             lines = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").lower().splitlines()
             first = next((line.strip() for line in lines if line.strip()[:1] not in (b"", b"%")), b"")
+            if _FORMATS.get(suffix) == "jsonl" or first.replace(b" ", b"").startswith(b'{"'):
+                return "jsonl"
             return "arff" if suffix == ".arff" or first.startswith(b"@relation") else "delimited"
         raise InputError(f"{self} is not {_FORMATS_ADVICE}")
 
@@ -127,6 +135,18 @@ class File:
                 if self.whole:
                     check_size(self, lines - 1, unpacked=size)
         return sample, lines
+
+
+def encoding_of(sample: bytes) -> str:
+    """Return the first codec that reads some text: the form of Unicode that it opens in, or Windows-1252.
+
+    The letters are no guide: a short sample passes for almost any code page. utf-8 leaves a BOM in.
+    """
+    for codec in (json.detect_encoding(sample).removesuffix("-sig"), "cp1252"):
+        with suppress(UnicodeError):
+            codecs.getincrementaldecoder(codec)().decode(sample, final=codec == "utf-8")
+            return codec
+    return "latin-1"
 
 
 def _rest_of_line(stream: IO[bytes], chunk: bytes) -> bytes:

@@ -8,8 +8,7 @@ import pandas as pd
 
 from boundlab.models.tabular.cells import is_number
 from boundlab.models.tabular.date_text import is_date_text
-from study.data.contents import Contents
-from study.data.formats.sheet import Body, Row, Sheet
+from study.data.formats.sheet import Body, NotPlainError, Row, Sheet
 from study.data.limits import check_size
 from study.data.options import FileOptions
 from study.data.rows import filled, units_row, without_footer, without_header
@@ -42,12 +41,14 @@ class Layout:
         while len(header) > width and not header[-1]:
             header = header[:-1]
         least = least if 1 < least < len(header) and any(len(c) > least for _, c in rows) else len(header)
+        # Where the last column may be empty, a row with one empty cell too many may have been shifted.
+        shifts = any(len(cells) == width >= len(header) and not cells[len(header) - 1] for _, cells in rows)
+        body = Body(line, len(header), least, most=width if shifts else Body.most)
         if span := options.span:
-            return cls(Body(max(line, span[0] - 1), len(header), least, span[1]), header)
-        warning = units_row(rows)
-        return cls(
-            Body(rows[0][0] if warning else line, len(header), least), header, [warning] if warning else []
-        )
+            return cls(replace(body, after=max(line, span[0] - 1), last=span[1]), header)
+        if warning := units_row(rows):
+            return cls(replace(body, after=rows[0][0]), header, [warning])
+        return cls(body, header)
 
     @classmethod
     def headless(cls, after: int, width: int, options: FileOptions) -> "Layout":
@@ -56,19 +57,29 @@ class Layout:
         return cls(Body(max(after, first - 1), width, width, last))
 
 
-def table_in(sheet: Sheet, options: FileOptions, lines: int = 0, target: str | None = None) -> Contents:
-    """Return the table's cells, with line numbers for an index. Plain numbers may be read already."""
+def table_in(
+    sheet: Sheet, options: FileOptions, lines: int = 0, target: str | None = None
+) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """Return the table's cells, with line numbers for an index, and the notes and warnings about them.
+
+    Plain numbers may be read already.
+    """
     source, notes = sheet.source, list(sheet.notes)
-    if sheet.regularity[1] < 2:
-        raise InputError(f"{source} holds no table. Separate its columns with commas, semicolons or tabs.")
+    if not sheet.head:
+        raise InputError(f"{source} holds no table. Check that it is the right file.")
     check_size(source, lines - 1, sheet.regularity[1] - 1)
     layout = _find(sheet, options, notes)
     body, header = layout.body, layout.header
     texts = [*options.types, target or ""]
     careful = options.lines or options.decimal or (options.drop and not target)
-    quick = None if careful else _quick(sheet, layout, texts)
-    blocks = [quick] if quick is not None else sheet.blocks(body)
-    blocks = list(blocks if options.span else without_footer(blocks, layout.warnings.append))
+    try:
+        blocks = list(
+            sheet.blocks(body if careful else replace(body, numeric=_numeric(sheet, layout, texts)))
+        )
+    except NotPlainError:
+        blocks = list(sheet.blocks(body))
+    if blocks and not options.span and body.width > 1:
+        blocks = list(without_footer([pd.concat(blocks)], layout.warnings.append))
     cells = pd.concat(blocks) if blocks else pd.DataFrame()
     if not (kept := filled(cells)).all():
         cells = cells[kept]
@@ -91,14 +102,14 @@ def table_in(sheet: Sheet, options: FileOptions, lines: int = 0, target: str | N
     ):
         cells = cells.iloc[:, 1:]
         notes.append("Left out the unnamed first column, which numbers the rows. To keep it, give it a name.")
-    return Contents(cells, notes, layout.warnings, where=f"{source}, line", written=True, wary=sheet.wary)
+    return cells, notes, layout.warnings
 
 
 def _find(sheet: Sheet, options: FileOptions, notes: list[str]) -> Layout:
     if options.header:
         return Layout.below(sheet, options.header, header_at(sheet, options.header), options)
     width = sheet.regularity[1]
-    skipped = [line for line, _ in titles(sheet.head, width)]
+    skipped = [line for line, _ in titles(sheet.head, width)] if width > 1 else []
     rows = sheet.head[len(skipped) :]
     if not rows:
         raise InputError(f"{sheet.source} has no rows of data. Check that it is the right file.")
@@ -127,22 +138,26 @@ def header_at(sheet: Sheet, line: int) -> list[str]:
     return cells
 
 
-def _quick(sheet: Sheet, layout: Layout, texts: Collection[str]) -> pd.DataFrame | None:
-    """Let the parser read the columns whose first cells are plain numbers, but not the labels."""
+def _numeric(sheet: Sheet, layout: Layout, texts: Collection[str]) -> frozenset[int]:
+    """Return the places of the columns whose first cells are plain numbers, but not of the labels."""
     body, header = layout.body, layout.header
     rows = [cells for line, cells in sheet.head if line > body.after][: _SAMPLED_CELLS // body.width + 2]
-    if sheet.wary or not header or not all(header) or any(len(cells) != body.width for cells in rows):
-        return None
+    if (
+        sheet.usual_mark == ","
+        or not header
+        or not all(header)
+        or any(len(cells) != body.width for cells in rows)
+    ):
+        return frozenset()
     if any("," in cell and is_number(cell, dressed=True) for cells in rows for cell in cells):
-        return None
+        return frozenset()
     kept = {name.strip().casefold() for name in texts}
-    numeric = {
+    return frozenset(
         place
         for place, column in enumerate(zip(*rows, strict=True))
         if place < body.width - 1 and header[place].casefold() not in kept
         if all(cell in ("", "NA") or is_number(cell) for cell in column)
-    }
-    return sheet.quick(body, numeric)
+    )
 
 
 def titles(head: list[Row], width: int) -> list[Row]:

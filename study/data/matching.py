@@ -22,10 +22,14 @@ class Matcher:
     def __init__(
         self, preprocessing: Preprocessing, source: str, target: int | None, keep: Sequence[str] = ()
     ) -> None:
-        self._needed, self._numeric, self._keep = preprocessing.columns, set(preprocessing.numeric), keep
+        self._needed, self._numeric, self._keep = (
+            preprocessing.columns,
+            set(preprocessing.of_kind("number")),
+            keep,
+        )
         self._layout = preprocessing.reading.layout or preprocessing.layout
         self._source, self._target = source, target
-        if not self._layout and not preprocessing.categories:  # an earlier release stored none
+        if not self._layout and not preprocessing.of_kind("category"):  # an earlier release stored none
             self._layout = self._needed
         names = unnamed(len(self._layout) + 1)
         spare = set(names) - set(self._layout)

@@ -9,8 +9,6 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError, fie
 
 from study.errors import InputError, unknown
 
-_TYPES = ("number", "category", "text", "date")
-
 
 class FileOptions(BaseModel):
     """The options of every command that reads a table. docs/reference/data.md describes them."""
@@ -34,8 +32,11 @@ class FileOptions(BaseModel):
     @classmethod
     def _known_types(cls, types: dict[str, str]) -> dict[str, str]:
         for kind in types.values():
-            if kind not in _TYPES and not re.fullmatch("date:(.*%.*|(day|month)-first)", kind):
-                raise ValueError(unknown("type", kind, [*_TYPES, "date:FORMAT"]))
+            from boundlab.models.tabular.encoders.base import encoder_kinds  # late, since it brings pandas
+
+            known = encoder_kinds().keys() - {"gaps"}
+            if kind not in known and not re.fullmatch("date:(.*%.*|(day|month)-first)", kind):
+                raise ValueError(unknown("type", kind, [*known, "date:FORMAT"]))
         return types
 
     @field_validator("encoding")

@@ -2,18 +2,19 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+from boundlab.models.errors import find_column
 from study.data.catalogue import Entry, built_in_entries
-from study.data.contents import Contents
 from study.data.dataset import Dataset, Description
-from study.data.download import DownloadError, cached_path, download, with_one_target
+from study.data.download import DownloadError, cached_path, download, recorded_targets
 from study.data.files import SUFFIXES
 from study.data.options import FileOptions
-from study.data.tables import read_contents
+from study.data.tables import Contents
 from study.errors import InputError, unknown
 
 
@@ -21,7 +22,7 @@ from study.errors import InputError, unknown
 class Sources:
     """Where data is looked for. `entries` are a study file's own, and `options` overrule those.
 
-    `classes` says that the target holds labels. `Schema` explains `words` and `literal`.
+    `classes` says that the target holds labels.
     """
 
     folder: Path | None = None
@@ -30,8 +31,6 @@ class Sources:
     image_shape: tuple[int, int, int] | None = None
     classes: bool = True
     options: FileOptions = field(default_factory=FileOptions)
-    words: bool = False
-    literal: bool = False
 
     def __post_init__(self) -> None:
         if self.folder and not os.path.isdir(self.folder):  # noqa: PTH112 (Path.is_dir raises for long names)
@@ -39,48 +38,43 @@ class Sources:
                 f"the data folder {self.folder} does not exist. Check --data-dir and BOUNDLAB_DATA_DIR."
             )
 
-    def load(self, source: str) -> Dataset:
-        """Return the data set, downloading it if need be."""
-        entry, path = self._entry(source), self._path(source)
-        stated, options = self.image_shape or entry.image_shape, self.options.over(entry)
-        if path is None and entry.embedded:
-            from sklearn import datasets
+    def load(self, source: Any, *, needs: Collection[str] | None = None, labelled: bool = True) -> Dataset:
+        """Return the data set that a name, a path or a DataFrame holds, downloading it if need be.
 
-            contents = Contents(getattr(datasets, entry.embedded)(as_frame=True).frame)
-        else:
-            try:
-                path = path or download(self._remote(source))
-            except DownloadError as error:
-                raise InputError(self._explain(source, error)) from None
-            flags = {"classes": self.classes, "literal": self.literal, "words": self.words}
-            contents = read_contents(path, stated, options, self.target, **flags)
-            contents = with_one_target(contents, path, name_of(source), self.target)
-        known = {
-            "image_shape": stated or contents.image_shape,
-            "test_rows": entry.test_rows or contents.test_rows,
-        }
-        entry = entry.model_copy(update=known | options.stated)
-        return Dataset.of(name_of(source), contents, self.target, entry, classes=self.classes)
+        Args:
+            needs: The columns that must be readable, beside the target and those with a stated type. Any
+                other that is not stays text or is left aside. By default a model is to learn from them all.
+            labelled: Whether it has a target. If not, every row gets the label 0, under no name.
+        """
+        name, contents, entry = self._read(source, needs, labelled)
+        return Dataset.of_contents(name, contents, entry, classes=self.classes, learnt_from=needs is None)
 
-    def load_again(self, source: str, fingerprint: str) -> Dataset:
+    def load_again(
+        self, source: Any, fingerprint: str, *, needs: Collection[str] | None = None, labelled: bool = True
+    ) -> Dataset:
         """Return the table behind a stored result, read as it was then if that differs."""
-        dataset = self.load(source)
+        dataset = self.load(source, needs=needs, labelled=labelled)
         if dataset.description.fingerprint == fingerprint:
             return dataset
-        for classes, literal in ((self.classes, True), (not self.classes, False), (not self.classes, True)):
+        for classes in (
+            self.classes,
+            not self.classes,
+        ):  # labels were once read as quantities, and the reverse
             with suppress(InputError):
-                earlier = replace(self, classes=classes, literal=literal).load(source)
-                if earlier.description.fingerprint == fingerprint:
-                    break
-        else:
-            return dataset
-        if classes or not self.classes:  # a regression may have run on a classifier's reading of the target
-            return earlier
-        warning = (
-            f"The result counts {earlier.description.classes} classes, where the labels as typed are "
-            f"{dataset.description.classes}: some were merged, changed or left out. Compute it again."
-        )
-        return replace(earlier, warnings=(warning, *earlier.warnings))
+                name, contents, entry = replace(self, classes=classes)._read(source, needs, labelled)
+                for each in (contents, contents.as_first_released()):
+                    earlier = Dataset.of_contents(name, each, entry, classes=classes)
+                    if earlier.description.fingerprint != fingerprint:
+                        continue
+                    if classes or not self.classes:
+                        return earlier
+                    warning = (
+                        f"The result counts {earlier.description.classes} classes, where the labels as typed "
+                        f"are {dataset.description.classes}: some were merged, changed or left out. "
+                        "Compute it again."
+                    )
+                    return replace(earlier, warnings=(warning, *earlier.warnings))
+        return dataset
 
     def describe(self, source: str) -> Description:
         """Describe the data set, from its entry if that saves a download."""
@@ -89,6 +83,60 @@ class Sources:
             size = (entry.rows, entry.columns, entry.classes or entry.rows)
             return Description(source, source, *size, entry.image_shape, entry.test_rows)
         return self.load(source).description
+
+    def _read(
+        self, source: Any, needs: Collection[str] | None, labelled: bool
+    ) -> tuple[str, Contents, Entry]:
+        """Return a source's name, its typed table, and all that is known of it."""
+        source = str(source) if isinstance(source, os.PathLike) else source
+        name, entry = (
+            (name_of(source), self._entry(source)) if isinstance(source, str) else ("table", Entry())
+        )
+        shape, options, path = self.image_shape or entry.image_shape, self.options.over(entry), None
+        if not isinstance(source, str):
+            contents = Contents.of_frame(source)
+        elif (path := self._path(source)) is None and entry.embedded:
+            from sklearn import datasets
+
+            contents = Contents(getattr(datasets, entry.embedded)(as_frame=True).frame)
+        else:
+            try:
+                path = path or download(self._remote(source))
+            except DownloadError as error:
+                raise InputError(self._explain(source, error)) from None
+            contents = Contents.of_file(path, options, self.target, shape)
+            contents = self._with_one_target(contents, path, name) if labelled else contents
+        contents = contents.typed(
+            str(path or name), options, self.target, classes=self.classes, needs=needs, labelled=labelled
+        )
+        known = {
+            "image_shape": shape or contents.image_shape,
+            "test_rows": entry.test_rows or contents.test_rows,
+        }
+        return name, contents, entry.model_copy(update=known | options.stated)
+
+    def _with_one_target(self, contents: Contents, path: Path, name: str) -> Contents:
+        """Keep OpenML's other targets out of the inputs."""
+        single, note = {str(entry.openml) for entry in built_in_entries().values()}, None
+        if path == cached_path(path.stem) and path.stem not in single and recorded_targets(path) is None:
+            try:
+                download(path.stem)
+            except DownloadError as error:
+                note = f"If {name} has several targets, the others are among the inputs: {error}."
+        targets, others = recorded_targets(path), []
+        if targets == [] and self.target is None:
+            note = "OpenML names no target, so the last column is taken. Name another with --target."
+        elif targets and len(targets) > 1:
+            if self.target is None:
+                raise InputError(
+                    f"{name} has {len(targets)} targets: {', '.join(map(repr, targets))}. Choose one with "
+                    "--target, and the others are left out of the inputs."
+                )
+            chosen = find_column(name, list(contents.table.columns), self.target, "--target")
+            others = [column for column in targets if column != chosen]
+            note = f"Left out of the inputs, as OpenML's targets: {', '.join(map(repr, others))}."
+        notes = [*contents.notes, *filter(None, [note])]
+        return replace(contents, table=contents.table.drop(columns=others), notes=notes)
 
     def _entry(self, source: str) -> Entry:
         # A file of the user's is not the known data set, even if it has that name.

@@ -48,6 +48,8 @@ def plan_runs(study: Study, data: Description, grid: Iterable[Settings], *, chec
     table = [data.fingerprint, data.image_shape, data.test_rows, key_of(study.family_name)]
     if data.numbered:  # stages that were stored without this learnt from the row numbers
         table.append("no row numbers")
+    if data.worded:  # stages that were stored without this did not read the free text
+        table.append("free text")
     for settings in grid:
         if check:
             family.check_run(data, settings)

@@ -176,7 +176,7 @@ class RunTable:
             "prior": run.prior or "",
             "priors_behind": str(priors),
             "runs_behind": str(runs),
-            "revision": str(self.family.revision + run.data.numbered),
+            "revision": str(self.family.revision + run.data.numbered + run.data.worded),
             "stages": " ".join(run.whole or run.keys),
             "command": self.study.commands.get(run.data.name, ""),
             **({"axes": json.dumps(run.data.axes)} if run.data.axes else {}),

@@ -15,7 +15,6 @@ from boundlab.models.claims.judging import contradictions
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import LayoutError, listed
 from boundlab.models.tabular.columns import label_codes
-from boundlab.models.tabular.diagnostics import UnseenValues
 from boundlab.models.tabular.fingerprint import row_marks
 from boundlab.models.tabular.new_rows import Typist
 from study.bundles.base import decoding, describe_classes, labels_of
@@ -53,10 +52,9 @@ def audit_table(sources: Sources, source: str, chosen: AuditOptions, asked: Clai
 def _load(sources: Sources, source: str, as_typed: list[str | None]) -> Dataset:
     types = FileOptions(types=dict.fromkeys(filter(None, as_typed), "category"))
     try:
-        dataset = replace(sources, options=sources.options.over(types)).load(source)
+        dataset = replace(sources, options=sources.options.over(types)).load(source, needs=())
     except LayoutError as error:
         raise InputError(str(error).replace("--type column", "column")) from None
-    dataset = replace(dataset, notes=dataset.notes[: dataset.guesses])  # nothing learns from its columns
     _log.info(dataset.introduction())
     return dataset
 
@@ -74,13 +72,8 @@ def _of_bundle(sources: Sources, source: str, folder: Path, asked: ClaimOptions)
         )
     sources = replace(sources, target=sources.target or then["target"])
     dataset = _load(sources, source, [*preprocessing.columns, *asked.by, asked.group])
-    typist, unseen = (
-        Typist(preprocessing, f"{source}, data row", decimal=sources.options.mark),
-        UnseenValues(preprocessing),
-    )
-    unseen.count(
-        table := typist.type_all(dataset.inputs[preprocessing.columns].set_axis(dataset.inputs.index + 1))
-    )
+    typist = Typist(preprocessing, f"{source}, data row", decimal=sources.options.mark)
+    table = typist.type(dataset.inputs[preprocessing.columns].set_axis(dataset.inputs.index + 1))
     (truth, labels), known = labels_of(dataset), label_codes(dataset.target, then["labels"]).astype(np.int64)
     if (known < 0).all():
         raise InputError(
@@ -107,7 +100,7 @@ def _of_bundle(sources: Sources, source: str, folder: Path, asked: ClaimOptions)
             f"--require needs rows of all of the model's labels, and {source} lacks some. Bring more rows."
         )
     answers = Answers.of(scores, requirement) if requirement else Answers(places[said])
-    warnings += [*dataset.warnings, *typist.notes(), *unseen.warnings()]
+    warnings += [*dataset.warnings, *typist.notes()]
     result = audit_answers(dataset.inputs, truth, answers, asked, describe_classes(dataset), warnings, rows)
 
     by = [name for name in model.summary_.get("subgroups", {}) if name in dataset.inputs]

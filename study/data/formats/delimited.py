@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from study.data.files import File
-from study.data.formats.sheet import HEAD_ROWS, Body, Row, Sheet, block_of, frame_of, is_remark
+from study.data.formats.sheet import HEAD_ROWS, Body, NotPlainError, Row, Sheet, block_of, frame_of, is_remark
 from study.data.limits import MOST_CHARACTERS
 from study.errors import InputError
 
@@ -32,9 +32,9 @@ def delimited_sheets(file: File) -> list[Sheet]:
     with file.text() as stream:
         lines = stream.readlines(_HEAD)
         lines += islice(stream, max(0, 20 - len(lines)))
-    if any("\0" in line for line in lines):
+    if line := next((number for number, line in enumerate(lines, 1) if "\0" in line), None):
         raise InputError(
-            f"{file} is not text: it has NUL bytes. If it is, name its encoding with --encoding."
+            f"{file} is not text: line {line} has a NUL byte. Remove it, or name the file's --encoding."
         )
     hint = int(bool(lines and re.fullmatch(r'"?sep=."?\s*', lines[0])))  # for Excel
     sheets: list[Sheet] = []
@@ -46,8 +46,8 @@ def delimited_sheets(file: File) -> list[Sheet]:
             with suppress(InputError):  # reading the blocks will say it, if this is the delimiter
                 rows = _rows(lines[hint:], hint, delimiter, file, _quotes(lines, delimiter))
                 head.extend(islice((row for row in rows if any(row[1])), HEAD_ROWS))
-            readers = partial(_blocks, file, delimiter, hint), partial(_quick, file, delimiter)
-            sheets.append(Sheet(str(file), head, *readers, wary=delimiter == ";"))
+            blocks = partial(_blocks, file, delimiter, hint)
+            sheets.append(Sheet(str(file), head, blocks, "," if delimiter == ";" else "."))
             if delimiter == " " and sheets[-1].regularity[0] < max(2, 0.9 * (len(head) - 1)):
                 sheets.pop()  # prose, or a single column
     return sorted(sheets, key=lambda sheet: -sheet.regularity[0])
@@ -63,18 +63,22 @@ def _blocks(file: File, delimiter: str, hint: int, body: Body) -> Iterator[pd.Da
     remark: Row | None = None  # a short line, which only others of its kind may follow
     with file.text() as stream:
         done = sum(1 for _ in islice(stream, max(hint, body.after)))
-        while done < body.last and (lines := stream.readlines(max(_BLOCK, 500 * body.width))):
+        size = max(_BLOCK, (5000 if body.numeric else 500) * body.width)
+        while done < body.last and (lines := stream.readlines(size)):
             lines = lines[: body.last - done]
             if not (quotes := _quotes(lines, delimiter)):
                 file.notes["quotes"] = "Some quotes are not closed on their line, so all are read as text."
-            block, end = None if remark else _plain(lines, done, delimiter, body.width), done + len(lines)
+            block, end = None if remark else _quickly(lines, done, delimiter, body), done + len(lines)
+            if block is None and body.numeric:
+                raise NotPlainError
             if block is None:
                 rows = []
                 for row in _rows(chain(lines, stream), done, delimiter, file, quotes):
                     line, cells = row
+                    ragged = not body.least <= len(cells) <= body.most or any(cells[body.width :])
                     if any(cells) and len(cells) < body.least and is_remark(cells + [""] * body.width):
                         remark = remark or row
-                    elif any(cells) and (remark or len(cells) < body.least or any(cells[body.width :])):
+                    elif any(cells) and (remark or ragged):
                         line, cells = remark or row
                         raise InputError(
                             f"{file}, line {line}: {len(cells)} cells where the table has {body.width}. "
@@ -92,65 +96,36 @@ def _blocks(file: File, delimiter: str, hint: int, body: Body) -> Iterator[pd.Da
                 yield block
 
 
-def _parse(content: bytes, delimiter: str, kinds: list[pa.DataType]) -> pa.Table | None:
+def _quickly(lines: list[str], done: int, delimiter: str, body: Body) -> pd.DataFrame | None:
     """Do what `_rows` does, many times faster, if each line is one whole row."""
-    quoted, names = b'"' in content, list(map(str, range(len(kinds))))
-    last = content[content.rfind(b"\n", 0, -1) + 1 :]
-    if delimiter == " " or _END_OF_FILE.encode() in content or (quoted and last.count(b'"') % 2):
+    lines = lines[:-1] if lines[1:] and lines[-1] == "\n" else lines
+    text, names = "".join(lines), list(map(str, range(body.width)))
+    padded = '"' in text and (f'{delimiter} "' in text or '\n "' in text or text.startswith(" "))
+    if delimiter == " " or _END_OF_FILE in text or lines[-1].count('"') % 2 or padded:
         return None
-    if quoted and (f'{delimiter} "'.encode() in content or b'\n "' in content or content.startswith(b" ")):
-        return None
+    kinds = {name: pa.float64() if int(name) in body.numeric else pa.large_string() for name in names}
     try:
         table = pyarrow.csv.read_csv(
-            io.BytesIO(content),
+            io.BytesIO(text.encode()),
             pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=max(2**20, 5000 * len(kinds))
+                column_names=names, use_threads=False, block_size=max(2**20, 5000 * body.width)
             ),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict(zip(names, kinds, strict=True)), null_values=["", "NA"]
-            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text),
+            pyarrow.csv.ConvertOptions(column_types=kinds, null_values=["", "NA"]),
         )
     except pa.ArrowInvalid:
         return None
-    lines = content.count(b"\n") + (not content.endswith(b"\n"))
-    return table if table.num_rows == lines and (len(content) < MOST_CHARACTERS or _short(table)) else None
-
-
-def _short(table: pa.Table) -> bool:
-    texts = (column for column in table.columns if column.type == pa.large_string())
-    return all(pc.max(pc.binary_length(column)).as_py() <= MOST_CHARACTERS for column in texts)
-
-
-def _plain(lines: list[str], done: int, delimiter: str, width: int) -> pd.DataFrame | None:
-    table = _parse("".join(lines).encode(), delimiter, [pa.large_string()] * width)
-    numbers = range(done + 1, done + len(lines) + 1)
-    return table and frame_of([pc.utf8_trim_whitespace(column) for column in table.columns], numbers)
-
-
-def _quick(file: File, delimiter: str, body: Body, numeric: Collection[int]) -> pd.DataFrame | None:
-    kinds = [pa.float64() if place in numeric else pa.large_string() for place in range(body.width)]
-    parts = []
-    with file.text() as stream:
-        sum(1 for _ in islice(stream, body.after))
-        while text := stream.read(max(_BLOCK, 5000 * body.width)) + stream.readline():
-            content = text.encode()
-            if (part := _parse(content.removesuffix(b"\n\n") or content, delimiter, kinds)) is None:
-                return None
-            parts.append(part)
-    if not parts:
+    if table.num_rows != len(lines) or (
+        len(text) > MOST_CHARACTERS and max(map(len, lines)) > MOST_CHARACTERS
+    ):
         return None
-    table, places = pa.concat_tables(parts), sorted(numeric)
-    lines = range(body.after + 1, body.after + table.num_rows + 1)
-    numbers = np.empty((len(places), len(lines)))
-    for values, place in zip(numbers, places, strict=True):
-        values[:] = table[place].to_numpy()
-    others = [place for place in range(body.width) if place not in numeric]
-    texts = frame_of([pc.utf8_trim_whitespace(table[place]) for place in others], lines).set_axis(
-        others, axis=1
+    places, others = sorted(body.numeric), [place for place in range(body.width) if place not in body.numeric]
+    numbers = np.array([table[place].to_numpy() for place in places]).reshape(len(places), len(lines))
+    texts = frame_of(
+        [pc.utf8_trim_whitespace(table[place]) for place in others], range(done + 1, done + len(lines) + 1)
     )
-    joined = pd.concat([pd.DataFrame(numbers.T, texts.index, places, copy=False), texts], axis=1)
-    return joined[list(range(body.width))]
+    parts = [pd.DataFrame(numbers.T, texts.index, places, copy=False), texts.set_axis(others, axis=1)]
+    return pd.concat(parts, axis=1)[list(range(body.width))]
 
 
 def _rows(lines: Iterable[str], done: int, delimiter: str, file: File, quotes: bool) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """Parquet files and folders of them, whole or a block at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from boundlab.models.tabular.frames import from_arrow, with_index
+from boundlab.models.tabular.frames import from_arrow
 from study.data.files import File
 from study.data.limits import check_size
 from study.errors import InputError
@@ -16,8 +16,8 @@ from study.errors import InputError
 _BLOCK_CELLS = 2**21
 
 
-def read_parquet(file: File, *, index: bool = True) -> pd.DataFrame:
-    """Return the whole table, with any `index` that has a name as its first column."""
+def read_parquet(file: File) -> pd.DataFrame:
+    """Return the whole table."""
     with _opened(file) as parquet:
         if isinstance(parquet, pq.ParquetFile):
             parts, read = [parquet.metadata], lambda: parquet.read(use_pandas_metadata=True)
@@ -25,8 +25,7 @@ def read_parquet(file: File, *, index: bool = True) -> pd.DataFrame:
             parts, read = [fragment.metadata for fragment in parquet.get_fragments()], parquet.to_table
         size = sum(part.row_group(n).total_byte_size for part in parts for n in range(part.num_row_groups))
         check_size(file, sum(part.num_rows for part in parts), parts[0].num_columns - 1, size)
-        table = from_arrow(_blanked(read(), file.options.drop), file)
-        return with_index(table) if index else table
+        return from_arrow(read())
 
 
 def parquet_names(file: File) -> list[str]:
@@ -42,7 +41,7 @@ def parquet_blocks(file: File, names: list[str]) -> Iterator[pd.DataFrame]:
         done, distinct = 0, list(dict.fromkeys(names))
         batches = parquet.iter_batches if isinstance(parquet, pq.ParquetFile) else parquet.to_batches
         for batch in batches(batch_size=max(256, _BLOCK_CELLS // len(names)), columns=distinct):
-            block = from_arrow(pa.Table.from_batches([batch]).replace_schema_metadata(), file, exact=True)
+            block = from_arrow(pa.Table.from_batches([batch]).replace_schema_metadata(), exact=True)
             yield block[names].set_axis(range(done + 1, done + len(block) + 1))
             done += len(block)
 
@@ -61,11 +60,3 @@ def _opened(file: File) -> Iterator[Any]:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{file} is not a whole Parquet file. Save or download it again.") from None
-
-
-def _blanked(table: pa.Table, names: Collection[str]) -> pa.Table:
-    """Empty the columns that will be dropped, whose content could be refused."""
-    for place, name in enumerate(table.column_names):
-        if name in names:
-            table = table.set_column(place, name, pa.nulls(len(table), pa.float64()))
-    return table

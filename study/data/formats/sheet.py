@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -19,12 +19,24 @@ Row = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Body:
-    """The part of a sheet below line `after`, up to line `last`. Its rows have `least` to `width` cells."""
+    """The part of a sheet below line `after`, up to line `last`.
+
+    Attributes:
+        width, least, most: Its rows have `least` to `most` cells, and those beyond `width` are empty.
+        numeric: The places of the columns that a quick parser may read as numbers. If one holds anything
+            else, the sheet raises NotPlainError.
+    """
 
     after: int
     width: int
     least: int
     last: int = 2**62
+    most: int = 2**62
+    numeric: frozenset[int] = frozenset()
+
+
+class NotPlainError(Exception):
+    """A body must be read again, with all of its cells as text."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +47,14 @@ class Sheet:
         source: What messages call it.
         head: Its first rows that are not empty.
         blocks: The rows of a body, empty ones too, as text with line numbers for an index.
-        quick: A body in one block, with the columns at some places as numbers, if it is that clean.
-        wary: Whether it is of a kind that often has decimal commas.
+        usual_mark: The decimal mark that sheets of its kind tend to have.
         active: Whether a workbook opens on it.
     """
 
     source: str
     head: list[Row]
     blocks: Callable[[Body], Iterator[pd.DataFrame]]
-    quick: Callable[[Body, Collection[int]], pd.DataFrame | None] = lambda body, places: None
-    wary: bool = False
+    usual_mark: str = "."
     active: bool = False
     notes: tuple[str, ...] = ()
 

@@ -30,7 +30,7 @@ def preprocessing_of(dataset: Dataset, split: Split) -> Preprocessing:
         dataset.inputs.iloc[split.seen_by_prior],
         pooled=bool(dataset.description.image_shape),
         mark_missing=False,  # marks would change what a released stage key computes
-        keep_row_numbers=False,
+        classes=True,
         reading=dataset.reading,
     )
 

@@ -87,6 +87,7 @@ def test_json_keeps_everything_and_the_first_format_still_reads():
 @pytest.mark.parametrize(
     "damage",
     [
+        {"format": 6},
         {"format": 5},
         {"centre": []},
         {"centre": [float("nan")]},
@@ -96,10 +97,9 @@ def test_json_keeps_everything_and_the_first_format_still_reads():
         {"categories": {"c": ["a", "a"]}},
         {"marked": ["y"]},
         {"dates": {"on": {"centre": 0, "spread": 1, "cycles": ["moon"]}}},
-        {"other": 1},
     ],
     ids=str,
 )
 def test_damaged_json_is_refused(damage):
     with pytest.raises(ValueError, match="the preprocessing is"):
-        Preprocessing.from_json(Preprocessing.fit(pd.DataFrame({"x": [1, 2]})).to_json() | damage)
+        Preprocessing.from_json({"numeric": ["x"], "centre": [1], "spread": [2], "categories": {}} | damage)

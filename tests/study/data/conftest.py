@@ -5,6 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from study.data.options import FileOptions
+from study.data.tables import Contents
+
+
+def read_contents(path):
+    return Contents.of_file(path, FileOptions()).typed(str(path), FileOptions())
+
 
 def _xlsx(table):
     table.to_excel(content := io.BytesIO(), index=False)
@@ -30,6 +37,7 @@ def savers():
         ).encode("latin-1"),
         "windows.tsv": lambda t: t.to_csv(index=False, sep="\t", date_format="%d %b %Y").encode("utf-16"),
         "packed.csv.gz": lambda t: gzip.compress(t.to_csv(index=False).encode()),
+        "rows.jsonl": lambda t: t.to_json(orient="records", lines=True, date_format="iso").encode(),
         "table.parquet": lambda t: t.to_parquet(),
         "book.xlsx": _xlsx,
         "weka.arff": _arff,

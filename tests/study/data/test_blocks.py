@@ -99,8 +99,31 @@ def test_quoted_line_breaks_may_cross_blocks(small_blocks, write):
     table = pd.DataFrame({"x": range(600), "say": ["a\n\nb,\n" + "c" * 30, "d", 'e"'] * 200})
     fitted = Preprocessing.fit(table)
     np.testing.assert_array_equal(encoded(write(table.to_csv(index=False)), fitted), fitted(table))
-    with pytest.raises(InputError, match="line 1202: 'many' in column 'x'"):
-        encoded(write(table.to_csv(index=False) + "many,d\n"), fitted)
+    encoded(write(table.to_csv(index=False) + "many,d\n"), fitted, warn=(heard := []).append)
+    assert "line 1202" in heard[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        ("items", "3+"),
+        ("price", "inf"),
+        ("price", "1e999"),
+        ("price", "5 kg"),
+        ("placed", "soon"),
+        ("placed", "01/02/2024"),
+    ],
+)
+def test_a_cell_that_cannot_be_read_is_missing_and_said(column, cell, orders, fitted, write):
+    for rows in (orders[:1], orders[:5]):
+        path = write(
+            rows.astype(str).assign(**{column: [cell, *rows[column].astype(str)[1:]]}).to_csv(index=False)
+        )
+        found = encoded(path, fitted, warn=(heard := []).append)
+        np.testing.assert_array_equal(
+            found, fitted(rows.assign(**{column: rows[column].mask(rows.index == 0)}))
+        )
+        assert f"In 1 of {len(rows)} rows, {column!r}" in heard[-1] and "line 2" in heard[-1]
 
 
 @pytest.mark.parametrize(
@@ -111,11 +134,7 @@ def test_quoted_line_breaks_may_cross_blocks(small_blocks, write):
         ("prise,zone,placed,items\n1,a,,2\n", "no column 'price'.*If 'prise' is"),
         ("a,b,c,d,e,f,g\n1,2,3,4,,6,7\n", "no column 'price', nor 3 more"),
         ("price,Price,PRICE ,zone,placed,items,items\n1,1,1,a,,2,2\n", "two columns called 'items'"),
-        ("price,zone,placed,items\n1,a,,2\n\n1,a,,few\n", "table.csv, line 4: 'few' in column 'items'"),
-        ("price,zone,placed,items\ninf,a,,2\n", "line 2: column 'price' is infinite"),
-        ("price,zone,placed,items\n1,a,soon,2\n", "line 2: 'soon' in column 'placed' is no date"),
-        ("price,zone,placed,items\n1,a,01/02/2024,2\n", "line 2: .* day or the month first"),
-        ("price;zone;placed;items\n1,234;a;;2\n", "line 2: .* decimals or thousands"),
+        ("price,zone,placed,items\n" + "1,a,,few\n" * 20, "line 2: 'few' in column 'items'"),
         ("price,zone,placed,items\n1,a,,2\n1,a\n", "line 3: 2 cells"),
         ("1,2,3\n", "has no header"),
     ],

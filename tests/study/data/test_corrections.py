@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from boundlab.models.tabular.fingerprint import fingerprint
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.config.study_file import read_study_file
 from study.data.blocks import read_blocks
@@ -24,9 +25,7 @@ from study.tracking.provenance import Provenance
 @pytest.fixture
 def read(write):
     def load(content, name="t.csv", target=None, **options):
-        dataset = Sources(target=target, options=FileOptions(**options), words=True).load(
-            str(write(content, name))
-        )
+        dataset = Sources(target=target, options=FileOptions(**options)).load(str(write(content, name)))
         return dataset, " ".join([*dataset.warnings, *dataset.notes])
 
     return load
@@ -66,6 +65,7 @@ def workbook(active=0, merged=(), **sheets):
         (column("36 months", "60 months"), {}, ["36 months", "60 months"], "categories"),
         (column("36 months", "60 months"), {"types": {"V": "number"}}, [36, 60], "in months"),
         (column(*map(str, range(12)), "7B"), {}, [*map(str, range(12)), "7B"], "--type v=number"),
+        (column(*(f"{n}.5" for n in range(12)), "<1"), {}, [*np.arange(12) + 0.5, -9], "line 14: '<1'"),
         (column("01", "2"), {"types": {"v": "category"}}, ["01", "2"], ""),
         (column("20240229", "19991231"), {}, [20240229, 19991231], "--type v=date"),
         (column("20240229", ""), {"types": {"v": "date"}}, [pd.Timestamp("2024-02-29"), -9], ""),
@@ -110,7 +110,11 @@ def test_a_column_is_read_right_and_each_guess_is_said(content, options, values,
     [
         (column("1,250", "3,500", sep=";"), {}, "line 2: '1,250'.* --decimal"),
         (column("1,5", "2.5"), {}, "line 2: '1,5'.* in one way"),
-        (column(*(f"{n}.5" for n in range(12)), "<1"), {}, "line 14: '<1'.* --type v=category"),
+        (column(*(f"{n}.5" for n in range(12)), "low"), {}, "line 14: 'low'.* --type v=category"),
+        ("y,v,w,remark\np,1,2,\nq,3,400,5,\np,6,7,\n", {}, "line 3: 5 cells"),
+        ("v,y\nnorth\0,p\nsouth,q\n", {}, "line 2 has a NUL"),
+        ("y\np\nq\np\n", {}, "1 columns"),
+        ("a,b,\nv,w,y\n1,2,p\nu,4,q\n", {"target": "y"}, "--header 2"),
         (column("1", "few"), {"types": {"v": "number"}}, "line 3: 'few'"),
         (column("1", "2"), {"types": {"v": "date"}}, "line 2: '1'.* is no date"),
         (column("1", "2"), {"types": {"vv": "date"}}, "Did you mean 'v'"),
@@ -163,8 +167,8 @@ def test_new_rows_are_read_as_the_training_file_was(read, write):
     ):
         [block] = read_blocks(write(text), fitted)
         assert block.iloc[0].tolist() == [1200, "01", pd.Timestamp("2024-03-02")]
-    with pytest.raises(InputError, match="line 2: column 'price' is in '€'"):
-        list(read_blocks(write("price,zip,on\n€4,01,\n"), fitted))
+    [block] = read_blocks(write("price,zip,on\n€4,01,\n"), fitted, warn=(heard := []).append)
+    assert block["price"].isna().all() and "no number in $, such as '€4'" in heard[-1]
 
 
 def test_each_new_row_gets_a_line_and_a_workbook_is_read_where_it_opens(write):
@@ -178,9 +182,9 @@ def test_each_new_row_gets_a_line_and_a_workbook_is_read_where_it_opens(write):
 
 def test_a_table_that_an_earlier_release_read_differently_is_found_again(write):
     path = str(write(column(*(f"{n} kg" for n in range(30)))))
-    before = Sources(literal=True).load(path)
-    assert before.inputs["v"][1] == "1 kg" and Sources().load(path).inputs["v"][1] == 1
-    assert Sources().load_again(path, before.description.fingerprint).inputs.equals(before.inputs)
+    then = [pd.Series([f"{n} kg" for n in range(30)], name="v"), pd.Series(["p", "q"] * 15, name="y")]
+    assert Sources().load(path).inputs["v"][1] == 1
+    assert Sources().load_again(path, fingerprint(then, {})).inputs["v"][1] == "1 kg"
 
 
 def test_describe_shows_the_reading(command, orders, write):

@@ -4,7 +4,7 @@ import pytest
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
 from study.data.sources import Sources
-from study.data.tables import read_contents
+from tests.study.data.conftest import read_contents
 
 MOMENTS = pd.Series(pd.to_datetime(["2024-03-04 00:05", "1999-12-31 12:30", None, "2021-09-01 23:59"]))
 

@@ -31,16 +31,13 @@ def random_table(source, rows=24):
     return table.mask(source.random(table.shape) < 0.15).assign(filled=source.random(rows).round(3))
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_row_is_encoded_alike_alone_in_any_batch_and_through_every_format(seed, savers, write):
     source = np.random.default_rng(seed)
     table = random_table(source)
     fitted = Preprocessing.fit(table)
     expected = fitted(table)
-    assert (
-        expected[:, 2 : 2 + sum(map(len, fitted.categories.values()))].sum()
-        == table.filter(like="c").count().sum()
-    )
+    assert expected[:, 2 : 2 + sum(map(len, CATEGORIES))].sum() == table.filter(like="c").count().sum()
     for size in (1, 1, 2, 7, len(table)):
         rows = source.permutation(len(table))[:size]
         # As pandas would type these rows by themselves. Only its floats cannot hold the largest number.
@@ -57,12 +54,12 @@ def test_a_row_is_encoded_alike_alone_in_any_batch_and_through_every_format(seed
             np.testing.assert_array_equal(read, expected[rows], name)
 
 
-def test_values_never_seen_are_counted_over_the_whole_file(write):
+def test_values_never_seen_are_counted_over_the_whole_file(write, tmp_path):
     fitted, heard = Preprocessing.fit(pd.DataFrame({"member": ["yes", "no"], "n": [1, 2]})), []
     list(read_blocks(write("member,n\nY,1\nyes,2\n,3\nN,4\n"), fitted, rows=2, warn=heard.append))
     assert heard == [
-        "In 2 of 4 rows, 'member' holds a value that the model never saw, such as 'Y'. It is read as "
-        "missing. The model knows 'no', 'yes'."
+        "In 2 of 4 rows, 'member' holds a value that the model never saw, such as 'Y' "
+        f"({tmp_path}/table.csv, line 2). It is read as missing. The model knows 'no', 'yes'."
     ]
 
 

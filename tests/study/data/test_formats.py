@@ -12,8 +12,8 @@ import pytest
 from study.data import limits
 from study.data.dataset import Dataset
 from study.data.sources import Sources
-from study.data.tables import read_contents
 from study.errors import InputError
+from tests.study.data.conftest import read_contents
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (8, 3, 5, 6), dtype=np.uint8)
 LABELS = np.arange(8) % 3
@@ -60,7 +60,11 @@ def test_a_workbooks_table_is_found_behind_a_cover_sheet_and_a_title(write):
 def test_sparse_arff_leaves_out_zeros_and_first_categories(write):
     header = "@relation r\n@attribute a integer\n@attribute b numeric\n@attribute c {01, 'x y'}\n@data\n"
     table = read_contents(write(header + "{0 1.5, 2 'x y'}\n{1 ?}\n{}\n", "sparse.txt")).table
-    assert table.fillna(-1).to_numpy().tolist() == [[1.5, 0, "x y"], [0, -1, "01"], [0, 0, "01"]]
+    assert table.astype(object).fillna(-1).to_numpy().tolist() == [
+        [1.5, 0, "x y"],
+        [0, -1, "01"],
+        [0, 0, "01"],
+    ]
     for row in ("1,2,z", "1,2", "1,5%,01", "1,5%"):
         with pytest.raises(InputError, match=r"not valid ARFF.* line 7"):
             read_contents(write(f"{header}1,2,01\n{row}\n", "bad.arff"))

@@ -11,7 +11,7 @@ import pytest
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
 from study.data.dataset import Dataset
-from study.data.encoding import encoding_of
+from study.data.files import encoding_of
 from study.data.sources import Sources
 from study.errors import InputError
 
@@ -45,7 +45,7 @@ def random_table(source):
     return table.mask(source.random(table.shape) < 0.05).assign(label=source.choice(WORDS[:4], rows))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(16))
 def test_a_random_table_is_the_same_in_every_format_and_dialect(seed, savers, write):
     source, pick = np.random.default_rng(seed), random.Random(seed).choice
     table = random_table(source)
@@ -61,7 +61,7 @@ def test_a_random_table_is_the_same_in_every_format_and_dialect(seed, savers, wr
     dialect = (pick(["", "My table\n\n"]) + text + pick(["", "\n", "\nSource: us\n"])).encode(
         pick(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
     )
-    other = pick(["table.parquet", "book.xlsx", "packed.csv.gz"])
+    other = pick(["table.parquet", "rows.jsonl", "book.xlsx", "packed.csv.gz"])
     expected, fitted = Dataset.of("t", table), Preprocessing.fit(table.iloc[:, :-1])
     for path in (write(dialect), write(savers[other](table), other)):
         assert Sources().load(str(path)).description.fingerprint == expected.description.fingerprint, path

@@ -200,20 +200,19 @@ def test_a_table_cached_without_its_targets_keeps_its_rows_and_learns_them(serve
     assert "several targets" in Sources().load(f"openml:{BUSY}").notes[0]
 
 
-def test_a_killed_command_leaves_no_download_behind(server, cache, tmp_path):
-    (scratch := tmp_path / "scratch").mkdir()
+def test_a_killed_command_leaves_no_download_behind(server, cache):
     code = f"from study.data.download import download; download('{STALLED}')"
-    env = os.environ | {"TMPDIR": str(scratch), "BOUNDLAB_OPENML_TIMEOUT": "600"}
+    env = os.environ | {"BOUNDLAB_OPENML_TIMEOUT": "600"}
     with subprocess.Popen([sys.executable, "-c", code], env=env) as command:
         while f"/download/{STALLED}" not in server.asked:
             assert command.poll() is None
             time.sleep(0.02)
-        assert list(scratch.iterdir())
+        assert list(cache.iterdir())
         command.kill()
     for _ in range(1500):
-        if list(scratch.iterdir()):
+        if list(cache.iterdir()):
             time.sleep(0.02)
-    assert not [*scratch.iterdir(), *cache.iterdir()]
+    assert not list(cache.iterdir())
 
 
 def test_the_folder_comes_before_the_embedded_sets_and_the_cache(tmp_path, table, cache):

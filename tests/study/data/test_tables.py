@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from study.data.dataset import Dataset
-from study.data.tables import read_contents
+from study.data.sources import Sources
 from study.errors import InputError
 
 SAVED = {
@@ -32,7 +32,7 @@ SAVED = {
 def load(tmp_path):
     def read(content, target=None, name="table.csv"):
         (tmp_path / name).write_bytes(content)
-        return Dataset.of("table", read_contents(tmp_path / name), target)
+        return Sources(target=target).load(tmp_path / name)
 
     return read
 

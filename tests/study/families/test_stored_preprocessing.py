@@ -15,8 +15,11 @@ def test_priors_of_two_releases_go_on_in_one_batch(table, monkeypatch):
     [new] = stages.learn_priors(dataset, [Job(settings, {})], "cpu")
     monkeypatch.setattr(Preprocessing, "fit", partial(Preprocessing.fit, keep_all=True))
     [old] = stages.learn_priors(dataset, [Job(settings, {})], "cpu")
-    stored = old.notes["preprocessing"]
-    old.notes["preprocessing"] = {key: stored[key] for key in ("numeric", "centre", "spread", "categories")}
+    numbers, *others = old.notes["preprocessing"]["encoders"]
+    old.notes["preprocessing"] = {key: numbers[key] for key in ("centre", "spread")} | {
+        "numeric": numbers["columns"],
+        "categories": {each["columns"][0]: each["categories"] for each in others},
+    }
     monkeypatch.delattr(Preprocessing, "fit")
 
     jobs = [Job(settings, {"prior": prior}) for prior in (new, old, new)]

@@ -1,0 +1,102 @@
+"""What every encoder does, and how the encoders are found."""
+
+import importlib
+import pkgutil
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from boundlab.models.tabular import encoders
+from boundlab.models.tabular.reading import Reading
+
+MOST_DEVIATIONS = 1e4
+"""Keeps a wild value within float32, where it would otherwise become infinite."""
+
+
+class Input(NamedTuple):
+    """One of a model's inputs: its name and, if it is a time, the days that one unit of it stands for."""
+
+    name: str
+    days: float = 0
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a table is encoded for.
+
+    Attributes:
+        classes: Whether the target holds labels, and not a quantity.
+        pooled: Whether the columns are pixels, and so share one mean and deviation.
+    """
+
+    reading: Reading = field(default_factory=Reading)
+    classes: bool = False
+    pooled: bool = False
+
+
+class Encoder(BaseModel):
+    """Turns `columns` of one kind into numbers. Its fields are all that it learnt, and are stored as JSON.
+
+    `accepts` and `fit` see only rows that the model may learn from. `encode` must take any row, a missing
+    value included, and give it the same finite numbers whatever other rows come with it.
+    """
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+    kind: ClassVar[str]
+    """Its name in `--type`, in `describe` and in a bundle."""
+    rank: ClassVar[int] = 10
+    """A higher rank is offered a column first, and its inputs come later."""
+    joint: ClassVar[bool] = False
+    """Whether one encoder takes all the columns of its kind. Otherwise each has its own."""
+
+    columns: list[str]
+
+    @classmethod
+    def accepts(cls, column: pd.Series, task: Task) -> bool:
+        """Say whether a column is of this kind, where the user stated none."""
+        return False
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame, task: Task) -> Self:
+        """Learn from a table that has only its columns."""
+        return cls(columns=list(table.columns))
+
+    @classmethod
+    def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
+        """Return what the user should hear about the columns of this kind, with the columns concerned."""
+        return {f"Read as {cls.kind}": list(table.columns)}
+
+    @abstractmethod
+    def encode(self, table: pd.DataFrame) -> NDArray[Any]:
+        """Return a row of numbers for each row of a table that has its columns, among others."""
+
+    def unscaled(self, table: pd.DataFrame) -> NDArray[Any]:
+        """Encode the rows for a model that standardises its inputs itself."""
+        return self.encode(table)
+
+    def unseen(self, table: pd.DataFrame) -> tuple[pd.Series, str] | None:
+        """Return any cells that it takes for missing though they are not, and a sentence on what it knows."""
+        return None
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """What it makes of a row."""
+        return [Input(self.columns[0])] * self.encode(pd.DataFrame(None, [0], self.columns)).shape[1]
+
+
+def encoder_kinds() -> dict[str, type[Encoder]]:
+    """Return every kind of encoder by its name, the highest rank first."""
+    _import_all()
+    return {each.kind: each for each in sorted(Encoder.__subclasses__(), key=lambda each: -each.rank)}
+
+
+@cache
+def _import_all() -> None:
+    for module in pkgutil.iter_modules(encoders.__path__, f"{encoders.__name__}."):
+        importlib.import_module(module.name)
