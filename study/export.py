@@ -7,16 +7,10 @@ from study.cli.command import Parser, run_command
 from study.errors import InputError
 
 
-def _parser() -> Parser:
-    parser = Parser(
-        "export", "Make a bundle of a study's finished run, for boundlab predict and boundlab verify."
-    )
+def _main() -> int:
+    parser = Parser("export", "Make a bundle of a study's finished run, to predict with and to verify.")
     add = parser.add_argument
-    add(
-        "run_id",
-        metavar="RUN_ID",
-        help="as boundlab grid, boundlab report --csv and the dashboard show it, or best",
-    )
+    add("run_id", metavar="RUN_ID", help="as grid, report --csv and the dashboard show it, or best")
     add("--study", metavar="NAME", help="with best: the study whose best run to export")
     add("--out", metavar="BUNDLE", type=Path, required=True, help="the folder to create")
     add("--runs", metavar="DIR", type=Path, default=Path("runs"), help="the study's --out; default: runs")
@@ -25,11 +19,7 @@ def _parser() -> Parser:
     add("--independent", action="store_true", help="vouches for rows that look copied, grouped or ordered")
     options.add_data_dir(parser)
     options.add_file_options(parser)
-    return parser
-
-
-def _main() -> int:
-    arguments = _parser().parse_args()
+    arguments = parser.parse_args()
 
     from study.fit.export import best_run, export
 

@@ -13,31 +13,18 @@ from study.errors import InputError
 
 
 def _parser() -> Parser:
-    parser = Parser(
-        "grid", "Run a study through Ray Tune and record it in MLflow. The same command again resumes."
-    )
+    parser = Parser("grid", "Run a study, and record it in MLflow. The same command again resumes.")
     add = parser.add_argument
     add("study", metavar="STUDY", help="a built-in study such as e1, or the path of a YAML file")
     add("--scale", choices=["smoke", "laptop", "paper"], default="paper", help="default: paper")
-    add(
-        "--data",
-        metavar="NAME_OR_FILE",
-        action="append",
-        default=[],
-        help="replaces the study's data; repeatable",
-    )
+    add("--data", metavar="NAME_OR_FILE", action="append", help="replaces the study's data; repeatable")
     add("--target", metavar="COLUMN", help="default: the last column")
     add_data_dir(parser)
     add("--out", metavar="DIR", type=Path, default=Path("runs"), help="holds everything; default: runs")
     add("--set", metavar="KEY=VALUE[,VALUE...]", action="append", default=[], help="replaces a key's values")
     add("--seeds", metavar="N", type=int, help="repeats every run with the seeds 0 to N - 1")
     add("--search", choices=SEARCHES, help="default: grid, or random for a study with ranges")
-    add(
-        "--trials",
-        metavar="N",
-        type=int,
-        help=f"a search's runs for each data set and seed; default: {TRIALS}",
-    )
+    add("--trials", metavar="N", type=int, help=f"for each data set and seed of a search; default: {TRIALS}")
     add_cluster(parser)
     add("--gpus-per-trial", metavar="SHARE", type=float, default=1, help="from 0 to 1; default: 1")
     add("--independent", action="store_true", help="vouches for rows that look copied, grouped or ordered")
@@ -51,9 +38,7 @@ def _overrides(assignments: Sequence[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, values = (part.strip() for part in assignment.partition("="))
         if not (key and equals and values):
-            raise InputError(
-                f"--set {assignment!r} is incomplete. Write KEY=VALUE, as in --set lr=0.001,0.01."
-            )
+            raise InputError(f"--set {assignment!r} is incomplete. Write KEY=VALUE, as in lr=0.001,0.01.")
         if key in overrides:
             raise InputError(f"--set names {key} twice. List its values once, with commas between them.")
         overrides[key] = [value.strip() for value in values.split(",")]

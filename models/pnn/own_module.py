@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from boundlab.models.pnn.passes import is_dense
+from boundlab.models.pnn.passes import has_hooks, is_dense
 
 Shape = tuple[int, int, int]
 
@@ -64,17 +64,8 @@ def as_dense_chain(flat: "Flat", x: Tensor) -> nn.Sequential | None:
     kept = [
         nn.ReLU() if type(layer) is nn.ReLU else layer for layer in layers if type(layer) is not nn.Flatten
     ]
-    chain, hooked = (
-        nn.Sequential(*kept),
-        any(m._forward_hooks or m._forward_pre_hooks for m in module.modules()),
-    )
-    if (
-        hooked
-        or not kept
-        or output.args != (last,)
-        or str(graphs[0]) != str(graphs[1])
-        or not is_dense(chain)
-    ):
+    chain, is_whole = nn.Sequential(*kept), output.args == (last,) and str(graphs[0]) == str(graphs[1])
+    if has_hooks(module) or not (kept and is_whole and is_dense(chain)):
         return None
     try:
         return chain if torch.equal(chain(x), flat(x)) else None

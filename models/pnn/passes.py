@@ -37,8 +37,13 @@ def is_dense(module: nn.Module) -> bool:
         and len(parameters) == 2 * sum(type(layer) is nn.Linear for layer in module)
         and all(parameter.requires_grad for parameter in parameters)
         and len(list(module.children())) == len(module)
-        and not any(part._forward_hooks or part._forward_pre_hooks for part in module.modules())
+        and not has_hooks(module)
     )
+
+
+def has_hooks(module: nn.Module) -> bool:
+    """Say whether a hook may change what a layer computes. Torch has no public way to ask."""
+    return any(part._forward_hooks or part._forward_pre_hooks for part in module.modules())
 
 
 class AutogradPass:

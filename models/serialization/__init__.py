@@ -18,7 +18,7 @@ _KINDS = {
     "graph": "boundlab.models.serialization.graph:Graph",
     "random-graph": "boundlab.models.serialization.graph:RandomGraph",
     "trees": "boundlab.models.serialization.trees:Trees",
-    "vote": "boundlab.models.serialization.vote:Vote",
+    "vote": "boundlab.models.serialization.dense:Vote",
 }
 
 

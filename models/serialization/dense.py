@@ -1,4 +1,4 @@
-"""A dense network behind a fixed encoding of each input."""
+"""The dense layers of a certified classifier: a member behind a fixed encoding, and the vote."""
 
 import torch
 from torch import Tensor, nn
@@ -63,3 +63,15 @@ class _Dropout(nn.Dropout):
         bits = torch.empty(x.numel() // 8 + 1, dtype=torch.int64, device=x.device).random_(-(2**63), None)
         kept = bits.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype).sub_(dropped - 1).clamp_(0, 1)
         return x * kept.mul_(256 / (256 - dropped))
+
+
+class Vote(nn.Module):
+    """Logits = sum of weight x a member's log-probabilities, + bias. Rows have shape (members, classes)."""
+
+    def __init__(self, *, members: int, classes: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(members))
+        self.bias = nn.Parameter(torch.zeros(classes))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.weight @ x + self.bias

@@ -34,29 +34,20 @@ _log = logging.getLogger(__name__)
 def plan_only(study: Study, options: GridOptions) -> tuple[list[tuple[Study, list[Run]]], list[str]]:
     """Return the runs of the study and of those that it needs, and how the user's code will run."""
     check_format(options.out)
-    steps = [Step(step, source_of(step)) for step in reversed(in_order(study))]
-    sources = _sources(study, options, [step.study for step in steps])
-    chosen = {name_of(source): source for source in _chosen(study, options.data)}
+    sources, chosen, steps = _set_out(study, options)
     planner = Planner([sources.describe(source) for source in chosen.values()])
-    plans, load = (
-        [(step.study, planner.runs(step)) for step in steps],
-        cache(lambda name: sources.load(chosen[name])),
-    )
+    plans = [(step.study, planner.runs(step)) for step in reversed(steps)]
+    load = cache(lambda name: sources.load(chosen[name]))
     return plans, [remark for study, runs in plans for remark in _check_code(study, runs, load)]
 
 
 def launch(study: Study, options: GridOptions, ended: Callable[[Outcome], object]) -> list[Outcome]:
     """Run the study after those that it needs. `ended` hears of each of those, as it ends."""
-    studies, chosen, out = in_order(study), _chosen(study, options.data), options.out
-    sources = _sources(study, options, studies)
+    sources, chosen, steps = _set_out(study, options)
     hang_seconds()  # refuses a bad value before anything is written
+    out, stated = options.out, options.independent or study.file.independent
     place = locate(options.cluster, out)
-    stated = options.independent or study.file.independent
-    datasets = {name_of(source): _load(studies, sources, source, stated) for source in chosen}
-    steps = []
-    for each in studies:
-        commands = {name_of(source): _command(each, source, sources, options) for source in chosen}
-        steps.append(Step(replace(each, commands=commands), source_of(each)))
+    datasets = {name: _load(steps, sources, source, stated) for name, source in chosen.items()}
     pipeline = Pipeline(steps, datasets, options.trials, options.gpus_per_trial, options.search or "grid")
     planner = pipeline.planner()
     for step in steps:  # so that bad input is refused before anything is computed
@@ -79,6 +70,22 @@ def launch(study: Study, options: GridOptions, ended: Callable[[Outcome], object
     return outcomes
 
 
+def _set_out(study: Study, options: GridOptions) -> tuple[Sources, dict[str, str], list[Step]]:
+    """Return where data is looked for, the data sets by name, and the studies in the order that they run."""
+    studies, chosen, steps = in_order(study), _chosen(study, options.data), []
+    sources = Sources(
+        options.data_dir,
+        options.target or study.file.target,
+        study.file.datasets,
+        classes=any(each.family.classifies for each in studies),
+        options=FileOptions.of(options.file).over(study.file),
+    )
+    for each in studies:
+        commands = {name: _command(each, source, sources, options) for name, source in chosen.items()}
+        steps.append(Step(replace(each, commands=commands), source_of(each)))
+    return sources, chosen, steps
+
+
 def _command(study: Study, source: str, sources: Sources, options: GridOptions) -> str:
     file = study.path.stem if study.path.parent == BUILT_IN else str(study.path.absolute())
     data = str(Path(source).absolute()) if is_file(source) else source
@@ -93,13 +100,7 @@ def _check_code(study: Study, runs: Sequence[Run], dataset: Callable[[str], Data
     )
 
 
-def _sources(study: Study, options: GridOptions, studies: Sequence[Study]) -> Sources:
-    classes = any(each.family.classifies for each in studies)
-    target, stated = options.target or study.file.target, FileOptions.of(options.file).over(study.file)
-    return Sources(options.data_dir, target, study.file.datasets, None, classes, stated)
-
-
-def _chosen(study: Study, data: Sequence[str]) -> list[str]:
+def _chosen(study: Study, data: Sequence[str]) -> dict[str, str]:
     """Return the sources that --data names, or else the study's own, whose paths start at its file."""
     own = [str(study.path.parent.absolute() / source) if is_file(source) else source for source in study.data]
     sources = list(dict.fromkeys(data or own))
@@ -108,13 +109,13 @@ def _chosen(study: Study, data: Sequence[str]) -> list[str]:
     names = [name_of(source) for source in sources]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"two data sets are both called {twice!r}. Rename one of the files.")
-    return sources
+    return dict(zip(names, sources, strict=True))
 
 
-def _load(studies: Sequence[Study], sources: Sources, source: str, stated: bool | list[str]) -> Dataset:
+def _load(steps: Sequence[Step], sources: Sources, source: str, stated: bool | list[str]) -> Dataset:
     dataset = sources.load(source)
-    for study in studies:
-        study.family.check_data(dataset)
+    for step in steps:
+        step.study.family.check_data(dataset)
     dataset, _ = guarded(dataset, classes=sources.classes, stated=is_stated(stated, source, dataset))
     _log.info(dataset.introduction())
     return dataset

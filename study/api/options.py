@@ -13,7 +13,6 @@ _log = logging.getLogger(__name__)
 
 SEARCHES = ("grid", "random", "optuna", "halving")
 TRIALS = 32
-_MOST_SEEDS, _MOST_TRIALS = 10_000, 1_000_000
 _POOL = 512  # points of the ranges, among which Optuna chooses
 _HALVED = 81  # points of the ranges, from which halving starts
 
@@ -39,17 +38,14 @@ class GridOptions:
     def __post_init__(self) -> None:
         if self.search not in (None, *SEARCHES):
             raise InputError(unknown("search", self.search, SEARCHES))
-        if self.trials is not None and not 1 <= self.trials <= _MOST_TRIALS:
-            raise InputError(
-                f"--trials {self.trials} is out of range. Give at least 1, up to {_MOST_TRIALS:,}."
-            )
+        for flag, count, most in (("--trials", self.trials, 1_000_000), ("--seeds", self.seeds, 10_000)):
+            if count is not None and not 1 <= count <= most:
+                raise InputError(f"{flag} {count} is out of range. Give a number from 1 to {most:,}.")
+        if not isinstance(self.independent, bool):
+            raise InputError(f"`independent` must be True or False, not {self.independent!r}.")
         if not (self.gpus_per_trial == 0 or 0.01 <= self.gpus_per_trial <= 1):
             raise InputError(
                 f"--gpus-per-trial {self.gpus_per_trial:g} is out of range. Give 0.01 to 1, or 0 for CPUs."
-            )
-        if self.seeds is not None and not 1 <= self.seeds <= _MOST_SEEDS:
-            raise InputError(
-                f"--seeds {self.seeds} is out of range. Give a number from 1 to {_MOST_SEEDS:,}."
             )
         if self.seeds and "seed" in self.set:
             raise InputError("--seeds and --set seed=... both choose the seeds. Use one of them.")
@@ -67,18 +63,14 @@ def prepare(file: StudyFile, path: Path, options: GridOptions) -> tuple[Study, G
     if search == "random" and not options.search:
         _log.info(f"The study has ranges, so {trials or TRIALS} points are drawn at random. See --search.")
     if search == "grid" and trials:
-        raise InputError(
-            "--trials limits a search, and a grid runs in full. Add --search optuna, or drop it."
-        )
+        raise InputError("a grid runs in full. Add --search optuna, or drop --trials.")
     if search == "halving" and not any(stage.steps for stage in study.family.stages):
         raise InputError(f"the {file.family} family's runs cannot stop early. Use --search random or optuna.")
     if search == "optuna" and study.ranges and (trials or 0) > _POOL:
         raise InputError(
             f"Optuna chooses among {_POOL} points of the ranges. Lower --trials, or use --search random."
         )
-    samples = {"grid": None, "random": trials or TRIALS, "optuna": _POOL, "halving": trials or _HALVED}[
-        search
-    ]
+    samples = {"random": trials or TRIALS, "optuna": _POOL, "halving": trials or _HALVED}.get(search)
     pool = search == "optuna" or (search == "halving" and not trials)
     tried = trials or TRIALS if search in ("optuna", "random") else trials
     return replace(study, samples=samples, pool=pool), replace(options, search=search, trials=tried)

@@ -39,7 +39,7 @@ def estimate(
     store, cpus, lines = StageCache(out), usable_cpus(), list[str]()
     seconds = size = 0.0
     for study, runs in plans:
-        lines.append(f"{'It needs ' * bool(lines)}{study.label}: {len(runs)} runs")
+        lines.append(f"{'It needs ' if lines else ''}{study.label}: {len(runs)} runs")
         lines += [f"  {name}: {count} runs" for name, count in Counter(run.data.name for run in runs).items()]
         if trials and search == "optuna":
             shuffled = (
@@ -88,12 +88,8 @@ def tally(outcome: Outcome) -> str:
     if outcome.pruned:
         lines.append(f"Halving stopped {outcome.pruned:,} runs early. Bounds pay for them too.")
     if (effort := outcome.effort).computed:
-        names = [
-            name
-            for name in [*(stage.name for stage in study.family.stages), "rung"]
-            if name in effort.computed
-        ]
-        stages = ", ".join(f"{effort.computed[name]} {name}" for name in names)
+        names = [*(stage.name for stage in study.family.stages), "rung"]
+        stages = ", ".join(f"{effort.computed[name]} {name}" for name in names if name in effort.computed)
         lines.append(
             f"Stages computed: {stages}. That took {duration(outcome.seconds)}; the workers used "
             f"{duration(effort.cpu_seconds)} of CPU and at most {effort.peak_bytes / 2**30:.1f} GiB each."

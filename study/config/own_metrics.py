@@ -8,18 +8,8 @@ from typing import Any
 from study.config.study_file import Study
 from study.families.registry import built_in_metrics
 
-_RESERVED = {
-    "run_id",
-    "study",
-    "scale",
-    "status",
-    "failure",
-    "fingerprint",
-    "warnings",
-    "code",
-    "rung",
-    "traceback",
-}
+_IDENTITY = ("run_id", "study", "scale", "fingerprint", "code", "device")
+_OUTCOME = ("status", "rung", "failure", "traceback", "warnings")
 
 
 def own_metrics(study: Study, settings: Mapping[str, Any], metrics: Mapping[str, float]) -> dict[str, float]:
@@ -32,7 +22,7 @@ def own_metrics(study: Study, settings: Mapping[str, Any], metrics: Mapping[str,
     for name in found:
         if not (isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,99}", name)):
             raise ValueError(f"{study.metrics} returned the name {name!r}. Use letters, digits and '_'")
-        if name in {*_RESERVED, *settings, *metrics} or (
+        if name in {*_IDENTITY, *_OUTCOME, *settings, *metrics} or (
             name in built_in_metrics() and built_in_metrics()[name].bound
         ):
             raise ValueError(f"{study.metrics} returned {name!r}, which is a column of Boundlab's. Rename it")

@@ -1,4 +1,4 @@
-"""The studies of one store."""
+"""The studies of one store, and their metrics. Reading them runs none of the user's code."""
 
 import json
 import threading
@@ -10,15 +10,17 @@ from typing import Any
 import pandas as pd
 
 from study.errors import InputError, unknown
-from study.families import Metric
+from study.families import Family, Metric
 from study.families.metrics import MetricSet
+from study.families.registry import BUILT_IN, built_in_metrics, find_family, registered
 from study.families.stages import Curves
-from study.results.labels import family_of, metrics_of
 from study.results.record import Results
 from study.results.table import table_of
 from study.storage.output_dir import check_format
 from study.tracking.readers import open_reader
 from study.tracking.records import Experiment, Logged
+
+_RECORDED: dict[str, Metric] = {}
 
 
 class Library:
@@ -72,6 +74,24 @@ def load_results(name: str, out: Path) -> Results:
     return library.results(studies[name])
 
 
+def family_of(name: str) -> Family:
+    """Return the family on a record. One in a user's file is a plain Family."""
+    return find_family(name) if name in registered() else Family()
+
+
+def metrics_of(study: Experiment) -> MetricSet:
+    """Return the metrics of a study's family, and those that it has recorded."""
+    recorded = [Metric(**entry) for entry in study.facts.get("metrics", [])]
+    _RECORDED.update({entry.name: entry for entry in recorded})
+    own = find_family(name).metrics if (name := study.facts["family"]) in BUILT_IN else ()
+    return MetricSet((*own, *recorded))
+
+
+def metric(name: str) -> Metric:
+    """Return the label and the rounding of any column or curve of the studies that have been read."""
+    return built_in_metrics().get(name) or _RECORDED.get(name) or Metric(name)
+
+
 def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) -> Results:
     facts = study.facts
     runs, settings = table_of(study.name, family_of(facts["family"]), logged)
@@ -99,7 +119,6 @@ def _notes(facts: Mapping[str, Any]) -> dict[str, str]:
     notes = dict(facts["notes"])
     for scale, names in facts.get("overridden", {}).items():
         if names:
-            notes[scale] = (
-                f"{notes.get(scale, '')} Some runs have other values of {', '.join(names)}.".strip()
-            )
+            others = f"Some runs have other values of {', '.join(names)}."
+            notes[scale] = f"{notes.get(scale, '')} {others}".strip()
     return notes

@@ -107,14 +107,8 @@ class Results:
         """Say, for each data set, which runs have failed or are yet to come."""
         gaps = []
         for dataset, planned in self.planned[scale].items():
-            status = self.runs.loc[
-                (self.runs["scale"] == scale) & (self.runs["dataset"] == dataset), "status"
-            ]
-            failed, missing = int((status == "failed").sum()), planned - len(status)
-            if parts := [
-                f"{count} {what}"
-                for what, count in [("failed", failed), ("yet to run", missing)]
-                if count > 0
-            ]:
+            status = self.runs["status"][(self.runs["scale"] == scale) & (self.runs["dataset"] == dataset)]
+            counts = {"failed": (status == "failed").sum(), "yet to run": planned - len(status)}
+            if parts := [f"{count} {what}" for what, count in counts.items() if count > 0]:
                 gaps.append(f"{dataset}: of {planned} runs, {' and '.join(parts)}.")
         return gaps

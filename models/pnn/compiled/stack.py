@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from boundlab.models.pnn.compiled.library import RunStruct, library
-from boundlab.models.pnn.compiled.workspace import Layout, Workspace, addresses
+from boundlab.models.pnn.compiled.workspace import Layout, RunStruct, Workspace, addresses, library
 from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Minibatch, Objective
 from boundlab.models.pnn.passes import is_dense

@@ -7,7 +7,7 @@ from study.families import Choices, Family, Stage
 from study.families.base import deferred
 from study.families.pnn import checks, costs
 from study.families.pnn.metrics import LABELS, METRICS, describe, restate
-from study.families.pnn.settings import PNNSettings
+from study.families.pnn.settings import AFTER_PRIOR, CERTIFY_READS, PNNSettings
 
 _STAGES = "study.families.pnn.stages"
 
@@ -32,7 +32,7 @@ POSTERIOR = Stage(
 CERTIFY = Stage(
     "certify",
     version=1,
-    reads=lambda settings: ("draws", "delta_mc", "test_passes"),
+    reads=lambda settings: CERTIFY_READS,
     compute=f"{_STAGES}:certify_posteriors",
     cost=costs.certify,
 )
@@ -50,19 +50,7 @@ class Networks(Family):
 class PNN(Networks):
     settings, stages = PNNSettings, (PRIOR, POSTERIOR, CERTIFY)
     metrics, labels, report = METRICS, LABELS, "pnn"
-    after_prior = frozenset(
-        {
-            "lr",
-            "momentum",
-            "epochs",
-            "posterior_validation",
-            "delta_mc",
-            "draws",
-            "test_passes",
-            "objective",
-            "bound_lambda",
-        }
-    )
+    after_prior = frozenset(AFTER_PRIOR)
     describe, restate = staticmethod(describe), staticmethod(restate)
 
     def prior(self, settings: PNNSettings, keys: tuple[str, ...]) -> str:

@@ -51,9 +51,7 @@ class Sizes:
     @classmethod
     def of(cls, data: Description, settings: PNNSettings) -> Sizes:
         """Count them without the data."""
-        from boundlab.models.tabular.splits import (
-            part_sizes,
-        )  # late: it imports NumPy, which refusing a bad file need not
+        from boundlab.models.tabular.splits import part_sizes  # late: refusing a bad file needs no NumPy
 
         test = data.test_rows or round(settings.test_fraction * data.rows)
         validation = VALIDATION_SHARE * settings.prior_validation
@@ -83,9 +81,8 @@ class Sizes:
 
     def training(self, rows: int, epochs: int, batch_size: int, rates: Rates) -> Cost:
         """Return the cost of training."""
-        row = (
-            3 * self.products - self.first_products
-        ) * rates.multiply_add + self.activations * rates.activation
+        products = 3 * self.products - self.first_products
+        row = products * rates.multiply_add + self.activations * rates.activation
         epoch = rows * row + math.ceil(rows / batch_size) * (self.parameters * rates.update + rates.step)
         batch = max(1, min(_MOST_STACKED, _STACKED_PARAMETERS // self.parameters))
         return Cost(epochs * epoch, 8 * self.parameters + 80 * epochs, batch, min(_MOST_ON_A_GPU, 18 * batch))
@@ -119,10 +116,8 @@ def certify(data: Description, settings: PNNSettings) -> Cost:
     """Estimate one certificate, with the test errors."""
     sizes = Sizes.of(data, settings)
     passes = math.ceil(settings.draws / sizes.certification)
-    seconds = sizes.sampling(sizes.certification, passes) + 2 * sizes.sampling(
-        sizes.test, settings.test_passes
-    )
-    return Cost(seconds, 1000, _MOST_STACKED, _MOST_ON_A_GPU)
+    tests = 2 * sizes.sampling(sizes.test, settings.test_passes)
+    return Cost(sizes.sampling(sizes.certification, passes) + tests, 1000, _MOST_STACKED, _MOST_ON_A_GPU)
 
 
 def _rates(settings: PNNSettings, *, scales: bool) -> Rates:

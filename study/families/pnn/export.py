@@ -18,8 +18,7 @@ from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families import Output
 from study.families.base import StudyRun
-from study.families.pnn.frozen import stored_network
-from study.families.pnn.outputs import gaussian_of
+from study.families.pnn.outputs import gaussian_of, stored_network
 from study.families.pnn.rows import cut_of
 from study.families.pnn.settings import PNNSettings
 

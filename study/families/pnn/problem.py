@@ -16,8 +16,7 @@ from boundlab.models.tabular.splits import Positions, Split
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.families import Output
-from study.families.pnn import frozen
-from study.families.pnn.outputs import output_of
+from study.families.pnn.outputs import output_of, record, restore
 from study.families.pnn.own_code import example_rows, module_of
 from study.families.pnn.rows import cut_of, preprocessing_of
 from study.families.pnn.settings import PNNSettings
@@ -63,7 +62,7 @@ class RunInputs:
         if isinstance(run.architecture, Code):
             own = Network(module_of(run.architecture, self.dataset, inputs, run.seed))
             if self.prior:
-                frozen.restore(own, self.prior, example_rows(inputs))
+                restore(own, self.prior, example_rows(inputs))
             return Network(own.module, self.device)
         if run.architecture == "cnn4" and shape:
             module = cnn4(shape, classes, dropout=run.dropout)
@@ -86,4 +85,4 @@ class RunInputs:
     def _recorded(self) -> Output:
         if not isinstance(self.settings.architecture, Code):
             return Output()
-        return frozen.record(Network(self.network.module), example_rows(self.preprocessing.width))
+        return record(Network(self.network.module), example_rows(self.preprocessing.width))

@@ -11,16 +11,10 @@ _ROWS = ("seed", "test_fraction", "stratify_test", "train_fraction", "prior_frac
 _NETWORK = ("architecture", "width", "depth")
 _PRIOR_STACK = ("prior_objective", "dropout", "mixup_alpha", "prior_epochs")
 _PRIOR_RUN = ("prior_lr", "prior_momentum", "kl_weight", "pre_prior")
-_POSTERIOR_STACK = (
-    "epochs",
-    "posterior_validation",
-    "batch_size",
-    "delta",
-    "p_min",
-    "objective",
-    "bound_lambda",
-    "optimizer",
-)
+_POSTERIOR_ONLY = ("epochs", "posterior_validation", "objective", "bound_lambda")
+_POSTERIOR_STACK = (*_POSTERIOR_ONLY, "batch_size", "optimizer", "delta", "p_min")
+CERTIFY_READS = ("draws", "delta_mc", "test_passes")
+AFTER_PRIOR = (*_POSTERIOR_ONLY, "lr", "momentum", *CERTIFY_READS)
 
 VALIDATION_SHARE = 0.05
 """Of the prior's rows, with `prior_validation`."""

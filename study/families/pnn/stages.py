@@ -21,8 +21,14 @@ from boundlab.models.pnn.training import Fit
 from boundlab.models.stochastic.evaluation import Evaluation
 from study.data.dataset import Dataset
 from study.families import Job, Output
-from study.families.pnn.frozen import frozen_arrays
-from study.families.pnn.outputs import gaussian_of, output_of, paused_fit, paused_output, prior_of
+from study.families.pnn.outputs import (
+    frozen_arrays,
+    gaussian_of,
+    output_of,
+    paused_fit,
+    paused_output,
+    prior_of,
+)
 from study.families.pnn.own_code import objective_of
 from study.families.pnn.problem import RunInputs
 from study.families.pnn.settings import PNNSettings

@@ -12,8 +12,7 @@ from boundlab.models.ensemble.selection import select
 from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.sampling import Sampler
-from boundlab.models.serialization.dense import _Dropout
-from boundlab.models.serialization.vote import Vote
+from boundlab.models.serialization.dense import Vote, _Dropout
 
 
 def rows_of(x, y):

@@ -19,7 +19,7 @@ from study.__main__ import main
         ("e1 --set dropout", "Write KEY=VALUE"),
         ("e1 --seeds 0", "from 1 to"),
         ("e1 --trials 5", "Add --search optuna"),
-        ("e1 --search optuna --trials 0", "at least 1"),
+        ("e1 --search optuna --trials 0", "from 1 to"),
         ("e1 --gpus-per-trial nan", "0.01 to 1"),
         ("e1", "cannot get mnist: OpenML could not be reached"),
         ("e1 --data-dir nowhere", "nowhere does not exist"),
