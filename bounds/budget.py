@@ -37,15 +37,15 @@ class Budget:
 
     def each(self, count: int) -> "Budget":
         """Spend what is left on `count` bounds, or on the choice among as many, and return one's part."""
-        part = self._spend(self._left)
-        return part if count == 1 else Budget(part._whole / count * _ROUNDING)
+        part = self._spend(left := self._left)
+        return part if count == 1 else Budget(left / count * _ROUNDING)
 
     def attempt(self, number: int) -> tuple["Budget", float]:
         """Return the part of one of many attempts on a table, and the confidence that it may state.
 
         The first cannot know of the others, and takes it all. The later ones share as much again.
         """
-        whole = self._spend(self._left)._whole
+        self._spend(whole := self._left)
         if number == 1:
             return Budget(whole), float(1 - whole)
         return Budget(whole / (number * (number - 1))), float(max(Fraction(0), 1 - 2 * whole))
