@@ -55,8 +55,8 @@ def _main() -> int:
     with redirect_stdout(sys.stderr):  # whatever a library prints
         from study.fit.regress import regress_table
 
-        chosen = options.typed(RegressOptions, arguments, random_state=arguments.seed)
         output = options.fit_options(FitOptions, arguments, "regress")
+        chosen = options.typed(RegressOptions, arguments, random_state=arguments.seed)
         bundle = regress_table(options.load_table(arguments, classes=False), chosen, output, started)
     return options.print_result(bundle, arguments)
 

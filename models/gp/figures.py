@@ -1,7 +1,7 @@
 """The figures in a regression's summary. Making a bundle and verifying it both take them from here."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 
 from boundlab.bounds.coverage import least_score, rounded_up
 from boundlab.models.bundle import Arrays
+from boundlab.models.errors import InputError
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.rows import RegressionRows, Rows
 from boundlab.models.gp.scores import SCORES
+from boundlab.models.guard import Sampling
 from boundlab.models.tabular.splits import Positions
 
 Figures = dict[str, Any]
@@ -48,11 +50,21 @@ def calibration_of(model: GaussianProcess, rows: Rows, groups: Positions | None)
     return found if groups is None else found | {"groups": groups}
 
 
-def interval_figures(calibration: Arrays, coverage: float, delta: float) -> Figures:
-    """Return the number of standard deviations that a coverage takes, and what that typically comes to."""
+def interval_figures(calibration: Arrays, summary: Mapping[str, Any]) -> Figures:
+    """Return the number of standard deviations that the coverage takes, and what that typically comes to."""
+    budget, confidence = Sampling.in_summary(summary).budget(summary["confidence_asked"], summary["attempt"])
     groups = calibration.get("groups")
-    factor = rounded_up(least_score(calibration["misses"], coverage, delta, groups))
+    try:
+        factor = rounded_up(
+            least_score(calibration["misses"], summary["coverage_promised"], budget.delta, groups)
+        )
+    except ValueError as error:
+        raise InputError(
+            f"{error} in attempt {summary['attempt']} on this table. Try another --seed."
+        ) from None
     return {
+        "confidence": confidence,
+        "delta": budget.delta,
         "interval_factor": factor,
         "typical_half_width": factor * float(np.median(calibration["deviations"])),
         "n_calibration": len(calibration["misses"]),

@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -22,8 +23,10 @@ from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.rows import Parts, RegressionRows
 from boundlab.models.gp.settings import RegressOptions, check_settings
 from boundlab.models.gp.time_plan import Plan, measured_speed, plan_fit
-from boundlab.models.guard import guard
+from boundlab.models.guard import Sampling, guard
 from boundlab.models.guard.values import is_ordered
+from boundlab.models.ledger import Attempts
+from boundlab.models.steps import content_key
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut
 
@@ -79,28 +82,33 @@ def regress(
         started: When `options.minutes` began, on the monotonic clock.
     """
     check_settings(options)
-    started, state = started or time.monotonic(), options.random_state
+    state = options.random_state
     seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
-    deadline = math.inf if options.minutes is None else started + 60 * options.minutes - _WRITING
+    options = replace(options, random_state=seed)
+    deadline = (
+        math.inf
+        if options.minutes is None
+        else (started or time.monotonic()) + 60 * options.minutes - _WRITING
+    )
+
     design = guard(
         table, target, classes=False, group=options.group, time=options.time, independent=options.independent
     )
-    budget, confidence = design.sampling.budget(options.confidence)
-    least = least_rows((1 - options.coverage) * (1 - 1e-9), budget.delta) if options.coverage else 0
-    parts = Parts.of(table, target, design, Cut(seed, 0, options.test_fraction, test_rows), least)
-    table = _inputs(table, parts)
-
+    promise = _Promise(table, target, options, design.sampling) if options.coverage else None
+    needed = promise.units_needed if promise else 0
+    parts = Parts.of(table, target, design, Cut(seed, 0, options.test_fraction, test_rows), needed)
+    table = table.drop(columns=(names := _group_names(table, parts)))
     plan = _plan(table, parts, options, reading, deadline)
-    parts, planned = parts.at_most(plan.rows, seed), time.monotonic()
-    split = parts.split
-    rows = RegressionRows.of(table, target, split, encoding_for(table.iloc[split.prior], options, reading))
+    parts = parts.at_most(plan.rows, seed)
+
+    planned, encoding = time.monotonic(), encoding_for(table.iloc[parts.split.prior], options, reading)
+    rows = RegressionRows.of(table, target, parts.split, encoding)
     _log.info(f"Fitting {plan.rows:,} rows by the {plan.method} method.")
-    limit = min(plan.training, math.inf if options.max_time is None else options.max_time)
-    settings = replace(
-        options, method=plan.method, random_state=seed, max_time=limit if limit < math.inf else None
+    limit = min(
+        (seconds for seconds in (options.max_time, plan.training) if seconds is not None), default=None
     )
-    model = GaussianProcess(*rows.train, settings).fit(
-        watched and (rows.preprocessing.unscaled(watched[0]), watched[1].to_numpy()),
+    model = GaussianProcess(*rows.train, replace(options, method=plan.method, max_time=limit)).fit(
+        watched and (encoding.unscaled(watched[0]), watched[1].to_numpy()),
         late=lambda: time.monotonic() > planned + plan.solving,
     )
 
@@ -111,32 +119,55 @@ def regress(
         **parts.figures(),
         **figures.fit_figures(model),
         "kernel": options.kernel if isinstance(options.kernel, str) else None,
-        "kernel_words": model.kernel_in_words(units_of(rows.preprocessing)),
+        "kernel_words": model.kernel_in_words(units_of(encoding)),
         "kernels_tried": [tried for tried in model.kernels_tried if math.isfinite(tried["lower"])],
-        "components": len(rows.preprocessing.numbers.components),
+        "components": len(encoding.numbers.components),
         "lml_estimate": model.lml_estimate if math.isfinite(model.lml_estimate) else None,
         **figures.held_out_figures(model, rows.test),
         "test_fraction": options.test_fraction,
         "coverage_promised": options.coverage,
-        "confidence": options.coverage and confidence,
-        "n_needed": least,
+        "confidence": None,
+        "n_needed": needed,
         "converged": model.stop_reason == Stop.CONVERGED,
         "stop_reason": model.stop_reason,
     }
     calibration = {}
-    if options.coverage and rows.calibration:
+    if promise and rows.calibration:
+        known |= promise.pay(model)
         calibration = figures.calibration_of(model, rows.calibration, parts.groups)
-        known |= figures.interval_figures(calibration, options.coverage, budget.delta)
-    known["warnings"] = _warnings(known, model)
+        known |= figures.interval_figures(calibration, known)
+    known["warnings"] = _warnings(known, model, names)
     return Regression(model, rows, known, calibration, plan, deadline - time.monotonic())
 
 
-def _inputs(table: pd.DataFrame, parts: Parts) -> pd.DataFrame:
-    """Leave out the names of groups, which tell nothing of a new one. The guard may pick a measurement."""
-    if (sampling := parts.design.sampling).reading != "groups" or table.shape[1] == 1:
-        return table
+class _Promise:
+    """What a coverage costs: held-out units, and more of them with each attempt on one table."""
+
+    def __init__(
+        self, table: pd.DataFrame, target: pd.Series, options: RegressOptions, sampling: Sampling
+    ) -> None:
+        assert options.coverage
+        self._attempts = Attempts(None if options.runs is None else Path(options.runs), table, target)
+        self._request, self._confidence = (
+            content_key("regress", vars(options) | {"runs": None}),
+            options.confidence,
+        )
+        budget, _ = sampling.budget(options.confidence, self._attempts.foresee(self._request))
+        self.units_needed = least_rows((1 - options.coverage) * (1 - 1e-9), budget.delta)
+
+    def pay(self, model: GaussianProcess) -> dict[str, Any]:
+        """Enter the model in the ledger, before it meets the calibration rows."""
+        key = content_key(model.problem.prior.state_dict(), model.y, model.witness)
+        return {"attempt": self._attempts.enter(self._request, key), "confidence_asked": self._confidence}
+
+
+def _group_names(table: pd.DataFrame, parts: Parts) -> list[str]:
+    """Return the column of groups, if it only names them. One that the guard chose may be a measurement."""
+    sampling = parts.design.sampling
+    if sampling.reading != "groups" or not sampling.column or table.shape[1] == 1:
+        return []
     is_name = sampling.source == "user" or (len(parts.scored) and not is_ordered(table[sampling.column]))
-    return table.drop(columns=sampling.column) if is_name else table
+    return [sampling.column] if is_name else []
 
 
 def _plan(
@@ -150,9 +181,9 @@ def _plan(
     return plan_fit(speed, options.method, rows, held, deadline - time.monotonic())
 
 
-def _warnings(known: dict[str, Any], model: GaussianProcess) -> list[str]:
-    """Say which rows were left out, and what is in doubt."""
-    found = []
+def _warnings(known: dict[str, Any], model: GaussianProcess, names: list[str]) -> list[str]:
+    """Say what was left out, and whether anything was learnt."""
+    found = [f"{name!r} is no input, since it tells nothing of a new group." for name in names]
     if known["n_copies"]:
         found.append(
             f"{known['n_copies']:,} rows copy another's inputs and target, and were left out of the fit, "

@@ -22,6 +22,7 @@ from boundlab.models.gp.rows import Floats
 from boundlab.models.gp.served import prediction_table
 from boundlab.models.gp.settings import RegressOptions
 from boundlab.models.guard import Sampling
+from boundlab.models.pipelines import refuse_learning_steps
 from boundlab.models.tabular.fingerprint import describe_table
 from boundlab.models.tabular.frames import as_frame, is_frame
 from boundlab.models.tabular.new_rows import typed_rows
@@ -29,6 +30,9 @@ from boundlab.models.tabular.schema import Schema
 
 # Nats of measured rounding from which an unproved bracket gets a warning, and not only `lml_proved_`.
 _NOTABLE_ALLOWANCE = 1e-3
+_INSTEAD_OF_A_STEP = (
+    "Drop it, as the model scales and encodes columns, or use a FrozenEstimator of other rows."
+)
 _ATTRIBUTES = (
     *("lml_lower", "lml_upper", "lml_exact", "lml_estimate", "lml_proved", "lml_allowance"),
     *("method", "kernel", "kernels_tried", "noise", "mean", "n_train", "target_scale"),
@@ -83,6 +87,8 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
         independent. With none of them the table's safe reading is taken.
     test_fraction : the share of rows that is kept aside and scored in `summary_`.
     minutes : the time for everything, bracket included. If it is short, fewer rows are taken.
+    runs : a folder for the ledger, by which a second coverage on one table pays for the first. With None
+        nothing is written, and only this process remembers.
 
     Attributes
     ----------
@@ -101,7 +107,7 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
     history_ : a dict per iteration: stage (warm-up, bound, estimate or final), seconds, objective, cg_steps.
     """
 
-    @in_python()
+    @in_python(seed="random_state")
     def fit(self, X: Any, y: ArrayLike, eval_set: tuple[Any, ArrayLike] | None = None) -> Self:
         """Learn the hyperparameters and bracket their LML.
 
@@ -109,6 +115,8 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
         `rmse` and `nlpd` on the standardised target, to entries 4, 8, 16, ... of `history_` and to the last.
         """
         self.__dict__.pop("_fit", None)  # Should this fit fail, the last one would not match its columns.
+        if self.coverage:
+            refuse_learning_steps(self, _INSTEAD_OF_A_STEP)
         schema = Schema("X, row")
         table, reading = schema.apply(self._table(X, reset=True))
         target = _target(y, table)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from boundlab.models.errors import InputError
@@ -51,6 +52,7 @@ class RegressOptions(FitSettings):
     independent: bool = False
     test_fraction: float = 0.0
     minutes: float | None = None
+    runs: str | Path | None = None
 
 
 def neighbours_at_test(settings: FitSettings) -> int:

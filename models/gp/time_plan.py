@@ -32,7 +32,7 @@ class Plan:
     method: str
     rows: int
     exact_lml: bool
-    training: float = math.inf
+    training: float | None = None
     solving: float = math.inf
 
     @classmethod

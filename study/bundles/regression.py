@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from boundlab.bounds.budget import Budget
 from boundlab.bounds.coverage import least_score
 from boundlab.bounds.promise import lower_text, upper_text
 from boundlab.models.bundle import Bundle
@@ -118,24 +119,17 @@ def _check_tight_bracket(summary: Summary, model: GaussianProcess, findings: Fin
 
 
 def _check_intervals(summary: Summary, calibration: dict[str, Any], findings: Findings) -> None:
-    coverage, (delta, confidence) = summary["coverage_promised"], _chances(summary)
-    if "deviations" in calibration:
-        found = figures.interval_figures(calibration, coverage, delta) | {"confidence": confidence}
-    else:  # such a bundle's factor is not rounded
-        found = {"interval_factor": least_score(calibration["misses"], coverage, delta)}
+    if "reading" in summary:
+        found = figures.interval_figures(calibration, summary)
+    else:  # such a bundle took its rows as independent, and did not round its factor
+        delta = Budget.at(summary["confidence"]).delta
+        found = {"interval_factor": least_score(calibration["misses"], summary["coverage_promised"], delta)}
     findings.check(
         f"the {len(calibration['misses']):,} calibration rows give the intervals' width",
         (summary.get("reading") == "groups") == ("groups" in calibration)
         or "the groups do not fit the reading",
         *_differences(summary, found, share=1e-9),
     )
-
-
-def _chances(summary: Summary) -> tuple[float, float]:
-    """Return the delta that the coverage had, and the confidence that it may state."""
-    asked = summary.get("confidence_asked") or summary["confidence"]
-    budget, stated = Sampling.in_summary(summary).budget(asked, summary.get("attempt", 1))
-    return budget.delta, stated
 
 
 def _check_rows(

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.pipeline import make_pipeline
 
 from boundlab import GPRegressor, load
 from boundlab.bounds.coverage import least_score
@@ -12,6 +14,7 @@ from boundlab.models.gp.rows import Parts
 from boundlab.models.guard import guard
 from boundlab.models.tabular.splits import Cut
 from study.bundles.verify import verify
+from tests.models.gp.problems import make_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -90,7 +93,7 @@ def test_groups_are_held_out_whole_and_verified(tmp_path):
         (bundle := Bundle.read(tmp_path / "b")).summary[key] = value
         bundle.write(tmp_path / key)
         assert verify(tmp_path / key).failed
-    with pytest.raises(ValueError, match=r"needs 124 groups .* there are 60 groups.* independent=True"):
+    with pytest.raises(ValueError, match=r"needs 138 groups .* there are 60 groups.* independent=True"):
         GPRegressor(coverage=0.95).fit(table.drop(columns="y"), table["y"])
 
 
@@ -104,3 +107,24 @@ def test_a_series_is_tested_on_its_end_and_otherwise_learnt_whole():
         ["2020-03-13", "2020-03-30"],
     )
     assert model.process_.y.tolist() == y[:72].tolist()
+
+
+def test_a_second_coverage_on_one_table_pays_and_a_repeat_does_not(tmp_path):
+    X, y = make_data(60)
+    fits = [
+        GPRegressor(coverage=0.8, max_iter=0, random_state=s, runs=tmp_path).fit(X, y) for s in (0, 1, 0, 2)
+    ]
+    assert [fit.summary_["attempt"] for fit in fits] == [1, 2, 1, 3]
+    assert [fit.summary_["confidence"] for fit in fits] == [0.965, 0.93, 0.965, 0.93]
+    assert [fit.summary_["delta"] / 0.85 for fit in fits] == pytest.approx(
+        [0.035, 0.035 / 2, 0.035, 0.035 / 6]
+    )
+    fits[3].save(tmp_path / "b")
+    assert verify(tmp_path / "b").failed == []
+
+
+def test_a_coverage_is_refused_behind_a_step_that_learns():
+    X, y = make_data(60)
+    make_pipeline(SelectKBest(f_regression, k=1), GPRegressor(max_iter=0)).fit(X, y)
+    with pytest.raises(ValueError, match="'selectkbest' learns from all rows"):
+        make_pipeline(SelectKBest(f_regression, k=1), GPRegressor(coverage=0.8)).fit(X, y)
