@@ -27,6 +27,10 @@ from boundlab.models.gp.settings import FitSettings, check_settings
 from boundlab.models.gp.terms import LOGDET_BOUNDS
 from boundlab.models.gp.tight import Tight, tighten
 from boundlab.models.gp.training import Training
+from boundlab.models.tabular.encoders.base import Input
+
+# Each unit of time, its days, and from how many days on it is used.
+_SPANS = (("years", 365.2425, 1000), ("months", 365.2425 / 12, 27), ("days", 1, 2), ("hours", 1 / 24, 0))
 
 
 class GaussianProcess:
@@ -120,13 +124,16 @@ class GaussianProcess:
         """Whether the fit explains the rows no better than their mean and variance do."""
         return self.lml_lower < 2 - self.n_train * (math.log(2 * math.pi) + 1) / 2 and self.noise > 0.8
 
-    def kernel_in_words(self, units: Sequence[Any]) -> str | None:
+    def kernel_in_words(self, inputs: Sequence[Input]) -> str | None:
         """Say what a kernel that was chosen stands for, given each input's name and unit."""
         if self._chosen is None or (column := self._chosen.cycle) is None:
             return self._chosen.name if self._chosen else None
         [periodic] = (part for part in self.kernel.modules() if isinstance(part, PeriodicKernel))
         period = periodic.period_length.item() * self._x_scaling.scale[column]
-        return f"{self._chosen.name} of {units[column].length(period)}"
+        if not (days := period * inputs[column].days):
+            return f"{self._chosen.name} of {period:.3g} in {inputs[column].name!r}"
+        span, length = next((span, length) for span, length, least in _SPANS if days >= least)
+        return f"{self._chosen.name} of {days / length:.3g} {span}"
 
     def predict(self, x: Floats, *, with_std: bool = True) -> tuple[Floats, Floats]:
         """Return the means, and the standard deviations with the noise. Those are NaN unless asked for."""

@@ -15,7 +15,6 @@ from sklearn.utils import check_random_state
 from boundlab.bounds.rates import least_rows
 from boundlab.models.bundle import Arrays, Bundle
 from boundlab.models.gp import figures
-from boundlab.models.gp.columns import encoding_for, units_of
 from boundlab.models.gp.methods import NOTHING_LEARNT, UNPROVED
 from boundlab.models.gp.optimise import Stop
 from boundlab.models.gp.persistence import bundle_of
@@ -27,6 +26,7 @@ from boundlab.models.guard import Sampling, guard
 from boundlab.models.guard.values import is_ordered
 from boundlab.models.ledger import Attempts
 from boundlab.models.steps import content_key
+from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut
 
@@ -101,7 +101,7 @@ def regress(
     plan = _plan(table, parts, options, reading, deadline)
     parts = parts.at_most(plan.rows, seed)
 
-    planned, encoding = time.monotonic(), encoding_for(table.iloc[parts.split.prior], options, reading)
+    planned, encoding = time.monotonic(), _encoding(table.iloc[parts.split.prior], options, reading)
     rows = RegressionRows.of(table, target, parts.split, encoding)
     _log.info(f"Fitting {plan.rows:,} rows by the {plan.method} method.")
     limit = min(
@@ -119,7 +119,7 @@ def regress(
         **parts.figures(),
         **figures.fit_figures(model),
         "kernel": options.kernel if isinstance(options.kernel, str) else None,
-        "kernel_words": model.kernel_in_words(units_of(encoding)),
+        "kernel_words": model.kernel_in_words(encoding.inputs),
         "kernels_tried": [tried for tried in model.kernels_tried if math.isfinite(tried["lower"])],
         "components": len(encoding.numbers.components),
         "lml_estimate": model.lml_estimate if math.isfinite(model.lml_estimate) else None,
@@ -170,13 +170,22 @@ def _group_names(table: pd.DataFrame, parts: Parts) -> list[str]:
     return [sampling.column] if is_name else []
 
 
+def _encoding(train: pd.DataFrame, options: RegressOptions, reading: Reading) -> Preprocessing:
+    """A kernel that is not given by name finds each column of a plain table in its place."""
+    in_place = not isinstance(options.kernel, str) and all(
+        is_ordered(c) and not c.hasnans for _, c in train.items()
+    )
+    fitted = Preprocessing.fit(train, reading=reading, as_given=in_place)
+    return fitted.with_components(train) if options.kernel == "auto" else fitted
+
+
 def _plan(
     table: pd.DataFrame, parts: Parts, options: RegressOptions, reading: Reading, deadline: float
 ) -> Plan:
     rows, held = len(parts.split.prior), len(parts.split.certification) + len(parts.split.test)
     if deadline == math.inf:
         return Plan.unhurried(options.method, rows)
-    width = encoding_for(table.iloc[parts.at_most(_SAMPLE, 0).split.prior], options, reading).width
+    width = _encoding(table.iloc[parts.at_most(_SAMPLE, 0).split.prior], options, reading).width
     speed = measured_speed(rows, width, sums=options.kernel == "auto")
     return plan_fit(speed, options.method, rows, held, deadline - time.monotonic())
 

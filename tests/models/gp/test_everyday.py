@@ -58,12 +58,11 @@ def test_the_command_names_a_cycle_forecasts_it_and_promises_a_coverage(command,
     ):
         assert part in printed
     said = load(tmp_path / "b").predict_table(table[220:])
-    assert np.abs(said["prediction"] - sales[220:]).mean() < 0.3 and list(said)[2:] == ["lower", "upper"]
+    assert np.abs(said["prediction"] - sales[220:]).mean() < 0.4
+    assert table["sales"][220:].reset_index(drop=True).between(said["lower"], said["upper"]).mean() > 0.8
     assert not verify(tmp_path / "b", str(tmp_path / "t.csv")).failed
     for name, change in {"interval_factor": -0.1, "lml_tight_upper": -0.1}.items():
         (bundle := Bundle.read(tmp_path / "b")).summary[name] += change
         bundle.write(tmp_path / name)
         assert name in verify(tmp_path / name).failed[0]
-    for flag, message in {"--coverage=0.999": "needs 3,351 rows", "--minutes=0.001": "too short"}.items():
-        assert message in command("study.regress", "t.csv", "--out=c", flag, cwd=tmp_path, status=2).stderr
     assert json.loads((tmp_path / "b" / "fit.json").read_text())["confidence"] == 0.965

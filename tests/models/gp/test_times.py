@@ -15,12 +15,12 @@ def test_any_unit_gives_the_answers_of_plain_numbers(frame):
     hours = np.arange(40.0)[:, None]
     expected, model = GPRegressor().fit(hours, Y).predict(hours), GPRegressor().fit(frame, Y)
     for asked in (frame.apply(lambda c: c.dt.as_unit("s")), frame.apply(lambda c: c.dt.as_unit("ns"))):
-        assert model.predict(asked) == pytest.approx(expected, abs=1e-4)
-        assert model.predict(asked[7:8].astype(object)) == pytest.approx(expected[7:8], abs=1e-4)
+        assert model.predict(asked) == pytest.approx(expected, abs=1e-6)
+        assert model.predict(asked[7:8].astype(object)) == pytest.approx(expected[7:8], abs=1e-6)
 
 
 def test_a_missing_time_is_the_mean_and_another_kind_of_column_is_refused():
     model = GPRegressor(max_iter=0).fit(WHEN.to_numpy(), Y)
-    assert model.predict(WHEN.mask(WHEN.iloc[5] == WHEN))[5] == pytest.approx(Y[19:21].mean(), abs=0.7)
+    assert model.predict(WHEN.mask(WHEN.iloc[5] == WHEN))[5] == pytest.approx(Y[19:21].mean(), abs=0.3)
     with pytest.raises(ValueError, match="is no date"):
         model.predict(WHEN.astype("int64"))

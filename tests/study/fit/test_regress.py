@@ -184,6 +184,9 @@ def test_a_files_own_test_set_is_kept_aside(tmp_path):
     ("table", "flags", "message"),
     [
         (houses(), "--target town", "not a column of numbers: it holds 'Aue|Bonn'"),
+        (houses(), "--coverage 0.999", "needs 3,514 rows"),
+        (houses(), "--minutes 0.001", "too short"),
+        (houses(), "--group town", "only 2 groups"),
         (houses(9), "", "too few rows"),
         (houses(), "--test-fraction 0.99", "lower --test-fraction"),
         (houses().assign(price=1), "", "only one value"),
