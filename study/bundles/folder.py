@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from boundlab.models.bundle import Bundle
-from study.cluster.ray_job import check_lasting
+from study.cluster.batch_systems import check_lasting
 from study.errors import InputError
 
 

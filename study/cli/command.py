@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from study.cluster.termination import interrupt_on_sigterm, was_terminated
+from study.cluster.batch_systems import interrupt_on_sigterm, was_terminated
 from study.errors import InputError
 
 _YOUNG_OBJECTS = 100_000  # At Python's 700, collecting among torch's and MLflow's imports takes a second.

@@ -121,13 +121,8 @@ def add_claim_options(parser: argparse.ArgumentParser) -> None:
 
 def fit_options(kind: type[T], arguments: argparse.Namespace, command: str) -> T:
     """Return the options of a command that writes a bundle and logs its result."""
-    inside = arguments.runs.resolve().is_relative_to(arguments.out.resolve())
-    if inside and command == "regress":  # which could be given such an --out before it kept a log
-        arguments.runs = None
-    elif inside:
-        raise InputError(
-            f"MLflow's folder {arguments.runs} would be inside the bundle. Change --out or --runs."
-        )
+    if arguments.runs.resolve().is_relative_to(arguments.out.resolve()):
+        raise InputError(f"--runs {arguments.runs} would be inside the bundle. Change --out or --runs.")
     return typed(kind, arguments, command=f"boundlab {command} {shlex.join(sys.argv[1:])}")
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from study.engine.progress import Progression
+from study.engine.runner import Progression
 
 _SECONDS_BETWEEN_LINES = 30
 

@@ -9,13 +9,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from study.cluster import usable_cpus
-from study.cluster.in_process import RAY_START_SECONDS
+from study.cluster.session import RAY_START_SECONDS
 from study.config.study_file import Study
 from study.engine.halving import Halving, brackets
 from study.engine.plan import Run, make_batches, phases, stage_costs
 from study.engine.pool_search import searched_parts
-from study.engine.progress import duration
-from study.engine.runner import Outcome
+from study.engine.runner import Outcome, duration
 from study.families.independence import as_vouched
 from study.storage.stage_cache import StageCache
 from study.tracking.links import ui_command

@@ -1,11 +1,18 @@
-"""What a cluster has and can start, and what a trial therefore asks of it."""
+"""What a cluster has and can start, why a worker has not joined, and what a trial asks for."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from study.cluster.finding import ray_folder
+
 Resources = Mapping[str, float]
+_REASON = re.compile(
+    r"(?:Version mismatch|Cannot install Boundlab)[^\r\n]*(?:\r?\n(?: {4}|This process)[^\r\n]*)*"
+)
 
 
 @dataclass(frozen=True)
@@ -51,3 +58,21 @@ def startable_nodes() -> list[Resources]:
     except (OSError, ValueError, KeyError):
         return []
     return [kind.get("resources", {}) for kind in kinds for _ in range(kind.get("max_workers", 0))]
+
+
+class AutoscalerLog:
+    """Reads on in the log, where this machine is the head. Only there does Ray say why a set-up failed."""
+
+    def __init__(self) -> None:
+        self._offset, self._told = 0, set[str]()
+
+    def new_reasons(self) -> list[str]:
+        """Return the reasons that have not been returned before."""
+        reasons = set()
+        with suppress(OSError), (ray_folder() / "session_latest/logs/monitor.out").open("rb") as log:
+            log.seek(self._offset)
+            lines = log.read().rpartition(b"\n")[0]
+            self._offset += len(lines)
+            reasons = {" ".join(reason.split()) for reason in _REASON.findall(lines.decode(errors="replace"))}
+        new, self._told = reasons - self._told, self._told | reasons
+        return sorted(new)

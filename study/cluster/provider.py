@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
+from study.cluster.devices import installed
 from study.cluster.finding import is_loopback
 from study.cluster.ray_internals import LocalNodeProvider, prepare_config
 from study.cluster.session import PACKAGES
-from study.cluster.versions import installed
 
 _ROOT = PACKAGES[0].parent
 _SOURCES = [

@@ -1,8 +1,9 @@
-"""Joining a Ray cluster, or starting one on this machine."""
+"""Where tasks run: on a Ray cluster that we join or start, or one by one in this process."""
 
 import logging
 import math
 import os
+import pkgutil
 import secrets
 import signal
 import site
@@ -12,14 +13,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from study.cluster.autoscaler_log import AutoscalerLog
-from study.cluster.capacity import Capacity, startable_nodes
+from study.cluster.batch_systems import job_environment
+from study.cluster.capacity import AutoscalerLog, Capacity, startable_nodes
 from study.cluster.finding import is_loopback, ray_folder
-from study.cluster.ray_job import job_environment
-from study.cluster.task import Task
 from study.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -42,6 +42,32 @@ _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # binds every port to lo
 _SECONDS_BETWEEN_COUNTS = 2
 _HANG_SECONDS = 180
 _LONGEST_FOLDER = 35  # bytes; the paths of Ray's sockets in it must fit 107
+
+IN_PROCESS = "none"
+RAY_START_SECONDS = 15
+"""About the CPU time that Ray and two workers take to start."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A call of `function`, given as "module:function".
+
+    Attributes:
+        limit: The seconds on a worker, imports included, after which it is killed and lost.
+        attempts: How many workers may die or stall under it before it is lost.
+    """
+
+    function: str
+    arguments: tuple[Any, ...] = ()
+    limit: float | None = None
+    attempts: int = 3
+
+
+@dataclass(frozen=True)
+class Lost:
+    """Why a task has no result: it raised, it hung, or its workers kept dying."""
+
+    reason: str
 
 
 class Cluster:
@@ -70,23 +96,18 @@ class Cluster:
         return max(1, self.capacity().workers)
 
     def __str__(self) -> str:
-        now = self.capacity()
-        where = "this machine, with"
+        now, text = self.capacity(), "this machine, with"
         if self.address:
-            where = (
-                f"the Ray cluster at {self.address}, with {len(now.nodes)} node{'s' * (len(now.nodes) != 1)},"
-            )
-        text = f"{where} {now.total('CPU')} CPUs and {now.total('GPU')} GPUs"
-        text += (
-            f" ({coming} more nodes may join)"
-            if (coming := len(now.startable) + 1 - len(now.nodes)) > 0
-            else ""
-        )
-        if not now.gpu:
-            return text
-        idle = sum(bool(node.get("CPU")) and not node.get("GPU") for node in now.nodes)
-        text += f". Each trial asks for {now.gpu:g} GPU"
-        return f"{text}, so the nodes that have none get no work" if idle else text
+            nodes = "1 node" if len(now.nodes) == 1 else f"{len(now.nodes)} nodes"
+            text = f"the Ray cluster at {self.address}, with {nodes},"
+        text += f" {now.total('CPU')} CPUs and {now.total('GPU')} GPUs"
+        if (coming := len(now.startable) + 1 - len(now.nodes)) > 0:
+            text += f" ({coming} more nodes may join)"
+        if now.gpu:
+            text += f". Each trial asks for {now.gpu:g} GPU"
+            if any(node.get("CPU") and not node.get("GPU") for node in now.nodes):
+                text += ", so the nodes that have none get no work"
+        return text
 
     def share(self, value: object) -> object:
         """Return a handle that stands for `value` in a task's arguments. It travels once to each node."""
@@ -198,3 +219,45 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+class _InProcess(Cluster):
+    """For a debugger to stop in the tasks, or where Ray would not pay."""
+
+    def __init__(self, device: str) -> None:
+        self._device = device
+
+    def capacity(self) -> Capacity:
+        return Capacity([{"CPU": 1, "GPU": self._device == "cuda"}])
+
+    def __str__(self) -> str:
+        return f"this process alone, on its {'GPU' if self._device == 'cuda' else 'CPU'}"
+
+    def share(self, value: object) -> object:
+        return value
+
+    def run(self, next_task: Callable[[], Task | None], receive: Callable[[Task, Any], None]) -> None:
+        while task := next_task():
+            try:
+                result = pkgutil.resolve_name(task.function)(*task.arguments, self._device)
+            except Exception as error:
+                result = Lost(f"{type(error).__name__}: {error}")
+            receive(task, result)
+
+
+@contextmanager
+def in_process(gpus_per_trial: float = 1, cells: int = 0) -> Iterator[Cluster]:
+    """Compute as one of Ray's workers would, so that the results are the same.
+
+    For a table of very many `cells`, it uses every core instead.
+    """
+    import torch
+
+    from boundlab.models.threads import threads_for
+
+    with threads_for(cells):
+        torch.set_flush_denormal(True)
+        try:
+            yield _InProcess("cuda" if gpus_per_trial and torch.cuda.is_available() else "cpu")
+        finally:
+            torch.set_flush_denormal(False)

@@ -9,9 +9,8 @@ from typing import Any
 import ray
 from ray import tune
 
-from study.cluster.devices import Device, probe
-from study.cluster.task import Lost, Task
-from study.cluster.versions import installed
+from study.cluster.devices import Device, installed, probe
+from study.cluster.session import Lost, Task
 
 _NAPS = (0.02, 0.5)  # the shortest and longest, in seconds
 

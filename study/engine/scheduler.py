@@ -7,12 +7,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from study.cluster import Cluster, Lost, Task, connect, hang_seconds
-from study.cluster.in_process import IN_PROCESS, RAY_START_SECONDS, in_process
+from study.cluster.session import IN_PROCESS, RAY_START_SECONDS, in_process
 from study.engine.batch_queue import BatchQueue
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Batch, Run
-from study.engine.progress import Progression
-from study.engine.runner import Effort, Runner
+from study.engine.runner import Effort, Progression, Runner
 from study.engine.worker import Delivery
 from study.families.registry import BUILT_IN
 from study.storage.output_dir import writing_to

@@ -14,7 +14,7 @@ from typing import Any, Generic
 
 from boundlab.models.steps import Call, Engine, Output, Shared, Steps, T, content_key
 from study.cluster import Cluster, Lost, Task, connect
-from study.cluster.in_process import IN_PROCESS, in_process
+from study.cluster.session import IN_PROCESS, in_process
 from study.code.reference import Code, Loaded
 from study.families.stages import DEVICE_NOTE
 from study.storage.stage_cache import StageCache

@@ -18,7 +18,7 @@ from boundlab.models.steps import SearchError, content_key
 from boundlab.models.threads import threads_for
 from study.bundles.base import describe_classes, labels_of
 from study.bundles.folder import save
-from study.cluster.in_process import IN_PROCESS
+from study.cluster.session import IN_PROCESS
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.engine.searching import run_search

@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from boundlab.models.files import write_whole
+from study.cluster.devices import installed
 from study.cluster.finding import find_cluster
 from study.cluster.session import PACKAGES
-from study.cluster.versions import installed
 from study.errors import InputError
-from study.remote import frames
+from study.remote import protocol
 
 JOURNAL, ORDER = "journal.jsonl", "order.pickle"
 _LOCK, _LOG, _STATE = "driver.lock", "driver.log", "driver.json"
@@ -67,7 +67,7 @@ class Agent:
     def get(self, keys: list[str]) -> None:
         """Send stages, each as an answer of its own, which is empty if the stage is missing."""
         for key in keys:
-            frames.send(self._pipe, {}, self._store.path(key).read_bytes() if key in self._store else b"")
+            protocol.send(self._pipe, {}, self._store.path(key).read_bytes() if key in self._store else b"")
 
     def start(self, signature: str, environment: dict[str, str]) -> Answer:
         """Start the driver on the order in the payload. It inherits the lock, and holds it for life."""
@@ -136,13 +136,13 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     agent = Agent(answers)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            arguments, agent.payload = frames.receive(requests)
+            arguments, agent.payload = protocol.receive(requests)
             try:
                 answer = getattr(agent, arguments.pop("request"))(**arguments)
             except (InputError, ImportError, OSError) as error:
                 answer = {"refusal": str(error)}
             if answer is not None:
-                frames.send(answers, answer)
+                protocol.send(answers, answer)
 
 
 if __name__ == "__main__":

@@ -10,21 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from boundlab.models.files import write_whole
-from study.cluster.termination import was_terminated
-from study.cluster.versions import mismatch
+from study.cluster.batch_systems import was_terminated
+from study.cluster.devices import mismatch
 from study.code.reference import Code, Loaded
 from study.engine.logger import logged_in
 from study.engine.pipeline import Pipeline, Planner
 from study.engine.plan import Run, up_to
-from study.engine.progress import Progression
-from study.engine.runner import Effort, Runner
+from study.engine.runner import Effort, Progression, Runner
 from study.engine.scheduler import Compute, Show
 from study.engine.searching import Search
 from study.errors import InputError
 from study.families.settings import digest
 from study.remote.driver import SearchOrder, StudyOrder
-from study.remote.job_file import job_of, job_path
 from study.remote.link import Head, Link, LinkError
+from study.remote.protocol import job_of, job_path
 from study.storage.ledger import ledger_path
 from study.storage.output_dir import writing_to
 from study.storage.stage_cache import StageCache

@@ -18,14 +18,7 @@ from study.remote.link import Head, LinkError
 
 _CLOUD_SECONDS = 12
 # As `ray up` does, which has already trusted the host with Ray's token: clouds reuse addresses.
-_HOST_KEYS = (
-    "-o",
-    "StrictHostKeyChecking=no",
-    "-o",
-    f"UserKnownHostsFile={os.devnull}",
-    "-o",
-    "LogLevel=ERROR",
-)
+_HOST_KEYS = ("StrictHostKeyChecking=no", f"UserKnownHostsFile={os.devnull}", "LogLevel=ERROR")
 
 
 class ClusterFile:
@@ -59,7 +52,7 @@ class ClusterFile:
     def head(self) -> Head:
         """Return the head, as `ray up` logs in to it."""
         host, auth = (self._outside or self.head_ip, self._auth) if self.head_ip else self._ask_cloud()
-        options = list(_HOST_KEYS)
+        options = [word for option in _HOST_KEYS for word in ("-o", option)]
         if key := auth.get("ssh_private_key"):
             options += ["-i", os.path.expanduser(key), "-o", "IdentitiesOnly=yes"]  # noqa: PTH111
         if proxy := auth.get("ssh_proxy_command"):
@@ -67,13 +60,14 @@ class ClusterFile:
         return Head(f"{auth.get('ssh_user') or getpass.getuser()}@{host}", tuple(options))
 
     def _ask_cloud(self) -> tuple[str, dict[str, Any]]:
-        from study.cluster.cloud import find_head
+        from ray.autoscaler import sdk
 
         found: queue.Queue[tuple[str, dict[str, Any]] | BaseException] = queue.Queue()
 
         def ask() -> None:
             try:
-                found.put(find_head(self.path))
+                address = sdk.get_head_node_ip(str(self.path))  # first: the next call creates what is lacking
+                found.put((address, sdk.bootstrap_config(self._config)["auth"]))  # with `ray up`'s key
             except BaseException as error:  # each cloud's library has errors of its own, and Ray exits
                 found.put(error)
 

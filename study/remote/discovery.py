@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 
 from study.cluster.finding import answers, find_cluster, is_loopback, is_node_of
-from study.cluster.in_process import IN_PROCESS
+from study.cluster.session import IN_PROCESS
 from study.errors import InputError
 from study.remote.cluster_file import ClusterFile
-from study.remote.job_file import job_path
 from study.remote.link import Head, Link, LinkError
+from study.remote.protocol import job_path
 
 _log = logging.getLogger(__name__)
 

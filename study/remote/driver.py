@@ -15,9 +15,8 @@ from study.code.reference import Loaded
 from study.config.study_file import Study
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Run
-from study.engine.progress import Progression
 from study.engine.run_table import Listener, RunTable
-from study.engine.runner import Effort
+from study.engine.runner import Effort, Progression
 from study.engine.scheduler import computing
 from study.engine.searching import Search, run_search
 from study.errors import InputError

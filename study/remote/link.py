@@ -13,7 +13,7 @@ from typing import Any
 
 from study.cluster.session import PACKAGES
 from study.errors import InputError
-from study.remote import frames
+from study.remote import protocol
 
 _ANSWER_SECONDS = 14
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=8", "ServerAliveInterval=10", "ServerAliveCountMax=6")
@@ -24,7 +24,7 @@ with tempfile.TemporaryDirectory(prefix="boundlab") as code:
     zipfile.ZipFile(io.BytesIO(sys.stdin.buffer.read(int(sys.argv[1])))).extractall(code)
     sys.path.insert(0, code)
     runpy.run_module("study.remote.agent", run_name="__main__")
-""" % ("\n" + frames.GREETING.decode())
+""" % ("\n" + protocol.GREETING.decode())
 # A cluster that was set up in another way has its Python beside the `ray` of a login shell.
 _SHELL = """
 python=~/.boundlab/python
@@ -71,7 +71,7 @@ class Link:
         deadline.start()
         try:
             with self._talking():
-                if frames.GREETING not in self._from:
+                if protocol.GREETING not in self._from:
                     raise EOFError
                 self._to.write(code)
             self.versions: dict[str, str] = self.call("greet", port=head.port)["versions"]
@@ -89,12 +89,12 @@ class Link:
     def send(self, request: str, payload: bytes = b"", /, **arguments: Any) -> None:
         """Ask without waiting."""
         with self._talking():
-            frames.send(self._to, {"request": request, **arguments}, payload)
+            protocol.send(self._to, {"request": request, **arguments}, payload)
 
     def receive(self) -> tuple[dict[str, Any], bytes]:
         """Wait for the next answer."""
         with self._talking():
-            answer, payload = frames.receive(self._from)
+            answer, payload = protocol.receive(self._from)
         if "refusal" in answer:
             raise LinkError(f"on {self._head.login}: {answer['refusal']}")
         return answer, payload

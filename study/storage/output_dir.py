@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from boundlab.models.files import write_whole
-from study.cluster.ray_job import check_lasting
+from study.cluster.batch_systems import check_lasting
 from study.errors import InputError, check_version
 
 _log = logging.getLogger(__name__)

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -226,3 +227,15 @@ def pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
         yield from page
         if not (token := page.token):
             return
+
+
+def unreadable(out: Path, error: Exception) -> InputError:
+    """Name the store, the reason and the remedy, and leave out any password."""
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        where, remedy = "that MLFLOW_TRACKING_URI names", "Check that address, and that its server is running"
+    else:
+        where, remedy = str(out / "mlflow.db"), "Check --out, and that the file is whole and readable"
+    if isinstance(error, ImportError):
+        remedy = "Install its driver, as with `pip install 'psycopg[binary]'` for PostgreSQL"
+    reason = re.sub(r"://\S*@", "://", str(error).partition("\n")[0])[:300]
+    return InputError(f"cannot read the MLflow store {where}: {reason}\n{remedy}.")

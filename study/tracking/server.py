@@ -9,8 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from study.families.stages import Curves
-from study.tracking.client import Tracker, pages, tracking_uri
-from study.tracking.errors import unreadable
+from study.tracking.client import Tracker, pages, tracking_uri, unreadable
 from study.tracking.records import PREFIX, Experiment, Logged, logged_of
 
 _PAGE = 2000  # runs

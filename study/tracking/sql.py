@@ -12,8 +12,7 @@ from urllib.parse import quote
 import sqlalchemy as sql
 
 from study.families.stages import Curves
-from study.tracking.client import tracking_uri
-from study.tracking.errors import unreadable
+from study.tracking.client import tracking_uri, unreadable
 from study.tracking.records import ENDED, PREFIX, Experiment, Logged, experiment_of, setting_of
 
 _LISTED = 500  # more changed runs than this are read with their whole study, not named in the query

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from study.cluster.capacity import Capacity, startable_nodes
-from study.cluster.versions import installed, mismatch
+from study.cluster.devices import installed, mismatch
 from study.engine.plan import Batch
 from study.engine.worker import work
 

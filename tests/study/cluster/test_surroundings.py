@@ -12,10 +12,9 @@ import pytest
 import torch
 
 from study.cluster.capacity import Capacity
-from study.cluster.devices import Device, probe
+from study.cluster.devices import Device, installed, probe
 from study.cluster.dispatch import Dispatcher
 from study.cluster.trial import Worker
-from study.cluster.versions import installed
 from study.errors import InputError
 from study.storage.output_dir import claim
 from study.storage.stage_cache import StageCache

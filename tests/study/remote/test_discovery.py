@@ -11,7 +11,7 @@ import yaml
 
 from study.errors import InputError
 from study.remote.discovery import locate
-from study.remote.job_file import job_of
+from study.remote.protocol import job_of
 
 COMMITTED = Path(__file__).parents[3] / "cluster.yaml"
 

@@ -1,5 +1,6 @@
 """The real `ray up` and the plain study command, from a laptop that shares no disk with the nodes."""
 
+import json
 import signal
 
 import psutil
@@ -29,6 +30,14 @@ def work(family, batch, *arguments, work=work):
     return work(family, batch, *arguments)
 """
 GRID = "cd /tmp/work && exec python -m study.grid s.yaml"
+CERTIFY = "cd /tmp/work && exec python -m study.certify t.csv --model net.py:Net --trials 2 --minutes 0.05"
+NET = """
+from torch import nn
+
+class Net(nn.Linear):
+    def __init__(self, inputs, classes):
+        super().__init__(inputs, classes)
+"""
 
 
 def begun(node):
@@ -106,6 +115,18 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
     assert begun(head)[-1] == "1"
     assert "Interrupted" in send(signal.SIGINT, third)
     wait_until(lambda: "study.remote.driver" not in head.processes())
+
+    # A search too goes on without the laptop, with the user's own class, and gives what one process gives.
+    (work / "net.py").write_text(NET)
+    killed = laptop.start(f"{CERTIFY} --out far")
+    read_until(f"Sent the search to ada@{head.address}", killed)
+    send(signal.SIGKILL, killed)
+    printed = laptop.run(f"{CERTIFY} --out far")
+    assert "on this process" not in printed
+    assert "on this process" in laptop.run(f"{CERTIFY} --out near --cluster none")
+    far, near = (json.loads((work / name / "bundle.json").read_text())["sha256"] for name in ("far", "near"))
+    assert far["members.safetensors"] == near["members.safetensors"]
+    assert load_runs("certify-t", work / "runs")["validation_loss"].count() == 4
 
     assert "Authentication" in head.run(
         "RAY_AUTH_TOKEN=wrong python -c 'import ray; ray.init(\"auto\")'", status=1

@@ -5,7 +5,7 @@ from safetensors.numpy import save_file
 from boundlab.models.files import write_whole
 from study.errors import InputError
 from study.families import Output
-from study.remote.job_file import job_of, job_path
+from study.remote.protocol import job_of, job_path
 from study.storage.ledger import Ledger, ledger_path
 from study.storage.output_dir import claim
 from study.storage.stage_cache import StageCache

@@ -1,11 +1,31 @@
-"""A command that runs as a job of Ray's Jobs API, as KubeRay submits it."""
+"""What a batch system brings: SIGTERM at the end of a time slot, and the surroundings of a Ray job."""
 
 import json
 import os
+import signal
 from pathlib import Path
 from typing import Any
 
 from study.errors import InputError
+
+
+def interrupt_on_sigterm() -> None:
+    """Make SIGTERM a Ctrl-C that can be told apart, as Ray's waits let no other exception through."""
+
+    def interrupt(number: int, frame: object) -> None:
+        signal.signal(number, _ignore)  # a second one must not cut the clearing up short
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+
+
+def was_terminated() -> bool:
+    """Say whether SIGTERM has come."""
+    return signal.getsignal(signal.SIGTERM) is _ignore
+
+
+def _ignore(number: int, frame: object) -> None:
+    pass
 
 
 def job_environment() -> dict[str, Any]:
