@@ -47,7 +47,7 @@ Space = Mapping[str, "Range | tuple[Any, ...] | Mapping[str, Space]"]
 Point = dict[str, Any]
 
 
-class Sampler:
+class PointSampler:
     """Optuna's TPE. The same questions and answers, in the same order, give the same points.
 
     A search says which rows its losses come from, and that decides its price. One that `sees` learning rows

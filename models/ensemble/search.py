@@ -10,7 +10,7 @@ from boundlab.models.ensemble.learners import Problem
 from boundlab.models.ensemble.members import LEARNERS, Recipe, folds, try_recipe
 from boundlab.models.ensemble.selection import Floats, Selection, select, weigh
 from boundlab.models.pnn.objectives import Rows
-from boundlab.models.sampler import Point, Sampler, Space
+from boundlab.models.sampler import Point, PointSampler, Space
 from boundlab.models.steps import Call, Output, SearchError, Shared, Steps, output_of
 from boundlab.models.streams import stream_seed
 
@@ -56,7 +56,7 @@ class MemberSearch:
         """Search until the trials, the time or the gains run out, and return the best selection."""
         budget, starts, seed = self.budget, self._starts(), stream_seed(self.seed, "proposals")
         space = {"kind": spaces(self.problem)}
-        sampler = Sampler(space, seed, _RANDOM_TRIALS, sees="learning", multivariate=False)
+        sampler = PointSampler(space, seed, _RANDOM_TRIALS, sees="learning", multivariate=False)
         started: list[tuple[Recipe, float, Call]] = []
 
         def hear(count: int) -> Steps[None]:

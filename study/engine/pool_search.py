@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from boundlab.models.sampler import Range, Sampler
+from boundlab.models.sampler import PointSampler, Range
 from study.engine.plan import Run
 from study.engine.run_table import RunTable
 from study.families import Choices, Family
@@ -51,7 +51,7 @@ class PoolSearch:
             for name, codes in self._columns.items()
         }
         seed = runs[0].settings.seed
-        self._sampler = Sampler(space, seed, _RANDOM_TRIALS, sees="held-out", pool=len(runs))
+        self._sampler = PointSampler(space, seed, _RANDOM_TRIALS, sees="held-out", pool=len(runs))
         # Not the ledger's price, which grows with other commands and would then bend the path.
         self._choices = Choices(len({run.prior for run in runs}), self._sampler.price)
         # It breaks ties between lists' values, and is infinite once a run is tried.

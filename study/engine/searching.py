@@ -18,7 +18,7 @@ from study.cluster.session import IN_PROCESS, in_process
 from study.code.reference import Code, Loaded
 from study.families.stages import DEVICE_NOTE
 from study.storage.stage_cache import StageCache
-from study.tracking.records import Trial
+from study.tracking.records import TrialRecord
 
 _log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def run_search(
     address: str | None = IN_PROCESS,
     folder: Path | None = None,
     code: Code | None = None,
-    report: Callable[[Trial], None] = lambda trial: None,
+    report: Callable[[TrialRecord], None] = lambda trial: None,
     cells: int = 0,
 ) -> T:
     """Take a search to its end, and return what it returns.
@@ -63,7 +63,7 @@ class _Searching(Generic[T]):
         cluster: Cluster,
         folder: Path | None,
         code: Loaded,
-        report: Callable[[Trial], None],
+        report: Callable[[TrialRecord], None],
     ) -> None:
         self._cluster, self._code, self._report = cluster, code, report
         self._store = StageCache(folder) if folder else None
@@ -89,7 +89,7 @@ class _Searching(Generic[T]):
 
     def report(self, settings: Mapping[str, Any], scores: Mapping[str, float], output: Output) -> None:
         scores, device = {**scores, "seconds": output.seconds}, output.notes.get(DEVICE_NOTE, "")
-        trial = Trial(
+        trial = TrialRecord(
             self._course.name, self._trials, settings, scores, output.failure, device, self._resumed
         )
         self._trials += 1

@@ -34,10 +34,8 @@ def work(family: Family, batch: Batch, dataset: Dataset, stored: dict[str, Outpu
     try:
         for index in batch.stages:
             _compute(family, index, batch, dataset, known, device)
-    except bdb.BdbQuit:  # the user has left the debugger
-        raise KeyboardInterrupt from None
     except (Exception, SystemExit) as raised:  # one batch's trouble must not end the study
-        error = failure_text(raised)
+        error = _trouble(raised)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     outputs = {key: output for key, output in known.items() if key not in stored}
     return Delivery(outputs, error, time.process_time() - started, peak)
@@ -46,9 +44,18 @@ def work(family: Family, batch: Batch, dataset: Dataset, stored: dict[str, Outpu
 def perform(code: Loaded, function: Callable[..., Output], *arguments: Any) -> Output:
     """Compute one call of a search. The last argument is the device."""
     started = time.perf_counter()
-    output = function(*arguments)
+    try:
+        output = function(*arguments)
+    except (Exception, SystemExit) as raised:  # one trial's trouble must not end the search
+        output = Output(failure=_trouble(raised).partition("\n")[0])
     output.seconds, output.notes[DEVICE_NOTE] = time.perf_counter() - started, device_label(arguments[-1])
     return output
+
+
+def _trouble(raised: BaseException) -> str:
+    if isinstance(raised, bdb.BdbQuit):  # the user has left the debugger
+        raise KeyboardInterrupt from None
+    return failure_text(raised)
 
 
 def _compute(

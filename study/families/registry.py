@@ -14,7 +14,6 @@ BUILT_IN = {
     "pnn": "study.families.pnn:PNN",
     "erm": "study.families.erm:ERM",
     "gp": "study.families.gp:GP",
-    "search": "study.families.certify:CertifyTrials",
 }
 
 
@@ -27,9 +26,7 @@ def registered() -> dict[str, str]:
 def find_family(name: str) -> Family:
     """Return the family of that name, or the one in the user's code."""
     if not isinstance(name, Code) and name not in registered():
-        raise InputError(
-            f"{unknown('family', name, registered().keys() - {'search'})} Or write FILE.py:CLASS."
-        )
+        raise InputError(f"{unknown('family', name, registered())} Or write FILE.py:CLASS.")
     found = name.load() if isinstance(name, Code) else pkgutil.resolve_name(registered()[name])
     if not (isinstance(found, type) and issubclass(found, Family)):
         raise InputError(f"the family {name} must be a subclass of study.families.Family.")

@@ -64,9 +64,9 @@ def search_on(head: Head, search: Search[Any], code: Code | None, folder: Path |
 
 
 @contextmanager
-def _job(head: Head, out: Path, kind: str) -> Iterator["_Job"]:
+def _job(head: Head, out: Path, kind: str) -> Iterator["_HeadJob"]:
     """Ctrl-C stops the job on the head too, and any other end of this process does not."""
-    job = _Job(head, out, kind)
+    job = _HeadJob(head, out, kind)
     try:
         yield job
         job.finish()
@@ -84,7 +84,7 @@ def _job(head: Head, out: Path, kind: str) -> Iterator["_Job"]:
         job.hang_up()
 
 
-class _Job:
+class _HeadJob:
     """An output folder's work on a head. `events` are those of its journal that are yet to be dealt with."""
 
     def __init__(self, head: Head, out: Path, kind: str) -> None:
@@ -167,7 +167,7 @@ class _Job:
             self._link.close()
 
 
-def _follow(job: _Job, runner: Runner, show: Show) -> Effort:
+def _follow(job: _HeadJob, runner: Runner, show: Show) -> Effort:
     """Follow the journal to the end of one study."""
     table = runner.run_table
     runs = {run.key: run for run in table.runs}

@@ -1,6 +1,7 @@
 """The user's end of an ssh connection to the agent on a head. Each connection brings the current code."""
 
 import io
+import os
 import shlex
 import subprocess
 import tempfile
@@ -9,6 +10,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from study.cluster.session import PACKAGES
@@ -123,7 +125,7 @@ def _zipped_code() -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for package in PACKAGES:
-            for path in package.rglob("*"):
-                if path.suffix in (".c", ".h", ".py", ".yaml") and path.is_file():
+            for folder, _, names in os.walk(package, followlinks=True):  # a checkout's boundlab/ holds links
+                for path in (Path(folder, name) for name in names if not name.endswith(".pyc")):
                     archive.write(path, path.relative_to(package.parent))
     return content.getvalue()

@@ -18,7 +18,7 @@ from study.results.record import Results
 from study.results.table import table_of
 from study.storage.output_dir import check_format
 from study.tracking.readers import open_reader
-from study.tracking.records import Experiment, Logged
+from study.tracking.records import COMMAND_FAMILY, COMMANDS, Experiment, Logged
 
 _RECORDED: dict[str, Metric] = {}
 
@@ -83,6 +83,9 @@ def metrics_of(study: Experiment) -> MetricSet:
     """Return the metrics of a study's family, and those that it has recorded."""
     recorded = [Metric(**entry) for entry in study.facts.get("metrics", [])]
     _RECORDED.update({entry.name: entry for entry in recorded})
+    if study.facts["family"] == COMMAND_FAMILY:  # its trials' scores, and its certificate
+        validation = (each for each in find_family("erm").metrics if each.name.startswith("validation"))
+        return MetricSet((*find_family("pnn").metrics, *validation))
     own = find_family(name).metrics if (name := study.facts["family"]) in BUILT_IN else ()
     return MetricSet((*own, *recorded))
 
@@ -95,6 +98,8 @@ def metric(name: str) -> Metric:
 def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) -> Results:
     facts = study.facts
     runs, settings = table_of(study.name, family_of(facts["family"]), logged)
+    if COMMANDS in facts["planned"]:
+        runs["scale"] = COMMANDS
     tags = {run.tags.get("own_metrics", "[]") for run in logged.values()}
     own = {name for tag in tags for name in json.loads(tag)}
     return Results(

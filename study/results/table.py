@@ -8,7 +8,7 @@ import pandas as pd
 
 from boundlab.bounds.promise import majority_warning
 from study.families import Family
-from study.tracking.records import COMMAND_FAMILY, COMMANDS, Logged
+from study.tracking.records import Logged
 
 _FIRST = ["run_id", "study", "scale", "dataset", "seed", "status", "seconds"]
 _LAST = ["failure", "fingerprint", "warnings"]
@@ -27,8 +27,6 @@ def table_of(study: str, family: Family, logged: Mapping[str, Logged]) -> tuple[
     defaults = {name: f.default for name, f in family.settings.model_fields.items() if name in settings}
     runs = pd.DataFrame([defaults | _row(study, run, family.revision) for run in ordered], columns=columns)
     runs.loc[_superseded(ordered, defaults), "status"] = "superseded"
-    if family.name == COMMAND_FAMILY:
-        runs["scale"] = COMMANDS
     for name in (name for name in settings if runs[name].dtype == object):  # a list cannot be grouped by
         runs[name] = runs[name].map(
             lambda value: json.dumps(value) if isinstance(value, list | dict) else value

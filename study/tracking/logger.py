@@ -20,7 +20,7 @@ from study.errors import InputError
 from study.families.stages import Curves
 from study.storage.output_dir import check_format
 from study.tracking.client import StoreError, Tracker
-from study.tracking.records import COMMAND_FAMILY, Logged, Trial, result_tags, warning_tag
+from study.tracking.records import COMMAND_FAMILY, Logged, TrialRecord, result_tags, warning_tag
 
 _log = logging.getLogger(__name__)
 
@@ -113,7 +113,7 @@ class CommandLog:
                 self._logger = Logger(runs, self.name, COMMAND_FAMILY)
                 self._logger.describe({"title": f"{_TITLES[verb]} {data.name}"})
 
-    def trial(self, trial: Trial) -> None:
+    def trial(self, trial: TrialRecord) -> None:
         """Log a trial, unless its search did so before it was resumed."""
         self._search, key = trial.search, f"{trial.search}-{trial.number:04}"
         tags = {"key": key, "failure": (trial.failure or "")[:1000], "device": trial.device}

@@ -45,7 +45,7 @@ class Logged:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialRecord:
     """One trial of a command's search, whose name lasts when it is `resumed`."""
 
     search: str
@@ -72,7 +72,7 @@ def warning_tag(warnings: Iterable[str]) -> str:
 def experiment_of(identifier: str, name: str, tag: str) -> Experiment:
     facts = json.loads(tag)
     check_version(f"the study {name!r}", facts.pop("format"), FORMAT)
-    if facts["family"] == COMMAND_FAMILY:  # a command plans nothing
+    if "planned" not in facts:  # the log of commands
         facts |= {"report": "", "notes": {}, "planned": {COMMANDS: {}}}
     return Experiment(identifier, name, facts)
 

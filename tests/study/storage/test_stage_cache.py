@@ -11,7 +11,7 @@ from study.storage.output_dir import claim
 from study.storage.stage_cache import StageCache
 
 
-def test_an_output_comes_back_whole_and_a_truncated_one_counts_as_missing(tmp_path):
+def test_an_output_comes_back_whole_and_a_truncated_one_counts_as_missing(tmp_path, capsys):
     store, weights = StageCache(tmp_path), np.arange(6.0).reshape(2, 3).T
     store.put("key", Output({"kl": 0.1}, {"loss": [(1, 2.0)]}, {"w": weights, "n": np.array(3)}, {"a": "é"}))
     found = store.get("key")
@@ -22,7 +22,8 @@ def test_an_output_comes_back_whole_and_a_truncated_one_counts_as_missing(tmp_pa
     whole = store.path("key").read_bytes()
     for length in (0, 5, 50, len(whole) - 1):
         store.path("key").write_bytes(whole[:length])
-        assert "key" not in store
+        assert "key" not in store and "other" not in store
+    assert capsys.readouterr().err.count("is damaged") == 1
 
 
 def test_a_folder_has_one_writer_at_a_time(tmp_path):
