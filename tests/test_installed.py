@@ -21,7 +21,7 @@ from torch import nn
 from bounds import WIDTH
 
 def build(inputs, classes):  # it runs in the command, and on Ray's workers
-    files = [vars(module).get("__file__") or "" for module in list(sys.modules.values()) if module]
+    files = [vars(module).get("__file__") or "" for module in set(sys.modules.values()) if module]
     ours = [file for file in files if file.startswith(os.environ["PYTHONPATH"].split(os.pathsep)[-1])]
     assert ours and len(ours) == len(set(ours)), "a module is imported under two names"
     return nn.Sequential(nn.Linear(inputs, WIDTH), nn.ReLU(), nn.Linear(WIDTH, classes))

@@ -1,7 +1,11 @@
+import gc
+import signal
+import sys
 import time
 
 import pytest
 
+from study.__main__ import main
 from study.config.study_file import Study, read_study_file
 from study.data.sources import Sources
 from study.engine.plan import Batch, plan_runs
@@ -63,3 +67,21 @@ def wait_until():
             time.sleep(0.1)
 
     return wait
+
+
+@pytest.fixture
+def refused(monkeypatch, capsys, tmp_path):
+    """Run `boundlab LINE` in this process and the test's folder, check that it exits 2, and return why."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # the tests keep their own handlers
+    threshold = gc.get_threshold()
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["boundlab", *line.split()])
+        with pytest.raises(SystemExit, match=r"^2$"):
+            main()
+        return capsys.readouterr().err
+
+    yield run
+    gc.unfreeze()
+    gc.set_threshold(*threshold)

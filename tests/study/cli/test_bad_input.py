@@ -1,13 +1,10 @@
 """Bad input exits 2 with a message that says what to do, and writes nothing."""
 
 import re
-import signal
 import subprocess
 import sys
 
 import pytest
-
-from study.__main__ import main
 
 
 @pytest.mark.parametrize(
@@ -31,9 +28,9 @@ from study.__main__ import main
         ("e1 --data t.csv --out t.csv/runs", "cannot write to t.csv/runs"),
     ],
 )
-def test_grid(arguments, message, command, table, tmp_path):
+def test_grid(arguments, message, refused, table, tmp_path):
     table.to_csv(tmp_path / "t.csv", index=False)
-    assert message in command("study.grid", *arguments.split(), status=2, cwd=tmp_path).stderr
+    assert message in refused(f"grid {arguments}")
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
 
 
@@ -55,13 +52,8 @@ def test_grid(arguments, message, command, table, tmp_path):
         "verify m --header 0 --header 1",
     ],
 )
-def test_no_option_replaces_an_earlier_use_of_itself(line, monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["boundlab", *line.split()])
-    monkeypatch.setattr(signal, "signal", lambda *_: None)  # the tests keep their own handlers
-    with pytest.raises(SystemExit, match="2"):
-        main()
-    assert re.search("twice|two types", capsys.readouterr().err)
+def test_no_option_replaces_an_earlier_use_of_itself(line, refused):
+    assert re.search("twice|two types", refused(line))
 
 
 def test_a_named_cluster_that_does_not_answer_is_no_quiet_local_run(command, tmp_path, free_port):
@@ -69,8 +61,8 @@ def test_a_named_cluster_that_does_not_answer_is_no_quiet_local_run(command, tmp
     assert "no Ray cluster answers" in command("study.grid", "e1", status=2, cwd=tmp_path, env=env).stderr
 
 
-def test_a_report_of_nothing(command, tmp_path):
-    assert "no study has run there" in command("study.report", "e1", status=2, cwd=tmp_path).stderr
+def test_a_report_of_nothing(refused, tmp_path):
+    assert "no study has run there" in refused("report e1")
     assert not list(tmp_path.iterdir())
 
 

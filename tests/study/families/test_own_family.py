@@ -63,7 +63,7 @@ def test_it_runs_resumes_reports_and_shows(command, table, serve, tmp_path):
         ("class Toys: pass", "Did you mean 'Toys'?"),
     ],
 )
-def test_a_bad_family_is_refused_with_its_line(source, message, command, tmp_path):
+def test_a_bad_family_is_refused_with_its_line(source, message, refused, tmp_path):
     (tmp_path / "toy.py").write_text(source)
     (tmp_path / "toy.yaml").write_text("family: toy.py:Toy")
-    assert message in command("study.grid", "toy.yaml", status=2, cwd=tmp_path).stderr
+    assert message in refused("grid toy.yaml")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from study import run
 from study.bundles.verify import verify
 from study.fit.export import export
 from study.results import load_results, load_runs
@@ -69,3 +70,16 @@ def test_a_table_with_row_numbers_has_new_stages(families, planned):
     [run] = planned(families / "numbered.yaml")[2]
     [stored] = load_results("numbered", families / "runs").logged.values()
     assert run.data.fingerprint == stored.tags["fingerprint"] and run.keys[0] not in stored.tags["stages"]
+
+
+def test_each_family_and_a_users_network_resume_with_nothing_computed_again(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(unpack("format-1-own-code", tmp_path))
+    run("nets.yaml", cluster="none")
+    assert capsys.readouterr().err.count("Nothing was left to compute") == 3
+    for study in ("nets", "plain", "curve"):
+        assert_as_stored(study, f"{study}.expected.csv", tmp_path, ["warnings"])
+    runs = run("nets.yaml", cluster="none", set={"epochs": 2})
+    assert "Stages computed: 2 posterior, 2 certify" in capsys.readouterr().err
+    for run_id in runs.query("architecture != 'fcn'")["run_id"]:
+        export(run_id, tmp_path / run_id, tmp_path / "runs", "t.csv")
+        assert not verify(tmp_path / run_id, "t.csv").failed
