@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from boundlab.models.tabular.splits import part_sizes
 from study.families import Cost
 from study.families.pnn.settings import VALIDATION_SHARE, PNNSettings
 
@@ -51,8 +52,6 @@ class Sizes:
     @classmethod
     def of(cls, data: Description, settings: PNNSettings) -> Sizes:
         """Count them without the data."""
-        from boundlab.models.tabular.splits import part_sizes  # late: refusing a bad file needs no NumPy
-
         test = data.test_rows or round(settings.test_fraction * data.rows)
         validation = VALIDATION_SHARE * settings.prior_validation
         prior, held, certification = part_sizes(

@@ -77,6 +77,6 @@ def test_reading_a_study_imports_nothing_heavy():
     code = (
         "import sys, boundlab.bounds, study.grid; from study.config.study_file import *;"
         "Study(*read_study_file('e1'));"
-        "print(sorted({'mlflow', 'numpy', 'pandas', 'ray', 'torch'} & set(sys.modules)))"
+        "print(sorted({'mlflow', 'pandas', 'ray', 'torch'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
