@@ -16,14 +16,11 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from boundlab.models import mlflow_files
+
 FORMAT = 1
 MANIFEST = "bundle.json"
 SUMMARY, EVIDENCE, LEARNT = "certificate.json", "evidence.safetensors", "learnt.safetensors"
-_MLMODEL = "flavors:\n  python_function:\n    loader_module: boundlab.models.serving\n"
-"""Makes the folder an MLflow model.
-
-It names our own module, and a bundle in which it says more has changed.
-"""
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -64,7 +61,7 @@ class Bundle:
         folder = folder.resolve()
         partial = folder.with_name(f".partial-{secrets.token_hex(8)}")
         partial.mkdir(parents=True)
-        served = self.kind != "audit"
+        served = self.kind != "audit" and mlflow_files.versions_in_use()
         try:
             checksums = {name: _write(partial / name, content) for name, content in self.files.items()}
             _write(
@@ -72,7 +69,8 @@ class Bundle:
                 {"format": FORMAT, "kind": self.kind, "sha256": checksums, "mlflow": served},
             )
             if served:
-                (partial / "MLmodel").write_text(_MLMODEL)
+                for name, text in mlflow_files.texts(self.files, served).items():
+                    (partial / name).write_text(text)
             partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
@@ -103,12 +101,10 @@ class Bundle:
             raise BundleError(f"{MANIFEST} lists a file outside the bundle")
         found = {name: _read(folder / name) for name in checksums}
         changed = [name for name, (_, checksum) in found.items() if checksum != checksums[name]]
-        flavour = (folder / "MLmodel").read_text(errors="replace") if (folder / "MLmodel").is_file() else None
-        if flavour not in (
-            (_MLMODEL, _MLMODEL.replace("boundlab.", "")) if manifest.get("mlflow") else [None]
-        ):
-            changed.append("MLmodel")
-        return cls(kind, {name: content for name, (content, _) in found.items()}, changed)
+        files = {name: content for name, (content, _) in found.items()}
+        there = [folder / name for name in mlflow_files.NAMES if (folder / name).is_file()]
+        texts = {path.name: path.read_text(errors="replace") for path in there}
+        return cls(kind, files, changed + mlflow_files.foreign(texts, files, manifest.get("mlflow")))
 
 
 def _write(path: Path, content: dict[str, Any]) -> str:

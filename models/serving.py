@@ -17,15 +17,43 @@ from boundlab.models.gp.served import Regressor
 from boundlab.models.stochastic.predictor import Predictor
 from boundlab.models.tabular.new_rows import typed_rows
 
+SEEDED = (
+    "With a seed, a row that is asked alone always meets the same draw. The certificate then holds only on "
+    "average over seeds, and not for this one. To serve, give none."
+)
+
 
 def load(folder: str | os.PathLike[str]) -> "Classifier | Regressor":
-    """Return the model in a bundle. It has `predict` and `summary_`. No code from the bundle is run."""
-    bundle = Bundle.read_unchanged(Path(folder))
-    return Regressor(bundle) if bundle.kind == "regression" else Classifier.of(bundle)
+    """Return the model in a bundle. No code from the bundle is run.
+
+    It has `predict` and `summary_`. Rows are a DataFrame, a dict of columns, a dict for one row or a list of
+    those, all read by name; or an array, read by place.
+
+    >>> import tempfile
+    >>> from boundlab import GPRegressor
+    >>> hours = pd.DataFrame({"hours": np.linspace(0, 3, 30)})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     GPRegressor(independent=True).fit(hours, 2 * hours["hours"]).save(folder)
+    ...     model = load(folder)
+    >>> model.predict({"hours": 1.5}).round(1).tolist()
+    [3.0]
+    """
+    return model_in(Bundle.read_unchanged(Path(folder)))
+
+
+def model_in(bundle: Bundle, seed: int | None = None) -> "Classifier | Regressor":
+    """Return the model of a bundle that has been read."""
+    return Regressor(bundle) if bundle.kind == "regression" else Classifier.of(bundle, seed)
 
 
 class Classifier:
-    """A certified classifier. A stochastic one draws afresh for each row, unless it has a `seed`."""
+    """A certified classifier. A stochastic one draws afresh for each row, unless it has a `seed`.
+
+    Seeded answers repeat, but the certificate covers them only on average over seeds. `bundle` is the one
+    that it was loaded from, if any.
+    """
+
+    bundle: Bundle | None = None
 
     def __init__(
         self,
@@ -51,7 +79,9 @@ class Classifier:
         """Take it from a bundle."""
         if bundle.kind not in ("classification", "fixed"):
             raise InputError(f"this bundle is of the kind {bundle.kind!r}, which holds no classifier.")
-        return cls(Predictor.from_files(bundle), bundle["data.json"]["labels"], bundle[SUMMARY], seed)
+        made = cls(Predictor.from_files(bundle), bundle["data.json"]["labels"], bundle[SUMMARY], seed)
+        made.bundle = bundle
+        return made
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's label, or None where the model abstains."""
@@ -69,6 +99,15 @@ class Classifier:
         logits = self._predictor.logits(table, self.seed, block)
         return logits.argmax(1).numpy(), logits.double().softmax(1).numpy()
 
+    def answer_table(
+        self, table: pd.DataFrame, block: int = 0, *, probabilities: bool = False
+    ) -> pd.DataFrame:
+        """Return `prediction` for rows that are already typed and, if asked, a column for each label."""
+        places, chances = self.answer(table, block)
+        found = pd.DataFrame({"prediction": pd.Series(self.labels(places).tolist(), dtype=object)})
+        names = [f"probability_{label}" for label in self.classes_]
+        return found.join(pd.DataFrame(chances, columns=names)) if probabilities else found
+
     def labels(self, places: NDArray[np.int64]) -> NDArray[Any]:
         """Return the labels at these places."""
         return (np.array([*self.classes_.tolist(), None], object) if self.abstains else self.classes_)[places]
@@ -79,10 +118,9 @@ class _Served:
         self._model = load(folder)
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
-        rows = pd.DataFrame(model_input) if isinstance(model_input, dict | list) else model_input
         if isinstance(self._model, Regressor):
-            return self._model.predict_table(rows)
-        return self._model.predict(rows)
+            return self._model.predict_table(model_input)
+        return self._model.predict(model_input)
 
 
 def _load_pyfunc(folder: str) -> _Served:

@@ -13,27 +13,38 @@ def _main() -> int:
     parser.add_argument("bundle", metavar="BUNDLE", type=Path)
     parser.add_argument("file", metavar="FILE", type=Path, help="its target column may be absent")
     draws = parser.add_mutually_exclusive_group().add_argument
-    draws("--seed", metavar="N", type=options.seed, default=0, help="fixes the draws; default: 0")
-    draws("--fresh-draws", action="store_true", help="new draws every time, which is what is certified")
+    draws(
+        "--seed",
+        metavar="N",
+        type=options.seed,
+        help="repeats the draws; the certificate then holds only on average over seeds",
+    )
+    draws(
+        "--fresh-draws",
+        action="store_true",
+        help="the default: new draws every time, which is what is certified",
+    )
     parser.add_argument("--probabilities", action="store_true", help="adds a column for each label")
     parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="copies it; repeatable")
     options.add_file_options(parser)
     arguments = parser.parse_args()
 
     from boundlab.models.bundle import Bundle, BundleError, NotABundleError
-    from study.bundles.base import Request
-    from study.bundles.registry import kind_module
+    from study.bundles.predicting import predict
     from study.reports.render.text import to_csv
 
+    warnings: list[str] = []
     try:
-        bundle = Bundle.read_unchanged(arguments.bundle)
-        seed, warnings = None if arguments.fresh_draws else arguments.seed, list[str]()
-        request = Request(
-            options.file_options(arguments), arguments.keep, arguments.probabilities, warnings.append
+        blocks = predict(
+            Bundle.read_unchanged(arguments.bundle),
+            arguments.file,
+            arguments.seed,
+            options=options.file_options(arguments),
+            keep=arguments.keep,
+            probabilities=arguments.probabilities,
+            warn=warnings.append,
         )
-        for place, block in enumerate(
-            kind_module(bundle.kind).predict(bundle, arguments.file, seed, request)
-        ):
+        for place, block in enumerate(blocks):
             text = to_csv(block)
             sys.stdout.write(text.removeprefix(to_csv(block.iloc[:0])) if place else text)
     except NotABundleError as error:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from boundlab.models.errors import InputError, find_column, shown, unknown
 from boundlab.models.tabular.cells import NumberReader, Written, plain_numbers
-from boundlab.models.tabular.columns import as_cells, instants, is_date, is_numeric
+from boundlab.models.tabular.columns import as_cells, instants, is_date
 from boundlab.models.tabular.date_text import DateReader
 from boundlab.models.tabular.frames import as_frame, is_frame, is_records, with_columns
 from boundlab.models.tabular.preprocessing import Preprocessing
@@ -52,6 +52,10 @@ class Typist:
         self._dates = {
             name: DateReader(where, stated_types.get(name)) for name in preprocessing.of_kind("date")
         }
+        self._with_units = self._reading.units.keys() & {*preprocessing.of_kind("number")} - {
+            *self._reading.mixed
+        }
+        self._measured = set[str]()
         self._rows, self._counts, self._said = 0, Counter[str](), dict[str, str]()
 
     def type(self, block: pd.DataFrame, others: Iterable[pd.DataFrame] = ()) -> pd.DataFrame:
@@ -72,6 +76,7 @@ class Typist:
                     reader.assume(self._reading.orders.get(name))
             typed, strays = self._read(block)
         self._rows += len(block)
+        self._measured.update(name for name in self._with_units if typed[name].notna().any())
         for name, cells in strays.items():
             fault, advice = self._fault(name)
             if len(cells) >= _WRONG_COLUMN and typed[name].isna().all() and name not in self._reading.mixed:
@@ -88,7 +93,6 @@ class Typist:
     def notes(self) -> list[str]:
         """Say what was assumed, and which cells were read as missing."""
         found, known = self._numbers.units, self._reading.units
-        bare = [name for name in self._model.of_kind("number") if name not in self._reading.mixed]
         return [
             *self._numbers.notes.values(),
             *(
@@ -99,8 +103,7 @@ class Typist:
             *(
                 f"{name!r} has no unit here, and was in {known[name]} in training."
                 + (" 0.5 is read as 50%." if known[name] == "%" else "")
-                for name in bare
-                if name in known and name not in found
+                for name in sorted(self._measured - found.keys())
             ),
             *(f"In {n:,} of {self._rows:,} rows, {self._said[name]}" for name, n in self._counts.items()),
         ]
@@ -120,12 +123,13 @@ class Typist:
                 typed[name] = instants(block[name])
             elif kind == "date":
                 typed[name], odd[name] = self._dates[name].read_some(as_cells(block[name]))
-            elif kind == "number" and dtypes[name].kind not in "biuf" and not is_numeric(block[name]):
-                cells[name] = column = as_cells(block[name]).replace(_TRUTHS)
-                if plain_numbers(column) is None:
-                    cells[name], odd[name] = Written.of(column).without_strays(self._reading.units.get(name))
-            elif kind == "number" and dtypes[name].kind == "O":
+            elif kind == "number" and dtypes[name].kind not in "biufm":
                 typed[name] = block[name].infer_objects()
+                if typed[name].dtype.kind not in "biufm":
+                    cells[name] = column = as_cells(block[name]).replace(_TRUTHS)
+                    if plain_numbers(column) is None:
+                        unit = self._reading.units.get(name)
+                        cells[name], odd[name] = Written.of(column).without_strays(unit)
         found = with_columns(block, typed | self._numbers.read(cells))
         floats = found.select_dtypes("floating")
         for name in floats.columns[np.isinf(floats.to_numpy(np.float64, na_value=np.nan)).any(0)]:

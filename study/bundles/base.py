@@ -1,20 +1,16 @@
 """What every kind of bundle has: a description of its table, findings, and one error for bad content."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from boundlab.models.bundle import Bundle, BundleError
+from boundlab.models.bundle import BundleError
 from boundlab.models.tabular.fingerprint import json_labels
-from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.splits import Positions
-from study.data.blocks import KEPT, read_blocks
 from study.data.dataset import Dataset
-from study.data.options import FileOptions
 from study.errors import InputError
 
 
@@ -32,36 +28,6 @@ class Findings:
         reasons = [objection for objection in objections if isinstance(objection, str)]
         (self.failed if reasons else self.passed).extend(reasons or [claim])
         return not reasons
-
-
-@dataclass(frozen=True)
-class Request:
-    """How to read a file of new rows, and what to print beside each prediction."""
-
-    options: FileOptions = field(default_factory=FileOptions)
-    keep: Sequence[str] = ()
-    probabilities: bool = False
-    warn: Callable[[str], object] = lambda warning: None
-
-    def answers(
-        self,
-        bundle: Bundle,
-        path: Path,
-        preprocessing: Preprocessing,
-        answer: Callable[[pd.DataFrame, int], pd.DataFrame],
-    ) -> Iterator[pd.DataFrame]:
-        """Yield the kept columns and the `answer` for each block, which is told the block's number."""
-        with decoding():
-            data = bundle["data.json"]
-            position, shape = data["target_position"], data["image_shape"] and tuple(data["image_shape"])
-        keep = list(dict.fromkeys(self.keep))
-        given = {"options": self.options, "keep": keep, "warn": self.warn}
-        blocks = read_blocks(path, preprocessing, target_position=position, image_shape=shape, **given)  # type: ignore[arg-type]
-        for place, block in enumerate(blocks):
-            answers = answer(block, place).set_axis(block.index)
-            if clashes := [name for name in keep if name in answers]:
-                raise InputError(f"--keep {clashes[0]}: the output has a column of that name. Rename yours.")
-            yield pd.concat([block[[KEPT + name for name in keep]].set_axis(keep, axis=1), answers], axis=1)
 
 
 def describe_data(dataset: Dataset) -> dict[str, Any]:

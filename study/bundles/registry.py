@@ -1,14 +1,10 @@
 """The kinds of bundle. Every bundle has a `data.json`, which `describe_data` fills."""
 
 import importlib
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Protocol
 
-import pandas as pd
-
 from boundlab.models.bundle import MANIFEST, Bundle, BundleError
-from study.bundles.base import Findings, Request
+from study.bundles.base import Findings
 from study.data.dataset import Dataset
 
 _KINDS = {
@@ -21,11 +17,6 @@ _KINDS = {
 
 class Kind(Protocol):
     """The module behind a kind of bundle."""
-
-    def predict(
-        self, bundle: Bundle, path: Path, seed: int | None, request: Request = ...
-    ) -> Iterator[pd.DataFrame]:
-        """Yield the columns to print for each block of a file's rows."""
 
     def verify(self, bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
         """Check what can be checked."""

@@ -1,53 +1,28 @@
-"""A Gaussian process's bundle: predicting with it, and checking its brackets, weights, rows and scores."""
+"""A Gaussian process's bundle: checking its brackets, weights, rows and scores."""
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from boundlab.bounds.budget import Budget
 from boundlab.bounds.coverage import least_score
 from boundlab.bounds.promise import lower_text, upper_text
 from boundlab.models.bundle import Bundle
 from boundlab.models.gp import figures
-from boundlab.models.gp.methods import far_outside
 from boundlab.models.gp.persistence import SavedGP
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.rows import Parts, RandomCut, RegressionRows
-from boundlab.models.gp.served import Regressor
 from boundlab.models.gp.settings import FitSettings
 from boundlab.models.guard import Design, Sampling
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.splits import Cut, Positions, Split
-from study.bundles.base import Findings, Request, decoding
+from study.bundles.base import Findings
 from study.data.dataset import Dataset
-from study.errors import InputError
 
 Summary = Mapping[str, Any]
-
-
-def predict(
-    bundle: Bundle, path: Path, seed: int | None, request: Request | None = None
-) -> Iterator[pd.DataFrame]:
-    """Yield each row's mean and standard deviation, noise included, and any interval. Nothing is random."""
-    with decoding():
-        model, asked, counts = Regressor(bundle), request or Request(), [0, 0]
-    if asked.probabilities:
-        raise InputError("--probabilities is for classifiers, and this bundle predicts a quantity. Drop it.")
-
-    def answer(block: pd.DataFrame, place: int) -> pd.DataFrame:
-        with decoding():
-            found, far = model.answer(block)
-        counts[:] = counts[0] + far, counts[1] + len(block)
-        return found
-
-    yield from asked.answers(bundle, path, model.preprocessing, answer)
-    if counts[0]:
-        asked.warn(far_outside(*counts))
 
 
 def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:

@@ -46,7 +46,7 @@ class Sources:
                 other that is not stays text or is left aside. By default a model is to learn from them all.
             labelled: Whether it has a target. If not, every row gets the label 0, under no name.
         """
-        name, contents, entry = self._read(source, needs, labelled)
+        name, contents, entry = self._read(source, needs, labelled, self.classes)
         return Dataset.of_contents(name, contents, entry, classes=self.classes, learnt_from=needs is None)
 
     def load_again(
@@ -56,12 +56,10 @@ class Sources:
         dataset = self.load(source, needs=needs, labelled=labelled)
         if dataset.description.fingerprint == fingerprint:
             return dataset
-        for classes in (
-            self.classes,
-            not self.classes,
-        ):  # labels were once read as quantities, and the reverse
+        # Labels were once read as quantities, and a quantity as labels.
+        for classes in (self.classes, not self.classes):
             with suppress(InputError):
-                name, contents, entry = replace(self, classes=classes)._read(source, needs, labelled)
+                name, contents, entry = self._read(source, needs, labelled, classes)
                 for each in (contents, contents.as_first_released()):
                     earlier = Dataset.of_contents(name, each, entry, classes=classes)
                     if earlier.description.fingerprint != fingerprint:
@@ -85,7 +83,7 @@ class Sources:
         return self.load(source).description
 
     def _read(
-        self, source: Any, needs: Collection[str] | None, labelled: bool
+        self, source: Any, needs: Collection[str] | None, labelled: bool, classes: bool
     ) -> tuple[str, Contents, Entry]:
         """Return a source's name, its typed table, and all that is known of it."""
         source = str(source) if isinstance(source, os.PathLike) else source
@@ -107,7 +105,7 @@ class Sources:
             contents = Contents.of_file(path, options, self.target, shape)
             contents = self._with_one_target(contents, path, name) if labelled else contents
         contents = contents.typed(
-            str(path or name), options, self.target, classes=self.classes, needs=needs, labelled=labelled
+            str(path or name), options, self.target, classes=classes, needs=needs, labelled=labelled
         )
         known = {
             "image_shape": shape or contents.image_shape,

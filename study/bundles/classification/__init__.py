@@ -1,6 +1,5 @@
 """The bundle of a stochastic classifier."""
 
-from study.bundles.classification.content import predict
 from study.bundles.classification.verifying import verify
 
-__all__ = ["predict", "verify"]
+__all__ = ["verify"]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from boundlab.models.bundle import Bundle
-from study.bundles.registry import kind_module
+from study.bundles.predicting import predict
 from study.bundles.verify import verify
 from study.errors import InputError
 from study.fit.export import export
@@ -24,7 +24,7 @@ def test_a_run_keeps_its_paid_certificate_and_predicts_as_it_scored(command, fir
         assert summary[column] == pytest.approx(run[column], abs=1e-12)
     assert summary["priors_tried"] > 1 and not verify(tmp_path / "b", str(file)).failed
     bundle = Bundle.read(tmp_path / "b")
-    said = pd.concat(kind_module(bundle.kind).predict(bundle, file, 0))["prediction"].to_numpy()
+    said = pd.concat(predict(bundle, file, 0))["prediction"].to_numpy()
     assert (said != table["label"].to_numpy()).mean() == pytest.approx(run["empirical_error"], abs=0.05)
 
     failed = runs.loc[runs["status"] == "failed", "run_id"].iloc[0]

@@ -3,7 +3,7 @@ import pandas as pd
 from sklearn.datasets import load_digits
 
 from boundlab.models.bundle import Bundle
-from study.bundles.registry import kind_module
+from study.bundles.predicting import predict
 from study.bundles.verify import verify
 
 BLOCK = """
@@ -41,5 +41,5 @@ def test_a_users_network_on_images_makes_a_bundle_that_needs_none_of_their_code(
         bundle["certificate.json"]["certificate"] < 0.2 and bundle["certificate.json"]["test_error"] is None
     )
     assert not verify(tmp_path / "b", str(tmp_path / "train.npz")).failed
-    said = pd.concat(kind_module(bundle.kind).predict(bundle, tmp_path / "new.npz", 0))["prediction"]
+    said = pd.concat(predict(bundle, tmp_path / "new.npz", 0))["prediction"]
     assert (said.to_numpy() == labels[:50]).mean() > 0.8

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from boundlab.models.bundle import Bundle
-from study.bundles.registry import kind_module
+from study.bundles.predicting import predict
 from study.bundles.verify import verify
 
 
@@ -23,7 +23,6 @@ def test_a_released_bundle_verifies_and_predicts_as_it_did(archive, tmp_path):
         if not (case / "expected.csv").exists():  # an audit
             continue
         bundle, expected = Bundle.read(case / "bundle"), pd.read_csv(case / "expected.csv")
-        predict = kind_module(bundle.kind).predict
         said = np.array([pd.concat(predict(bundle, case / "table.csv", seed)) for seed in range(6)])
         if bundle.kind == "regression":
             np.testing.assert_allclose(said[0], expected, rtol=1e-6)

@@ -10,7 +10,7 @@ import torch
 
 from boundlab import load
 from boundlab.models.bundle import Bundle
-from study.bundles.registry import kind_module
+from study.bundles.predicting import predict
 from study.bundles.verify import verify
 from study.code.reference import Code
 from study.fit.export import best_run, export
@@ -150,7 +150,7 @@ def test_a_bundle_needs_none_of_the_code_and_its_kl_covers_each_random_weight_on
     table.to_csv("t.csv", index=False)
     findings, bundle = verify(Path("bundle"), "t.csv"), Bundle.read(Path("bundle"))
     assert not findings.failed and bundle["certificate.json"]["certificate"] == runs["certificate"].min()
-    said = pd.concat(kind_module(bundle.kind).predict(bundle, Path("t.csv"), 0))["prediction"]
+    said = pd.concat(predict(bundle, Path("t.csv"), 0))["prediction"]
     assert np.mean(said.to_numpy() != table["label"]) < 0.2
 
 

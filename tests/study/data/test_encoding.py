@@ -74,3 +74,10 @@ def test_stored_words_and_units_encode_as_they_were_certified(write):
     fitted = Preprocessing.from_json(json.loads(Path(__file__).with_name("preprocessing-4.json").read_text()))
     [block] = read_blocks(write('x,say\n"$3,000","Good, not BAD!"\n'), fitted)
     np.testing.assert_allclose(fitted(block), [[1, 2.4, 3.2]], rtol=1e-6)
+
+
+def test_stored_strays_and_gaps_encode_as_they_were_certified():
+    fitted = Preprocessing.from_json(json.loads(Path(__file__).with_name("preprocessing-5.json").read_text()))
+    rows = pd.DataFrame({"x": ["5", "3+"], "region": ["EU", None], "say": ["good", "None"]})
+    rows["on"] = pd.to_datetime(["1970-01-16", None])
+    assert fitted(rows).tolist() == [[2, 1, 0, 1, 0, 4, 0], [0, 0, 1, 0, 1, 0, 0]]

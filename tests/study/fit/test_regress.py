@@ -17,6 +17,7 @@ from boundlab.models.gp import time_plan
 from study import regress
 from study.bundles import regression
 from study.bundles.base import Findings
+from study.bundles.predicting import predict
 from study.bundles.verify import verify
 from study.data.dataset import Dataset
 from study.errors import InputError
@@ -91,7 +92,7 @@ def test_the_test_scores_are_those_of_the_bundles_own_predictions(made):
     summary, prices = bundle["fit.json"], houses()["price"]
     learnt = prices.isin(bundle["rows.safetensors"]["y"]).to_numpy()
     assert (learnt.sum(), summary["n_test"]) == (90, 60)
-    predicted = pd.concat(regression.predict(bundle, made / "houses.csv", 0))[~learnt]
+    predicted = pd.concat(predict(bundle, made / "houses.csv", 0))[~learnt]
     errors, unit = prices[~learnt].to_numpy() - predicted["prediction"], prices[learnt].std(ddof=0)
     nlpd = np.log(2 * np.pi) / 2 + np.log(predicted["std"] / unit) + (errors / predicted["std"]) ** 2 / 2
     expected = {

@@ -1,0 +1,57 @@
+"""A bundle's predictions for a file of any size."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from boundlab.models.bundle import Bundle
+from boundlab.models.gp.methods import far_outside
+from boundlab.models.serving import SEEDED, Classifier, model_in
+from study.bundles.base import decoding
+from study.data.blocks import KEPT, read_blocks
+from study.data.options import FileOptions
+from study.errors import InputError
+
+
+def predict(
+    bundle: Bundle,
+    path: Path,
+    seed: int | None = None,
+    *,
+    options: FileOptions | None = None,
+    keep: Sequence[str] = (),
+    probabilities: bool = False,
+    warn: Callable[[str], object] = lambda warning: None,
+) -> Iterator[pd.DataFrame]:
+    """Yield, for each block of the file's rows, the columns to `keep` and the answers of `load`'s model."""
+    with decoding():
+        model, data = model_in(bundle, seed), bundle["data.json"]
+        position, shape = data["target_position"], data["image_shape"] and tuple(data["image_shape"])
+    if probabilities and not isinstance(model, Classifier):
+        raise InputError("--probabilities is for classifiers, and this bundle predicts a quantity. Drop it.")
+    keep, rows, far = list(dict.fromkeys(keep)), 0, 0
+    blocks = read_blocks(
+        path,
+        model.preprocessing,
+        target_position=position,
+        image_shape=shape,
+        options=options,
+        keep=keep,
+        warn=warn,
+    )
+    for place, block in enumerate(blocks):
+        if isinstance(model, Classifier):
+            answers = model.answer_table(block, place, probabilities=probabilities)
+        else:
+            with decoding():  # a GP's weights are read when they are first used
+                answers, outside = model.answer(block)
+            rows, far = rows + len(block), far + outside
+        if clashes := [name for name in keep if name in answers]:
+            raise InputError(f"--keep {clashes[0]}: the output has a column of that name. Rename yours.")
+        kept = block[[KEPT + name for name in keep]].set_axis(keep, axis=1)
+        yield pd.concat([kept, answers.set_axis(block.index)], axis=1)
+    if far:
+        warn(far_outside(far, rows))
+    if seed is not None and bundle.kind == "classification":
+        warn(SEEDED)
