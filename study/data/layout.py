@@ -8,18 +8,13 @@ import pandas as pd
 
 from boundlab.models.tabular.cells import is_number
 from boundlab.models.tabular.date_text import is_date_text
-from study.data.formats.sheet import Body, NotPlainError, Row, Sheet
+from study.data.formats.sheet import Body, NotPlainError, Row, Sheet, unnamed
 from study.data.limits import check_size
 from study.data.options import FileOptions
 from study.data.rows import filled, units_row, without_footer, without_header
 from study.errors import InputError
 
 _SAMPLED_CELLS = 10_000
-
-
-def unnamed(count: int) -> list[str]:
-    """Return the names of columns that have none."""
-    return [f"column_{number}" for number in range(1, count + 1)]
 
 
 @dataclass

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from boundlab.models.errors import find_column
 from boundlab.models.tabular.cells import is_number
 from boundlab.models.tabular.preprocessing import Preprocessing
-from study.data.formats.sheet import Sheet
-from study.data.layout import Layout, header_at, titles, unnamed
+from study.data.formats.sheet import Sheet, unnamed
+from study.data.layout import Layout, header_at, titles
 from study.data.options import FileOptions
 from study.errors import InputError, unknown
 

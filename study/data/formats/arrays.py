@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from study.data.files import File
-from study.data.layout import unnamed
+from study.data.formats.sheet import unnamed
 from study.data.limits import check_size
 from study.errors import InputError
 

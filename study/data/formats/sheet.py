@@ -65,6 +65,11 @@ class Sheet:
         return (common[0][1], common[0][0]) if common else (0, 1)
 
 
+def unnamed(count: int) -> list[str]:
+    """Return the names of columns that have none."""
+    return [f"column_{number}" for number in range(1, count + 1)]
+
+
 def is_remark(cells: Sequence[str]) -> bool:
     """Say whether a row reads like a line of prose below a table."""
     text, *rest = [cell for cell in cells if cell] or [""]

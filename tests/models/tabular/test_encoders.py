@@ -49,7 +49,8 @@ from study.data.options import FileOptions
 from study.data.sources import Sources
 data = Sources(options=FileOptions(types={"tilt": "angle"})).load(sys.argv[2])
 stored = Preprocessing.from_json(Preprocessing.fit(data.inputs, reading=data.reading).to_json())
-print(json.dumps([data.kinds, stored.width, stored(next(read_blocks(sys.argv[2], stored))).round(3).tolist()]))
+rows = stored(next(read_blocks(sys.argv[2], stored)))
+print(json.dumps([data.kinds, stored.width, rows.round(3).tolist()]))
 """
 
 

@@ -142,7 +142,8 @@ def test_the_changelogs_line_lets_mlflow_serve_an_old_bundle(tmp_path):
 
 def test_writing_a_bundle_imports_neither_mlflow_nor_skops(bundle, tmp_path):
     code = (
-        "import sys, pathlib, boundlab.models.tabular.preprocessing; from boundlab.models.bundle import Bundle;"
+        "import sys, pathlib, boundlab.models.tabular.preprocessing;"
+        "from boundlab.models.bundle import Bundle;"
         "old, new = map(pathlib.Path, sys.argv[1:]); Bundle.read(old).write(new);"
         "assert not {'mlflow', 'skops'} & set(sys.modules)"
     )
