@@ -1,8 +1,11 @@
-"""A line of the benchmark's table."""
+"""A line of the benchmark's table, and the checks that two contenders gave the same answer."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 HEADER = "| work | against | ours | theirs | ratio (range) | peak GiB | target |\n" + "| --- " * 7 + "|"
 
@@ -71,3 +74,17 @@ def duration(seconds: float) -> str:
     """Return a time in a unit that suits it."""
     units = (("h", 3600, 3 * 3600), ("min", 60, 300), ("s", 1, 0.1), ("ms", 1e-3, 0))
     return next(f"{number(seconds / size)} {name}" for name, size, least in units if seconds >= least)
+
+
+def check_same_move(ours: np.ndarray, theirs: np.ndarray, name: str) -> None:
+    """Raise unless the means moved alike. Rounding flips a few ReLUs, which leaves about a thousandth."""
+    apart = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+    if not apart < 0.02:
+        raise DisagreementError(f"our weights and those of {name} differ by {apart:.1%} of their movement")
+
+
+def check_same_error(ours: list[list[float]], theirs: list[list[float]], draws: int, name: str) -> None:
+    """Raise unless the mean error rates are within five standard errors."""
+    mine, rates = np.mean(ours), np.concatenate(theirs)
+    if not abs(mine - rates.mean()) <= 5 * math.sqrt(rates.var(ddof=1) / len(rates) + mine / draws):
+        raise DisagreementError(f"our error rate is {mine:.4f}, and that of {name} {rates.mean():.4f}")

@@ -8,9 +8,8 @@ import numpy as np
 import torch
 
 from benchmarks import network_contenders as contenders
-from benchmarks.agreement import check_same_error, check_same_move
 from benchmarks.contest import Round, Timing, clock
-from benchmarks.figures import DisagreementError, Figure, line
+from benchmarks.figures import DisagreementError, Figure, check_same_error, check_same_move, line
 from benchmarks.network_contenders import DESCENT, Work
 from benchmarks.setup import Setup
 from boundlab.models.gp.blockwise import KernelMatrix, MemoryBudget

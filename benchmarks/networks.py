@@ -7,9 +7,8 @@ from functools import partial
 import torch
 
 from benchmarks import network_contenders as contenders
-from benchmarks.agreement import check_same_error, check_same_move
 from benchmarks.contest import Timing, contest
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, check_same_error, check_same_move
 from benchmarks.network_contenders import Work
 from benchmarks.setup import Setup, version
 from boundlab.models.pnn.prior import fit_prior_means

@@ -108,7 +108,7 @@ def start(setup: Setup) -> Iterator[str]:
     modules = [
         f"study.{name}" for name in ("grid", "report", "certify", "regress", "predict", "verify", "export")
     ]
-    helps = [_answers([module, "--help"], 0, setup) for module in [*modules, "dashboards"]]
+    helps = [_answers([module, "--help"], 0, setup) for module in [*modules, "boundlab.dashboards"]]
     for work, seconds in {
         "`--help`, of the slowest command": max(helps, key=lambda times: times[len(times) // 2]),
         "refusing a bad study file": _answers(["study.grid", str(bad)], 2, setup),

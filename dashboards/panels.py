@@ -101,7 +101,7 @@ def picture(described: Picture, height: int | None = None) -> Any:
     return card
 
 
-def html_table(cells: pd.DataFrame, links: Sequence[str | None] = ()) -> None:
+def html_table(cells: pd.DataFrame, links: Sequence[str] = ()) -> None:
     """Draw a small table whole. Each row may end with a link to a run."""
     header, *rows = cell_texts(cells)
     prose = [

@@ -9,6 +9,7 @@ import streamlit as st
 from boundlab.dashboards import panels, url
 from boundlab.dashboards.live import Visit
 from study.reports import names
+from study.reports.search import failures
 from study.results import Results, family_of, metrics_of
 from study.tracking.records import Experiment
 
@@ -65,12 +66,6 @@ def nothing_finished(runs: pd.DataFrame) -> NothingToShowError:
         return NothingToShowError(NONE_YET)
     panels.small_table("Why they failed", "failures", failures(runs))
     return NothingToShowError(ALL_FAILED)
-
-
-def failures(runs: pd.DataFrame) -> pd.DataFrame:
-    """Count the failed runs by reason."""
-    reasons = runs.loc[runs["status"] == "failed", "failure"].fillna("").replace("", "no reason was recorded")
-    return reasons.value_counts().rename_axis("Reason").reset_index(name="Failed runs")
 
 
 def choose_study(

@@ -1,5 +1,7 @@
 """The certificates of a study on one data set, and the runs behind them."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -12,6 +14,7 @@ from boundlab.dashboards.scope import NothingToShowError, Scope, choose_scope, c
 from study.families.metrics import present
 from study.reports import names
 from study.reports.pnn import AXES, certificates
+from study.reports.search import tally
 from study.reports.settings import weightiest
 from study.results import metrics_of
 from study.tracking.records import Experiment
@@ -54,22 +57,15 @@ def show(visit: Visit) -> None:
             bound = url.choice(st.segmented_control, "Certificate", "bound", labels, required=True, **hidden)
             colours = {name: f"Colour by {names.plain(name).lower()}" for name in varied}
             default = "prior_scale" if "prior_scale" in colours else None
-            colour = (
-                url.choice(st.selectbox, "Colour by", "colour", colours, default, width=270, **hidden)
-                if colours
-                else None
-            )
+            choose = partial(url.choice, st.selectbox, width=270, **hidden)
+            colour = choose("Colour by", "colour", colours, default) if colours else None
             log = url.switch("Logarithmic axes", "log", default=True)
         if bound == "certificate_single":
             panels.notice(SINGLE_RUN, "warning")
         runs = scope.results.metrics.ranked(runs, bound)
         picture = certificates(runs, bound, colour, log=log)
-        described = [bound, *present(runs, AXES)]
-        scatter = (
-            Scatter(picture, runs, lambda some: names.lines(some, described, varied))
-            if picture.panels
-            else None
-        )
+        describe = partial(names.lines, measures=[bound, *present(runs, AXES)], settings=varied)
+        scatter = Scatter(picture, runs, describe) if picture.panels else None
         columns = present(runs, ["test_error", "kl", "holdout_bound", *_BOUNDS])
         _explore(scope, runs, scatter, [bound, *weightiest(runs, varied, bound), *columns])
 
@@ -78,17 +74,15 @@ def _headline(scope: Scope, runs: pd.DataFrame) -> None:
     best = runs.loc[runs["certificate"].idxmin()]
     labels = {"certificate": "Best certificate"} | _HEADLINES
     panels.figures({labels[n]: names.measure_text(n, best[n]) for n in labels if pd.notna(best.get(n))})
-    status = scope.runs["status"]
-    planned = scope.results.planned[scope.scale].get(scope.dataset, len(status))
-    gaps = {word: int((status == word).sum()) for word in ("failed", "pruned")} | {
-        "not run": planned - len(status)
-    }
-    rest = " and ".join(f"{count:,} {word}" for word, count in gaps.items() if count > 0)
+    counts = tally(scope.results, scope.scale, scope.dataset)
+    rest = " and ".join(
+        f"{counts[word]:,} {word}" for word in ("failed", "pruned", "not run") if counts[word]
+    )
     confidence, why = scope.results.best_of(scope.dataset)
     priors = best.get("priors_tried", 1)
     panels.note(
-        f"Showing {len(runs):,} of {planned:,} runs{f'; {rest}' if rest else ''}. The best certificate "
-        f"bounds the classifier's error with probability {confidence_text(confidence)}"
+        f"Showing {len(runs):,} of {counts.total():,} runs{f'; {rest}' if rest else ''}. The best "
+        f"certificate bounds the classifier's error with probability {confidence_text(confidence)}"
         + (f", and pays for choosing among {priors:,.0f} priors." if priors > 1 else ".")
         + f" {why or separately(confidence)}"
     )

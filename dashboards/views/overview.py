@@ -1,18 +1,19 @@
 """Every study: how far it is, what failed, and its best run on each data set."""
 
+from collections import Counter
 from html import escape
 
 import pandas as pd
 import streamlit as st
 
-from boundlab.bounds.promise import confidence_text
 from boundlab.dashboards import panels, result, url
 from boundlab.dashboards.live import Visit
-from boundlab.dashboards.scope import ALL_FAILED, NONE_YET, failures
+from boundlab.dashboards.scope import ALL_FAILED, NONE_YET
 from boundlab.dashboards.views import certificates, gp
-from study.reports import names
 from study.reports.accounts import account_of
+from study.reports.best import winners
 from study.reports.render.text import to_csv
+from study.reports.search import failures, tally
 from study.results import Results
 from study.tracking.records import Experiment, Logged, result_of
 
@@ -21,12 +22,11 @@ def show(visit: Visit) -> None:
     panels.title("Studies", "This page keeps up while they run")
     with st.spinner("Reading the runs"):
         studies = [(study, visit.results(name)) for name, study in visit.studies().items()]
-    counts = [_counts(results, scale) for _, results in studies for scale in results.scales]
-    totals = {
-        label: f"{sum(count[i] for count in counts):,}"
-        for i, label in enumerate(["Runs finished", "Failed", "Not run"])
-    }
-    panels.figures({"Studies": str(len(studies))} | totals)
+    counts = sum(
+        (tally(results, scale) for _, results in studies for scale in results.scales), Counter[str]()
+    )
+    totals = {"Runs finished": _ended(counts), "Failed": counts["failed"], "Not run": counts["not run"]}
+    panels.figures({label: f"{count:,}" for label, count in ({"Studies": len(studies)} | totals).items()})
     for study, results in studies:
         told = [run for run in results.logged.values() if run.has_result] if results.is_of_commands else []
         for scale in results.scales:
@@ -34,11 +34,8 @@ def show(visit: Visit) -> None:
                 _command(results, told) if told else _study(study, results, scale)
 
 
-def _counts(results: Results, scale: str) -> tuple[int, int, int]:
-    """Count the runs that have finished, have failed, and are declared but have not run."""
-    status = results.runs.loc[results.runs["scale"] == scale, "status"]
-    failed = int((status == "failed").sum())
-    return len(status) - failed, failed, max(0, sum(results.planned[scale].values()) - len(status))
+def _ended(counts: Counter[str]) -> int:
+    return counts.total() - counts["failed"] - counts["not run"]
 
 
 def _command(results: Results, told: list[Logged]) -> None:
@@ -56,21 +53,24 @@ def _command(results: Results, told: list[Logged]) -> None:
 
 
 def _study(study: Experiment, results: Results, scale: str) -> None:
-    finished, failed, waiting = _counts(results, scale)
-    total, name = finished + failed + waiting, f"{results.name}-{scale}"
-    runs = results.metrics.with_ratios(results.runs[results.runs["scale"] == scale])
-    best, links, warnings = _best(results, scale, runs[runs["status"] == "finished"])
+    counts, runs = tally(results, scale), results.runs[results.runs["scale"] == scale]
+    finished, failed, total, name = (
+        _ended(counts),
+        counts["failed"],
+        counts.total(),
+        f"{results.name}-{scale}",
+    )
+    best, warnings = winners(results, scale)
     about, table = st.columns([2, 5], gap="large")
     with about:
-        tally = f"{finished:,} of {total:,} runs finished" + (f", {failed:,} failed" if failed else "")
-        if pruned := int((runs["status"] == "pruned").sum()):
-            tally += f" ({pruned:,} of them pruned)"
+        said = f"{finished:,} of {total:,} runs finished" + (f", {failed:,} failed" if failed else "")
+        said += f" ({counts['pruned']:,} of them pruned)" if counts["pruned"] else ""
         kind = f"{results.name} · {results.family}{results.at(scale)}"
         st.html(
             f'<div class="study"><h2>{escape(results.title)}</h2>'
             f'<p class="note">{escape(kind)}</p>'
             f'<div class="progress"><div class="finished" style="width:{finished / (total or 1):.2%}"></div>'
-            f'<div class="failed" style="width:{failed / (total or 1):.2%}"></div></div>{tally}</div>'
+            f'<div class="failed" style="width:{failed / (total or 1):.2%}"></div></div>{said}</div>'
         )
         with st.container(horizontal=True, vertical_alignment="center"):
             certified = certificates.suits(study) and runs.get("certificate", pd.Series()).count() > 1
@@ -82,31 +82,11 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
                 panels.download("Failures", f"{name}-failures.csv", lambda: to_csv(failures(runs)))
     with table:
         if finished:
-            panels.html_table(best, links)
+            panels.html_table(
+                best, [run and url.address("run", study=results.name, run=run) for run in best.index]
+            )
         panels.warnings(warnings)
         if failed:
             panels.html_table(failures(runs))
         if not finished:
             panels.notice(ALL_FAILED if failed else NONE_YET, "warning" if failed else "info")
-
-
-def _best(
-    results: Results, scale: str, runs: pd.DataFrame
-) -> tuple[pd.DataFrame, list[str | None], list[str]]:
-    columns, rows, links = results.metrics.headlines(runs), [], list[str | None]()
-    certified, warnings = "certificate" in columns, list[str]()
-    for dataset in sorted({*results.planned[scale], *runs["dataset"]}):
-        own = runs[runs["dataset"] == dataset]
-        row = {"Data set": dataset, "Runs": f"{len(own):,}"}
-        links.append(None)
-        if len(own):
-            run = results.metrics.ranked(own).iloc[0]
-            row |= {names.plain(name): names.measure_text(name, run[name]) for name in columns}
-            if certified:
-                confidence, why = results.best_of(dataset)
-                row["Confidence"] = confidence_text(confidence) if pd.notna(run["certificate"]) else ""
-                warnings += filter(None, [why])
-            warnings += [f"{dataset}: {warning}" for warning in run["warnings"].splitlines()]
-            links[-1] = url.address("run", study=results.name, run=run["run_id"])
-        rows.append(row)
-    return pd.DataFrame(rows).rename(columns={"Certificate": "Best certificate"}), links, warnings

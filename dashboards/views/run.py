@@ -52,19 +52,12 @@ def show(visit: Visit) -> None:
     panels.picture(anatomy.training({"": curves}))
     url.link("compare", "Compare with another run", **scope.parameters, run=logged.id)
     _repeat(visit, results, logged)
-    left, right = st.columns(2)
-    with left:
-        settings = [(names.plain(n), n, names.value_text(v)) for n, v in sorted(logged.settings.items())]
-        panels.small_table(
-            "Settings", "settings", pd.DataFrame(settings, columns=["Setting", "Key", "Value"])
-        )
-    with right:
-        values = [
-            (names.plain(n), n, names.measure_text(n, v))
-            for n, v in sorted(logged.metrics.items())
-            if "_at_" not in n
-        ]
-        panels.small_table("Results", "results", pd.DataFrame(values, columns=["Result", "Column", "Value"]))
+    settings = [(n, names.value_text(v)) for n, v in sorted(logged.settings.items())]
+    values = [(n, names.measure_text(n, v)) for n, v in sorted(logged.metrics.items()) if "_at_" not in n]
+    for place, (kind, rows) in zip(st.columns(2), [("Setting", settings), ("Result", values)], strict=True):
+        cells = pd.DataFrame([(names.plain(n), n, text) for n, text in rows], columns=[kind, "Key", "Value"])
+        with place:
+            panels.small_table(f"{kind}s", f"{kind.lower()}s", cells)
 
 
 def show_two(visit: Visit) -> None:

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from boundlab.bounds.promise import confidence_text
 from study.families import Settings
 from study.families.stages import Curves
-from study.reports import Table
+from study.reports import Table, names
 from study.results import Results, family_of
 
 EDGE, IMPROVING = "‡", "§"
@@ -30,6 +31,24 @@ def build(results: Results, runs: pd.DataFrame) -> list[Table]:
     shown = {metrics[name].label: best[name].map(metrics[name].text) for name in metrics.comparable(best)}
     cells = pd.DataFrame({"data set": best["dataset"], **shown, **best[varied]})
     return [Table("best", "The best runs on each data set." + remarks(results, runs), cells)]
+
+
+def winners(results: Results, scale: str) -> tuple[pd.DataFrame, list[str]]:
+    """Return a row for the best run on each data set, indexed by its id, and what must be said with them."""
+    runs = results.metrics.ranked(results.metrics.with_ratios(results.finished(scale)))
+    columns, rows, ids, notes = results.metrics.headlines(runs), [], [], list[str]()
+    for dataset in sorted({*results.planned[scale], *runs["dataset"]}):
+        own = runs[runs["dataset"] == dataset]
+        rows.append(row := {"Data set": dataset, "Runs": f"{len(own):,}"})
+        ids.append(own["run_id"].iloc[0] if len(own) else "")
+        for _, run in own.head(1).iterrows():
+            row |= {names.plain(name): names.measure_text(name, run[name]) for name in columns}
+            if pd.notna(run.get("certificate")):
+                confidence, why = results.best_of(dataset)
+                row["Confidence"] = confidence_text(confidence)
+                notes += filter(None, [why])
+            notes += [f"{dataset}: {warning}" for warning in run["warnings"].splitlines()]
+    return pd.DataFrame(rows, ids).rename(columns={"Certificate": "Best certificate"}), notes
 
 
 def marks(results: Results, best: pd.Series, rivals: pd.DataFrame) -> list[str]:

@@ -1,5 +1,6 @@
-"""The course of a search: the best result so far, and where halving stopped its runs."""
+"""The course of a search: how far it is, its best result so far, and where halving stopped its runs."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,6 +14,20 @@ from study.tracking.records import Logged
 
 _MOST_POINTS = 1000
 _CURVES = 12  # from each rung
+
+
+def tally(results: Results, scale: str, dataset: str | None = None) -> Counter[str]:
+    """Count the runs at a scale by their status, and those that are declared but "not run"."""
+    runs, planned = results.runs[results.runs["scale"] == scale], results.planned[scale]
+    status = runs["status"] if dataset is None else runs.loc[runs["dataset"] == dataset, "status"]
+    declared = sum(planned.values()) if dataset is None else planned.get(dataset, 0)
+    return Counter(status.value_counts().to_dict() | {"not run": max(0, declared - len(status))})
+
+
+def failures(runs: pd.DataFrame) -> pd.DataFrame:
+    """Count the failed runs by reason."""
+    reasons = runs.loc[runs["status"] == "failed", "failure"].fillna("").replace("", "no reason was recorded")
+    return reasons.value_counts().rename_axis("Reason").reset_index(name="Failed runs")
 
 
 def best_so_far(results: Results, runs: pd.DataFrame, measure: Metric) -> Picture:

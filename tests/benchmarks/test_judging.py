@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.agreement import check_same_error, check_same_move
-from benchmarks.figures import DisagreementError, Figure, unjudged
+from benchmarks.figures import DisagreementError, Figure, check_same_error, check_same_move, unjudged
 from benchmarks.gp_contenders import Score
 from benchmarks.gp_race import Result, earliest
 
