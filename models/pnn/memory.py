@@ -1,5 +1,6 @@
 """Training many runs in stacks that fit a GPU's free memory."""
 
+import logging
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from boundlab.models.pnn.network import Network
 
+_log = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
 
 _WEIGHT_COPIES = 20  # a Gaussian stack's state, scratch, gradient and snapshots
@@ -51,5 +53,6 @@ def in_stacks(
         except torch.OutOfMemoryError:
             if size == 1:
                 raise
+            _log.warning(f"{size} runs did not fit in memory together, so they start again as two stacks.")
             size = (size + 1) // 2
     return results

@@ -4,6 +4,7 @@ Weights have shape (runs, size), and logits (runs, classes, rows): with rows las
 classes is vectorised.
 """
 
+import logging
 from collections.abc import Callable
 
 import torch
@@ -11,6 +12,8 @@ from torch import Tensor, nn
 from torch.func import vmap
 
 from boundlab.models.pnn.network import Network
+
+_log = logging.getLogger(__name__)
 
 LANES = 64
 """Each run's data starts at a multiple of this, so that its rounding does not depend on its place."""
@@ -66,7 +69,8 @@ class AutogradPass:
                 return logits.detach().mT, lambda gradient: torch.autograd.grad(logits, leaf, gradient.mT)[0]
             except torch.OutOfMemoryError:
                 raise
-            except RuntimeError:  # if the trouble is not vmap's, the loop meets it too
+            except RuntimeError as error:  # if the trouble is not vmap's, the loop meets it too
+                _log.warning(f"This stack's runs train in turn, which is slower, as vmap failed: {error}")
                 self._at_once = False
         leaves, outputs = [row.detach().requires_grad_() for row in weights], []
         for run, row in enumerate(leaves):

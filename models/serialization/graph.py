@@ -3,6 +3,7 @@
 Only PyTorch's core and pointwise operators and a few more are run. None touches a file or calls Python.
 """
 
+import logging
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 from torch.func import functional_call, functionalize, vmap
 
 from boundlab.models.serialization import Stored
+
+_log = logging.getLogger(__name__)
 
 _ALSO = {  # as harmless, and what common layers come down to
     *("_unsafe_view.default", "lift_fresh_copy.default", "mkldnn_rnn_layer.default", "silu.default"),
@@ -33,17 +36,21 @@ class Graph(nn.Module):
         self, *, steps: Sequence[Any], result: Any, shapes: Mapping[str, Any], names: Mapping[str, str]
     ) -> None:
         super().__init__()
-        self._steps, self._result = list(steps), result
+        self._steps, self._result, self._at_once = list(steps), result, True
         for name, _, _ in steps:
             _operator(name)
         for slot, shape in shapes.items():
             self.register_buffer(slot, torch.empty(shape))
 
     def forward(self, x: Tensor) -> Tensor:
-        try:
-            return torch.cat([vmap(self._row)(block) for block in x.split(32 if x.shape[1] > 4096 else 256)])
-        except RuntimeError:  # an operator that `vmap` does not know
-            return torch.stack([self._row(row) for row in x])
+        if self._at_once:
+            try:
+                blocks = x.split(32 if x.shape[1] > 4096 else 256)
+                return torch.cat([vmap(self._row)(block) for block in blocks])
+            except RuntimeError as error:  # an operator that `vmap` does not know
+                _log.warning(f"The network takes one row at a time, which is slower, as vmap failed: {error}")
+                self._at_once = False
+        return torch.stack([self._row(row) for row in x])
 
     def _row(self, row: Tensor) -> Tensor:
         values: dict[Any, Any] = {"x": row[None], **self._buffers, **self._parameters}
@@ -73,9 +80,7 @@ class RandomGraph(Graph):
             del self._buffers[slot]
             self.register_parameter(slot, nn.Parameter(torch.empty(layout["shapes"][slot])))
         self._steps = _with_dense_layers(self._steps, self._result, self._parameters)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.stack([self._row(row) for row in x])
+        self._at_once = False  # the sampler maps over the rows itself
 
 
 def _with_dense_layers(steps: list[Any], result: Any, weights: Mapping[str, Any]) -> list[Any]:

@@ -106,7 +106,8 @@ def failures(outcomes: Iterable[Outcome]) -> str:
     if not failed:
         return ""
     again = sum(logged.tags["retry"] == "true" for logged in failed)
-    lines = [f"{len(failed)} runs failed." + f" The same command tries {again} of them again." * bool(again)]
+    retry = f" The same command tries {again} of them again." if again else ""
+    lines = [f"{len(failed)} runs failed.{retry}"]
     reasons = Counter(logged.tags["failure"] for logged in failed)
     lines += [f"  {count} failed: {reason}" for reason, count in reasons.most_common(5)]
     if len(reasons) > 5:

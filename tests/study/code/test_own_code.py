@@ -246,3 +246,13 @@ def test_later_stages_and_the_bundle_keep_the_backbone_that_the_prior_had(held, 
         export(row["run_id"], Path(row["run_id"]), Path("runs"))
         served = np.mean(load(row["run_id"]).predict(table) != table["label"])
         assert served == pytest.approx(row["empirical_error"], abs=0.1) and (served < 0.2) == (rate == 0.06)
+
+
+def test_a_stored_run_that_was_certified_on_another_backbone_is_not_exported(run, monkeypatch):
+    Path("net.py").write_text(BACKBONE.replace("HELD", "(lambda w: nn.Parameter(w, False))"))
+    monkeypatch.setattr("study.families.pnn.problem.restore", lambda *_: None)  # as stored runs may have been
+    for weights, epochs in (([0, 0, 1, 0, 0, 0], 0), ([5, 5, 0, 0, 0, 0], 30)):
+        torch.save(torch.tensor(weights).float()[:, None], "backbone.pt")
+        run({"architecture": "net.py:Net", "epochs": epochs, "prior_scale": 0.3, "lr": 0.05})
+    with pytest.raises(ValueError, match="certified with another network"):
+        export(best_run("study", Path("runs")), Path("bundle"), Path("runs"))
