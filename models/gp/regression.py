@@ -26,6 +26,7 @@ from boundlab.models.guard import Sampling, guard
 from boundlab.models.guard.values import is_ordered
 from boundlab.models.ledger import Attempts
 from boundlab.models.steps import content_key
+from boundlab.models.tabular.columns import is_date
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut
@@ -33,6 +34,7 @@ from boundlab.models.tabular.splits import Cut
 _log = logging.getLogger(__name__)
 
 _SAMPLE = 5000  # rows that show how wide the table becomes
+_SERIES_FROM = 36  # dates, in which a cycle can be found
 _WRITING = 2.0  # seconds, for the bundle and the interpreter's own start and end
 
 
@@ -175,8 +177,16 @@ def _encoding(train: pd.DataFrame, options: RegressOptions, reading: Reading) ->
     in_place = not isinstance(options.kernel, str) and all(
         is_ordered(c) and not c.hasnans for _, c in train.items()
     )
-    fitted = Preprocessing.fit(train, reading=reading, as_given=in_place)
+    as_given = in_place or (options.kernel == "auto" and _is_slow_series(train))
+    fitted = Preprocessing.fit(train, reading=reading, as_given=as_given)
     return fitted.with_components(train) if options.kernel == "auto" else fitted
+
+
+def _is_slow_series(train: pd.DataFrame) -> bool:
+    """Dates that are a week or more apart have no weekly pattern, and "auto" finds a yearly one by itself."""
+    if train.shape[1] > 1 or not is_date(dates := train.iloc[:, 0]) or dates.nunique() < _SERIES_FROM:
+        return False
+    return dates.drop_duplicates().sort_values().diff().median() >= pd.Timedelta(weeks=1)
 
 
 def _plan(

@@ -204,7 +204,7 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
         """Return X with the fitted names. An array holds only numbers or times, and has no gaps."""
         if is_frame(X):
             X = as_frame(X)
-        elif getattr(X, "ndim", 0) == 2 and X.dtype.kind in "mMO":
+        elif isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "mMO":
             timed = pd.DataFrame(X).infer_objects()
             X = timed if any(kind.kind in "mM" for kind in timed.dtypes) else X
         if isinstance(X, pd.DataFrame) and not X.empty:

@@ -80,7 +80,7 @@ def test_the_noise_guard_resists_a_few_copies_and_stays_out_of_the_bounds():
     table = np.c_[x, np.sin(3 * x).sum(1) + random.normal(size=150)]
     table = np.concatenate([table, table[:5]])
     x, y = np.hsplit((table - table.mean(0)) / table.std(0), [3])
-    options = {"n_inducing": 8, "n_neighbours": 8, "noise": 1e-3}
+    options = {"n_inducing": 8, "n_neighbours": 8, "noise": 1e-3, "independent": True}
     free, guarded = (GPRegressor("neighbour", noise_guard=g, **options).fit(x, y[:, 0]) for g in (0, 0.1))
     assert free.noise_ < 1e-5 < 1e-2 < guarded.noise_
     exact = dense_lml(guarded.kernel_, guarded.noise_, guarded.mean_, x, y[:, 0]).item()
@@ -110,7 +110,7 @@ def test_bracket_survives_rounding(nu, lengthscale, outputscale):
     scales = kernel.base_kernel.lengthscale[0, 0].item(), kernel.outputscale.item()
     exact = functools.cache(lambda noise: precise_lml(x, y, nu, *scales, noise))
     for method in METHODS:
-        model = GPRegressor(method, kernel=kernel, noise=1e-6, max_iter=0).fit(x, y)
+        model = GPRegressor(method, kernel=kernel, noise=1e-6, max_iter=0, independent=True).fit(x, y)
         assert model.lml_lower_ <= exact(model.noise_) <= model.lml_upper_, method
 
 

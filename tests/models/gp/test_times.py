@@ -24,3 +24,11 @@ def test_a_missing_time_is_the_mean_and_another_kind_of_column_is_refused():
     assert model.predict(WHEN.mask(WHEN.iloc[5] == WHEN))[5] == pytest.approx(Y[19:21].mean(), abs=0.3)
     with pytest.raises(ValueError, match="is no date"):
         model.predict(WHEN.astype("int64"))
+
+
+def test_a_monthly_series_is_forecast_by_its_yearly_cycle():
+    months, steps = pd.DataFrame({"month": pd.date_range("2000", periods=108, freq="MS")}), np.arange(108)
+    y = 0.1 * steps + 2 * np.sin(steps * np.pi / 6) + 0.1 * np.random.default_rng(0).normal(size=108)
+    model = GPRegressor(kernel="auto").fit(months[:84], y[:84])
+    assert model.kernel_words_ == "a trend and a cycle of 12 months"
+    assert np.abs(model.predict(months[84:]) - y[84:]).mean() < 0.15
