@@ -53,7 +53,9 @@ def tightness(arguments):
 
 def noise(arguments):
     """Certify coin flips, on which every classifier's risk is 1/2, with the command's own search."""
-    from boundlab.models.ensemble.procedure import Options, Procedure
+    from boundlab.models.claims.options import ClaimOptions
+    from boundlab.models.ensemble.fixed import procedure_for
+    from boundlab.models.ensemble.procedure import Options
     from boundlab.models.threads import threads_for
     from study.engine.searching import run_search
 
@@ -61,7 +63,13 @@ def noise(arguments):
     for seed in range(20):
         source = np.random.default_rng(seed)
         table = pd.DataFrame(source.normal(size=(arguments.rows, 10))).add_prefix("x")
-        procedure = Procedure(table, source.integers(2, size=len(table)), [0, 1], Options(seed=seed))
+        procedure = procedure_for(
+            table,
+            source.integers(2, size=len(table)),
+            [0, 1],
+            Options(seed=seed),
+            ClaimOptions(independent=True),
+        )
         with threads_for(0):
             prior = run_search(partial(procedure.learn_prior, trials=arguments.trials))
             certificate = float(procedure.certify(prior).evidence)

@@ -7,9 +7,9 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from boundlab.models.claims.auditing import audit
     from boundlab.models.gp.regressor import GPRegressor
     from boundlab.models.serving import load
+    from study.api.audit import audit
     from study.api.classifier import CertifiedClassifier
 
 __all__ = ["CertifiedClassifier", "GPRegressor", "audit", "load"]
@@ -17,7 +17,7 @@ __all__ = ["CertifiedClassifier", "GPRegressor", "audit", "load"]
 _HOMES = {
     "CertifiedClassifier": "study.api.classifier",
     "GPRegressor": "boundlab.models.gp.regressor",
-    "audit": "boundlab.models.claims.auditing",
+    "audit": "study.api.audit",
     "load": "boundlab.models.serving",
 }
 

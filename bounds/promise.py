@@ -22,14 +22,11 @@ def confidence_text(confidence: float) -> str:
     return f"{(100 * exact).quantize(Decimal(1).scaleb(-places), ROUND_FLOOR).normalize():f}%"
 
 
-def promise(certificate: float, confidence: float, target: str | None = None) -> str:
-    """Return the sentence that a certificate stands for."""
-    opening = f"With probability at least {confidence_text(confidence)}, this"
-    if target is not None:
-        return f"{opening} classifier gets {target!r} wrong on at most {percent(certificate)} of new rows."
+def promise(certificate: float, confidence: float) -> str:
+    """Return the sentence that a study's certificate stands for."""
     return (
-        f"{opening} stochastic classifier errs on at most {percent(certificate)} of new rows from the same "
-        "distribution."
+        f"With probability at least {confidence_text(confidence)}, this stochastic classifier errs on at "
+        f"most {percent(certificate)} of new rows from the same distribution."
     )
 
 

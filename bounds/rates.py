@@ -155,17 +155,3 @@ def _log_factors(v: Floats, y: Floats) -> NDArray[Any]:
         x = np.outer(y, large[start : start + size])
         total += (np.log1p(x * x) / 2 - 1j * np.arctan(x)) @ counts[start : start + size]
     return total
-
-
-def rows_bound(mistakes: int, rows: int, delta: float) -> float:
-    """Return the exact binomial bound, which is 1 where there are no rows."""
-    return holdout_bound(mistakes, rows, delta) if rows else 1.0
-
-
-def groups_bound(rates: Any, delta: float) -> float:
-    """Return Hoeffding's bound on the mean of the groups' rates."""
-    from boundlab.bounds.kl import kl_inverse
-
-    return (
-        kl_inverse(min(1.0, math.fsum(rates) / len(rates)), -math.log(delta) / len(rates)) if rates else 1.0
-    )

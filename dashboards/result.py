@@ -7,9 +7,8 @@ import pandas as pd
 import streamlit as st
 
 from boundlab.dashboards import panels
-from study.reports.accounts import Account, account_of
-from study.reports.accounts.account import data_lines
-from study.reports.render.page import result_page
+from boundlab.models.results import Result
+from boundlab.models.results.page import result_page
 from study.reports.result import brackets, claims, tried
 from study.results import Results
 from study.tracking.records import Logged
@@ -17,25 +16,27 @@ from study.tracking.records import Logged
 _MOST_CLAIMS = 6  # in an overview
 
 
-def lead(account: Account, *, brief: bool = False) -> None:
+def lead(account: Result, *, brief: bool = False) -> None:
     """Draw the promise, and all that must be read with it."""
-    claims = list(account.claims[:_MOST_CLAIMS] if brief else account.claims)
-    claims += [f"And {len(account.claims) - len(claims)} more."] * (len(claims) < len(account.claims))
+    claims = list(account.sentences[:_MOST_CLAIMS] if brief else account.sentences)
+    claims += [f"And {len(account.sentences) - len(claims)} more."] * (len(claims) < len(account.sentences))
     panels.promise(account.promise, claims)
-    for finding in account.findings if account.failed or not brief else ():
-        panels.notice(finding, "error" if account.failed else "info")
+    for alarm in account.alarms:
+        panels.notice(alarm, "error")
+    for finding in () if brief else account.findings:
+        panels.notice(finding, "info")
     panels.warnings(account.warnings)
 
 
 def show(results: Results, run: Logged, result: Mapping[str, Any]) -> None:
     """Draw a result's page, down to what was tried."""
     summary, data = result["summary"], result["data"]
-    account = account_of(result["kind"], summary)
+    account = Result.logged(**result)
     panels.title(account.title, data["name"])
     lead(account)
-    panels.download("Report, as HTML", "report.html", lambda: result_page(result["kind"], summary, data))
+    panels.download("Report, as HTML", "report.html", lambda: result_page(account))
     if "claims" in summary:
-        panels.picture(claims(account.bars))
+        panels.picture(claims(account.proved))
     elif result["kind"] == "regression":
         panels.picture(brackets(summary))
     left, right = st.columns(2)
@@ -46,7 +47,7 @@ def show(results: Results, run: Logged, result: Mapping[str, Any]) -> None:
         with st.card("What it assumes"):
             panels.note(" ".join(account.assumptions))
     with right, st.card("The data"):
-        for name, value in data_lines(data):
+        for name, value in account.facts.items():
             panels.note(f"{name}: {value}")
         for note in data.get("notes", []):
             panels.note(note)

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from boundlab.models.bundle import SUMMARY, Bundle
+from boundlab.models.bundle import Bundle
 from boundlab.models.claims.evidence import Answers
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError
 from boundlab.models.gp.served import Regressor
+from boundlab.models.results import Result
 from boundlab.models.stochastic.predictor import Predictor
 from boundlab.models.tabular.new_rows import typed_rows
 
@@ -68,18 +69,20 @@ class Classifier:
             seed,
             predictor,
         )
-        self.preprocessing, self._fixed = predictor.preprocessing, summary.get("predictor") == "fixed"
+        self.preprocessing, self._fixed = predictor.preprocessing, "claims" in summary
         self._requirement = (
             ClaimOptions(**summary["asked"]).requirement(list(classes)) if self._fixed else None
         )
-        self.abstains = self._requirement is not None and self._requirement.claim.kind == "error"
+        self.abstains = self._requirement is not None and self._requirement.measure.label is None
 
     @classmethod
     def of(cls, bundle: Bundle, seed: int | None = None) -> "Classifier":
         """Take it from a bundle."""
         if bundle.kind not in ("classification", "fixed"):
             raise InputError(f"this bundle is of the kind {bundle.kind!r}, which holds no classifier.")
-        made = cls(Predictor.from_files(bundle), bundle["data.json"]["labels"], bundle[SUMMARY], seed)
+        made = cls(
+            Predictor.from_files(bundle), bundle["data.json"]["labels"], Result.of(bundle).summary, seed
+        )
         made.bundle = bundle
         return made
 

@@ -7,40 +7,38 @@ from pathlib import Path
 
 from study.cli import options
 from study.cli.command import run_command
-from study.errors import InputError
-from study.fit.options import AuditOptions
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = options.table_parser(
         "audit",
-        "Bound any classifier's error, recall or precision, from its answers on rows that it has not seen.",
+        "Bound any model's error or other claims, from its answers on rows that it has not seen.",
         learns=False,
     )
-    add = parser.add_mutually_exclusive_group(required=True).add_argument
-    add("--prediction", metavar="COLUMN", help="the model's labels")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--prediction", metavar="COLUMN", help="the model's labels or quantities")
     add("--score", metavar="COLUMN", help="its probabilities or scores for the label in --positive")
-    add("--bundle", metavar="BUNDLE", type=Path, help="a classifier's, whose own claims are checked too")
+    add("--bundle", metavar="BUNDLE", type=Path, help="a model of ours, whose own claims are checked too")
     parser.add_argument("--positive", metavar="LABEL", help="the label that a high score stands for")
-    options.add_claim_options(parser)
+    parser.add_argument("--name", metavar="TEXT", help="the model's name, for the report")
+    options.add_claim_options(parser, quantities=True)
     return parser
 
 
 def _main() -> int:
     arguments = _parser().parse_args()
-    chosen = options.fit_options(AuditOptions, arguments, "audit")
-    if (chosen.score is None) != (chosen.positive is None):
-        raise InputError("--score and --positive go together: name the label that a high score stands for.")
-    if not (arguments.target or chosen.bundle):
-        raise InputError("name the column of true labels with --target.")
     with redirect_stdout(sys.stderr):  # whatever a library prints
         from boundlab.models.claims.options import ClaimOptions
         from study.data.sources import Sources
-        from study.fit.audit import audit_table
+        from study.fit.audit import AuditOptions, audit_table
 
+        chosen, asked = (
+            options.fit_options(AuditOptions, arguments, "audit"),
+            options.typed(ClaimOptions, arguments),
+        )
         sources = Sources(arguments.data_dir, arguments.target, options=options.file_options(arguments))
-        bundle = audit_table(sources, arguments.data, chosen, options.typed(ClaimOptions, arguments))
-    return options.print_result(bundle, arguments)
+        result = audit_table(sources, arguments.data, chosen, asked)
+    return options.print_result(result, arguments)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,6 @@ def _parser() -> argparse.ArgumentParser:
         choices=["stochastic", "fixed"],
         help="default: stochastic, or fixed with any claim's option",
     )
-    add("--time", metavar="COLUMN", help="a back-test: learns from the earlier rows, and scores the latest")
     add("--trials", metavar="N", type=trials, help="runs exactly this many, and ignores the clock")
     add("--model", metavar="FILE.py:FUNCTION", help="a function that returns your own torch.nn.Module")
     add("--image-shape", metavar="[Cx]HxW", type=options.image_shape, help="where the columns are pixels")
@@ -37,6 +36,7 @@ def _main() -> int:
     chosen = options.fit_options(CertifyOptions, arguments, "certify")
     with redirect_stdout(sys.stderr):  # whatever the user's model or a library prints
         from boundlab.models.claims.options import ClaimOptions
+        from boundlab.models.results import Result
         from study.code.reference import Code
         from study.fit.checks import check_classes
 
@@ -52,7 +52,7 @@ def _main() -> int:
         from study.fit.certify import certify_table
 
         _, bundle = certify_table(dataset, chosen, asked)
-    return options.print_result(bundle, arguments)
+    return options.print_result(Result.of(bundle), arguments)
 
 
 if __name__ == "__main__":

@@ -44,21 +44,20 @@ def _parser() -> argparse.ArgumentParser:
         default=0.965,
         help="in the coverage; default: 0.965",
     )
-    add("--group", metavar="COLUMN", help="for several rows a person: holds people out whole")
-    add("--time", metavar="COLUMN", help="holds out the latest rows, for a back-test")
-    add("--independent", action="store_true", help="vouches that the rows are; default: the safe reading")
+    options.add_reading_options(parser)
     return parser
 
 
 def _main() -> int:
     started, arguments = time.monotonic(), _parser().parse_args()
     with redirect_stdout(sys.stderr):  # whatever a library prints
+        from boundlab.models.results import Result
         from study.fit.regress import regress_table
 
         output = options.fit_options(FitOptions, arguments, "regress")
         chosen = options.typed(RegressOptions, arguments, random_state=arguments.seed)
         bundle = regress_table(options.load_table(arguments, classes=False), chosen, output, started)
-    return options.print_result(bundle, arguments)
+    return options.print_result(Result.of(bundle), arguments)
 
 
 if __name__ == "__main__":

@@ -26,13 +26,14 @@ def _parser() -> Parser:
 
 def _write_page(folder: Path, path: Path) -> int:
     from boundlab.models.bundle import Bundle, BundleError, NotABundleError
+    from boundlab.models.results import Result
+    from boundlab.models.results.page import result_page
     from study.bundles.base import decoding
-    from study.reports.render.page import result_page
 
     try:
         bundle = Bundle.read_unchanged(folder)
         with decoding():
-            page = result_page(bundle.kind, bundle.summary, bundle["data.json"])
+            page = result_page(Result.of(bundle))
         if path.exists() and not (path.is_file() and path.read_bytes().startswith(page[:50].encode())):
             raise InputError(f"{path} exists, and is no report. Choose another --html.")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,12 @@ def _main() -> int:
     from study.bundles.verify import verify
 
     findings = verify(arguments.bundle, arguments.data, arguments.data_dir, options.file_options(arguments))
-    groups = {"ok": findings.passed, "not checked": findings.unchecked, "FAILED": findings.failed}
+    groups = {
+        "ok": findings.passed,
+        "not checked": findings.unchecked,
+        "restated": findings.restated,
+        "FAILED": findings.failed,
+    }
     for heading, clauses in groups.items():
         for clause in clauses:
             print(f"{heading}: {clause}.")

@@ -10,7 +10,7 @@ from boundlab.dashboards import panels, result, url
 from boundlab.dashboards.live import Visit
 from boundlab.dashboards.scope import ALL_FAILED, NONE_YET
 from boundlab.dashboards.views import certificates, gp
-from study.reports.accounts import account_of
+from boundlab.models.results import Result
 from study.reports.best import winners
 from study.reports.render.text import to_csv
 from study.reports.search import failures, tally
@@ -49,7 +49,7 @@ def _command(results: Results, told: list[Logged]) -> None:
         )
         url.link("run", "Open", study=results.name, run=latest.id)
     with account:
-        result.lead(account_of(found["kind"], found["summary"]), brief=True)
+        result.lead(Result.logged(**found), brief=True)
 
 
 def _study(study: Experiment, results: Results, scale: str) -> None:

@@ -1,81 +1,86 @@
-"""One rate on one slice of the rows: its count, and its bound."""
+"""One measure on one slice of the rows: its count, and its bounds."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from boundlab.bounds.rates import complement, groups_bound, rows_bound
-from boundlab.models.claims.evidence import NO_ANSWER, Codes, Floats, Population
-from boundlab.models.claims.options import Claim
+from boundlab.bounds.rates import complement, is_binary, rate_bound, rate_is_at_most
+from boundlab.models.claims.claim import Claim
+from boundlab.models.claims.measure import Floats, Measure, Scored, Side
+from boundlab.models.claims.options import Requirement
+
+_MOST_TIMES = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Count:
-    """The `mistakes` among the `rows` that a claim is about, and the rate in each of their groups."""
+    """`a` and `b` are those of the independent units that have any weight in the claim."""
 
-    claim: Claim
-    rows: int
-    mistakes: int
-    rates: Floats | None = None
+    measure: Measure
+    scored: Scored
+    a: Floats
+    b: Floats
 
     @classmethod
-    def of(
-        cls, claim: Claim, population: Population, predicted: Codes, among: NDArray[np.bool_] | bool = True
-    ) -> Self:
-        """Count it. An error is about the rows that get an answer, and recall counts the others as missed."""
-        truth = population.truth
-        about = {
-            "error": predicted != NO_ANSWER,
-            "recall": truth == claim.label,
-            "precision": predicted == claim.label,
-        }
-        chosen = about[claim.kind] & among
-        wrong, rates = (predicted != truth)[chosen], None
-        if population.groups is not None:
-            sizes, sums = (np.bincount(population.groups[chosen], weights) for weights in (None, wrong))
-            rates = sums[sizes > 0] / sizes[sizes > 0]
-        return cls(claim, len(wrong), int(wrong.sum()), rates)
+    def of(cls, measure: Measure, scored: Scored) -> Self:
+        """Count it."""
+        a, b = measure.units(scored)
+        return cls(measure, scored, a[b > 0], b[b > 0])
 
     @property
-    def units(self) -> int:
-        """How many independent things were counted."""
-        return self.rows if self.rates is None else len(self.rates)
+    def estimate(self) -> float | None:
+        """Its value on these rows."""
+        return self.in_units(self.measure.estimate(self.scored, self.a, self.b)) if len(self.b) else None
 
-    @property
-    def rate(self) -> float:
-        """The rate of mistakes, with groups weighing equally."""
-        return (
-            self.mistakes / max(1, self.rows)
-            if self.rates is None or not self.rows
-            else float(self.rates.mean())
+    def mistakes(self, side: Side) -> Floats:
+        """Return what must be rare for a bound on that side to be good."""
+        return self.a if side == "upper" else self.b - self.a
+
+    def bound(self, side: Side, delta: float) -> float:
+        """Bound it from one side."""
+        return self.bound_from(side, rate_bound(self.mistakes(side), self.b, delta))
+
+    def bound_from(self, side: Side, mistakes: float) -> float:
+        """Turn a bound on the rate of `mistakes` into one in the user's units."""
+        (low, high), found = (
+            self.measure.span(),
+            self.in_units(mistakes if side == "upper" else complement(mistakes)),
         )
+        rounding = 0 if (low, high) == (0, 1) else 4 * math.ulp(max(abs(low), abs(high)))
+        return min(high, found + rounding) if side == "upper" else max(low, found - rounding)
 
-    def upper(self, delta: float) -> float:
-        """Bound the rate of mistakes from above."""
-        if self.rates is None:
-            return rows_bound(self.mistakes, self.rows, delta)
-        return groups_bound(self.rates.tolist(), delta)
+    def in_units(self, ratio: float) -> float:
+        """Return what a ratio stands for."""
+        low, high = self.measure.span()
+        return low + (high - low) * ratio
 
-    def lower(self, delta: float) -> float:
-        """Bound it from below."""
-        opposite = Count(
-            self.claim, self.rows, self.rows - self.mistakes, None if self.rates is None else 1 - self.rates
-        )
-        return complement(opposite.upper(delta))
+    def shows(self, requirement: Requirement, delta: float, times: float = 1) -> bool:
+        """Say whether its bound reaches the level, or would with so many `times` the units."""
+        return rate_is_at_most(self.mistakes(requirement.side), self.b, requirement.mistakes, delta, times)
 
-    def as_json(self, delta: float, upper: float | None = None) -> dict[str, Any]:
-        """Return it in the claim's own direction.
+    def times_needed(self, requirement: Requirement, delta: float) -> float | None:
+        """Forecast how many times as many units like these would show a requirement, if any number would."""
+        low, high = 1.0, float(_MOST_TIMES)
+        if not self.shows(requirement, delta, high):
+            return None
+        while high > 1.02 * low:
+            middle = math.sqrt(low * high)
+            low, high = (low, middle) if self.shows(requirement, delta, middle) else (middle, high)
+        return high
 
-        `upper` is a bound on the mistakes that was found otherwise.
-        """
-        upper, error = self.upper(delta) if upper is None else upper, self.claim.kind == "error"
-        return {
-            "rows": self.rows,
-            **({} if self.rates is None else {"groups": self.units}),
-            "events": self.mistakes if error else self.rows - self.mistakes,
-            "estimate": (self.rate if error else 1 - self.rate) if self.rows else None,
-            "bound": upper if error else complement(upper),
-            "delta": delta,
+    def claim(self, **found: Any) -> Claim:
+        """Return the claim with these bounds, and all that it rests on."""
+        rows = len(self.scored.truth)
+        a, b = (np.broadcast_to(np.asarray(each, float), rows) for each in self.measure.shares(self.scored))
+        counted = self.measure.is_share and self.measure.reads == "answer" and is_binary(a, b)
+        groups = self.scored.groups
+        evidence: dict[str, Any] = {
+            "method": "Clopper-Pearson" if is_binary(self.a, self.b) else "Gaffke",
+            "estimate": self.estimate,
+            "rows": int(np.count_nonzero(b)),
+            "groups": None if groups is None else len(np.unique(groups[b > 0])),
+            "events": int(a.sum()) if counted else None,
         }
+        return Claim(self.measure, **evidence | found)

@@ -1,59 +1,77 @@
 """What claims are counted from: each row's label, the model's answer, its subgroups and its group."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from boundlab.models.claims.options import ClaimOptions, Requirement
+from boundlab.models.claims.measure import NO_ANSWER, Codes, Floats, Measure, Scored
+from boundlab.models.claims.options import ClaimOptions, Requirement, column_and_bins
 from boundlab.models.errors import InputError, find_column
+from boundlab.models.guard import Design
 from boundlab.models.tabular.columns import as_cells, texts
 
-Codes = NDArray[np.int64]
-Floats = NDArray[np.float64]
-
-NO_ANSWER, WRONG = -1, -2
-"""The predictions of a model that abstains, and of one that gives none of the labels."""
-LEAST_GROUPS = 10
 _MOST_SUBGROUPS = 50
+_MISSING = "(missing)"
+_ANSWERS = ("usual", "score", "above", "below")
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """A model's `usual` predictions, and what a threshold on the `score` chooses between."""
+    """A model's `usual` predictions, and what a threshold on the `score` chooses between.
 
-    usual: Codes
+    `values` holds whatever else the measures read.
+    """
+
+    usual: NDArray[Any]
     score: Floats | None = None
     above: Codes | None = None
     below: Codes | None = None
+    values: Mapping[str, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, scores: Floats, requirement: Requirement | None, usual: Codes | None = None) -> Self:
+    def of(
+        cls,
+        scores: Floats,
+        requirement: Requirement | None,
+        usual: Codes | None = None,
+        measures: Iterable[Measure] = (),
+    ) -> Self:
         """Take a score for each row and label, such as its probability."""
         usual = scores.argmax(1) if usual is None else usual
+        values = {each.key: scores[:, each.label].copy() for each in measures if each.reads == "score"}
         if requirement is None:
-            return cls(usual)
-        if (label := requirement.claim.label) is None:
-            return cls(usual, scores.max(1), usual, np.full(len(usual), NO_ANSWER))
+            return cls(usual, values=values)
+        if (label := requirement.measure.label) is None:
+            return cls(usual, scores.max(1), usual, np.full(len(usual), NO_ANSWER), values)
         others = np.where(np.arange(scores.shape[1]) == label, -np.inf, scores)
-        return cls(usual, scores[:, label].copy(), np.full(len(usual), label), others.argmax(1))
+        return cls(usual, scores[:, label].copy(), np.full(len(usual), label), others.argmax(1), values)
 
-    def at(self, threshold: float | None) -> Codes:
+    def at(self, threshold: float | None) -> NDArray[Any]:
         """Return the predictions with this threshold, or with none."""
         if threshold is None or self.score is None or self.above is None or self.below is None:
             return self.usual
         return np.where(self.score >= threshold, self.above, self.below)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """Return the fields that it has."""
-        return {name: array for name, array in vars(self).items() if array is not None}
+        """Return what it holds for each row."""
+        return {name: array for name in _ANSWERS if (array := getattr(self, name)) is not None} | {
+            **self.values
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """Undo `arrays`."""
+        own = {name: arrays[name] for name in _ANSWERS if name in arrays}
+        return cls(**own, values={key: array for key, array in arrays.items() if ":" in key})
 
     def take(self, places: Codes) -> Self:
         """Keep some of the rows."""
-        return replace(self, **{name: array[places] for name, array in self.arrays().items()})
+        return self.from_arrays({name: array[places] for name, array in self.arrays().items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,55 +79,55 @@ class Population:
     """A table's rows as claims see them.
 
     Attributes:
-        truth: Each row's place among the labels.
-        subgroups: For each column of `by`, its values. They are part of the table's schema.
+        truth: Each row's place among the labels, or its quantity.
+        subgroups: For each column of `by` and `gap`, its values. They are part of the table's schema.
         members: For each of those columns, each row's place among its values.
         groups: A number for each row's group.
+        copies: Where copies count once, how many rows each stands for.
     """
 
-    truth: Codes
+    truth: NDArray[Any]
     subgroups: Mapping[str, list[str]] = field(default_factory=dict)
     members: Mapping[str, Codes] = field(default_factory=dict)
     groups: Codes | None = None
+    copies: Codes | None = None
 
     @classmethod
-    def of(cls, table: pd.DataFrame, truth: Codes, options: ClaimOptions) -> Self:
+    def of(cls, table: pd.DataFrame, truth: NDArray[Any], options: ClaimOptions, design: Design) -> Self:
         """Look up the columns that the options name."""
-        subgroups, members, groups, names = {}, {}, None, list(table.columns)
-        for name in (find_column("the inputs", names, wanted, "--by") for wanted in options.by):
-            codes, values = pd.factorize(texts(table[name]), sort=True, use_na_sentinel=False)
-            if len(values) > _MOST_SUBGROUPS:
-                raise InputError(
-                    f"--by {name} has {len(values):,} values, and each needs many rows of its own. Add a "
-                    f"column that puts them into at most {_MOST_SUBGROUPS} bands. For several rows a person, "
-                    "use --group."
-                )
-            first = as_cells(table[name].iloc[np.unique(codes, return_index=True)[1]])
-            subgroups[name], members[name] = [text or "(missing)" for text in first.tolist()], codes
-        if options.group:
-            name = find_column("the inputs", names, options.group, "--group")
-            groups, values = pd.factorize(texts(table[name]))
-            if (groups < 0).any():
-                raise InputError(
-                    f"--group {name} is empty in data row {groups.argmin() + 1}. Name each row's group."
-                )
-            if len(values) < LEAST_GROUPS:
-                raise InputError(
-                    f"--group {name} has only {len(values)} groups, and a claim about a new one needs at "
-                    f"least {LEAST_GROUPS}. Bring more, or use --by for claims about these."
-                )
-        return cls(truth, subgroups, members, groups)
+        subgroups, members = dict[str, list[str]](), dict[str, Codes]()
+        for flag, wanted in (("--by", options.by), ("--gap", options.gap)):
+            for text in wanted:
+                name, values, codes = _subgroups(table, text, flag)
+                if subgroups.setdefault(name, values) != values:
+                    raise InputError(f"{name!r} is cut into subgroups in two ways. Keep one.")
+                members[name] = codes
+        return cls(truth, subgroups, members, design.groups, design.copies)
+
+    def named(self, wanted: Iterable[str]) -> list[str]:
+        """Return the columns that some of the options stand for."""
+        names = list(self.subgroups)
+        return list(dict.fromkeys(find_column("", names, column_and_bins(t, names)[0], "") for t in wanted))
+
+    def slices(self, name: str) -> Iterator[tuple[str, Codes]]:
+        """Yield each value of a column, with the places of its rows."""
+        for place, value in enumerate(self.subgroups[name]):
+            yield value, np.flatnonzero(self.members[name] == place)
 
     def take(self, places: Codes) -> Self:
         """Keep some of the rows."""
         members = {name: codes[places] for name, codes in self.members.items()}
-        groups = None if self.groups is None else self.groups[places]
-        return replace(self, truth=self.truth[places], members=members, groups=groups)
+        return replace(self, members=members, **{name: each[places] for name, each in self._own().items()})
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Return what it holds for each row."""
         members = {f"by.{place}": self.members[name] for place, name in enumerate(sorted(self.subgroups))}
-        return {"truth": self.truth, **members, **({} if self.groups is None else {"groups": self.groups})}
+        return self._own() | members
+
+    def _own(self) -> dict[str, Any]:
+        return {
+            name: each for name in ("truth", "groups", "copies") if (each := getattr(self, name)) is not None
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +146,23 @@ class Evidence:
     pilot: Floats = field(default_factory=lambda: np.zeros(0))
     slack: float = 0.0
 
+    @property
+    def units(self) -> Codes:
+        """A number for each row's independent unit, from 0 and with none left out."""
+        groups = self.population.groups
+        return np.arange(len(self.rows)) if groups is None else np.unique(groups, return_inverse=True)[1]
+
+    def scored(self, threshold: float | None) -> Scored:
+        """Return the rows as measures see them."""
+        groups = self.population.groups
+        sizes = None if groups is None else np.bincount(groups)
+        return Scored(self.population.truth, self.answers.at(threshold), self.answers.values, groups, sizes)
+
+    def take(self, places: Codes) -> Self:
+        """Keep some of the rows."""
+        population, answers = self.population.take(places), self.answers.take(places)
+        return replace(self, rows=self.rows[places], population=population, answers=answers)
+
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return its part of a bundle."""
         own = {"rows": self.rows, "pilot": self.pilot, "slack": np.array([self.slack])}
@@ -137,6 +172,33 @@ class Evidence:
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], subgroups: Mapping[str, list[str]]) -> Self:
         """Undo `to_arrays`."""
         members = {name: arrays[f"by.{place}"] for place, name in enumerate(sorted(subgroups))}
-        answers = Answers(**{item.name: arrays[item.name] for item in fields(Answers) if item.name in arrays})
-        population = Population(arrays["truth"], subgroups, members, arrays.get("groups"))
+        population = Population(
+            arrays["truth"], subgroups, members, arrays.get("groups"), arrays.get("copies")
+        )
+        answers = Answers.from_arrays(arrays)
         return cls(arrays["rows"], population, answers, arrays["pilot"], float(arrays["slack"][0]))
+
+
+def _subgroups(table: pd.DataFrame, text: str, flag: str) -> tuple[str, list[str], Codes]:
+    wanted, edges = column_and_bins(text, table.columns)
+    column = table[name := find_column("the inputs", list(table.columns), wanted, flag)]
+    if edges:
+        if column.dtype.kind not in "iuf":
+            raise InputError(
+                f"{flag} {text}: {name!r} holds more than numbers, so it cannot be cut into bins."
+            )
+        between = [f"{low:g} to under {high:g}" for low, high in itertools.pairwise(edges)]
+        values = [f"under {edges[0]:g}", *between, f"{edges[-1]:g} or more"]
+        numbers = column.to_numpy(float, na_value=np.nan)
+        codes = np.where(np.isnan(numbers), len(values), np.digitize(numbers, edges))
+        return name, [*values, _MISSING] if column.isna().any() else values, codes
+    kinds, distinct = pd.factorize(column, use_na_sentinel=False)
+    codes, merged = pd.factorize(texts(pd.Series(distinct)), sort=True, use_na_sentinel=False)
+    if len(merged) > _MOST_SUBGROUPS:
+        raise InputError(
+            f"{flag} {name} has {len(merged):,} values, and each needs many rows of its own. Put them into "
+            f"at most {_MOST_SUBGROUPS} bands, as '{name}:18,40,65' would a number. For several rows a "
+            "person, use --group instead."
+        )
+    first = as_cells(pd.Series(distinct).iloc[np.unique(codes, return_index=True)[1]])
+    return name, [value or _MISSING for value in first.tolist()], codes[kinds]

@@ -16,7 +16,7 @@ from boundlab.models.tabular.splits import Cut, Split
 
 @dataclass(frozen=True, eq=False)
 class Certified:
-    """`marks` hash the rows that it learnt from.
+    """`marks` hash the rows and groups that it learnt from.
 
     A fixed classifier's `evidence` is its answer for each row.
     """
@@ -25,7 +25,7 @@ class Certified:
     summary: dict[str, Any]
     cut: Cut
     split: Split
-    marks: NDArray[np.uint64]
+    marks: dict[str, NDArray[np.uint64]]
     evidence: Certificate | Evidence | None
 
     def bundle(self, data: Mapping[str, Any]) -> Bundle:
@@ -34,7 +34,7 @@ class Certified:
             SUMMARY: self.summary,
             "data.json": {**data, "cut": asdict(self.cut)},
             "split.safetensors": vars(self.split),
-            LEARNT: {"marks": np.unique(self.marks)},
+            LEARNT: self.marks,
             **self.predictor.to_files(),
         }
         if isinstance(self.evidence, Evidence):

@@ -1,7 +1,4 @@
-"""From a table to a fixed classifier with exact bounds.
-
-It learns as `Procedure`'s prior does, and no further.
-"""
+"""From a table to a fixed classifier with exact bounds. It learns a prior, and no further."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,26 +7,56 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from boundlab.models.claims import kinds
 from boundlab.models.claims.evidence import Answers, Evidence, Population
-from boundlab.models.claims.judging import judge
+from boundlab.models.claims.judging import Judge
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.claims.thresholds import needs_pilot
 from boundlab.models.ensemble import learning_curves
 from boundlab.models.ensemble.certified import Certified
 from boundlab.models.ensemble.procedure import LEAST_ROWS, LearntPrior, Options, Procedure
 from boundlab.models.errors import InputError
-from boundlab.models.tabular.design import Design
-from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.guard import Design, guard
+from boundlab.models.guard.design import PAST_SHARE
 from boundlab.models.tabular.reading import Reading
-from boundlab.models.tabular.splits import Cut, Positions, Split
+from boundlab.models.tabular.splits import Positions
 
-_PAST_SHARE = 0.7
 _MOST_SHARE_FOR_SLICES = 0.6  # a claim about a class or a subgroup has only a part of the held-out rows
 _SLACK = 1e-4
 
 
+def procedure_for(
+    table: pd.DataFrame,
+    labels: Positions,
+    classes: Sequence[Any],
+    options: Options,
+    asked: ClaimOptions,
+    *,
+    fixed: bool = False,
+) -> Procedure:
+    """Take the table's safe reading, and return the procedure that suits it and the claims.
+
+    Only a fixed predictor has claims about groups, a back-test, or more than its error.
+    """
+    if unfit := [each.text for each in asked.wanted(classes) if each.target != "classes"]:
+        raise InputError(
+            f"{unfit[0]} is no claim about classes. For a quantity, use `boundlab regress` or `boundlab "
+            "audit`."
+        )
+    design = guard(table, labels, pixels=bool(options.image_shape), **asked.reading)
+    if len(design.rows) < min(LEAST_ROWS, len(table)):
+        raise InputError(
+            f"only {len(design.rows)} rows are distinct, as {design.sampling.why}. Bring more or, if they "
+            "are independent draws, say so with --independent."
+        )
+    plain = design.groups is None and design.times is None and not (fixed or asked.any)
+    return (Procedure if plain else FixedProcedure)(table, labels, classes, options, asked, design)
+
+
 class FixedProcedure(Procedure):
     """The held-out rows are read once, by `certify`, and nothing is fitted afterwards."""
+
+    fixed = True
 
     def __init__(
         self,
@@ -38,71 +65,74 @@ class FixedProcedure(Procedure):
         classes: Sequence[Any],
         options: Options,
         asked: ClaimOptions,
+        design: Design,
     ) -> None:
-        self._asked, self._wanted = asked, asked.wanted(classes)
-        self._population = Population.of(table, labels, asked)
-        self._design = Design.of(table, self._population.groups, asked.group, asked.time)
-        self._whole = table
-        if unused := self._design.group or self._design.time:  # new rows lie outside all of its values
+        self._population, self._whole = Population.of(table, labels, asked, design), table
+        if unused := design.sampling.column:  # new rows lie outside all of its values
             reading = options.reading or Reading()
             options = replace(options, reading=replace(reading, layout=reading.layout or list(table.columns)))
             table = table.drop(columns=unused)
         if table.empty:
             raise InputError(
-                "the table has no inputs but its groups or times. Add columns that describe each row."
+                f"the table has no inputs but its groups or times, {unused!r}. Add columns that describe "
+                "each row or, if the rows are independent draws, say so with --independent."
             )
-        super().__init__(table, labels, classes, options)
-        groups = self._population.groups
+        super().__init__(table, labels, classes, options, asked, design)
+        groups = design.groups
         cuts = [] if groups is None else (np.flatnonzero(np.diff(groups[self._first_rows()])) + 1).tolist()
         self._schema = replace(self._schema, linear=not options.image_shape, cuts=cuts)
 
-    def certify(self, prior: LearntPrior) -> Certified:
+    def certify(self, prior: LearntPrior, attempt: int = 1) -> Certified:
         """Score the held-out rows, and judge the claims."""
-        predictor, split, requirement = prior.predictor, prior.split, self._asked.requirement(self._classes)
-        held, pilot = split.certification, np.zeros(0)
-        if needs_pilot(requirement, grouped=bool(self._asked.group)):
+        predictor, split, asked = prior.predictor, prior.split, replace(self._asked, attempt=attempt)
+        held, pilot, requirement = split.certification, np.zeros(0), asked.requirement(self._classes)
+        if needs_pilot(requirement, grouped=self._design.groups is not None):
             pilot = np.asarray(Answers.of(predictor.vote(prior.validation), requirement).score)
-        answers = Answers.of(predictor.chances(self._table.iloc[held]), requirement)
-        evidence = Evidence(held, self._population.take(held), answers, pilot, _SLACK)
-        summary = {"predictor": "fixed", **judge(evidence, self._asked, self._classes), **prior.members()}
-        summary |= {"n_prior": len(split.prior), "n_train": len(split.train), "n_test": len(split.test)}
-        summary |= {"period": self._design.period(self._whole, held), "test_error": None}
-        if len(split.test):
-            tested = Answers.of(predictor.chances(self._table.iloc[split.test]), requirement).at(
-                summary["threshold"]
+
+        def answers(rows: Positions) -> Answers:
+            return Answers.of(
+                predictor.chances(self._table.iloc[rows]), requirement, None, asked.wanted(self._classes)
             )
+
+        evidence = Evidence(held, self._population.take(held), answers(held), pilot, _SLACK)
+        summary = {"predictor": "fixed", **Judge(asked, self._classes, self._design.about(held))(evidence)}
+        summary |= {
+            "n_prior": len(split.prior),
+            "n_train": len(split.train),
+            "n_test": len(split.test),
+            "test_error": None,
+        }
+        if len(split.test):
+            tested = answers(split.test).at(summary["threshold"])
             wrong = (tested != self._labels[split.test])[tested >= 0]
             summary["test_error"] = float(wrong.sum() / max(1, len(wrong)))
-        plain = not (self._asked.group or self._asked.time)
-        diagnostics = Diagnostics(self._table, self._labels, self.preprocessing, iid=plain)
-        summary["repeated_rows"] = diagnostics.repeated_rows(split)
-        summary["warnings"] += diagnostics.warnings(split)
         learnt = split.train if requirement else split.prior
-        return Certified(predictor, summary, prior.cut, split, self._marks(learnt), evidence)
+        return self._certified(predictor, summary, prior, self._whole, learnt, evidence)
 
     def _first_rows(self) -> Positions:
-        split = self._split(replace(self._cut, prior_fraction=_PAST_SHARE) if self._asked.time else self._cut)
-        if self._asked.time and min(len(split.prior), len(split.certification)) < LEAST_ROWS / 2:
+        if self._design.times is None:
+            return super()._first_rows()
+        split = self._split(replace(self._cut, prior_fraction=PAST_SHARE))
+        if min(len(split.prior), len(split.certification)) < LEAST_ROWS / 2:
             raise InputError(
-                f"--time {self._asked.time} has too few different values to part the past from the rest."
+                f"{self.sampling.column!r} has too few different times to part the past from the rest. Name "
+                "another column with --time or, if the rows are independent draws, say so with --independent."
             )
         return split.prior
 
-    def _split(self, cut: Cut) -> Split:
-        return self._design.split(cut, self._labels)
-
     def _share(self, curve: learning_curves.Curve) -> float:
-        if self._asked.time:
-            return _PAST_SHARE
-        train, groups = self._split(self._cut).train, self._population.groups
-        # Only the number of groups is used. Their sizes are data of the rows that may be held out.
-        first = self._first_rows()
-        units = (
-            len(train)
-            if groups is None
-            else round(len(np.unique(groups[first])) / learning_curves.FIRST_SHARE)
+        if self._design.times is not None:
+            return PAST_SHARE
+        rows = units = len(self._split(self._cut).train)
+        if (groups := self._design.groups) is not None:
+            # Only the first groups are counted. The others' sizes are data of rows that may be held out.
+            first = self._first_rows()
+            rows, units = (
+                round(len(each) / learning_curves.FIRST_SHARE) for each in (first, np.unique(groups[first]))
+            )
+        asked = self._asked
+        sliced = asked.by or asked.gap or asked.require or asked.wanted(self._classes) != [kinds.Error()]
+        delta = self.sampling.budget(asked.confidence, asked.attempt)[0].delta
+        return learning_curves.best_holdout_share(
+            curve, rows, units, delta, _MOST_SHARE_FOR_SLICES if sliced else 1
         )
-        rows = len(train) if groups is None else round(len(first) / learning_curves.FIRST_SHARE)
-        sliced = self._asked.by or self._asked.require or any(claim.kind != "error" for claim in self._wanted)
-        most = _MOST_SHARE_FOR_SLICES if sliced else 1
-        return learning_curves.best_holdout_share(curve, rows, units, self._asked.delta, most)

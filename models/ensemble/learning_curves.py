@@ -55,8 +55,6 @@ def best_holdout_share(curve: Curve, rows: int, units: int, delta: float, most: 
 
     def forecast(share: float) -> float:
         error, held = curve.at(share * rows), (1 - share) * units
-        if units < rows:
-            return kl_inverse(error, -math.log(delta) / held)
         return betainccinv(error * held + 1, (1 - error) * held, delta)
 
     shares = (

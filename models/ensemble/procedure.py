@@ -10,17 +10,17 @@ Whatever share was chosen, the rows after it were never read, so they are indepe
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import nn
 
 from boundlab.bounds import Certificate
 from boundlab.bounds.promise import majority_warning
+from boundlab.models.claims.evidence import Evidence
+from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble import learning_curves
 from boundlab.models.ensemble.budget import TimeBudget
 from boundlab.models.ensemble.certified import Certified
@@ -28,23 +28,24 @@ from boundlab.models.ensemble.learners import Problem, own
 from boundlab.models.ensemble.posterior import fit_posterior
 from boundlab.models.ensemble.prior import Seat, learn_members, learning_curve, vote_prior
 from boundlab.models.ensemble.search import MemberSearch, Trial
+from boundlab.models.guard import Design, known
 from boundlab.models.pnn.network import Gaussian
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.posterior import certify
+from boundlab.models.results.result import stamp
 from boundlab.models.serialization import Stored
 from boundlab.models.steps import Engine, Steps
 from boundlab.models.stochastic.evaluation import Evaluation
 from boundlab.models.stochastic.predictor import Predictor
-from boundlab.models.tabular.diagnostics import Diagnostics
-from boundlab.models.tabular.fingerprint import row_marks
+from boundlab.models.tabular.diagnostics import column_warnings, repeated_rows
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut, Positions, Split
 
 LEAST_ROWS = 8
 
-_MONTE_CARLO_SHARE = Decimal("0.02")  # of 1 - confidence: draws are cheap, and rows are not
-_PASSES = 4000
+_MONTE_CARLO_SHARE = 0.02  # of delta: draws are cheap, and rows are not
+_PASSES, _ROUGH_PASSES = 4000, 20
 _MOST_NUMBERS = 3e8  # multiplied in all of the final draws
 
 
@@ -52,13 +53,13 @@ _MOST_NUMBERS = 3e8  # multiplied in all of the final draws
 class Options:
     """What the user may choose."""
 
-    confidence: float = 0.965
     seed: int = 0
     test_fraction: float = 0.0
     test_rows: int | None = None
     image_shape: tuple[int, int, int] | None = None
     model: nn.Module | Callable[..., nn.Module] | None = None
     reading: Reading | None = None
+    preprocess: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,13 +84,20 @@ class LearntPrior:
 class Procedure:
     """One certificate for one table. `labels` are places in `classes`. The test rows are never read."""
 
+    fixed = False
+
     def __init__(
-        self, table: pd.DataFrame, labels: Positions, classes: Sequence[Any], options: Options
+        self,
+        table: pd.DataFrame,
+        labels: Positions,
+        classes: Sequence[Any],
+        options: Options,
+        asked: ClaimOptions,
+        design: Design,
     ) -> None:
         self._table, self._labels, self._classes, self._options = table, labels, classes, options
-        doubt = 1 - Decimal(repr(float(options.confidence)))
-        delta_mc = Decimal(f"{doubt * _MONTE_CARLO_SHARE:.1g}")
-        self.delta, self.delta_mc = float(doubt - delta_mc), float(delta_mc)
+        self._asked, self._design, self.sampling = asked, design, design.sampling
+        self.delta = self._deltas(asked.attempt)["delta"]  # as foreseen, for the forecasts
         self._cut = Cut(options.seed, learning_curves.FIRST_SHARE, options.test_fraction, options.test_rows)
         first = self._first_rows()
         self.preprocessing = Preprocessing.fit(
@@ -98,6 +106,8 @@ class Procedure:
             mark_missing=options.model is None,  # the user's module expects the table's own width
             classes=True,
             reading=options.reading,
+            transformer=options.preprocess,
+            labels=np.asarray(classes)[labels[first]],
         )
         self._first = self._rows(first)
         scaling = self.preprocessing.numbers.centre, self.preprocessing.numbers.spread
@@ -128,8 +138,8 @@ class Procedure:
         answers = torch.from_numpy(np.stack([search.answers[seat.trial.number] for seat in seats], 1))
         return LearntPrior(predictor, cut, split, catoni, price, seats, search.trials, answers)
 
-    def certify(self, prior: LearntPrior) -> Certified:
-        """Take step 3, and sum it all up in plain JSON."""
+    def certify(self, prior: LearntPrior, attempt: int = 1) -> Certified:
+        """Take step 3 as this `attempt` on the table, and sum it all up in plain JSON."""
         predictor, train, seed = prior.predictor, prior.split.train, self._options.seed
         rows = Rows(predictor.features(self._table.iloc[train]), torch.from_numpy(self._labels[train]))
         seen = len(prior.split.prior)
@@ -137,7 +147,7 @@ class Procedure:
         passes = max(1, min(_PASSES, int(_MOST_NUMBERS / unseen.x.numel())))
 
         def evidence(posterior: Gaussian, passes: int, stream: str) -> Certificate:
-            draws, deltas = passes * len(unseen.y), {"delta": self.delta, "delta_mc": self.delta_mc}
+            draws, deltas = passes * len(unseen.y), self._deltas(attempt)
             found = certify(
                 sampler, posterior, predictor.prior, unseen, draws=draws, seed=seed, stream=stream, **deltas
             )
@@ -152,24 +162,47 @@ class Procedure:
             evidence(posterior, passes, "certificate"),
         )
         evaluation = Evaluation.of(learnt, self._table, self._labels, prior.split, unseen)
-        summary = evaluation.summary(learnt, certificate, self._classes, seed) | prior.members()
-        summary["prior_scale"] = float(predictor.prior.scale[0])
-        diagnostics = Diagnostics(self._table, self._labels, self.preprocessing)
-        summary["repeated_rows"] = diagnostics.repeated_rows(prior.split)
-        summary["warnings"] = [*majority_warning(summary), *diagnostics.warnings(prior.split)]
-        return Certified(learnt, summary, prior.cut, prior.split, self._marks(train), certificate)
+        summary = evaluation.summary(learnt, certificate, self._classes, seed) | self.sampling.to_json()
+        summary |= {
+            "prior_scale": float(predictor.prior.scale[0]),
+            "confidence": self.sampling.budget(self._asked.confidence, attempt)[1],
+            "confidence_asked": self._asked.confidence,
+            "attempt": attempt,
+            "warnings": majority_warning(summary),
+        }
+        if (copies := self._design.copies) is not None:
+            errors = sampler.row_errors(posterior, unseen, _ROUGH_PASSES, seed)
+            summary["row_error"] = float(np.average(errors, weights=copies[prior.split.certification]))
+        return self._certified(learnt, summary, prior, self._table, train, certificate)
+
+    def _deltas(self, attempt: int) -> dict[str, float]:
+        budget = self.sampling.budget(self._asked.confidence, attempt)[0]
+        return {"delta_mc": budget.take(_MONTE_CARLO_SHARE).delta, "delta": budget.each(1).delta}
+
+    def _certified(
+        self,
+        predictor: Predictor,
+        summary: dict[str, Any],
+        prior: LearntPrior,
+        table: pd.DataFrame,
+        learnt: Positions,
+        evidence: Certificate | Evidence,
+    ) -> Certified:
+        """Add what every predictor says of itself, and the record of the rows that it `learnt` from."""
+        summary |= prior.members() | stamp()
+        summary["repeated_rows"] = repeated_rows(table, self._labels, self.preprocessing, prior.split)
+        summary["warnings"] += column_warnings(table, self.preprocessing)
+        marks = known.marks(self.preprocessing, table.iloc[learnt], self._labels[learnt], self.sampling)
+        return Certified(predictor, summary, prior.cut, prior.split, marks, evidence)
 
     def _first_rows(self) -> Positions:
         return self._split(self._cut).prior
 
     def _split(self, cut: Cut) -> Split:
-        return cut.split(self._labels)
+        return self._design.split(cut, self._labels)
 
     def _share(self, curve: learning_curves.Curve) -> float:
         return learning_curves.best_share(curve, len(self._split(self._cut).train), self.delta)
-
-    def _marks(self, positions: Positions) -> NDArray[np.uint64]:
-        return row_marks(self.preprocessing, self._table.iloc[positions], self._labels[positions])
 
     def _rows(self, positions: Positions) -> Rows:
         x = np.empty((len(positions), self.preprocessing.width), np.float32)

@@ -77,7 +77,7 @@ def _safe_reading(
 
 def _outweighs_time(grouping: Grouping, table: pd.DataFrame) -> bool:
     """In a time series, rows that share a day or a price are alike too, and that makes no groups."""
-    returns = np.count_nonzero(np.diff(grouping.codes)) > 2 * grouping.count
+    returns = int(np.count_nonzero(np.diff(grouping.codes))) > 2 * grouping.count
     is_date = table[grouping.column].dtype.kind == "M"
     return grouping.is_named or (
         grouping.names_things and not is_date and (returns or grouping.count < order.LEAST_ROWS)

@@ -51,6 +51,11 @@ class Design:
             )
         return cls(sampling, rows)
 
+    @property
+    def copies(self) -> Positions | None:
+        """Where copies count once, how many rows have each row's input."""
+        return None if self.inputs is None else np.bincount(self.inputs)[self.inputs]
+
     def split(self, cut: Cut, labels: NDArray[Any]) -> Split:
         """Cut the rows that count. No group and no moment lies in two parts."""
         if self.groups is not None:

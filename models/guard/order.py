@@ -60,7 +60,7 @@ def _trend(codes: pd.Series) -> float:
 
 
 def _is_monotone(steps: Codes, glitches: float = 0.0) -> bool:
-    return min((steps > 0).sum(), (steps < 0).sum()) <= glitches * np.count_nonzero(steps)
+    return bool(min((steps > 0).sum(), (steps < 0).sum()) <= glitches * np.count_nonzero(steps))
 
 
 def _drift(table: pd.DataFrame, outcomes: pd.DataFrame) -> str | None:
@@ -107,7 +107,7 @@ def _is_sorted_in_parts(outcomes: pd.DataFrame) -> bool:
     if outcomes.empty or is_ordered(outcomes.iloc[:, 0]):
         return False
     codes = codes_of(outcomes.iloc[:, 0])
-    return 0 < np.count_nonzero(np.diff(codes)) <= min(12 * (codes.max() + 1), len(codes) / 40)
+    return bool(0 < np.count_nonzero(np.diff(codes)) <= min(12 * (codes.max() + 1), len(codes) / 40))
 
 
 def _sort_keys(sample: pd.DataFrame, rows: int) -> list[str]:
@@ -121,7 +121,7 @@ def _sort_keys(sample: pd.DataFrame, rows: int) -> list[str]:
         in_blocks = len(counts) <= len(here) / 4 and changes * rows / len(here) <= 2 * len(counts)
         if not keys and in_blocks and counts.max() < 0.95 * len(here):
             return True
-        return changes >= 10 and _is_monotone(steps, 0.01)
+        return bool(changes >= 10) and _is_monotone(steps, 0.01)
 
     while found := [name for name in columns if name not in keys and is_key(name)]:
         keys.append(min(found, key=lambda name: np.count_nonzero(np.subtract(*columns[name]))))

@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from boundlab.models.tabular.columns import instants, is_date
-from boundlab.models.tabular.preprocessing import Preprocessing
 
 
 def fingerprint(columns: list[pd.Series], types: dict[str, str]) -> str:
@@ -53,19 +52,3 @@ def describe_table(inputs: pd.DataFrame, target: pd.Series, labels: Sequence[Any
         "target_position": None,
         "labels": list(labels),
     }
-
-
-def row_marks(
-    preprocessing: Preprocessing, table: pd.DataFrame, labels: NDArray[np.int64]
-) -> NDArray[np.uint64]:
-    """Hash each row as the model sees it, with its label."""
-    marks = [
-        hashlib.blake2b(row.tobytes() + label.to_bytes(8, signed=True), digest_size=8).digest()
-        for start in range(0, len(table), 4096)
-        for row, label in zip(
-            (preprocessing(table.iloc[start : start + 4096]) + 0.0).astype("<f4"),
-            labels[start : start + 4096].tolist(),
-            strict=True,
-        )
-    ]
-    return np.frombuffer(b"".join(marks), "<u8")

@@ -19,10 +19,10 @@ from torch import nn
 
 from boundlab.bounds import Certificate
 from boundlab.models.claims.options import ClaimOptions
-from boundlab.models.claims.wording import requirement_text
 from boundlab.models.ensemble.procedure import LEAST_ROWS
 from boundlab.models.errors import in_python
 from boundlab.models.pipelines import refuse_learning_steps
+from boundlab.models.results import Result
 from boundlab.models.serving import Classifier
 from boundlab.models.tabular.fingerprint import fingerprint
 from boundlab.models.tabular.frames import as_frame, is_frame
@@ -132,11 +132,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         self.summary_, evidence = self._certified.summary, self._certified.evidence
         self.certificate_ = evidence if isinstance(evidence, Certificate) else self.summary_["certificate"]
         self.classes_, self.claims_ = classes, self.summary_.get("claims", [])
-        unmet = (
-            []
-            if (self.summary_.get("requirement") or {"met": True})["met"]
-            else [requirement_text(self.summary_)]
-        )
+        unmet = Result.of(self._bundle).alarms
         seeded = [] if self.fresh_draws or self.summary_.get("predictor") == "fixed" else [_SEEDED]
         for caution in (*schema.notes, *self.summary_["warnings"], *unmet, *seeded):
             warnings.warn(str(caution), stacklevel=2)

@@ -1,8 +1,10 @@
-"""What every kind of bundle has: a description of its table, findings, and one error for bad content."""
+"""What every kind of bundle has: a description of its table, and one error for bad content."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,22 +14,6 @@ from boundlab.models.tabular.fingerprint import json_labels
 from boundlab.models.tabular.splits import Positions
 from study.data.dataset import Dataset
 from study.errors import InputError
-
-
-@dataclass
-class Findings:
-    """What a verification found, as clauses."""
-
-    passed: list[str] = field(default_factory=list)
-    failed: list[str] = field(default_factory=list)
-    unchecked: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    def check(self, claim: str, *objections: str | bool | None) -> bool:
-        """Record the claim as passed, or else the objections that are texts. Say whether it passed."""
-        reasons = [objection for objection in objections if isinstance(objection, str)]
-        (self.failed if reasons else self.passed).extend(reasons or [claim])
-        return not reasons
 
 
 def describe_data(dataset: Dataset) -> dict[str, Any]:
@@ -51,18 +37,6 @@ def describe_classes(dataset: Dataset) -> dict[str, Any]:
     return describe_data(dataset) | {"labels": labels_of(dataset)[1]}
 
 
-def check_labels(listed: list[Any], classes: list[Any], findings: Findings) -> bool:
-    """Check a bundle's labels against its table's. Parquet's 7 is CSV's 007."""
-    stated, found = (
-        [str(int(x)) if isinstance(x, str) and x.isdecimal() else str(x).removesuffix(".0") for x in each]
-        for each in (listed, classes)
-    )
-    return findings.check(
-        f"its {len(classes):,} labels are the table's, in order",
-        stated == found or f"data.json lists the labels {listed[:20]}, but the table has {classes[:20]}",
-    )
-
-
 @contextmanager
 def decoding() -> Iterator[None]:
     """Turn whatever malformed content makes go wrong into a BundleError."""
@@ -70,6 +44,12 @@ def decoding() -> Iterator[None]:
         yield
     except (BundleError, InputError):
         raise
-    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+    except (ArithmeticError, LookupError, RuntimeError, ValueError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())[:300]
-        raise BundleError(f"its content is malformed: {reason}") from None
+        raise BundleError(f"its content is malformed: {reason}") from error
+    except (AttributeError, TypeError) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise BundleError(
+            "its content is malformed, or else Boundlab has a fault of its own, which you may report "
+            f"({Path(place.filename).name}, line {place.lineno}: {str(error)[:300]})"
+        ) from error

@@ -1,12 +1,15 @@
 """Checking a bundle of any kind."""
 
+import pkgutil
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from boundlab.models.bundle import Bundle, BundleError, NotABundleError
 from boundlab.models.errors import LayoutError
-from study.bundles.base import Findings, decoding
-from study.bundles.registry import kind_module
+from boundlab.models.results import Result
+from boundlab.models.verifying.findings import Findings
+from study.bundles.base import decoding
 from study.data.dataset import Dataset
 from study.data.options import FileOptions
 from study.data.sources import Sources
@@ -26,7 +29,7 @@ def verify(
             dataset = (
                 _same_table(bundle, source, data_dir, options or FileOptions(), findings) if source else None
             )
-            kind_module(bundle.kind).verify(bundle, dataset, findings)
+            pkgutil.resolve_name(Result.of(bundle).verifier)(bundle, dataset, findings)
             findings.warnings = list(
                 dict.fromkeys([*findings.warnings, *(dataset.warnings if dataset else ())])
             )
@@ -45,12 +48,18 @@ def _same_table(
     shape = data["image_shape"] and tuple(data["image_shape"])
     then = FileOptions.of(data.get("options", {}))
     sources = Sources(data_dir, data["target"], {}, shape, "labels" in data, options.over(then))
+    load: dict[str, Any] = {
+        "needs": () if "source" in bundle.summary else None,
+        "labelled": data["target"] is not None,
+    }
     try:
         try:
-            dataset = sources.load_again(source, data["fingerprint"])
+            dataset = sources.load_again(source, data["fingerprint"], **load)
         except InputError:  # it may have been saved again, in a form to which only the columns' options apply
             columns = FileOptions(drop=then.drop, types=then.types)
-            dataset = replace(sources, options=options.over(columns)).load_again(source, data["fingerprint"])
+            dataset = replace(sources, options=options.over(columns)).load_again(
+                source, data["fingerprint"], **load
+            )
     except LayoutError:
         findings.failed.append(f"{source} is other data: it lacks the columns of the bundle's table")
         return None

@@ -18,7 +18,7 @@ from study.cli.command import Parser
 from study.errors import InputError
 
 if TYPE_CHECKING:
-    from boundlab.models.bundle import Bundle
+    from boundlab.models.results import Result
     from study.data.dataset import Dataset
     from study.data.options import FileOptions
 
@@ -93,30 +93,50 @@ def table_parser(command: str, description: str, *, learns: bool = True) -> argp
     return parser
 
 
-def add_claim_options(parser: argparse.ArgumentParser) -> None:
-    """Add the options that say what to claim."""
+def add_claim_options(parser: argparse.ArgumentParser, *, quantities: bool = False) -> None:
+    """Add the options that say what to claim. With `quantities`, claims may be about more than classes."""
     add = parser.add_argument_group("claims", "They all hold together, at the one confidence.").add_argument
-    add(
-        "--claim",
-        dest="claims",
-        metavar="CLAIM",
-        action="append",
-        default=[],
-        help="error (the default), recall:LABEL or precision:LABEL; repeatable",
-    )
-    add(
-        "--require",
-        help="such as 'recall:LABEL>=0.8', which picks a threshold, or 'error<=0.05', which abstains",
-    )
-    add(
-        "--by",
-        metavar="COLUMN",
-        action="append",
-        default=[],
-        help="claims for each of its values too; repeatable",
-    )
-    add("--group", metavar="COLUMN", help="for several rows a person: claims about a new one")
+    kinds = "error (the default), cost, or one of recall, precision, fpr, f1, auc and brier with :LABEL"
+    repeatable = {
+        "--claim": (
+            "claims",
+            "CLAIM",
+            kinds + (". Also mae, within:X and mean:COLUMN" if quantities else ""),
+        ),
+        "--require": (
+            "require",
+            "LIMIT",
+            "picks a threshold for 'recall:LABEL>=0.8', or abstains for 'error<=0.05'",
+        ),
+        "--check": (
+            "checks",
+            "LIMIT",
+            "such as 'error<=0.1': changes nothing, and exits 1 unless it is shown",
+        ),
+        "--by": ("by", "COLUMN", "claims for each of its values too, or for bins, as in 'age:18,40,65'"),
+        "--gap": ("gap", "COLUMN", "bounds the greatest difference between its values"),
+        "--cost": ("costs", "TRUE->SAID=X", "what a mistake costs; * stands for any label"),
+    }
+    for flag, (name, value, purpose) in repeatable.items():
+        add(flag, dest=name, metavar=value, action="append", default=[], help=f"{purpose}; repeatable")
+    if quantities:
+        add("--cap", metavar="X", type=float, help="for mae: a larger error counts as this")
+        add(
+            "--range",
+            metavar="LOW:HIGH",
+            help="for mean: all that a row's value could be; as --range=-1:1 if negative",
+        )
     add("--confidence", metavar="P", type=probability, default=0.965, help="default: 0.965")
+    add_reading_options(parser)
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say how the rows were drawn."""
+    group = parser.add_argument_group("dependent rows", "With none of these, the safe reading is taken.")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--group", metavar="COLUMN", help="for several rows a person: claims about a new one")
+    add("--time", metavar="COLUMN", help="a back-test, which scores the latest rows")
+    add("--independent", action="store_true", help="you vouch that the rows are independent draws")
 
 
 def fit_options(kind: type[T], arguments: argparse.Namespace, command: str) -> T:
@@ -178,15 +198,17 @@ def load_table(
     return dataset
 
 
-def print_result(bundle: Bundle, arguments: argparse.Namespace) -> int:
-    """Print the statement or, for --json, the summary. Return 1 if a requirement is not met."""
-    from study.cli.statement import statement
-
-    summary = bundle.summary
-    for warning in summary["warnings"] if arguments.json else []:
-        print(f"Warning: {warning}", file=sys.stderr)
-    print(json.dumps(summary) if arguments.json else statement(bundle, arguments.out, arguments.data))
-    return int(bool(summary.get("requirement")) and not summary["requirement"]["met"])
+def print_result(result: Result, arguments: argparse.Namespace) -> int:
+    """Print the statement or, for --json, the summary. Return 1 if a limit or a claim has failed."""
+    if arguments.json:
+        for text in (*result.alarms, *(f"Warning: {warning}" for warning in result.warnings)):
+            print(text, file=sys.stderr)
+        print(json.dumps(result.summary))
+    else:
+        print(
+            result, "", *result.hints(shlex.quote(str(arguments.out)), shlex.quote(arguments.data)), sep="\n"
+        )
+    return int(bool(result.alarms))
 
 
 def typed(kind: type[T], arguments: argparse.Namespace, **more: Any) -> T:

@@ -1,154 +1,123 @@
-"""One run of `boundlab audit`, from a table to a bundle on disk."""
+"""From a table and a model's answers to claims: what `boundlab audit` and `boundlab.audit` both call."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from boundlab.bounds.rates import rows_bound
-from boundlab.models.bundle import LEARNT, Bundle, BundleError, NotABundleError
-from boundlab.models.claims.auditing import LEAST_ROWS, Audit, audit_answers
-from boundlab.models.claims.evidence import NO_ANSWER, WRONG, Answers, Codes, Population
-from boundlab.models.claims.judging import contradictions
-from boundlab.models.claims.options import ClaimOptions
-from boundlab.models.errors import LayoutError, listed
-from boundlab.models.tabular.columns import label_codes
-from boundlab.models.tabular.fingerprint import row_marks
-from boundlab.models.tabular.new_rows import Typist
-from study.bundles.base import decoding, describe_classes, labels_of
-from study.bundles.claims.columns import answers_in
+from boundlab.models.auditing.audit import audit_rows
+from boundlab.models.auditing.rows import AuditedRows, Losses
+from boundlab.models.auditing.sources import Predictions, Scores, Source
+from boundlab.models.bundle import Bundle, BundleError, NotABundleError
+from boundlab.models.claims.options import ClaimOptions, column_and_bins
+from boundlab.models.errors import InputError, LayoutError
+from boundlab.models.results import Result
+from study.bundles.base import decoding, describe_data
 from study.bundles.folder import check_destination, save
 from study.data.dataset import Dataset
 from study.data.options import FileOptions
 from study.data.sources import Sources
-from study.errors import InputError
-from study.fit.options import AuditOptions
-from study.tracking.logger import CommandLog
+
+if TYPE_CHECKING:
+    from boundlab.models.auditing.stored import Stored
 
 _log = logging.getLogger(__name__)
 
 
-def audit_table(sources: Sources, source: str, chosen: AuditOptions, asked: ClaimOptions) -> Bundle:
-    """Judge the claims, and write and return their bundle."""
-    check_destination(chosen.out)
-    if chosen.bundle:
-        try:
-            dataset, result = _of_bundle(sources, source, chosen.bundle, asked)
-        except (BundleError, NotABundleError) as error:
-            raise InputError(f"cannot use {chosen.bundle}: {error}") from None
-    else:
-        dataset = _load(sources, source, [chosen.prediction, *asked.by, asked.group])
-        (truth, labels), data = labels_of(dataset), describe_classes(dataset)
-        answers, warnings = answers_in(dataset, labels, chosen.source, asked.requirement(labels))
-        result = audit_answers(dataset.inputs, truth, answers, asked, data, [*dataset.warnings, *warnings])
-    result.summary["source"] = chosen.source
-    CommandLog("audit", chosen.runs, dataset.description, 0, chosen.command).result(bundle := result.bundle())
-    save(bundle, chosen.out)
-    return bundle
+@dataclass(frozen=True)
+class AuditOptions:
+    """The answers come from a `prediction` column, a `score` for the label `positive`, or a `bundle`.
+
+    Nothing is written without `out` and `runs`. `name` is the model's, for the report.
+    """
+
+    prediction: str | None = None
+    score: str | None = None
+    positive: str | None = None
+    bundle: Path | None = None
+    name: str | None = None
+    losses: Losses = field(default_factory=dict)
+    out: Path | None = None
+    runs: Path | None = None
+    command: str = ""
 
 
-def _load(sources: Sources, source: str, as_typed: list[str | None]) -> Dataset:
-    types = FileOptions(types=dict.fromkeys(filter(None, as_typed), "category"))
+def audit_table(
+    sources: Sources, table: Any, chosen: AuditOptions, asked: ClaimOptions, source: Source | None = None
+) -> Result:
+    """Judge the claims. `source` is a model in memory, in place of those that `chosen` can name."""
+    if chosen.out:
+        check_destination(chosen.out)
+    source = source or _source(chosen)
+    stored: Stored | None = source if "bundle" in source.to_json() else None  # type: ignore[assignment]
+    if stored:
+        sources = replace(sources, target=sources.target or stored.result.data["target"])
+    dataset = read_scored(sources, table, source, asked, chosen.losses)
+    rows = AuditedRows.of(dataset.inputs, dataset.target, source, asked, chosen.losses)
+    about = {
+        "name": chosen.name,
+        "source": source.to_json(),
+        "own_losses": list(chosen.losses),
+        "warnings": dataset.warnings,
+    }
+    return published(audit_rows(rows, describe_data(dataset), about, stored), "audit", dataset, chosen)
+
+
+def read_scored(sources: Sources, table: Any, source: Source, asked: ClaimOptions, losses: Losses) -> Dataset:
+    """Read the columns that the claims use, and any others that can be read. Labels stay as typed."""
+    measures = asked.wanted(None)
+    classes = any(each.target == "classes" for each in measures)
+    if (labelled := bool(losses or any(each.target for each in measures))) and not sources.target:
+        raise InputError("name the column of true values with --target.")
+    parts = [column_and_bins(text) for text in (*asked.by, *asked.gap)]
+    typed = [
+        *(name for name, bins in parts if not bins),
+        asked.group,
+        *(source.categories if classes else ()),
+    ]
+    typed = [name for name in typed if name and name.casefold() != (sources.target or "").casefold()]
+    needs = [*source.needs, *(name for name, bins in parts if bins), *filter(None, [asked.time])]
+    needs += [each.argument for each in measures if each.reads == "column" and each.argument not in losses]
+    options = sources.options.over(FileOptions(types=dict.fromkeys(filter(None, typed), "category")))
     try:
-        dataset = replace(sources, options=sources.options.over(types)).load(source, needs=())
+        reader = replace(sources, classes=classes, options=options)
+        dataset = reader.load(table, needs=needs, labelled=labelled)
     except LayoutError as error:
         raise InputError(str(error).replace("--type column", "column")) from None
     _log.info(dataset.introduction())
     return dataset
 
 
-def _of_bundle(sources: Sources, source: str, folder: Path, asked: ClaimOptions) -> tuple[Dataset, Audit]:
-    from boundlab.models.serving import Classifier
+def published(result: Result, verb: str, dataset: Dataset, chosen: AuditOptions) -> Result:
+    """Log a result and write its bundle, where the options name a place."""
+    assert result.bundle
+    if chosen.runs:
+        from study.tracking.logger import CommandLog
 
-    bundle = Bundle.read_unchanged(folder)
-    with decoding():
-        model, then = Classifier.of(bundle), bundle["data.json"]
-    preprocessing, earlier = model.preprocessing, model.summary_.get("asked", {})
-    if asked.require and not earlier:
-        raise InputError(
-            "--require needs fixed scores, and this classifier is stochastic. Certify with --predictor fixed."
-        )
-    sources = replace(sources, target=sources.target or then["target"])
-    dataset = _load(sources, source, [*preprocessing.columns, *asked.by, asked.group])
-    typist = Typist(preprocessing, f"{source}, data row", decimal=sources.options.mark)
-    table = typist.type(dataset.inputs[preprocessing.columns].set_axis(dataset.inputs.index + 1))
-    (truth, labels), known = labels_of(dataset), label_codes(dataset.target, then["labels"]).astype(np.int64)
-    if (known < 0).all():
-        raise InputError(
-            f"{source} has none of the model's labels, {listed(list(map(str, then['labels'])))}. Check "
-            "--target."
-        )
-    rows, warnings = _unseen_rows(bundle, row_marks(preprocessing, table, known), sources, source)
-    # From the model's labels to the table's, which may be more or fewer.
-    places = np.array(
-        [
-            *(
-                truth[known == place][0] if (known == place).any() else WRONG
-                for place in range(len(then["labels"]))
-            ),
-            NO_ANSWER,
-        ]
-    )
-    said, chances = model.answer(table)
-    scores = np.zeros((len(truth), len(labels)))
-    scores[:, places[:-1][places[:-1] >= 0]] = chances[:, places[:-1] >= 0]
-    requirement = asked.requirement(labels)
-    if requirement and (places == WRONG).any():
-        raise InputError(
-            f"--require needs rows of all of the model's labels, and {source} lacks some. Bring more rows."
-        )
-    answers = Answers.of(scores, requirement) if requirement else Answers(places[said])
-    warnings += [*dataset.warnings, *typist.notes()]
-    result = audit_answers(dataset.inputs, truth, answers, asked, describe_classes(dataset), warnings, rows)
-
-    by = [name for name in model.summary_.get("subgroups", {}) if name in dataset.inputs]
-    group = earlier.get("group") if earlier.get("group") in dataset.inputs else asked.group
-    population = Population.of(
-        dataset.inputs, np.where(known < 0, -3, known), ClaimOptions(by=by, group=group)
-    )
-    overall = {"claim": "error", "by": None, "value": None, "bound": model.summary_["certificate"] or 1.0}
-    found = contradictions(
-        model.summary_.get("claims", [overall]),
-        population.take(rows),
-        said[rows],
-        then["labels"],
-        asked.delta,
-    )
-    result.summary.update(bundle_claims=found, contradicted=any(claim["contradicted"] for claim in found))
-    return dataset, result
+        CommandLog(verb, chosen.runs, dataset.description, 0, chosen.command).result(result.bundle)
+    if chosen.out:
+        save(result.bundle, chosen.out)
+    return result
 
 
-def _unseen_rows(bundle: Bundle, marks: Any, sources: Sources, source: str) -> tuple[Codes, list[str]]:
-    """Leave out the rows that the model learnt from, unless new rows equal those as often by chance."""
-    data, summary = bundle["data.json"], bundle["certificate.json"]
-    if LEARNT not in bundle.files:
-        then = replace(
-            sources, options=FileOptions(), image_shape=data["image_shape"] and tuple(data["image_shape"])
-        )
-        if then.load_again(source, data["fingerprint"]).description.fingerprint == data["fingerprint"]:
-            raise InputError(f"{source} is the table that the model learnt from. Audit it on other rows.")
-        return np.arange(len(marks)), [
-            "This bundle does not record its rows, so check that none of these was among them."
-        ]
-    seen = np.isin(marks, bundle[LEARNT]["marks"])
-    share = summary.get("n_train", 1) / summary.get(
-        "n_prior", 1
-    )  # repeats were counted against the prior's rows alone
-    chance = share * summary.get("repeated_rows", 0) / summary.get("n_cert", 1)
-    if not seen.any():
-        return np.arange(len(marks)), []
-    if chance < 0.2 and 1 - rows_bound(int((~seen).sum()), len(seen), 0.05) <= chance:
-        return np.arange(len(marks)), [
-            f"{seen.sum():,} rows equal one that the model learnt from. Its own held-out rows did so about "
-            "as often, so they are counted."
-        ]
-    if (~seen).sum() < LEAST_ROWS:
-        raise InputError(
-            f"the model learnt from {seen.sum():,} of the {len(seen):,} rows of {source}. Audit it on other "
-            "rows."
-        )
-    return np.flatnonzero(~seen), [
-        f"Left out {seen.sum():,} rows that the model learnt from, so the claims are about rows unlike those."
-    ]
+def stored_in(folder: Path) -> "Stored":
+    """Return the model in a bundle, as a source of answers."""
+    from boundlab.models.auditing.stored import Stored
+
+    try:
+        with decoding():
+            return Stored(Bundle.read_unchanged(folder), str(folder))
+    except (BundleError, NotABundleError) as error:
+        raise InputError(f"cannot use {folder}: {error}") from None
+
+
+def _source(chosen: AuditOptions) -> Source:
+    if sum(each is not None for each in (chosen.prediction, chosen.score, chosen.bundle)) > 1:
+        raise InputError("give only one of --prediction, --score and --bundle.")
+    if (chosen.score is None) != (chosen.positive is None):
+        raise InputError("--score and --positive go together: name the label that a high score stands for.")
+    if chosen.score is not None:
+        return Scores(chosen.score, str(chosen.positive))
+    if chosen.prediction is not None:
+        return Predictions(chosen.prediction)
+    return stored_in(chosen.bundle) if chosen.bundle else Source()

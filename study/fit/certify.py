@@ -10,7 +10,7 @@ from pathlib import Path
 from boundlab.models.bundle import Bundle
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble.certified import Certified
-from boundlab.models.ensemble.fixed import FixedProcedure
+from boundlab.models.ensemble.fixed import procedure_for
 from boundlab.models.ensemble.procedure import LearntPrior, Options, Procedure
 from boundlab.models.ledger import Attempts
 from boundlab.models.pnn.own_module import ModelError
@@ -69,15 +69,12 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
         raise InputError(f"no classifier could be learnt: {error}. {advice}.") from None
     _log.info("Scoring the held-out rows.")
     with threads_for(cells):
-        if (paid := attempts.enter(request, _model_key(prior))) != attempt:
-            procedure = _procedure(dataset, chosen, asked, paid)
-        certified = procedure.certify(prior)
+        certified = procedure.certify(prior, attempts.enter(request, _model_key(prior)))
     bundle = certified.bundle(describe_classes(dataset))
     summary = bundle.summary
     summary |= {
         "dataset": data.name,
         "seed": chosen.seed,
-        "status": "finished",
         "target": dataset.target.name,
     }
     summary |= {"warnings": [*dataset.warnings, *summary["warnings"]], "seconds": time.monotonic() - started}
@@ -91,7 +88,6 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
 def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions, attempt: int) -> Procedure:
     data, model = dataset.description, chosen.model
     options = Options(
-        asked.confidence,
         chosen.seed,
         chosen.test_fraction,
         data.test_rows,
@@ -99,8 +95,8 @@ def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions, at
         model.load() if isinstance(model, Code) else model,
         dataset.reading,
     )
-    given = dataset.inputs, *labels_of(dataset), options
-    return FixedProcedure(*given, asked) if asked.any or chosen.predictor == "fixed" else Procedure(*given)
+    given = dataset.inputs, *labels_of(dataset), options, replace(asked, attempt=attempt)
+    return procedure_for(*given, fixed=chosen.predictor == "fixed")
 
 
 def _model_key(prior: LearntPrior) -> str:

@@ -1,8 +1,6 @@
 """Refusing a table that cannot give a bundle, before torch is imported."""
 
-from boundlab.models.claims.evidence import Population
 from boundlab.models.claims.options import ClaimOptions
-from boundlab.models.tabular.design import Design
 from study.bundles.base import labels_of
 from study.data.dataset import Dataset
 from study.errors import InputError
@@ -19,9 +17,7 @@ def check_classes(dataset: Dataset, options: CertifyOptions, asked: ClaimOptions
     """Refuse a table that cannot be certified."""
     learning_rows(dataset, options, 20, "a certificate")
     pnn.check_data(dataset)
-    truth, labels = labels_of(dataset)
-    asked.wanted(labels)
-    Design.of(dataset.inputs, Population.of(dataset.inputs, truth, asked).groups, asked.group, asked.time)
+    asked.wanted(labels_of(dataset)[1])
 
 
 def learning_rows(dataset: Dataset, options: FitOptions | CertifyOptions, least: int, purpose: str) -> int:

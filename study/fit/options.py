@@ -34,22 +34,3 @@ class CertifyOptions:
     predictor: str | None = None
     model: Any = None
     cluster: str | None = "none"
-
-
-@dataclass(frozen=True)
-class AuditOptions(FitOptions):
-    """The answers come from a `prediction` column, a `score` for the label `positive`, or a `bundle`."""
-
-    prediction: str | None = None
-    score: str | None = None
-    positive: str | None = None
-    bundle: Path | None = None
-
-    @property
-    def source(self) -> dict[str, str]:
-        """Those of the four that were given."""
-        return {
-            n: str(v)
-            for n in ("prediction", "score", "positive", "bundle")
-            if (v := getattr(self, n)) is not None
-        }

@@ -6,18 +6,18 @@ from typing import Any
 import pandas as pd
 
 from boundlab.bounds.promise import lower_text, upper_text
+from boundlab.models.claims import Claim
 from study.reports import names
-from study.reports.accounts.account import Bar
 from study.reports.picture import ORANGE, Axis, Panel, Picture, Trace, bar
 from study.results import Results
 from study.tracking.records import Logged
 
 
-def claims(bars: Sequence[Bar]) -> Picture:
+def claims(bars: Sequence[Claim]) -> Picture:
     """Draw each claim's estimate and bound."""
     panel = _spans(
-        [f"{b.name}\nat {'most' if b.upper else 'least'} {b.text} ({b.count})" for b in bars],
-        [(0, b.bound) if b.upper else (b.bound, 1) for b in bars],
+        [f"{b.name}\n{b.bound_text} ({b.evidence_text})" for b in bars],
+        [b.proved for b in bars],
         [b.estimate for b in bars],
         Axis(rate=True, span=(-0.01, 1.01)),
     )

@@ -7,11 +7,12 @@ from boundlab.bounds.promise import majority_warning
 from boundlab.bounds.rivals import evidence_of
 from boundlab.models.bundle import Bundle
 from boundlab.models.ensemble.certified import Certified
+from boundlab.models.guard import Sampling, known
+from boundlab.models.results.result import stamp
 from boundlab.models.serialization import Stored
 from boundlab.models.stochastic.evaluation import PASSES, Evaluation
 from boundlab.models.stochastic.predictor import Predictor
-from boundlab.models.tabular.diagnostics import Diagnostics
-from boundlab.models.tabular.fingerprint import row_marks
+from boundlab.models.tabular.diagnostics import column_warnings, repeated_rows
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.bundles.base import describe_classes, labels_of
 from study.data.dataset import Dataset
@@ -53,15 +54,14 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
         )
         _check_draws(run, summary)
         summary |= {name: run.metrics[name] for name in _AS_RECORDED if name in run.metrics}
-    diagnostics = Diagnostics(dataset.inputs, labels, preprocessing)
-    summary["repeated_rows"] = diagnostics.repeated_rows(split)
+    summary["repeated_rows"] = repeated_rows(dataset.inputs, labels, preprocessing, split)
     summary["warnings"] = [
         *dataset.warnings,
         *(majority_warning(summary) if certified else []),
-        *diagnostics.warnings(split),
+        *column_warnings(dataset.inputs, preprocessing),
     ]
-    about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, "status": "finished"}
-    marks = row_marks(preprocessing, dataset.inputs.iloc[split.train], labels[split.train])
+    about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, **stamp()}
+    marks = known.marks(preprocessing, dataset.inputs.iloc[split.train], labels[split.train], Sampling())
     summary = about | run.settings.model_dump() | summary
     return Certified(predictor, summary, cut, split, marks, None).bundle(describe_classes(dataset))
 

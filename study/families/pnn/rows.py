@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.tabular.diagnostics import column_warnings
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.splits import Cut, Split
 from study.data.dataset import Dataset, Description
@@ -44,4 +44,4 @@ def warnings(dataset: Dataset, run: NetworkSettings) -> list[str]:
 def _warnings(dataset: Dataset, cut: Cut) -> list[str]:
     labels = pd.factorize(dataset.target.to_numpy(), sort=True)[0]
     split = cut.split(labels)
-    return Diagnostics(dataset.inputs, labels, preprocessing_of(dataset, split)).warnings(split)
+    return column_warnings(dataset.inputs, preprocessing_of(dataset, split))

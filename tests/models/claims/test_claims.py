@@ -5,14 +5,13 @@ import pandas as pd
 import pytest
 from scipy.special import expit, ndtr
 from scipy.stats import binomtest
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
 from boundlab import audit
 from boundlab.models.claims import thresholds
 from boundlab.models.claims.evidence import Answers, Evidence, Population
-from boundlab.models.claims.judging import contradictions, judge
+from boundlab.models.claims.judging import Judge
 from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.guard import Sampling
 
 LABELS = ["good", "bad"]
 SHARE, SHIFT = 0.3, 1.0  # of bad rows; a row's signal is normal, around +-SHIFT
@@ -29,59 +28,108 @@ def sample(source, rows, size=1):
 
 def true_rates(requirement, threshold):
     cut = 0 if threshold is None else -40 if threshold <= 0 else np.log(threshold / (1 - threshold))
-    if requirement and requirement.claim.kind == "error":  # it answers where the signal is beyond +-cut
+    if requirement and requirement.measure.label is None:  # it answers where the signal is beyond +-cut
         wrong, right = ndtr(-max(cut, 0) - SHIFT), ndtr(SHIFT - max(cut, 0))
-        hit, alarm = SHARE * right, (1 - SHARE) * wrong
-        return {"error": wrong / (wrong + right), "recall:bad": right, "precision:bad": hit / (hit + alarm)}
-    hit, alarm = SHARE * ndtr(SHIFT - cut), (1 - SHARE) * ndtr(-SHIFT - cut)
-    return {"error": SHARE - hit + alarm, "recall:bad": hit / SHARE, "precision:bad": hit / (hit + alarm)}
+        hit, alarm, error = SHARE * right, (1 - SHARE) * wrong, wrong / (wrong + right)
+    else:
+        hit, alarm = SHARE * ndtr(SHIFT - cut), (1 - SHARE) * ndtr(-SHIFT - cut)
+        error = SHARE - hit + alarm
+    rates = {"recall:bad": hit / SHARE, "precision:bad": hit / (hit + alarm), "fpr:bad": alarm / (1 - SHARE)}
+    return rates | {"error": error}
 
 
-def judged(source, asked, rows, size=1):
+def judged(source, asked, rows, size=1, own_rows=None):
     (population, chances), requirement = sample(source, rows, size), asked.requirement(LABELS)
     pilot = Answers.of(sample(source, 40)[1], requirement).score if requirement else np.zeros(0)
-    return judge(
-        Evidence(np.arange(rows * size), population, Answers.of(chances, requirement), pilot), asked, LABELS
-    )
+    evidence = Evidence(np.arange(rows * size), population, Answers.of(chances, requirement), pilot)
+    return Judge(asked, LABELS, Sampling())(evidence, own_rows)
 
 
-@pytest.mark.parametrize("size", [1, 4])
+def is_false(claim, truth):
+    return truth > claim["upper"] if claim["lower"] is None else truth < claim["lower"]
+
+
+@pytest.mark.parametrize(("size", "own_rows"), [(1, False), (1, True), (3, True)])
 @pytest.mark.parametrize(
-    "require", [None, "recall:bad>=0.8", "precision:bad>=0.75", "error<=0.1", "error<=0.001"]
+    "require",
+    [None, "recall:bad>=0.8", ["precision:bad>=0.7", "fpr:bad<=0.1"], "error<=0.12", "error<=0.001"],
+    ids=str,
 )
-def test_all_claims_together_fail_no_more_often_than_they_say(require, size, monkeypatch):
-    monkeypatch.setattr(thresholds, "_CANDIDATES", 20)
+def test_all_claims_together_fail_no_more_often_than_they_say(require, size, own_rows, monkeypatch):
+    monkeypatch.setattr(thresholds, "CANDIDATES", 12)
     asked = ClaimOptions(["error", "recall:bad", "precision:bad"], require, confidence=0.7)
     source, failures, met = np.random.default_rng(0), 0, 0
-    for _ in range(trials := 150):
-        found = judged(source, asked, 300, size)
+    for _ in range(trials := 80):
+        found = judged(source, asked, 400, size, own_rows)
         truth = true_rates(asked.requirement(LABELS), found["threshold"])
-        failures += any(
-            (truth[c["claim"]] - c["bound"]) * (1 if c["claim"] == "error" else -1) > 0
-            for c in found["claims"]
-        )
+        failures += any(is_false(claim, truth[claim["claim"]]) for claim in found["claims"])
         met += bool(require and found["requirement"]["met"])
     assert binomtest(failures, trials, 0.3, "greater").pvalue > 0.01
     assert met == 0 if require in (None, "error<=0.001") else met > trials / 4
-    assert failures or size > 1 or require == "error<=0.001"  # the bounds are not idle
+    assert failures or require == "error<=0.001"  # the bounds are not idle
+
+
+def visits(source, count, sizes, odd):
+    """An `odd` tenth of the patients have `sizes[1]` rows, half of them wrongly called bad."""
+    is_odd = source.random(count) < odd
+    who = np.arange(count).repeat(np.where(is_odd, sizes[1], sizes[0]))
+    sick = (source.random(count) < 0.5)[who] & ~is_odd[who]
+    said = sick | (is_odd[who] & (source.random(len(who)) < 0.5))
+    traits = source.normal(size=(count, 2))[who] + 0.01 * source.normal(size=(len(who), 2))
+    return pd.DataFrame(
+        {"mrn": source.permutation(10**5)[who], "a": traits[:, 0], "b": traits[:, 1], "said": said, "y": sick}
+    )
+
+
+@pytest.mark.parametrize("case", ["equal", "rare and large", "sorted by label", "copies"])
+def test_claims_on_dependent_rows_fail_no_more_often_than_they_say_with_no_option(case):
+    source, odd, failures, readings = np.random.default_rng(0), 0.1, 0, set()
+    for _ in range(trials := 25):
+        table = visits(source, 80, {"rare and large": (2, 30), "copies": (1, 1)}.get(case, (6, 6)), odd)
+        table = pd.concat([table.drop(columns="mrn")] * 5) if case == "copies" else table
+        table = table.sort_values("y") if case == "sorted by label" else table.sample(frac=1, random_state=0)
+        found = audit(
+            table, target="y", prediction="said", claims=["error", "precision:True"], confidence=0.8
+        )
+        error, precision = found.claims
+        failures += is_false(error, odd / 2) or is_false(precision, 1 - odd)
+        readings.add(found.reading)
+    assert readings == {"distinct" if case == "copies" else "groups"}
+    assert binomtest(failures, trials, 0.2, "greater").pvalue > 0.01
+
+
+def test_a_grouped_rate_is_a_rate_of_rows_and_not_a_mean_of_ratios():
+    odd, first = (np.arange(400) < 40).repeat(20), np.tile(np.arange(20) == 0, 400)
+    table = pd.DataFrame({"who": np.arange(400).repeat(20), "said": odd | first, "y": first & ~odd})
+    found = audit(table, target="y", prediction="said", group="who", claims="precision:True")
+    (claim,), truth = found.claims, 0.9 / (0.9 + 0.1 * 20)
+    assert claim["estimate"] == pytest.approx(truth) and 0.2 < claim["bound"] < truth
+    assert claim["method"] == "Gaffke" and "over 400 groups" in found.proved[0].evidence_text
 
 
 def test_each_bound_is_scipys_on_the_safe_side():
-    claims = judged(np.random.default_rng(1), ClaimOptions(["error", "recall:good", "precision:bad"]), 500)[
-        "claims"
-    ]
-    assert len(claims) == 9 and sum(claim["delta"] for claim in claims) <= 0.035
+    asked = ClaimOptions(["error", "recall:good", "precision:bad", "fpr:bad"], by="sex")
+    claims = judged(np.random.default_rng(1), asked, 500)["claims"]
+    assert len(claims) == 12 and sum(claim["delta"] for claim in claims) <= 0.035
     for claim in claims:
-        side = "less" if claim["claim"] == "error" else "greater"
+        side = "less" if claim["lower"] is None else "greater"
         exact = binomtest(claim["events"], claim["rows"], alternative=side).proportion_ci(1 - claim["delta"])
         slack = claim["bound"] - exact.high if side == "less" else exact.low - claim["bound"]
         assert 0 <= slack < 1e-9
 
 
-def test_other_claims_pay_for_every_threshold_that_could_have_been_picked():
-    for require, candidates in (("recall:bad>=0.8", 501), ("precision:bad>=0.7", 100)):
-        first, *others = judged(np.random.default_rng(1), ClaimOptions(require=require), 500)["claims"]
-        assert first["delta"] + candidates * sum(claim["delta"] for claim in others) <= 0.035
+@pytest.mark.parametrize(("require", "candidates"), [("recall:bad>=0.8", 501), ("precision:bad>=0.7", 100)])
+def test_other_claims_pay_for_every_threshold_that_could_have_been_picked(require, candidates):
+    first, *others = judged(np.random.default_rng(1), ClaimOptions(require=require), 500)["claims"]
+    assert first["delta"] + candidates * sum(claim["delta"] for claim in others) <= 0.035
+
+
+def test_claims_beside_a_requirement_get_rows_of_their_own_where_that_is_tighter():
+    asked = ClaimOptions(["precision:bad"], "recall:bad>=0.8", by="sex")
+    chosen, shared = (judged(np.random.default_rng(1), asked, 4000, own_rows=own) for own in (None, False))
+    excess = [np.mean([c["estimate"] - c["bound"] for c in each["claims"][1:]]) for each in (chosen, shared)]
+    assert chosen["own_rows"] and chosen["n_counted"] == 2000 and excess[0] < 0.9 * excess[1]
+    assert not judged(np.random.default_rng(1), asked, 100)["own_rows"]
 
 
 def test_a_requirement_that_fails_names_rows_that_would_do():
@@ -91,63 +139,7 @@ def test_a_requirement_that_fails_names_rows_that_would_do():
     assert judged(np.random.default_rng(2), asked, 200 + required["more_rows"])["requirement"]["met"]
 
 
-def test_later_rows_contradict_only_a_claim_that_has_stopped_holding():
-    source = np.random.default_rng(3)
-    claims = judged(source, ClaimOptions(["error", "recall:bad"]), 1000)["claims"]
-    population, chances = sample(source, 2000)
-    for predicted, broken in ((chances.argmax(1), set()), ((chances[:, 1] > 0.8) * 1, {"recall:bad"})):
-        found = contradictions(claims, population, predicted, LABELS, 0.035)
-        assert len(found) == 6 and {c["claim"] for c in found if c["contradicted"]} - {"error"} == broken
-
-
-@pytest.fixture(scope="module")
-def held_out(table):
-    return table[["a", "b"]][:60], table["label"][:60], table[60:]
-
-
-def test_a_fitted_object_is_audited_with_columns_that_it_does_not_take(held_out):
-    x, y, rest = held_out
-    model = LogisticRegression().fit(x, y)
-    found = audit(model, rest, rest["label"], claims=["error", "recall:YES"], by=["kind"])
-    wrong = model.predict(rest[["a", "b"]]) != rest["label"]
-    by_kind = {c["value"]: c["events"] for c in found.claims if c["claim"] == "error"}
-    assert by_kind == {None: wrong.sum(), **wrong.groupby(rest["kind"]).sum()}
-    assert "Where kind is 'red', it finds at least" in str(found) and "has not seen" in str(found)
-    margins = audit(LinearSVC().fit(x, y), rest, rest["label"], require="recall:yes>=90%")
-    assert margins.summary["requirement"]["met"] and margins.claims[0]["estimate"] > 0.9
-
-
-def test_an_empty_slice_gets_the_trivial_bound(held_out):
-    x, y, rest = held_out
-    found = audit(LogisticRegression().fit(x, y), rest, rest["label"], claims="recall:no", by="label")
-    assert [(c["rows"], c["bound"], c["estimate"]) for c in found.claims if c["value"] == "yes"] == [
-        (0, 0, None)
-    ]
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"claims": ["recal:yes"]}, "Did you mean 'recall:LABEL'"),
-        ({"claims": ["recall:yess"]}, "Did you mean 'yes'"),
-        ({"claims": ["recall"]}, "Write error, recall:LABEL"),
-        ({"require": "recall:yes<=0.8"}, "in quotes"),
-        ({"require": "recall:yes>=80"}, "between 0 and 1"),
-        ({"by": ["knd"]}, "Did you mean 'kind'"),
-        ({"by": ["a"]}, "at most 50 bands"),
-        ({"group": "kind"}, "only 3 groups"),
-        ({"confidence": 1}, "between 0 and 1"),
-    ],
-)
-def test_bad_options_say_what_to_do(options, message, held_out):
-    x, y, rest = held_out
-    with pytest.raises(ValueError, match=message):
-        audit(LogisticRegression().fit(x, y), rest, rest["label"], **options)
-
-
-def test_predictions_must_share_a_label_and_rows_must_be_enough(held_out):
-    x, y, rest = held_out
-    with pytest.raises(ValueError, match="share no label"):
-        audit(LogisticRegression().fit(x, y == "yes"), rest, rest["label"])
-    with pytest.raises(ValueError, match="at least 10 rows"):
-        audit(LogisticRegression().fit(x, y), rest[:5], pd.Series(["yes", "no"] * 2 + ["no"]))
+def test_a_second_requirement_is_not_lost():
+    asked = ClaimOptions(require=["precision:bad>=0.95", "recall:bad>=0.8"])
+    required = judged(np.random.default_rng(2), asked, 2000)["requirement"]
+    assert not required["met"] and [part["met"] for part in required["parts"]] == [True, False]

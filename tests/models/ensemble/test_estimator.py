@@ -10,9 +10,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from boundlab import CertifiedClassifier
 from boundlab.bounds import Certificate
 from boundlab.bounds.promise import majority_warning
-from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.tabular.diagnostics import column_warnings
 from boundlab.models.tabular.preprocessing import Preprocessing
-from boundlab.models.tabular.splits import Cut
 
 pytestmark = pytest.mark.slow
 
@@ -56,47 +55,14 @@ def test_it_needs_no_platform():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 
-def warnings_for(change, certificate=0.1):
-    source = np.random.default_rng(0)
-    inputs = pd.DataFrame(source.normal(size=(600, 3)), columns=["a", "b", "c"])
-    frame = change(inputs.assign(y=(inputs["a"] > 0).astype(int)), source)
-    labels = frame.pop("y").to_numpy()
-    diagnostics = Diagnostics(frame, labels, Preprocessing.fit(frame))
-    useless = majority_warning({"certificate": certificate, "majority_error": 0.5})
-    return " ".join([*useless, *diagnostics.warnings(Cut(0, 0.5).split(labels))])
-
-
 @pytest.mark.parametrize(
-    ("change", "sign"),
-    [
-        (lambda t, r: t.assign(b=r.normal(size=600).cumsum()), "neighbouring rows"),
-        (lambda t, r: t.assign(day=pd.date_range("2020-01-01", periods=600)), "dates in 'day'"),
-        (lambda t, r: t.assign(y=r.integers(2, size=60).repeat(10)), "in runs"),
-        (lambda t, r: t.assign(patient_id=r.integers(40, size=600)), "grouped by 'patient_id'"),
-        (lambda t, r: t.assign(who=[f"p{n}" for n in r.integers(150, size=600)]), "grouped by 'who'"),
-        (
-            lambda t, r: t.assign(id=np.arange(600)),
-            "Left out as an identifier, since it hardly repeats a value: 'id'",
-        ),
-        (lambda t, r: t.assign(line=np.arange(600)), "learnt from the row numbers in 'line'"),
-        (lambda t, r: t.iloc[r.integers(40, size=600)], "repeat a row that the prior learnt from"),
-    ],
+    ("column", "sign"), [("id", "Left out as an identifier"), ("line", "the row numbers")]
 )
-def test_rows_that_look_dependent_get_a_warning(change, sign):
-    assert sign in warnings_for(change)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda t, r: t,
-        lambda t, r: t.sort_values("y", kind="stable"),
-        lambda t, r: t.assign(age_group=r.integers(8, size=600), paid=r.integers(9, size=600)),
-    ],
-)
-def test_independent_rows_get_none(change):
-    assert warnings_for(change) == ""
+def test_columns_that_number_the_rows_get_a_warning(column, sign):
+    frame = pd.DataFrame({"a": np.random.default_rng(0).normal(size=600), column: np.arange(600)})
+    assert sign in " ".join(column_warnings(frame, Preprocessing.fit(frame)))
 
 
 def test_a_certificate_above_the_majority_class_gets_a_warning():
-    assert "no better than" in warnings_for(lambda t, r: t, certificate=0.5)
+    assert majority_warning({"certificate": 0.5, "majority_error": 0.5})
+    assert not majority_warning({"certificate": 0.4, "majority_error": 0.5})

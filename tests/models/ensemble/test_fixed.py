@@ -9,22 +9,22 @@ import pytest
 
 from boundlab import CertifiedClassifier, load
 from boundlab.models.claims.options import ClaimOptions
-from boundlab.models.ensemble.fixed import FixedProcedure
+from boundlab.models.ensemble.fixed import procedure_for
 from boundlab.models.ensemble.members import folds
 from boundlab.models.ensemble.procedure import Options
-from boundlab.models.tabular.splits import Cut, split_groups, split_in_time
+from boundlab.models.tabular.splits import Cut, split_groups
 from study.bundles.verify import verify
 from study.engine.searching import run_search
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-@pytest.mark.parametrize("asked", [{}, {"group": "who"}, {"time": "when"}], ids=str)
+@pytest.mark.parametrize("asked", [{"independent": True}, {"group": "who"}, {"time": "when"}], ids=str)
 def test_no_held_out_row_shapes_the_model_or_its_share(asked, table):
     inputs = table[["a", "b", "kind"]].assign(who=table.index // 4, when=table.index // 3)
 
     def learn(inputs, labels):
-        procedure = FixedProcedure(inputs, labels, [0, 1], Options(), ClaimOptions(**asked))
+        procedure = procedure_for(inputs, labels, [0, 1], Options(), ClaimOptions(**asked), fixed=True)
         return learnt(procedure)
 
     first = learn(inputs, labels := (table["label"] == "yes").to_numpy(np.int64))
@@ -43,32 +43,27 @@ def learnt(procedure):
     return procedure.certify(run_search(partial(procedure.learn_prior, minutes=1, trials=1)))
 
 
-def test_no_group_and_no_moment_lies_on_both_sides():
+def test_no_group_lies_in_two_folds():
     keys, cut = np.random.default_rng(0).integers(40, size=500), Cut(0, 0.5, 0.1)
-    for split in (split_groups(keys, cut), split_in_time(keys, cut)):
-        parts = [set(keys[rows]) for rows in vars(split).values()]
-        assert sum(map(len, parts)) == 40 and sum(map(len, vars(split).values())) == 500
-    assert (
-        keys[split.prior].max()
-        < keys[split.certification].min()
-        <= keys[split.certification].max()
-        < keys[split.test].min()
-    )
     ordered = keys[split_groups(keys, cut).prior]
     for fold in folds(len(ordered), (np.flatnonzero(np.diff(ordered)) + 1).tolist()):
         assert not set(ordered[fold]) & set(np.delete(ordered, fold))
 
 
-def test_labels_that_only_name_a_group_certify_nothing():
+@pytest.mark.parametrize("reading", ["distinct", "groups", "back-test"])
+def test_coin_flips_on_dependent_rows_certify_nothing_by_default(reading, tmp_path):
     source = np.random.default_rng(0)
-    people = (
-        pd.DataFrame(source.normal(size=(80, 3)))
-        .add_prefix("x")
-        .assign(who=range(80), y=source.integers(2, size=80))
-    )
-    visits = people.loc[people.index.repeat(6)]
-    model = CertifiedClassifier(trials=2, group="who").fit(visits.drop(columns="y"), visits["y"])
-    assert model.certificate_ > 0.5 and model.claims_[0]["groups"] < 50
+    X = pd.DataFrame(source.normal(size=(80, 3)).repeat(6, 0)).add_prefix("x")
+    y = pd.Series(source.integers(2, size=80).repeat(6), name="y")
+    if reading == "groups":
+        X = (X + 0.01 * source.normal(size=X.shape)).assign(who=source.permutation(80).repeat(6))
+    elif reading == "back-test":
+        X = (X + source.normal(size=X.shape)).cumsum().assign(day=pd.date_range("2020", periods=480))
+    model = CertifiedClassifier(trials=2).fit(X, y)
+    assert model.summary_["reading"] == reading and float(model.certificate_) > 0.5
+    model.save(tmp_path / "b")
+    X.assign(y=y).to_parquet(tmp_path / "t.parquet")
+    assert not verify(tmp_path / "b", str(tmp_path / "t.parquet")).failed
 
 
 def test_free_text_is_learnt_from():

@@ -10,15 +10,17 @@ from scipy.stats import norm
 from torch import nn
 
 from boundlab.bounds import Certificate
+from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble import learning_curves
-from boundlab.models.ensemble.procedure import Options, Procedure
+from boundlab.models.ensemble.fixed import procedure_for
+from boundlab.models.ensemble.procedure import Options
 from study.engine.searching import run_search
 
 pytestmark = pytest.mark.slow
 
 
 def learn(inputs, labels, trials, run=run_search, **options):
-    procedure = Procedure(inputs, labels, [0, 1], Options(**options))
+    procedure = procedure_for(inputs, labels, [0, 1], Options(**options), ClaimOptions(independent=True))
     return procedure, run(partial(procedure.learn_prior, trials=trials))
 
 

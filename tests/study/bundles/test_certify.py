@@ -16,10 +16,12 @@ from safetensors.numpy import load_file
 from boundlab.bounds import Certificate
 from boundlab.bounds.rivals import all_bounds
 from boundlab.models.bundle import Bundle
-from boundlab.models.ensemble.procedure import Options, Procedure
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.ensemble.fixed import procedure_for
+from boundlab.models.ensemble.procedure import Options
+from boundlab.models.results import Result
 from study.bundles.base import labels_of
 from study.bundles.verify import verify
-from study.cli.statement import statement
 from study.data.sources import Sources
 from study.engine.searching import run_search
 from study.results import load_runs
@@ -60,7 +62,9 @@ def test_noise_in_the_certification_rows_gives_the_commands_prior_bit_for_bit(ce
     )
     inputs.loc[rows, ["a", "b", "c", "id"]] = source.normal(size=(len(rows), 4))
     inputs.loc[rows, "kind"], labels[rows] = "noise", source.integers(2, size=len(rows))
-    procedure = Procedure(inputs, labels, classes, Options(0.99, 3, 0.2, reading=dataset.reading))
+    procedure = procedure_for(
+        inputs, labels, classes, Options(3, 0.2, reading=dataset.reading), ClaimOptions(confidence=0.99)
+    )
     files = run_search(partial(procedure.learn_prior, trials=8)).predictor.to_files()
     stored = Bundle.read(certified.bundle)
     for name in files.keys() - {"posterior.safetensors"}:
@@ -74,23 +78,18 @@ def test_noise_in_the_certification_rows_gives_the_commands_prior_bit_for_bit(ce
 
 def test_the_statement_rounds_up_and_names_predictor_assumption_and_rivals(certified):
     summary = certified.summary | {"certificate": 0.123401, "warnings": ["Take care."]}
-    text = " ".join(
-        statement(
-            Bundle("classification", {"certificate.json": summary}), certified.bundle, "my table.csv"
-        ).split()
-    )
+    text = " ".join(str(Result.logged("classification", summary, {"target": "label"})).split())
     wanted = [
         "at least 99%",
         "at most 12.35%",
-        "stochastic",
+        "drawn afresh",
         "independently",
         "Hold-out",
         "Majority",
-        "--fresh-draws",
         "not all together",
         "'=1+1'",
     ]
-    assert all(words in text for words in [*wanted, "Warning: Take care.", "'my table.csv'"])
+    assert all(words in text for words in [*wanted, "Warning: Take care."])
 
 
 def test_predict_gives_the_users_labels_in_order_without_the_platform(certified, tmp_path):

@@ -1,19 +1,14 @@
-"""Audits and fixed predictors, through the commands, MLflow's server and the HTML report."""
+"""Audits and fixed predictors, through the commands and the HTML report."""
 
 import io
 import json
-import os
-import subprocess
-import sys
-import urllib.request
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.dashboard import wait_for_port
+from boundlab import audit, load
 from boundlab.models.bundle import EVIDENCE, Bundle
 from study.bundles.verify import verify
 
@@ -49,9 +44,9 @@ def test_predict_gives_the_answers_that_were_counted(fixed, command):
     assert said["id"].equals(loans(0)["id"])
     assert ((said["prediction"] == BAD) == (said[f"probability_{BAD}"] >= fixed.summary["threshold"])).all()
     held, recall = said.iloc[Bundle.read(fixed.folder / "b")[EVIDENCE]["rows"]], fixed.summary["claims"][0]
-    assert ((held["y"] == BAD) & (held["prediction"] == BAD)).sum() == recall["events"] and recall[
-        "bound"
-    ] >= 0.8
+    by_sex = sum(claim["events"] for claim in fixed.summary["claims"][1:3])  # on rows of their own
+    assert ((held["y"] == BAD) & (held["prediction"] == BAD)).sum() == recall["events"] + by_sex
+    assert recall["bound"] >= 0.8
     assert "is met" in fixed.printed and "Where sex is 'f', it finds at least" in fixed.printed
 
 
@@ -75,19 +70,35 @@ def test_verify_recomputes_every_claim(edit, reason, fixed, tmp_path):
 
 
 def test_an_audit_of_a_bundle_leaves_out_its_rows_and_sees_drift(fixed, command, tmp_path):
-    def audited(table, name, status=0):
+    def audited(table, name, *more, status=0):
         table.to_csv(tmp_path / "new.csv", index=False)
-        flags = "--bundle", fixed.folder / "b", "--out", name, "--json"
-        done = command("study.audit", "new.csv", *flags, cwd=tmp_path, status=status)
-        return done.stderr if status else json.loads(done.stdout)
+        flags = "--bundle", fixed.folder / "b", "--out", name, *more
+        return command("study.audit", "new.csv", *flags, cwd=tmp_path, status=status)
 
-    assert "learnt from 600 of the 600 rows" in audited(loans(0), "a", 2)
-    mixed = audited(pd.concat([loans(0)[:100], loans(1)]), "a")
-    assert (mixed["n_cert"], mixed["contradicted"]) == (600, False) and "Left out 100 rows" in mixed[
-        "warnings"
-    ][0]
+    assert "learnt from 500 of the 500 rows" in audited(loans(0)[:500], "a", status=2).stderr
+    relabelled = loans(0)[:100].assign(y="good")  # A row is known by its inputs.
+    mixed = json.loads(
+        audited(pd.concat([relabelled, loans(1)]).sample(frac=1, random_state=0), "a", "--json").stdout
+    )
+    assert (mixed["n_cert"], mixed["contradicted"]) == (600, False)
+    assert "Left out 100 rows" in mixed["warnings"][0]
     assert not verify(tmp_path / "a", str(tmp_path / "new.csv")).failed
-    assert audited(loans(2, shift=2), "drifted")["contradicted"]
+    in_python = audit(load(fixed.folder / "b"), (rows := pd.read_csv(tmp_path / "new.csv")), rows["y"])
+    assert (in_python.claims, in_python.bundle_claims) == (mixed["claims"], mixed["bundle_claims"])
+    assert audited(loans(2, shift=2), "drifted", status=1).stdout.startswith("These rows contradict")
+
+
+def test_an_audit_that_picks_a_threshold_writes_a_bundle_that_serves_it(fixed, tmp_path):
+    loans(4).to_csv(file := tmp_path / "new.csv", index=False)
+    found = audit(file, bundle=fixed.folder / "b", require=f"recall:{BAD}>=0.95", out=tmp_path / "a")
+    said = load(tmp_path / "a").predict(loans(4))
+    assert ((said == BAD) & (loans(4)["y"] == BAD)).sum() == found.claims[0]["events"]
+    assert found.threshold < fixed.summary["threshold"] and "in the new bundle answers" in " ".join(
+        str(found).split()
+    )
+    assert not verify(tmp_path / "a", str(file)).failed
+    with pytest.raises(ValueError, match="learnt from 300 of the 300"):
+        audit(loans(4)[:300], bundle=tmp_path / "a")
 
 
 def test_columns_of_predictions_and_scores_are_audited(command, tmp_path):
@@ -98,19 +109,20 @@ def test_columns_of_predictions_and_scores_are_audited(command, tmp_path):
         tmp_path / "t.csv", index=False
     )
 
-    def audit(name, *flags, status=0):
+    def audited(name, *flags, status=0):
         return command(
             "study", "audit", "t.csv", "--target=y", f"--out={name}", *flags, cwd=tmp_path, status=status
         )
 
     score = "--score=p", f"--positive={BAD}"
     first, second = (
-        json.loads(audit(n, *f, "--json").stdout) for n, f in enumerate([["--prediction=said"], score])
+        json.loads(audited(n, *f, "--json").stdout) for n, f in enumerate([["--prediction=said"], score])
     )
-    assert first["claims"] == second["claims"]
+    in_python = audit(tmp_path / "t.csv", target="y", prediction="said")
+    assert first["claims"] == second["claims"] == in_python.claims
     assert first["claims"][0]["events"] == (table["said"].str.lower() != table["y"]).sum()
     printed = " ".join(
-        audit("hard", *score, "--require=error<=0.001", "--group=who", status=1).stdout.split()
+        audited("hard", *score, "--require=error<=0.001", "--group=who", status=1).stdout.split()
     )
     assert "cannot be shown" in printed and "groups weigh equally" in printed
     for name in ("0", "hard"):
@@ -121,7 +133,7 @@ def test_columns_of_predictions_and_scores_are_audited(command, tmp_path):
         (["--prediction=sad"], "Did you mean 'said'"),
         (["--prediction=sex"], "share no label"),
     ]:
-        assert message in audit("never", *flags, status=2).stderr
+        assert message in audited("never", *flags, status=2).stderr
     assert "holds no classifier" in command("study.predict", "0", "t.csv", cwd=tmp_path, status=2).stderr
 
 
@@ -136,33 +148,3 @@ def test_the_report_has_the_commands_claims_and_keeps_text_as_text(fixed, comman
     assert Bundle.read(fixed.folder / "b")["data.json"]["fingerprint"] in shown and len(asked) == 1
     assert page.locator("circle").count() == len(fixed.summary["claims"])
     assert "is no report" in command("study.report", "b", "--html=t.csv", cwd=fixed.folder, status=2).stderr
-
-
-def test_mlflow_serves_a_bundle(fixed, command, free_port):
-    port, rows = free_port(), loans(0)[:30]
-    line = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "models",
-        "serve",
-        "-m",
-        "b",
-        "--env-manager=local",
-        f"--port={port}",
-    ]
-    env = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "MLFLOW_DISABLE_TELEMETRY": "true",
-    }
-    with subprocess.Popen(line, cwd=fixed.folder, env=env, start_new_session=True) as server:
-        try:
-            wait_for_port(server, port)
-            body = json.dumps({"dataframe_records": rows.to_dict("records")}).encode()
-            request = urllib.request.Request(
-                f"http://127.0.0.1:{port}/invocations", body, {"Content-Type": "application/json"}
-            )
-            answers = json.load(urllib.request.urlopen(request))["predictions"]
-        finally:
-            os.killpg(server.pid, 9)
-    assert answers == command("study.predict", "b", "t.csv", cwd=fixed.folder).stdout.splitlines()[1:31]

@@ -14,9 +14,9 @@ from sklearn.gaussian_process.kernels import Matern
 from boundlab import GPRegressor, load
 from boundlab.models.bundle import Bundle
 from boundlab.models.gp import time_plan
+from boundlab.models.verifying import regression
+from boundlab.models.verifying.findings import Findings
 from study import regress
-from study.bundles import regression
-from study.bundles.base import Findings
 from study.bundles.predicting import predict
 from study.bundles.verify import verify
 from study.data.dataset import Dataset

@@ -1,4 +1,4 @@
-"""A Gaussian process's bundle: checking its brackets, weights, rows and scores."""
+"""Checking a Gaussian process's bundle: its brackets, weights, rows and scores."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -19,13 +19,12 @@ from boundlab.models.gp.settings import FitSettings
 from boundlab.models.guard import Design, Sampling
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.splits import Cut, Positions, Split
-from study.bundles.base import Findings
-from study.data.dataset import Dataset
+from boundlab.models.verifying.findings import Findings, Table
 
 Summary = Mapping[str, Any]
 
 
-def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
+def verify(bundle: Bundle, dataset: Table | None, findings: Findings) -> None:
     """Check each claim of the summary that can be checked."""
     summary, (preprocessing, saved) = bundle.summary, SavedGP.in_bundle(bundle)
     model = saved.redone()
@@ -108,7 +107,7 @@ def _check_intervals(summary: Summary, calibration: dict[str, Any], findings: Fi
 
 
 def _check_rows(
-    bundle: Bundle, dataset: Dataset, preprocessing: Preprocessing, model: GaussianProcess, findings: Findings
+    bundle: Bundle, dataset: Table, preprocessing: Preprocessing, model: GaussianProcess, findings: Findings
 ) -> None:
     summary, (split, groups, about) = bundle.summary, _split(bundle, dataset)
     rows = RegressionRows.of(dataset.inputs, dataset.target, split, preprocessing)
@@ -139,7 +138,7 @@ def _check_rows(
     )
 
 
-def _split(bundle: Bundle, dataset: Dataset) -> tuple[Split, Positions | None, Summary]:
+def _split(bundle: Bundle, dataset: Table) -> tuple[Split, Positions | None, Summary]:
     """Cut the table again. Return the calibration rows' groups too, and what the summary should say of it."""
     summary, data = bundle.summary, bundle["data.json"]
     if "cut" in data:

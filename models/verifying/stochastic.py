@@ -7,23 +7,25 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boundlab.bounds import Certificate, binary_kl
 from boundlab.bounds.certificate import round_up
 from boundlab.bounds.rivals import all_bounds, evidence_of
 from boundlab.models.bundle import SUMMARY, Bundle
+from boundlab.models.guard import Design, Sampling
 from boundlab.models.stochastic.evaluation import Evaluation
 from boundlab.models.stochastic.predictor import Predictor
-from boundlab.models.tabular.diagnostics import Diagnostics
+from boundlab.models.tabular.diagnostics import column_warnings
+from boundlab.models.tabular.fingerprint import json_labels
 from boundlab.models.tabular.splits import Cut, Split
-from study.bundles.base import Findings, check_labels, labels_of
-from study.data.dataset import Dataset
+from boundlab.models.verifying.findings import Findings, Table
 
 _FALSE_ALARM = 1e-9  # the chance that fresh draws contradict honest ones
 _MOST_DRAWS = 2_000_000
 
 
-def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
+def verify(bundle: Bundle, dataset: Table | None, findings: Findings) -> None:
     """Check each claim of the summary that can be checked."""
     summary, predictor = bundle[SUMMARY], Predictor.from_files(bundle)
     split = Split(**bundle["split.safetensors"])
@@ -34,13 +36,14 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
             "the data's fingerprint, the split and the sampled error: pass the data file"
         )
     else:
-        labels, classes = labels_of(dataset)
-        check_labels(bundle["data.json"]["labels"], classes, findings)
-        again = Cut(**bundle["data.json"]["cut"]).split(labels)
+        labels, classes = pd.factorize(dataset.target.to_numpy(), sort=True)
+        _check_labels(bundle["data.json"]["labels"], json_labels(classes), findings)
+        design = Design.of(dataset.inputs, Sampling.in_summary(summary))
+        again = design.split(Cut(**bundle["data.json"]["cut"]), labels)
         same = all(np.array_equal(rows, getattr(again, part)) for part, rows in vars(split).items())
         findings.check("the split is the one that its seed gives", same or "the split is not its seed's")
         if same:
-            findings.warnings += Diagnostics(dataset.inputs, labels, predictor.preprocessing).warnings(split)
+            findings.warnings += column_warnings(dataset.inputs, predictor.preprocessing)
         if same and evidence:
             _check_errors(
                 summary,
@@ -57,6 +60,18 @@ def verify(bundle: Bundle, dataset: Dataset | None, findings: Findings) -> None:
     ]
 
 
+def _check_labels(listed: list[Any], classes: list[Any], findings: Findings) -> bool:
+    """Check a bundle's labels against its table's. Parquet's 7 is CSV's 007."""
+    stated, found = (
+        [str(int(x)) if isinstance(x, str) and x.isdecimal() else str(x).removesuffix(".0") for x in each]
+        for each in (listed, classes)
+    )
+    return findings.check(
+        f"its {len(classes):,} labels are the table's, in order",
+        stated == found or f"data.json lists the labels {listed[:20]}, but the table has {classes[:20]}",
+    )
+
+
 def _check_evidence(
     summary: Mapping[str, Any], predictor: Predictor, split: Split, findings: Findings
 ) -> Certificate | None:
@@ -66,6 +81,14 @@ def _check_evidence(
     evidence = evidence_of({item.name: summary[item.name] for item in fields(Certificate)})
     bounds = all_bounds(evidence, summary["holdout_errors"], summary["majority_error"])
     bounds["confidence"] = min(bounds["confidence"], summary["confidence"])  # a study may have to state less
+    if "confidence_asked" in summary:
+        budget, bounds["confidence"] = Sampling.in_summary(summary).budget(
+            summary["confidence_asked"], summary["attempt"]
+        )
+        findings.check(
+            "it spends the delta that its reading and its attempt allow",
+            _differs("delta + delta_mc", evidence.delta + evidence.delta_mc, budget.delta, "those allow"),
+        )
     findings.check(
         f"the certificate {round_up(float(evidence))} and its rivals follow from the evidence",
         *(_differs(name, summary[name], value, "the evidence gives") for name, value in bounds.items()),

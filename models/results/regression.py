@@ -1,15 +1,50 @@
 """A Gaussian process's fit in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from boundlab.bounds.promise import confidence_text, lower_text, upper_text
-from study.reports.accounts.account import Account, Line
+from boundlab.models.claims import Claim
+from boundlab.models.results.result import Figure, Result
 
 Summary = Mapping[str, Any]
 
 
-def account(summary: Summary) -> Account:
+class RegressionResult(Result):
+    """A Gaussian process's fit."""
+
+    verifier = "boundlab.models.verifying.regression:verify"
+
+    @property
+    def title(self) -> str:
+        return f"A Gaussian process for {self.target}"
+
+    @property
+    def proved(self) -> Sequence[Claim]:
+        return []
+
+    @property
+    def promise(self) -> str:
+        return _account(self.summary)[0]
+
+    @property
+    def findings(self) -> Sequence[str]:
+        return _account(self.summary)[1]
+
+    @property
+    def assumptions(self) -> Sequence[str]:
+        return [_account(self.summary)[2]]
+
+    @property
+    def figures(self) -> Sequence[Figure]:
+        return _errors(self.summary)
+
+    def hints(self, folder: str, table: str) -> list[str]:
+        shared = "The bundle holds the training rows, so share it only where you would share those."
+        return [*super().hints(folder, table), shared]
+
+
+def _account(summary: Summary) -> tuple[str, list[str], str]:
     """Say what was fitted, what is proved of it, and how its intervals did."""
     target, words = summary["target"], summary.get("kernel_words")
     fitted = (
@@ -38,10 +73,7 @@ def account(summary: Summary) -> Account:
             "Each prediction comes with a std, noise included. If the model is right, 95% of true values lie "
             f"within prediction +/- 1.96 std. {_tested(summary)}"
         )
-    warnings = summary.get("warnings", [])
-    return Account(
-        f"A Gaussian process for {target}", promise, (), findings, [intervals], warnings, _errors(summary)
-    )
+    return promise, findings, intervals
 
 
 def _bracket(summary: Summary) -> str:
@@ -78,7 +110,7 @@ def _tested(summary: Summary) -> str:
     )
 
 
-def _errors(summary: Summary) -> list[Line]:
+def _errors(summary: Summary) -> list[Figure]:
     errors = summary.get("errors") or {
         "rows": summary["n_test"],
         "model": summary["target_rmse"],
@@ -90,7 +122,7 @@ def _errors(summary: Summary) -> list[Line]:
         "mean": ("  of the mean", "for always answering the mean"),
     }
     return [
-        (name, format(errors[key], ".3g" if errors[key] < 999 else ",.0f"), remark)
+        Figure(name, format(errors[key], ".3g" if errors[key] < 999 else ",.0f"), remark)
         for key, (name, remark) in names.items()
         if errors.get(key) is not None
     ]

@@ -1,0 +1,47 @@
+"""From a table and a source of answers to an audit's result."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from boundlab.models.auditing.rows import AuditedRows
+from boundlab.models.bundle import EVIDENCE, SUMMARY, Bundle
+from boundlab.models.claims.judging import Judge
+from boundlab.models.claims.measure import STRANGE
+from boundlab.models.errors import listed
+from boundlab.models.results.result import Result, stamp
+
+if TYPE_CHECKING:
+    from boundlab.models.auditing.stored import Stored
+
+
+def audit_rows(
+    rows: AuditedRows, data: Mapping[str, Any], about: Mapping[str, Any], stored: "Stored | None"
+) -> Result:
+    """Judge the claims, and those of the bundle whose model answered, if one did.
+
+    `data` describes the table. `about` goes into the summary, and has the `warnings` so far.
+    """
+    design = stored.design(rows) if stored else rows.design(pixels=bool(data["image_shape"]))
+    places, warnings = design.scored(), [*about["warnings"], *rows.said.warnings]
+    if stored:
+        unseen, left_out = stored.unseen(rows, design, data["fingerprint"])
+        places, warnings = places[unseen[places]], [*warnings, *left_out]
+    if rows.labels and (strange := rows.target[rows.truth == STRANGE]).size:
+        names = listed(list(map(str, strange.unique())))
+        warnings.append(
+            f"{len(strange):,} rows have a label that the model lacks ({names}), and count as wrong."
+        )
+    evidence = rows.evidence(design, places)
+    found = Judge(rows.options, rows.labels, design.about(places), rows.said.score)(evidence)
+    summary = {"predictor": "audit", "dataset": data["name"], "target": data["target"], **stamp(), **about}
+    summary |= found | {"warnings": [*warnings, *found["warnings"]]}
+    described = {**data, **({} if rows.labels is None else {"labels": list(rows.labels)})}
+    files: dict[str, Any] = {SUMMARY: summary, "data.json": described, EVIDENCE: evidence.to_arrays()}
+    if stored:
+        summary |= stored.contradictions(rows, design, places)
+    if stored and rows.options.require:  # The claims are about a new threshold, so a new bundle serves it.
+        then = stored.result
+        summary |= {"served": True, "n_train": then.n_train + len(rows.table), "n_prior": then.n_prior}
+        described |= {name: then.data[name] for name in ("target_position", "image_shape")}
+        return Result.of(Bundle("fixed", stored.served(rows, design) | files))
+    return Result.of(Bundle("audit", files))

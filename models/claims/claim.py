@@ -1,0 +1,152 @@
+"""One proved statement. It words itself for the command, the report, the notebook and the dashboard."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from boundlab.models.claims.measure import Measure, Side, Terms
+from boundlab.models.guard.sampling import Sampling
+
+OWN_RATIOS = "mean of each group's own rate"
+"""The method of grouped claims that name none. It does not bound a rate of rows."""
+
+
+@dataclass(frozen=True)
+class About:
+    """What all claims of one result are about. `answered` is a share, for a model that abstains."""
+
+    target: str | None = None
+    sampling: Sampling = field(default_factory=Sampling)
+    answered: float | None = None
+
+    @property
+    def rows(self) -> str:
+        """The rows that the model is judged on."""
+        if self.answered is None:
+            return "new rows"
+        return f"the rows that it answers (about {self.answered:.0%} of all)"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A measure lies between `lower` and `upper`, in the user's units. A side that is None is not claimed.
+
+    Attributes:
+        delta: The chance of being wrong that it was allowed.
+        by, value: Its subgroup. A `gap` is the greatest difference between all values of `by`.
+        rows, groups: How many it rests on.
+        events: The errors or hits among those rows, for a measure that counts them.
+    """
+
+    measure: Measure
+    lower: float | None = None
+    upper: float | None = None
+    delta: float = 0.0
+    method: str = ""
+    estimate: float | None = None
+    rows: int = 0
+    groups: int | None = None
+    events: int | None = None
+    by: str | None = None
+    value: str | None = None
+    gap: bool = False
+    about: About = field(default_factory=About)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], terms: Terms, about: About) -> Self:
+        """Undo `to_json`."""
+        measure = Measure.parse(stored["claim"], terms)
+        given: dict[str, Any] = {"method": OWN_RATIOS if "groups" in stored else "Clopper-Pearson"}
+        given |= {measure.sides[0]: stored["bound"], **stored}
+        return cls(measure, about=about, **{k: v for k, v in given.items() if k not in ("claim", "bound")})
+
+    def to_json(self) -> dict[str, Any]:
+        """Return its entry in a summary."""
+        own = {name: value for name, value in vars(self).items() if name not in ("measure", "about")}
+        usual = {name: value for name, value in own.items() if value or name not in ("groups", "gap")}
+        return {"claim": self.measure.text, "bound": self.bound, **usual}
+
+    @property
+    def bound(self) -> float | None:
+        """Its bound, if it has one that matters most."""
+        sides = ("upper",) if self.gap else self.measure.sides
+        return self.side(sides[0]) if len(sides) == 1 else None
+
+    def side(self, side: Side) -> float | None:
+        """Return the lower or the upper bound."""
+        return self.lower if side == "lower" else self.upper
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The values that it could have had."""
+        low, high = self.measure.span()
+        return (0, high - low) if self.gap else (low, high)
+
+    @property
+    def proved(self) -> tuple[float, float]:
+        """The values that it leaves open."""
+        low, high = self.span
+        return low if self.lower is None else self.lower, high if self.upper is None else self.upper
+
+    @property
+    def title(self) -> str:
+        """What it measures."""
+        return self._filled(self.measure.title)
+
+    @property
+    def scope(self) -> str:
+        """The rows that it is about."""
+        if self.by is None:
+            return "all rows"
+        return f"gap between the values of {self.by}" if self.gap else f"{self.by} is {self.value!r}"
+
+    @property
+    def name(self) -> str:
+        """Its title, with its subgroup if it has one."""
+        return self.title if self.by is None else f"{self.title}, {self.scope}"
+
+    @property
+    def bound_text(self) -> str:
+        """Such as "at most 5.12%", rounded to the safe side."""
+        lower = self.lower is not None and self.measure.show(self.lower, "lower")
+        upper = self.upper is not None and self.measure.show(self.upper, "upper")
+        if lower and upper:
+            return f"between {lower} and {upper}"
+        return f"at least {lower}" if lower else f"at most {upper}"
+
+    @property
+    def evidence_text(self) -> str:
+        """What was measured, and on how much. With groups, a count of rows would not give the estimate."""
+        if self.estimate is None:
+            return "no rows"
+        measured = f"measured {self.measure.show(self.estimate)}"
+        if self.groups is not None:
+            return f"{measured} over {self.groups:,} groups, of {self.rows:,} rows"
+        if self.events is None:
+            return f"{measured} on {self.rows:,} rows"
+        return f"{measured}, {self.events:,} of {self.rows:,} rows"
+
+    @property
+    def clause(self) -> str:
+        """The claim with all of its conditions, to follow the confidence."""
+        conditions = self.measure.conditions() + self.about.sampling.weighed
+        if self.method == OWN_RATIOS:
+            return f"each group's own rate, for {self.name}, is {self.bound_text} on average over new groups"
+        if self.gap:
+            points = self.bound_text.replace("%", " percentage points")
+            return f"{self.title} differs by {points} between any two values of {self.by}{conditions}"
+        text = self._filled(self.measure.wording) + conditions
+        return text if self.by is None else f"where {self.scope}, {text}"
+
+    @property
+    def sentence(self) -> str:
+        """The claim as a line of its own."""
+        end = ": no rows were there to show more." if self.estimate is None else "."
+        return self.clause[0].upper() + self.clause[1:] + end
+
+    def _filled(self, template: str) -> str:
+        argument, target = self.measure.argument, self.about.target
+        words = {"bound": self.bound_text, "rows": self.about.rows, "number": argument}
+        return template.format(
+            argument=repr(argument), target=repr(target) if target else "the label", **words
+        )

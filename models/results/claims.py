@@ -1,0 +1,182 @@
+"""The result of a fixed classifier, or of an audit of any model."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from boundlab.bounds.promise import confidence_text
+from boundlab.models.bundle import EVIDENCE, Bundle
+from boundlab.models.claims import About, Claim
+from boundlab.models.claims.claim import OWN_RATIOS
+from boundlab.models.claims.evidence import Evidence
+from boundlab.models.claims.judging import Judge
+from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.claims.rule import Score
+from boundlab.models.claims.thresholds import EVERY_ROW, Choice
+from boundlab.models.results.classifier import ClassifierResult
+
+
+class ClaimsResult(ClassifierResult):
+    """Claims that all hold together.
+
+    Where a bundle's grouped claims name no method, they are `restated` from its evidence: the method that
+    they were stored with does not bound what their sentences say.
+    """
+
+    verifier = "boundlab.models.verifying.claims:verify"
+
+    claims: list[dict[str, Any]]
+    threshold: float | None
+    requirement: dict[str, Any] | None
+
+    def __init__(
+        self, summary: dict[str, Any], data: Mapping[str, Any], bundle: Bundle | None = None
+    ) -> None:
+        super().__init__(summary, data, bundle)
+        self.restated: Sequence[Claim] = []
+        if bundle and any(claim.method == OWN_RATIOS for claim in self.proved):
+            self.restated, picked = self.proved, Choice(self.threshold, candidates=self.candidates)
+            found = self.judge(self.evidence, given=picked)
+            self.summary = summary | found | {"threshold": self.threshold, "warnings": summary["warnings"]}
+
+    @cached_property
+    def options(self) -> ClaimOptions:
+        """What the user asked for."""
+        return ClaimOptions(**self.summary["asked"])
+
+    @property
+    def judge(self) -> Judge:
+        """What made its claims, and can make them again."""
+        source = self.summary.get("source", {})
+        score = self.summary.get("score", {"positive": source.get("positive"), "column": source.get("score")})
+        return Judge(self.options, self.data.get("labels"), self.sampling, Score(**score))
+
+    @property
+    def evidence(self) -> Evidence:
+        """The rows that were scored."""
+        assert self.bundle, "a logged result has no evidence"
+        return Evidence.from_arrays(self.bundle[EVIDENCE], self.summary["subgroups"])
+
+    @property
+    def is_audit(self) -> bool:
+        """Whether the model was learnt elsewhere."""
+        return self.summary["predictor"] == "audit"
+
+    @property
+    def title(self) -> str:
+        subject = f"An audit of {self.summary.get('name') or 'a model'}" if self.is_audit else "A classifier"
+        return f"{subject} for {self.target}" if self.target else subject
+
+    @property
+    def proved(self) -> Sequence[Claim]:
+        answered, requirement = self.summary.get("answered", 1), self.options.requirement(None)
+        abstains = (
+            requirement and not requirement.measure.argument and self.threshold not in (None, EVERY_ROW)
+        )
+        about = About(self.target, self.sampling, answered if abstains or answered < 1 else None)
+        return [Claim.from_json(each, self.options.terms(None), about) for each in self.claims]
+
+    @property
+    def alarms(self) -> Sequence[str]:
+        found = [self._comparison()] if self.summary.get("contradicted") else []
+        return found + [self._verdict(noun, limit) for noun, limit in self.limits if not limit["met"]]
+
+    @property
+    def findings(self) -> Sequence[str]:
+        found = [
+            " ".join(self._verdict(noun, limit) for noun, limit in self.limits if limit["met"]),
+            self._rule(),
+        ]
+        if self.summary.get("bundle_claims") and not self.summary["contradicted"]:
+            found.append(self._comparison())
+        if self.restated:
+            found.append(
+                "These claims are restated: the method that they were stored with was wrong for groups."
+            )
+        return list(filter(None, found))
+
+    @property
+    def limits(self) -> list[tuple[str, Mapping[str, Any]]]:
+        """Each requirement and check, with what became of it."""
+        required = self.requirement and self.requirement.get("parts", [self.requirement])
+        checked = [("check", each) for each in self.summary.get("checks", [])]
+        return [("requirement", each) for each in required or []] + checked
+
+    @property
+    def assumptions(self) -> Sequence[str]:
+        rows, groups = self.n_cert, self.summary["n_groups"]
+        scored = f"{rows:,} rows" + (f" in {groups:,} groups" if groups else "")
+        if self.is_audit:
+            found = [
+                f"The claims assume that the model has not seen these {scored}: that nothing learnt from "
+                "them, and that they chose neither the model nor the claims."
+            ]
+        else:
+            found = [
+                f"The model is fixed: the same row always gets the same answer. It is a vote of {self.vote}, "
+                f"chosen among {self.trials} trials, and was scored on {scored} that it did not learn from."
+            ]
+        counted = self.summary.get("n_counted", rows)
+        if self.summary.get("own_rows"):
+            found.append(
+                f"{rows - counted:,} of the rows picked the threshold, and the other claims count the rest."
+            )
+        elif counted < rows:
+            found.append(
+                "One row's score is the threshold, so the claims that are not required leave it out."
+            )
+        return [*found, *super().assumptions]
+
+    def hints(self, folder: str, table: str) -> list[str]:
+        found = super().hints(folder, table)
+        return found[1:] if self.bundle and self.bundle.kind == "audit" else found
+
+    def _verdict(self, noun: str, limit: Mapping[str, Any]) -> str:
+        start = f"The {noun} {limit['text']}"
+        if limit["met"]:
+            return f"{start} is met."
+        claim = next(
+            c for c in self.proved if c.by is None and c.measure.text == limit.get("claim", c.measure.text)
+        )
+        if limit["more_rows"]:
+            advice = f"The rows are too few: it would take about {limit['more_rows']:,} more like these."
+        elif limit.get("against"):
+            advice = f"The rows speak against it ({claim.evidence_text}), so more of them would hardly help."
+        else:
+            advice = "Nothing in these rows suggests that more of them would help."
+        return f"{start} cannot be shown. The nearest that can is {claim.bound_text}. {advice}"
+
+    def _rule(self) -> str:
+        if (requirement := self.options.requirement(self.data.get("labels"))) is None:
+            return ""
+        if self.threshold is None:
+            return "The model keeps its usual answers."
+        score, label = self.judge.score, requirement.measure.argument
+        rule = self.summary.get("rule") or score.rule(self.threshold, label)
+        rule_text = score.rule_text(rule, label, self.answered)
+        if self.is_audit and not self.summary.get("served"):
+            return f"The claims hold only if you make the model answer {rule_text}."
+        return f"The model {'in the new bundle ' if self.is_audit else ''}answers {rule_text}."
+
+    def _comparison(self) -> str:
+        earlier, terms = (
+            self.summary["bundle_claims"],
+            ClaimOptions(**self.summary.get("bundle_asked", {})).terms(None),
+        )
+        chance = (
+            f"This check has its own {confidence_text(self.confidence)} chance of raising no false alarm."
+        )
+        if not self.summary["contradicted"]:
+            claims = f"all {len(earlier)} of the bundle's claims that they bear on"
+            return f"These rows are in line with {claims}. {chance}"
+        stated = [
+            {key: value for key, value in each.items() if key != "contradicted"}
+            for each in earlier
+            if each["contradicted"]
+        ]
+        broken = [
+            f"{claim.name} is {claim.measure.show(claim.estimate or 0)} here, and was to be "
+            f"{claim.bound_text}"
+            for claim in (Claim.from_json(each, terms, About()) for each in stated)
+        ]
+        return f"These rows contradict the bundle's claims: {'; '.join(broken)}. {chance}"

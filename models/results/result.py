@@ -1,0 +1,193 @@
+"""One result. The command, the report, the notebook and the dashboard all lay out the same words."""
+
+import os
+import pkgutil
+import textwrap
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from boundlab.bounds.promise import confidence_text
+from boundlab.models.bundle import MANIFEST, Bundle, BundleError
+from boundlab.models.claims import Claim
+from boundlab.models.guard import Sampling
+
+_KINDS = {
+    "classification": "stochastic:StochasticResult",
+    "fixed": "claims:ClaimsResult",
+    "audit": "claims:ClaimsResult",
+    "regression": "regression:RegressionResult",
+}
+
+
+class Figure(NamedTuple):
+    """A number that stands beside the claims. A name that is indented belongs to the one before it."""
+
+    name: str
+    value: str
+    remark: str = ""
+
+
+class Result:
+    """A `summary`, which is what the command's --json prints, with the words for it.
+
+    The summary's keys are attributes. `data` says which table it is about.
+    """
+
+    verifier: ClassVar[str]
+    """The function that checks a bundle of this kind, by name, since it may need torch."""
+
+    dataset: str
+    confidence: float
+
+    def __init__(
+        self, summary: dict[str, Any], data: Mapping[str, Any], bundle: Bundle | None = None
+    ) -> None:
+        self.summary, self.data, self.bundle = summary, data, bundle
+
+    @staticmethod
+    def of(bundle: Bundle) -> "Result":
+        """Return the result in a bundle."""
+        return _class_of(bundle.kind)(bundle.summary, bundle["data.json"], bundle)
+
+    @staticmethod
+    def logged(kind: str, summary: dict[str, Any], data: Mapping[str, Any]) -> "Result":
+        """Return the result that MLflow keeps, which has no evidence."""
+        return _class_of(kind)(summary, data)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("summary", ()):
+            raise AttributeError(f"this result has no {name!r}")
+        return self.summary[name]
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self.summary})
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write its bundle to a folder that is absent or empty."""
+        assert self.bundle, "a logged result has no bundle"
+        self.bundle.write(Path(folder))
+
+    @property
+    def sampling(self) -> Sampling:
+        """How the rows are taken to have been drawn."""
+        return Sampling.in_summary(self.summary)
+
+    @property
+    def title(self) -> str:
+        """What it is a result of."""
+        raise NotImplementedError
+
+    @property
+    def proved(self) -> Sequence[Claim]:
+        """Its claims."""
+        raise NotImplementedError
+
+    @property
+    def opening(self) -> str:
+        """The words that every claim depends on."""
+        return f"{self.sampling.lead} probability at least {confidence_text(self.confidence)}"
+
+    @property
+    def promise(self) -> str:
+        """The sentence that leads."""
+        return f"{self.opening}, {'all of this' if len(self.proved) > 1 else 'this'} holds for the model:"
+
+    @property
+    def sentences(self) -> Sequence[str]:
+        """The lines that complete the promise."""
+        return [claim.sentence for claim in self.proved]
+
+    @property
+    def alarms(self) -> Sequence[str]:
+        """What has failed. It is said before all else, and makes the command exit 1."""
+        return []
+
+    @property
+    def findings(self) -> Sequence[str]:
+        """What else must be read with the promise."""
+        return []
+
+    @property
+    def assumptions(self) -> Sequence[str]:
+        """What the claims rest on."""
+        if (attempt := self.summary.get("attempt", 1)) == 1:
+            return self.sampling.sentences()
+        return [
+            *self.sampling.sentences(),
+            f"This is attempt {attempt} on this table, and pays for that: all attempts hold together with "
+            "the stated probability. That does not cover options that were steered by earlier results.",
+        ]
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        """What was left out or merged, and other reasons to be careful."""
+        return self.summary.get("warnings", [])
+
+    @property
+    def figures(self) -> Sequence[Figure]:
+        """Estimates and rivals, which are no part of the promise."""
+        return []
+
+    @property
+    def footnote(self) -> str:
+        """What must be said under the figures."""
+        return ""
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """Which model and table it is about, and when it was made."""
+        data, summary, labels = self.data, self.summary, self.data.get("labels") or []
+        found = {
+            "Model": summary.get("name"),
+            "Table": f"{data['name']}, with {data['rows']:,} rows and {data['columns']:,} other columns",
+            "Target": data["target"],
+            "Labels": ", ".join(map(str, labels[:30])) + (", ..." if len(labels) > 30 else ""),
+            **{name.title(): value for name, value in summary.get("source", {}).items()},
+            "Fingerprint": data["fingerprint"],
+            "Made": summary.get("date") and f"{summary['date']}, by Boundlab {summary['version']}",
+        }
+        return {name: str(value) for name, value in found.items() if value}
+
+    def hints(self, folder: str, table: str) -> list[str]:
+        """Say what to do with its bundle. The arguments are quoted for a shell."""
+        return [
+            f"Predict:  boundlab predict {folder} NEW_FILE",
+            f"Check:    boundlab verify {folder} {table}",
+            f"Report:   boundlab report {folder} --html report.html",
+        ]
+
+    def __str__(self) -> str:
+        def filled(*paragraphs: str) -> list[str]:
+            return [textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs]
+
+        width = max((len(figure.name) for figure in self.figures), default=0)
+        parts = [
+            *filled(*self.alarms),
+            "\n  ".join([self.promise, *self.sentences]),
+            *filled(*self.findings, " ".join(self.assumptions), *(f"Warning: {w}" for w in self.warnings)),
+            "\n".join(
+                f"{name:{width}}  {value:>7}  {remark}".rstrip() for name, value, remark in self.figures
+            ),
+            self.footnote,
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    __repr__ = __str__
+
+
+def stamp() -> dict[str, str]:
+    """Return what a summary says of its own making."""
+    return {
+        "status": "finished",
+        "date": datetime.now(UTC).date().isoformat(),
+        "version": metadata.version("boundlab"),
+    }
+
+
+def _class_of(kind: str) -> type[Result]:
+    if kind not in _KINDS:
+        raise BundleError(f"{MANIFEST} names the unknown kind {kind!r}")
+    return pkgutil.resolve_name(f"{__package__}.{_KINDS[kind]}")

@@ -1,0 +1,1 @@
+"""Checking a bundle: a module for each kind, which its result's class names."""

@@ -1,5 +1,0 @@
-"""The bundle of a stochastic classifier."""
-
-from study.bundles.classification.verifying import verify
-
-__all__ = ["verify"]
