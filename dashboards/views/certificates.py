@@ -57,7 +57,7 @@ def show(visit: Visit) -> None:
             bound = url.choice(st.segmented_control, "Certificate", "bound", labels, required=True, **hidden)
             colours = {name: f"Colour by {names.plain(name).lower()}" for name in varied}
             default = "prior_scale" if "prior_scale" in colours else None
-            choose = partial(url.choice, st.selectbox, width=270, **hidden)
+            choose = partial(url.choice, st.selectbox, width=270, label_visibility="collapsed")
             colour = choose("Colour by", "colour", colours, default) if colours else None
             log = url.switch("Logarithmic axes", "log", default=True)
         if bound == "certificate_single":
