@@ -9,6 +9,7 @@ import streamlit as st
 from boundlab.dashboards import panels
 from boundlab.models.results import Result
 from boundlab.models.results.page import result_page
+from boundlab.models.results.regression import RegressionResult
 from study.reports.result import brackets, claims, tried
 from study.results import Results
 from study.tracking.records import Logged
@@ -37,8 +38,8 @@ def show(results: Results, run: Logged, result: Mapping[str, Any]) -> None:
     panels.download("Report, as HTML", "report.html", lambda: result_page(account))
     if "claims" in summary:
         panels.picture(claims(account.proved))
-    elif result["kind"] == "regression":
-        panels.picture(brackets(summary))
+    elif isinstance(account, RegressionResult):
+        panels.picture(brackets(account))
     left, right = st.columns(2)
     with left:
         if account.figures:

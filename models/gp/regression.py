@@ -5,12 +5,10 @@ import math
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from boundlab.bounds.rates import least_rows
 from boundlab.models.bundle import Arrays, Bundle
@@ -25,8 +23,10 @@ from boundlab.models.gp.time_plan import Plan, measured_speed, plan_fit
 from boundlab.models.guard import Sampling, guard
 from boundlab.models.guard.values import is_ordered
 from boundlab.models.ledger import Attempts
+from boundlab.models.results.result import stamp
 from boundlab.models.steps import content_key
 from boundlab.models.tabular.columns import is_date
+from boundlab.models.tabular.estimator_input import seed_of
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut
@@ -84,8 +84,7 @@ def regress(
         started: When `options.minutes` began, on the monotonic clock.
     """
     check_settings(options)
-    state = options.random_state
-    seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
+    seed = seed_of(options.random_state)
     options = replace(options, random_state=seed)
     deadline = (
         math.inf
@@ -116,7 +115,7 @@ def regress(
 
     known = {
         "seed": seed,
-        "status": "finished",
+        **stamp(),
         "target": target.name,
         **parts.figures(),
         **figures.fit_figures(model),

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from boundlab.models.errors import as_arguments, in_python
 from boundlab.models.gp.methods import UNPROVED, far_outside
+from boundlab.models.gp.persistence import hyperparameters_of
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.regression import regress
 from boundlab.models.gp.rows import Floats
@@ -23,8 +24,10 @@ from boundlab.models.gp.served import prediction_table
 from boundlab.models.gp.settings import RegressOptions
 from boundlab.models.guard import Sampling
 from boundlab.models.pipelines import refuse_learning_steps
+from boundlab.models.results.result import Result
+from boundlab.models.tabular.estimator_input import named_table
 from boundlab.models.tabular.fingerprint import describe_table
-from boundlab.models.tabular.frames import as_frame, is_frame
+from boundlab.models.tabular.frames import is_frame
 from boundlab.models.tabular.new_rows import typed_rows
 from boundlab.models.tabular.schema import Schema
 
@@ -103,7 +106,7 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
     method_, kernel_, noise_, mean_ : what was used and learnt.
     n_train_, target_scale_ : the training rows, and the standardised target's unit.
     n_iter_, stop_reason_ : the iterations on the method's objective, and why they ended.
-    summary_ : what `boundlab regress --json` prints. It is computed when it is first read.
+    result_, summary_ : what `boundlab regress` prints, and with --json. They are computed when first read.
     history_ : a dict per iteration: stage (warm-up, bound, estimate or final), seconds, objective, cg_steps.
     """
 
@@ -179,6 +182,12 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
         return self._fit.summary
 
     @property
+    def result_(self) -> Result:
+        if "no_kernel" in hyperparameters_of(self.process_):
+            return Result.logged("regression", self.summary_, self._data)
+        return Result.of(self._fit.bundle(self._data))
+
+    @property
     def lml_tight_lower_(self) -> float:
         return self.process_.tight_bracket().lower
 
@@ -201,20 +210,7 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
         )
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
-        """Return X with the fitted names. An array holds only numbers or times, and has no gaps."""
-        if is_frame(X):
-            X = as_frame(X)
-        elif isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "mMO":
-            timed = pd.DataFrame(X).infer_objects()
-            X = timed if any(kind.kind in "mM" for kind in timed.dtypes) else X
-        if isinstance(X, pd.DataFrame) and not X.empty:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            if np.isinf(X.select_dtypes("floating").to_numpy(np.float64, na_value=np.nan)).any():
-                raise ValueError("Input X contains infinity. Put a number there, or NaN.")
-        else:
-            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=np.float64), copy=False)
-        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])])
-        return X.set_axis(list(names), axis=1).reset_index(drop=True)
+        return named_table(self, X, reset=reset, dtype=np.float64)
 
 
 def _target(y: Any, rows: Any) -> pd.Series:

@@ -1,17 +1,43 @@
 """A Gaussian process's fit in plain words."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+
+import numpy as np
 
 from boundlab.bounds.promise import confidence_text, lower_text, upper_text
-from boundlab.models.claims import Claim
+from boundlab.models.claims import About, Claim, Measure
+from boundlab.models.claims.measure import Side
 from boundlab.models.results.result import Figure, Result
 
-Summary = Mapping[str, Any]
+_TEST_ROWS = {
+    "distinct": "They share no input with the training rows.",
+    "groups": "They are whole groups of {column!r}.",
+    "back-test": "They are the latest.",
+}
+
+
+class Coverage(Measure):
+    """Its bound is chosen beforehand, and the rows set the width that makes it true."""
+
+    title, sides, target = "Share within the intervals", ("lower",), "quantity"
+    wording = "{target} lies between lower and upper in {bound} of {rows}"
+
+    def show(self, value: float, side: Side | None = None) -> str:
+        return confidence_text(value) if side else super().show(value)
+
+
+class Likelihood(Measure):
+    """It is about the training rows, and is computed and not sampled."""
+
+    title, sides, is_share = "Log marginal likelihood", ("lower", "upper"), False
+    wording = "its log marginal likelihood lies {bound} nats"
+
+    def show(self, value: float, side: Side | None = None) -> str:
+        return {"lower": lower_text, "upper": upper_text}[side](value, 2) if side else f"{value:.2f}"
 
 
 class RegressionResult(Result):
-    """A Gaussian process's fit."""
+    """A fit, its brackets, and the coverage if one is promised."""
 
     verifier = "boundlab.models.verifying.regression:verify"
 
@@ -21,108 +47,133 @@ class RegressionResult(Result):
 
     @property
     def proved(self) -> Sequence[Claim]:
-        return []
+        if not self.summary.get("coverage_promised"):
+            return []
+        coverage = Claim(
+            Coverage(),
+            lower=self.coverage_promised,
+            delta=self.summary.get("delta", 1 - self.confidence),
+            method="the least width that the rate bound allows",
+            estimate=self._covered(),
+            rows=self.n_calibration,
+            groups=self.summary.get("n_calibration_groups"),
+            about=About(self.target, self.sampling),
+        )
+        return [coverage]
+
+    @property
+    def brackets(self) -> Sequence[Claim]:
+        """The bracket that always holds and, if it is proved, the tight one."""
+        ends = [(self.lml_lower, self.lml_upper, 0.0, self.method)]
+        if self.summary.get("lml_tight_steps", 0) >= 2:
+            ends.append((self.lml_tight_lower, self.lml_tight_upper, self.lml_tight_delta, "random probes"))
+        return [Claim(Likelihood(), *each, estimate=self.lml_exact, rows=self.n_train) for each in ends]
 
     @property
     def promise(self) -> str:
-        return _account(self.summary)[0]
+        if not self.proved:
+            return self._fitted()
+        width = self.summary.get("typical_half_width")
+        typical = f" That is typically the prediction +/- {_number(width)}." if width else ""
+        return f"{self.opening}, {self.proved[0].clause}.{typical}"
+
+    @property
+    def sentences(self) -> Sequence[str]:
+        return []
 
     @property
     def findings(self) -> Sequence[str]:
-        return _account(self.summary)[1]
+        if not self.proved:
+            return [self._bracketed()]
+        groups = f" of {count:,} groups" if (count := self.proved[0].groups) else ""
+        width = (
+            f"Each interval is the prediction +/- {upper_text(self.interval_factor)} std. We measured that "
+            f"on {self.n_calibration:,} rows{groups} that the model never saw."
+        )
+        return [width, self._fitted(), self._bracketed()]
 
     @property
     def assumptions(self) -> Sequence[str]:
-        return [_account(self.summary)[2]]
+        if self.proved:
+            found = [*super().assumptions, "The promise is about all rows together, not each kind of row."]
+        else:
+            found = [
+                "Each prediction comes with a std, noise included. If the model is right, 95% of true values "
+                "lie within 1.96 std of it.",
+                *self._tested(),
+            ]
+        if self.sampling.period:
+            found.append(
+                "The model has not learnt from the latest rows. To forecast from them, hold none out."
+            )
+        return found
 
     @property
     def figures(self) -> Sequence[Figure]:
-        return _errors(self.summary)
+        tested = {"rows": self.n_test, "model": self.target_rmse, "mean": self.baseline_rmse}
+        errors = self.summary.get("errors") or tested
+        names = {
+            "model": ("Root mean squared error", f"on {errors['rows']:,} rows that it did not learn from"),
+            "boosting": ("  of boosted trees", "scikit-learn's, at their defaults"),
+            "mean": ("  of the mean", "for always answering the mean"),
+        }
+        known = [key for key in names if errors.get(key) is not None]
+        return [Figure(names[key][0], _number(errors[key]), names[key][1]) for key in known]
 
     def hints(self, folder: str, table: str) -> list[str]:
         shared = "The bundle holds the training rows, so share it only where you would share those."
         return [*super().hints(folder, table), shared]
 
+    def _covered(self) -> float | None:
+        """Return the share of calibration rows within their intervals, with groups weighed equally."""
+        if self.bundle is None:
+            return None
+        rows = self.bundle["calibration.safetensors"]
+        within = rows["misses"] <= self.interval_factor
+        units = np.unique(rows.get("groups", np.arange(len(within))), return_inverse=True)[1]
+        return float(np.mean(np.bincount(units, within) / np.bincount(units)))
 
-def _account(summary: Summary) -> tuple[str, list[str], str]:
-    """Say what was fitted, what is proved of it, and how its intervals did."""
-    target, words = summary["target"], summary.get("kernel_words")
-    fitted = (
-        f"Fitted a Gaussian process for {target!r} to {summary['n_train']:,} rows, by the "
-        f"{summary['method']} method."
-        + f" It found {words}." * bool(words)
-        + " It uses the principal components of the numbers, which are nearly copies of each other."
-        * bool(summary.get("components"))
-        + f" It puts the noise in {target!r} at a standard deviation of {summary['noise_std']:.3g}."
-    )
-    if coverage := summary.get("coverage_promised"):
-        promise = (
-            f"With probability at least {confidence_text(summary['confidence'])}, {target!r} lies between "
-            f"lower and upper in at least {confidence_text(coverage)} of new rows."
+    def _fitted(self) -> str:
+        said = [
+            f"Fitted a Gaussian process for {self.target!r} to {self.n_train:,} rows,",
+            f"by the {self.method} method.",
+        ]
+        if words := self.summary.get("kernel_words"):
+            said.append(f"It found {words}.")
+        if self.summary.get("components"):
+            said.append("It uses the principal components of the numbers, which nearly copy each other.")
+        said.append(
+            f"It puts the noise in {self.target!r} at a standard deviation of {_number(self.noise_std)}."
         )
-        intervals = (
-            f"Each interval is the prediction +/- {summary['interval_factor']:.3g} std, as "
-            f"{summary['n_calibration']:,} rows that the model never saw call for. That assumes only that "
-            "these rows and new ones are drawn independently from one distribution. It holds over all new "
-            "rows, not for each kind of row, nor for a forecast."
+        return " ".join(said)
+
+    def _bracketed(self) -> str:
+        sure, *tight = self.brackets
+        said = [f"On the standardised target, {sure.clause}."]
+        said += [f"But for a chance of {each.delta:g}, it lies {each.bound_text}." for each in tight]
+        if sure.estimate is not None:
+            said.append(f"Its exact value is {sure.estimate:.2f}.")
+        if self.summary.get("lml_estimate") is not None:
+            said.append(f"The iterative estimate, which is no bound, is {self.lml_estimate:.2f}.")
+        said.append(
+            "That says how well the model explains its own rows, and promises nothing about new ones."
         )
-        findings = [fitted, _bracket(summary)]
-    else:
-        promise, findings = fitted, [_bracket(summary)]
-        intervals = (
-            "Each prediction comes with a std, noise included. If the model is right, 95% of true values lie "
-            f"within prediction +/- 1.96 std. {_tested(summary)}"
-        )
-    return promise, findings, intervals
+        return " ".join(said)
+
+    def _tested(self) -> list[str]:
+        if not self.n_test:
+            return ["--test-fraction 0.2 would test that, and --coverage 0.95 would make it a promise."]
+        sampling = self.sampling
+        said = [
+            f"Of the {self.n_test:,} rows kept aside, {self.coverage:.1%} did, in intervals that were +/- "
+            f"{_number(self.interval_width / 2)} on average."
+        ]
+        if sampling.reading != "independent":
+            said.append(_TEST_ROWS[sampling.reading].format(column=sampling.column))
+        if sampling.why:
+            said.append(f"The rows do not look independent: {sampling.why}.")
+        return said
 
 
-def _bracket(summary: Summary) -> str:
-    text = (
-        f"Its log marginal likelihood lies between {lower_text(summary['lml_lower'], 2)} and "
-        f"{upper_text(summary['lml_upper'], 2)} nats, on the standardised target."
-    )
-    if summary.get("lml_tight_steps"):
-        text += (
-            f" But for a chance of {summary['lml_tight_delta']:g}, it lies between "
-            f"{lower_text(summary['lml_tight_lower'], 2)} and {upper_text(summary['lml_tight_upper'], 2)}."
-        )
-    known = {
-        "lml_exact": "Its exact value is",
-        "lml_estimate": "The iterative estimate, which is no bound, is",
-    }
-    text += "".join(
-        f" {words} {summary[key]:.2f}." for key, words in known.items() if summary.get(key) is not None
-    )
-    return (
-        f"{text} Those bounds say how well the model explains these rows, and promise nothing about new ones."
-    )
-
-
-def _tested(summary: Summary) -> str:
-    if not summary["n_test"]:
-        return (
-            "No rows were kept aside to test that: --test-fraction 0.2 does, and --coverage makes it a "
-            "promise."
-        )
-    return (
-        f"Of the {summary['n_test']:,} rows kept aside, {summary['coverage']:.1%} did, in intervals that "
-        f"were +/- {summary['interval_width'] / 2:.3g} on average."
-    )
-
-
-def _errors(summary: Summary) -> list[Figure]:
-    errors = summary.get("errors") or {
-        "rows": summary["n_test"],
-        "model": summary["target_rmse"],
-        "mean": summary["baseline_rmse"],
-    }
-    names = {
-        "model": ("Root mean squared error", f"on {errors['rows']:,} rows that it did not learn from"),
-        "boosting": ("  of boosted trees", "scikit-learn's, at their defaults"),
-        "mean": ("  of the mean", "for always answering the mean"),
-    }
-    return [
-        Figure(name, format(errors[key], ".3g" if errors[key] < 999 else ",.0f"), remark)
-        for key, (name, remark) in names.items()
-        if errors.get(key) is not None
-    ]
+def _number(value: float) -> str:
+    return format(value, ".3g" if value < 999 else ",.0f")

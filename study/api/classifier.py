@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from boundlab.bounds import Certificate
@@ -24,8 +24,8 @@ from boundlab.models.errors import in_python
 from boundlab.models.pipelines import refuse_learning_steps
 from boundlab.models.results import Result
 from boundlab.models.serving import Classifier
+from boundlab.models.tabular.estimator_input import named_table, seed_of
 from boundlab.models.tabular.fingerprint import fingerprint
-from boundlab.models.tabular.frames import as_frame, is_frame
 from boundlab.models.tabular.schema import Schema
 from study.data.dataset import Dataset, Description
 from study.fit.certify import certify_table
@@ -172,15 +172,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         return Classifier(self._certified.predictor, self.classes_, self.summary_, seed)
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
-        X = as_frame(X) if is_frame(X) else X
-        if isinstance(X, pd.DataFrame) and not X.empty:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            if np.isinf(X.select_dtypes("floating").to_numpy(np.float64, na_value=np.nan)).any():
-                raise ValueError("Input X contains infinity. Put a number there, or NaN.")
-        else:
-            X = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"), copy=False)
-        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])])
-        return X.set_axis(list(names), axis=1).reset_index(drop=True)
+        return named_table(self, X, reset=reset, ensure_all_finite="allow-nan")
 
     def _options(self) -> CertifyOptions:
         if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
@@ -191,11 +183,9 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"minutes must be above 0, not {self.minutes!r}.")
         if not (self.trials is None or (isinstance(self.trials, Integral) and self.trials >= 1)):
             raise ValueError(f"trials must be None or a whole number, at least 1, not {self.trials!r}.")
-        state = self.random_state
-        seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
         return CertifyOptions(
             minutes=self.minutes,
-            seed=seed,
+            seed=seed_of(self.random_state),
             runs=None if self.runs is None else Path(self.runs).expanduser(),
             trials=self.trials,
             predictor=self.predictor,

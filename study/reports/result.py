@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from boundlab.bounds.promise import lower_text, upper_text
 from boundlab.models.claims import Claim
+from boundlab.models.results.regression import RegressionResult
 from study.reports import names
 from study.reports.picture import ORANGE, Axis, Panel, Picture, Trace, bar
 from study.results import Results
@@ -25,16 +25,13 @@ def claims(bars: Sequence[Claim]) -> Picture:
     return Picture("claims", "The claims", caption, [panel])
 
 
-def brackets(summary: Mapping[str, Any]) -> Picture:
+def brackets(result: RegressionResult) -> Picture:
     """Draw the deterministic bracket and the tight one, with the exact value where it is known."""
-    spans = {"Always": (summary["lml_lower"], summary["lml_upper"])}
-    if summary.get("lml_tight_steps"):
-        chance = f"But for a chance of {summary['lml_tight_delta']:g}"
-        spans[chance] = summary["lml_tight_lower"], summary["lml_tight_upper"]
-    labels = [f"{name}\n{lower_text(low, 2)} to {upper_text(high, 2)}" for name, (low, high) in spans.items()]
-    low, high = spans["Always"]
+    found = result.brackets
+    labels = [f"{f'But for a chance of {b.delta:g}' if b.delta else 'Always'}\n{b.bound_text}" for b in found]
+    low, high = found[0].proved
     across = Axis("Nats", span=(low - 1 - (high - low) / 20, high + 1 + (high - low) / 20))
-    panel = _spans(labels, list(spans.values()), [summary["lml_exact"]] * len(spans), across)
+    panel = _spans(labels, [b.proved for b in found], [b.estimate for b in found], across)
     return Picture("bracket", "The bracket", "Where the log marginal likelihood lies.", [panel])
 
 

@@ -87,6 +87,7 @@ def test_groups_are_held_out_whole_and_verified(tmp_path):
     assert (summary["reading"], summary["n_test"], summary["n_calibration_groups"]) == ("groups", 18, 29)
     assert len(learnt) == 3 * learnt.nunique() == 75
     assert list(model.predict_table(table[["a", "b"]])) == ["prediction", "std", "lower", "upper"]
+    assert "of new rows, when each new 'who' weighs the same." in model.result_.promise
     model.save(tmp_path / "b")
     assert verify(tmp_path / "b", str(tmp_path / "t.csv")).failed == []
     for key, value in {"reading": "independent", "confidence": 0.99, "typical_half_width": 0.1}.items():
@@ -106,6 +107,7 @@ def test_a_series_is_tested_on_its_end_and_otherwise_learnt_whole():
         "back-test",
         ["2020-03-13", "2020-03-30"],
     )
+    assert model.result_.promise.startswith("In a back-test from 2020-03-13 to 2020-03-30, with")
     assert model.process_.y.tolist() == y[:72].tolist()
 
 

@@ -106,7 +106,7 @@ def test_the_test_scores_are_those_of_the_bundles_own_predictions(made):
     assert summary["lml_lower"] <= summary["lml_exact"] <= summary["lml_upper"]
 
 
-def test_python_gives_what_the_command_does(tmp_path):
+def test_python_gives_what_the_command_does(tmp_path, capsys):
     (table := houses()).to_csv(tmp_path / "houses.csv", index=False)
     theirs = run(tmp_path, "--coverage=0.8", "--confidence=0.9", "--test-fraction=0.2", "--seed=4")
     with pytest.warns(UserWarning, match="Left out as an identifier"):
@@ -115,6 +115,8 @@ def test_python_gives_what_the_command_does(tmp_path):
     assert model.summary_ == {
         key: theirs[key] for key in theirs.keys() - {"dataset", "seconds", "run_id", "study"}
     }
+    assert str(model.result_) in capsys.readouterr().out
+    assert "in at least 80% of new rows. That is typically the prediction +/- " in model.result_.promise
     for folder in ("bundle", "python"):
         pd.testing.assert_frame_equal(
             load(tmp_path / folder).predict_table(table), model.predict_table(table)
@@ -169,7 +171,9 @@ def test_too_little_time_takes_fewer_rows_and_says_so(tmp_path, monkeypatch, cap
     printed = " ".join(capsys.readouterr().out.split())
     assert "80 were left out" in printed
     assert "The time ran out" in printed
-    lower, upper = map(float, printed.partition("lies between ")[2].partition(" nats")[0].split(" and "))
+    lower, upper = map(
+        float, printed.partition("likelihood lies between ")[2].partition(" nats")[0].split(" and ")
+    )
     assert lower <= summary["lml_lower"] <= summary["lml_exact"] <= summary["lml_upper"] <= upper
     assert verify(tmp_path / "bundle", str(tmp_path / "houses.csv")).failed == []
 
