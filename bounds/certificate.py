@@ -17,6 +17,9 @@ class Certificate:
         q = kl_inverse(errors / draws, ln(2 J / delta_mc) / draws)
         bound = kl_inverse(q, (kl + ln(2 sqrt(n_cert) K / delta)) / n_cert)
 
+    >>> round(float(Certificate(errors=7500, draws=150_000, n_cert=5000, kl=10.0)), 3)
+    0.073
+
     Attributes:
         errors: Mistakes among the draws.
         draws: Predictions made on the certification rows, each with weights of its own, in whole passes.

@@ -8,6 +8,9 @@ def holdout_bound(errors: int, rows: int, delta: float) -> float:
 
     It is the largest p under which at most `errors` mistakes in `rows` have probability delta. For the best
     of K predictors, pass delta / K.
+
+    >>> round(holdout_bound(errors=5, rows=100, delta=0.035), 4)
+    0.1078
     """
     from scipy.special import betainccinv  # late, so that importing the bounds takes no time
 

@@ -9,7 +9,11 @@ _ABSOLUTE_MARGIN = 1e-300
 
 
 def binary_kl(q: float, p: float) -> float:
-    """Return kl(q, p) = q ln(q / p) + (1 - q) ln((1 - q) / (1 - p)), in nats."""
+    """Return kl(q, p) = q ln(q / p) + (1 - q) ln((1 - q) / (1 - p)), in nats.
+
+    >>> round(binary_kl(0.1, 0.5), 4)
+    0.3681
+    """
     q, p = _probability("q", q), _probability("p", p)
     return max(0.0, _term(q, p, p - q) + _term(1 - q, 1 - p, q - p))
 
@@ -18,6 +22,9 @@ def kl_inverse(q: float, c: float) -> float:
     """Return the largest p with kl(q, p) <= c: never below the true value, and within 1e-12 of it.
 
     Raises ValueError unless q is in [0, 1] and c is finite and not negative.
+
+    >>> round(kl_inverse(0.1, 0.01), 4)
+    0.1477
     """
     q, c = _probability("q", q), float(c)
     if not 0 <= c < math.inf:

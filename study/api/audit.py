@@ -69,7 +69,7 @@ def audit(
 
     >>> result = audit(y_true=[0, 1] * 100, y_pred=[0, 1] * 95 + [1, 0] * 5, independent=True)
     >>> print(result.proved[0].sentence)
-    It gets 'target' wrong on at most 8.68% of new rows.
+    It gets 'target' wrong on at most 8.69% of new rows.
     """
     wanted = [claims] if isinstance(claims, str) or callable(claims) else claims
     losses = {getattr(each, "__name__", "loss").strip("<>"): each for each in wanted if callable(each)}
