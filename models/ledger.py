@@ -5,6 +5,7 @@ An entry is written before any row is scored, and is never removed. A study's en
 
 import fcntl
 import json
+import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -44,25 +45,32 @@ class Attempts:
     def __init__(self, runs: Path | None, inputs: pd.DataFrame, target: pd.Series) -> None:
         labels = pd.factorize(target.to_numpy(), sort=True)[0]
         self._runs, self._name = runs, content_key(np.bincount(labels).tolist())
+        self._path = runs / "attempts" / f"{self._name}.json" if runs else None
         self._columns = sorted({mark for _, column in inputs.items() if (mark := _mark(column, labels))})
 
     def foresee(self, request: str) -> int:
         """Return the number that the request's attempt is likely to get. Only `enter` makes it certain."""
-        with self._entries() as entries:
-            own = self._own(entries)
-            return next((entry.number for entry in own if entry.request == request), _next_number(own))
+        own = self._own(self._read())
+        return next((entry.number for entry in own if entry.request == request), _next_number(own))
+
+    def check_writable(self) -> None:
+        """Raise now, and not after a long search, if `enter` would."""
+        with self._locked():
+            pass
 
     def enter(self, request: str, model: str) -> int:
         """Record an attempt before it scores a row, and return its number, from 1.
 
         The same request and model give the same result again, so they keep their number and cost nothing.
         """
-        with self._entries() as entries:
-            own = self._own(entries)
-            for entry in own:
+        with self._locked():
+            entries = self._read()
+            for entry in (own := self._own(entries)):
                 if (entry.request, entry.model) == (request, model):
                     return entry.number
             entries.append(Attempt(_next_number(own), request, model, self._columns))
+            if self._path:
+                write_ledger(self._path, {"attempts": entries})
             return entries[-1].number
 
     def _own(self, entries: Sequence[Attempt]) -> list[Attempt]:
@@ -73,25 +81,26 @@ class Attempts:
             if 2 * len(columns.intersection(entry.columns)) >= min(len(columns), len(entry.columns))
         ]
 
+    def _read(self) -> list[Attempt]:
+        """Return the attempts on all tables with as many of each label."""
+        if self._path is None:
+            return self.memory.setdefault(self._name, [])
+        if not os.path.exists(self._path):  # noqa: PTH110 (Path.exists raises for long names)
+            return []
+        with read_ledger(self._path, "--runs") as content:
+            return [Attempt(*entry) for entry in content["attempts"]]
+
     @contextmanager
-    def _entries(self) -> Iterator[list[Attempt]]:
-        """Hold the lock on the attempts on all tables with these labels, and store what is added to them."""
-        if self._runs is None:
+    def _locked(self) -> Iterator[None]:
+        if self._path is None:
             with self._memory_lock:
-                yield self.memory.setdefault(self._name, [])
+                yield
             return
-        path, entries = self._runs / "attempts" / f"{self._name}.json", []
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.with_name(".lock").open("w") as lock:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.with_name(".lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                if path.exists():
-                    with read_ledger(path, "--runs") as content:
-                        entries = [Attempt(*entry) for entry in content["attempts"]]
-                before = len(entries)
-                yield entries
-                if len(entries) > before:
-                    write_ledger(path, {"attempts": entries})
+                yield
         except OSError as error:
             raise InputError(
                 f"cannot keep the ledger in {self._runs}: {error.strerror or error}. Without it a second "
@@ -123,10 +132,10 @@ def read_ledger(path: Path, option: str) -> Iterator[dict[str, Any]]:
         yield content
     except LaterFormatError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         raise InputError(
-            f"{path} is damaged, so the price of choosing cannot be counted. Restore it, or choose another "
-            f"{option}."
+            f"{path} is damaged or unreadable, so the price of choosing cannot be counted. Restore it, or "
+            f"choose another {option}."
         ) from None
 
 

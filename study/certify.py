@@ -8,7 +8,6 @@ from pathlib import Path
 
 from study.cli import options
 from study.cli.command import run_command
-from study.errors import InputError
 from study.fit.options import CertifyOptions
 
 
@@ -21,7 +20,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--predictor",
         choices=["stochastic", "fixed"],
-        help="default: stochastic, or fixed with any claim's option",
+        help="default: stochastic, or fixed for any claim's option, groups or a back-test",
     )
     add("--trials", metavar="N", type=trials, help="runs exactly this many, and ignores the clock")
     add("--model", metavar="FILE.py:FUNCTION", help="a function that returns your own torch.nn.Module")
@@ -36,23 +35,18 @@ def _main() -> int:
     chosen = options.fit_options(CertifyOptions, arguments, "certify")
     with redirect_stdout(sys.stderr):  # whatever the user's model or a library prints
         from boundlab.models.claims.options import ClaimOptions
-        from boundlab.models.results import Result
         from study.code.reference import Code
         from study.fit.checks import check_classes
 
         asked = options.typed(ClaimOptions, arguments)
-        if asked.any and arguments.predictor == "stochastic":
-            raise InputError(
-                "claims, subgroups, groups and back-tests need a fixed model. Drop --predictor stochastic."
-            )
         chosen = replace(chosen, model=arguments.model and Code.read(arguments.model, Path.cwd()))
         dataset = options.load_table(arguments, arguments.image_shape)
         check_classes(dataset, chosen, asked)
 
         from study.fit.certify import certify_table
 
-        _, bundle = certify_table(dataset, chosen, asked)
-    return options.print_result(Result.of(bundle), arguments)
+        _, result = certify_table(dataset, chosen, asked)
+    return options.print_result(result, arguments)
 
 
 if __name__ == "__main__":

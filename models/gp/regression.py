@@ -149,6 +149,7 @@ class _Promise:
     ) -> None:
         assert options.coverage
         self._attempts = Attempts(None if options.runs is None else Path(options.runs), table, target)
+        self._attempts.check_writable()
         self._request, self._confidence = (
             content_key("regress", vars(options) | {"runs": None}),
             options.confidence,

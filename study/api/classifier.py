@@ -20,10 +20,9 @@ from torch import nn
 from boundlab.bounds import Certificate
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble.procedure import LEAST_ROWS
-from boundlab.models.errors import in_python
+from boundlab.models.errors import as_arguments, in_python
 from boundlab.models.pipelines import refuse_learning_steps
-from boundlab.models.results import Result
-from boundlab.models.serving import Classifier
+from boundlab.models.serving import SEEDED, Classifier
 from boundlab.models.tabular.estimator_input import named_table, seed_of
 from boundlab.models.tabular.fingerprint import fingerprint
 from boundlab.models.tabular.schema import Schema
@@ -31,16 +30,16 @@ from study.data.dataset import Dataset, Description
 from study.fit.certify import certify_table
 from study.fit.options import CertifyOptions
 
-_SEEDED = (
-    "With fresh_draws=False the same rows always meet the same draws, so the certificate holds only on "
-    "average over random_state. For answers that repeat and are certified, use predictor='fixed'."
-)
-
 
 class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     """A classifier with a bound on its error on new rows. See docs/how-to/certify.md.
 
     X is an array of numbers, or a DataFrame that may also hold text and dates. Missing values are allowed.
+
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = CertifiedClassifier(trials=1).fit(X, X[:, 0] > 0)
+    >>> float(model.certificate_) < 0.2, model.predict([[2.0, 0.0]]).tolist()
+    (True, [True])
 
     Args:
         confidence: The probability with which the certificate holds.
@@ -48,20 +47,20 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         trials: Run exactly this many and ignore the clock, so that the result depends on the seed alone.
         image_shape: (channels, height, width), where each row is a flat image.
         model: An `nn.Module` that returns logits, or a function that builds one, to use as the only member.
+        preprocess: A scikit-learn transformer. A clone of it learns from prior rows alone.
         random_state: Fixes the split and the search. Another fit to the same table pays for this one.
         fresh_draws: Predict with new draws at every call, which is what the certificate covers. With False
             the same rows always get the same answers, and it holds only on average over `random_state`.
-        runs: A folder for MLflow's log, the fits of an unfinished search, and the ledger of attempts. With
+        predictor: "stochastic", or "fixed" for one that always gives a row the same answer. By default it is
+            fixed only for claims beyond the error, for groups and for a back-test.
+        claims, require, checks, by, gap, costs, group, independent: As for `boundlab.audit`.
+        time: A column of X. The model then learns from the earlier rows, and is scored on the latest.
+        runs: A folder for the ledger of attempts, the fits of an unfinished search, and MLflow's log. With
             None nothing is written, and only this process remembers its attempts.
         cluster: As for --cluster. The default starts no Ray.
-        predictor: "stochastic", or "fixed" for one that always gives a row the same answer. Any of the next
-            five arguments makes it fixed.
-        claims, require, by, group: As for `boundlab.audit`.
-        time: A column of X. The model then learns from the earlier rows, and is scored on the latest.
     Attributes:
+        result_: What the command prints. `summary_` is its JSON, and `claims_` a fixed predictor's claims.
         certificate_: `float(certificate_)` is the bound on the error. It is None if that was not claimed.
-        claims_: A fixed predictor's claims.
-        summary_: What `boundlab certify --json` prints of the fit: baselines, errors by class and warnings.
     """
 
     def __init__(
@@ -74,12 +73,17 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         model: nn.Module | Callable[..., nn.Module] | None = None,
         random_state: Any = 0,
         fresh_draws: bool = True,
-        predictor: str = "stochastic",
+        predictor: str | None = None,
         claims: Sequence[str] = (),
-        require: str | None = None,
+        require: str | Sequence[str] | None = None,
         by: Sequence[str] = (),
         group: str | None = None,
         time: str | None = None,
+        independent: bool = False,
+        checks: Sequence[str] = (),
+        gap: Sequence[str] = (),
+        costs: Sequence[str] = (),
+        preprocess: Any = None,
         runs: str | os.PathLike[str] | None = None,
         cluster: str | None = "none",
     ) -> None:
@@ -96,6 +100,11 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         self.by = by
         self.group = group
         self.time = time
+        self.independent = independent
+        self.checks = checks
+        self.gap = gap
+        self.costs = costs
+        self.preprocess = preprocess
         self.runs = runs
         self.cluster = cluster
 
@@ -104,9 +113,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         """Search for a prior, learn the posterior and certify it. Any warnings are issued too."""
         if y is None:
             raise ValueError("CertifiedClassifier requires y to be passed, but the target y is None.")
-        refuse_learning_steps(
-            self, "Give that step to it as preprocess=, which learns from prior rows alone."
-        )
+        refuse_learning_steps(self, "Pass that step as preprocess=, which learns from prior rows alone.")
         options, target = self._options(), str(getattr(y, "name", None) or "target")
         table, y = self._table(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(table, y)
@@ -121,21 +128,27 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         schema, shape = Schema("X, row"), self._image_shape(table)
         (table, reading), labels = schema.apply(table), pd.Series(y, name=target)
         mark = fingerprint([*(column for _, column in table.items()), labels], {})
-        dataset = Dataset(
-            Description("table", mark, len(table), table.shape[1], len(classes), shape),
-            table,
-            labels,
-            reading=reading,
+        data = Description("table", mark, len(table), table.shape[1], len(classes), shape)
+        named = self.get_params(deep=False).items()
+        asked = ClaimOptions(**{name: value for name, value in named if name in ClaimOptions.__annotations__})
+        self._certified, self.result_ = certify_table(
+            Dataset(data, table, labels, reading=reading), options, asked
         )
-        asked = ClaimOptions(self.claims, self.require, self.by, self.group, self.time, self.confidence)
-        self._certified, self._bundle = certify_table(dataset, options, asked)
-        self.summary_, evidence = self._certified.summary, self._certified.evidence
+        self.summary_, evidence = self.result_.summary, self._certified.evidence
         self.certificate_ = evidence if isinstance(evidence, Certificate) else self.summary_["certificate"]
         self.classes_, self.claims_ = classes, self.summary_.get("claims", [])
-        unmet = Result.of(self._bundle).alarms
-        seeded = [] if self.fresh_draws or self.summary_.get("predictor") == "fixed" else [_SEEDED]
-        for caution in (*schema.notes, *self.summary_["warnings"], *unmet, *seeded):
-            warnings.warn(str(caution), stacklevel=2)
+        cautions, sampling = (
+            [*self.result_.alarms, *schema.notes, *self.result_.warnings],
+            self.result_.sampling,
+        )
+        if sampling.source == "guard" and sampling.why:
+            cautions.append(" ".join(sampling.sentences()))
+        if self.summary_["attempt"] > 1:
+            cautions.append(self.result_.assumptions[-1])
+        if not (self.fresh_draws or self.claims_):
+            cautions.append(SEEDED.replace("give none", "leave fresh_draws=True"))
+        for caution in cautions:
+            warnings.warn(as_arguments(caution), stacklevel=3)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -156,14 +169,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a bundle, for `boundlab.load` and the commands, to a folder that is absent or empty."""
         check_is_fitted(self, "certificate_")
-        self._bundle.write(Path(folder))
+        self._certified.bundle(self.result_.data).write(Path(folder))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.non_deterministic = (
-            self.predictor != "fixed"
-        )  # a row's draw depends on the rows that come with it
+        tags.non_deterministic = self.predictor != "fixed"  # a row's draw depends on the rows beside it
         return tags
 
     def _classifier(self) -> Classifier:
@@ -177,8 +188,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     def _options(self) -> CertifyOptions:
         if not (isinstance(self.confidence, Real) and 0 < self.confidence < 1):
             raise ValueError(f"confidence must be between 0 and 1, not {self.confidence!r}.")
-        if self.predictor not in ("stochastic", "fixed"):
-            raise ValueError(f"predictor must be 'stochastic' or 'fixed', not {self.predictor!r}.")
+        if self.predictor not in (None, "stochastic", "fixed"):
+            raise ValueError(f"predictor must be None, 'stochastic' or 'fixed', not {self.predictor!r}.")
         if not (isinstance(self.minutes, Real) and 0 < self.minutes < math.inf):
             raise ValueError(f"minutes must be above 0, not {self.minutes!r}.")
         if not (self.trials is None or (isinstance(self.trials, Integral) and self.trials >= 1)):
@@ -190,6 +201,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             trials=self.trials,
             predictor=self.predictor,
             model=self.model,
+            preprocess=self.preprocess,
             cluster=self.cluster,
         )
 

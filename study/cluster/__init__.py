@@ -20,6 +20,7 @@ called on the driver, in the calling thread, and what they raise ends the run an
 """
 
 from study.cluster.finding import find_cluster
-from study.cluster.session import Cluster, Lost, Task, connect, hang_seconds, usable_cpus
+from study.cluster.session import Cluster, connect, hang_seconds, usable_cpus
+from study.cluster.task import Lost, Task
 
 __all__ = ["Cluster", "Lost", "Task", "connect", "find_cluster", "hang_seconds", "usable_cpus"]

@@ -12,7 +12,7 @@ import ray
 
 from study.cluster.capacity import Capacity
 from study.cluster.devices import mismatch
-from study.cluster.session import Lost, Task
+from study.cluster.task import Lost, Task
 from study.cluster.trial import Worker
 from study.cluster.watchdog import Watchdog
 from study.errors import InputError

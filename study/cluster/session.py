@@ -13,13 +13,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from study.cluster.batch_systems import job_environment
 from study.cluster.capacity import AutoscalerLog, Capacity, startable_nodes
 from study.cluster.finding import is_loopback, ray_folder
+from study.cluster.task import Lost, Task
 from study.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -46,28 +46,6 @@ _LONGEST_FOLDER = 35  # bytes; the paths of Ray's sockets in it must fit 107
 IN_PROCESS = "none"
 RAY_START_SECONDS = 15
 """About the CPU time that Ray and two workers take to start."""
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """A call of `function`, given as "module:function".
-
-    Attributes:
-        limit: The seconds on a worker, imports included, after which it is killed and lost.
-        attempts: How many workers may die or stall under it before it is lost.
-    """
-
-    function: str
-    arguments: tuple[Any, ...] = ()
-    limit: float | None = None
-    attempts: int = 3
-
-
-@dataclass(frozen=True)
-class Lost:
-    """Why a task has no result: it raised, it hung, or its workers kept dying."""
-
-    reason: str
 
 
 class Cluster:

@@ -10,7 +10,7 @@ import ray
 from ray import tune
 
 from study.cluster.devices import Device, installed, probe
-from study.cluster.session import Lost, Task
+from study.cluster.task import Lost, Task
 
 _NAPS = (0.02, 0.5)  # the shortest and longest, in seconds
 

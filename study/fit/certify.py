@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from boundlab.models.bundle import Bundle
+from boundlab.models.bundle import SUMMARY, Bundle
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble.certified import Certified
 from boundlab.models.ensemble.fixed import procedure_for
 from boundlab.models.ensemble.procedure import LearntPrior, Options, Procedure
 from boundlab.models.ledger import Attempts
 from boundlab.models.pnn.own_module import ModelError
+from boundlab.models.results import Result
 from boundlab.models.steps import SearchError, content_key
 from boundlab.models.threads import threads_for
 from study.bundles.base import describe_classes, labels_of
@@ -36,31 +37,28 @@ _log = logging.getLogger(__name__)
 _FEW_CELLS = 10_000  # The whole search of so small a table takes about as long as the start of Ray.
 
 
-def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) -> tuple[Certified, Bundle]:
+def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) -> tuple[Certified, Result]:
     """Search, pay for the attempt, score the held-out rows, and write what `chosen` names a place for."""
     started, data = time.monotonic(), dataset.description
-    code = chosen.model if isinstance(chosen.model, Code) else None
     wanted = replace(chosen, out=None, runs=None, cluster=None, command="", model=key_of(chosen.model))
     request = content_key(data.fingerprint, data.image_shape, data.test_rows, dataset.reading, asked, wanted)
-    folder = None
+    attempts, folder = Attempts(chosen.runs, dataset.inputs, dataset.target), None
     if chosen.runs:
         check_format(chosen.runs)
         folder = chosen.runs / "unfinished" / content_key(request, chosen.out and chosen.out.resolve())
-    # With `trials`, rounding must not depend on the number of cores.
-    cells = 0 if chosen.trials else dataset.inputs.size
-    place = locate(chosen.cluster, folder)
-    attempts = Attempts(chosen.runs, dataset.inputs, dataset.target)
-    attempt = attempts.foresee(request)
+    cells = 0 if chosen.trials else dataset.inputs.size  # with `trials`, no result depends on the cores
+    place, code = locate(chosen.cluster, folder), chosen.model if isinstance(chosen.model, Code) else None
     try:
         with threads_for(cells):
-            procedure = _procedure(dataset, chosen, asked, attempt)
-        search = partial(procedure.learn_prior, minutes=chosen.minutes, trials=chosen.trials)
+            procedure = _procedure(dataset, chosen, replace(asked, attempt=attempts.foresee(request)))
+        attempts.check_writable()
         log = CommandLog("certify", chosen.runs, data, chosen.seed, chosen.command)
+        search = partial(procedure.learn_prior, minutes=chosen.minutes, trials=chosen.trials)
         slight = chosen.trials == 1 or data.rows * procedure.preprocessing.width < _FEW_CELLS
         if isinstance(place, Head):
             search_on(place, search, code, folder)
             place = IN_PROCESS  # which finds every fit in the folder
-        elif slight and not (place or chosen.cluster or code):
+        elif slight and not (place or chosen.cluster or chosen.model):
             place = IN_PROCESS
         prior = run_search(search, place, folder, code, log.trial, cells)
     except (ModelError, SearchError) as error:
@@ -70,33 +68,43 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
     _log.info("Scoring the held-out rows.")
     with threads_for(cells):
         certified = procedure.certify(prior, attempts.enter(request, _model_key(prior)))
-    bundle = certified.bundle(describe_classes(dataset))
-    summary = bundle.summary
-    summary |= {
-        "dataset": data.name,
-        "seed": chosen.seed,
-        "target": dataset.target.name,
-    }
+    summary, about = certified.summary, describe_classes(dataset)
+    summary |= {"dataset": data.name, "seed": chosen.seed, "target": dataset.target.name}
     summary |= {"warnings": [*dataset.warnings, *summary["warnings"]], "seconds": time.monotonic() - started}
+    try:
+        bundle = certified.bundle(about)
+        result = Result.of(bundle)
+    except InputError as error:  # a transformer of the user's own predicts, but no bundle can hold it
+        if chosen.out:
+            raise
+        summary["warnings"].append(f"This model cannot be saved: {error}")
+        bundle = Bundle(
+            "fixed" if procedure.fixed else "classification", {SUMMARY: summary, "data.json": about}
+        )
+        result = Result.logged(bundle.kind, summary, about)
     log.result(bundle)
     if chosen.out:
         save(bundle, chosen.out)
     _discard(folder)
-    return certified, bundle
+    return certified, result
 
 
-def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions, attempt: int) -> Procedure:
-    data, model = dataset.description, chosen.model
-    options = Options(
-        chosen.seed,
-        chosen.test_fraction,
-        data.test_rows,
-        data.image_shape,
-        model.load() if isinstance(model, Code) else model,
-        dataset.reading,
+def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) -> Procedure:
+    data, model = dataset.description, chosen.model.load() if isinstance(chosen.model, Code) else chosen.model
+    split = chosen.seed, chosen.test_fraction, data.test_rows
+    options = Options(*split, data.image_shape, model, dataset.reading, chosen.preprocess)
+    procedure = procedure_for(
+        dataset.inputs, *labels_of(dataset), options, asked, fixed=chosen.predictor == "fixed"
     )
-    given = dataset.inputs, *labels_of(dataset), options, replace(asked, attempt=attempt)
-    return procedure_for(*given, fixed=chosen.predictor == "fixed")
+    if procedure.fixed and chosen.predictor == "stochastic":
+        cause = "" if asked.any else f" This table needs one too, since {procedure.sampling.why}."
+        raise InputError(
+            f"claims, subgroups, groups and back-tests need a fixed model.{cause} "
+            "Drop --predictor 'stochastic'."
+        )
+    if procedure.sampling.reading != "independent":
+        _log.info(" ".join(procedure.sampling.sentences()))
+    return procedure
 
 
 def _model_key(prior: LearntPrior) -> str:

@@ -33,4 +33,5 @@ class CertifyOptions:
     trials: int | None = None
     predictor: str | None = None
     model: Any = None
+    preprocess: Any = None
     cluster: str | None = "none"
