@@ -1,8 +1,8 @@
 """From a table to a fitted GP and its summary. `boundlab regress` and `GPRegressor` both call `regress`."""
 
-import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -30,8 +30,6 @@ from boundlab.models.tabular.estimator_input import seed_of
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut
-
-_log = logging.getLogger(__name__)
 
 _SAMPLE = 5000  # rows that show how wide the table becomes
 _SERIES_FROM = 36  # dates, in which a cycle can be found
@@ -74,6 +72,7 @@ def regress(
     test_rows: int | None = None,
     watched: tuple[pd.DataFrame, pd.Series] | None = None,
     started: float | None = None,
+    announce: Callable[[Plan], object] = lambda plan: None,
 ) -> Regression:
     """Choose how to read the rows, hold some out, fit the others, and set the width of any intervals.
 
@@ -82,6 +81,7 @@ def regress(
         test_rows: The number of rows at the end that are the table's own test set.
         watched: Further rows, which are scored in the history and choose nothing.
         started: When `options.minutes` began, on the monotonic clock.
+        announce: Told the plan before the fit starts.
     """
     check_settings(options)
     seed = seed_of(options.random_state)
@@ -104,7 +104,7 @@ def regress(
 
     planned, encoding = time.monotonic(), _encoding(table.iloc[parts.split.prior], options, reading)
     rows = RegressionRows.of(table, target, parts.split, encoding)
-    _log.info(f"Fitting {plan.rows:,} rows by the {plan.method} method.")
+    announce(plan)
     limit = min(
         (seconds for seconds in (options.max_time, plan.training) if seconds is not None), default=None
     )

@@ -1,6 +1,8 @@
 """`boundlab regress`, from the table that it read to the bundle and the log that it leaves."""
 
+import logging
 import time
+from typing import Any
 
 from boundlab.models.bundle import Bundle
 from boundlab.models.gp.methods import MOST_EXACT_ROWS
@@ -14,6 +16,8 @@ from study.families.gp import GP
 from study.fit.checks import learning_rows
 from study.fit.options import FitOptions
 from study.tracking.logger import CommandLog
+
+_log = logging.getLogger(__name__)
 
 _THREADED_FROM = 2500  # rows; below, threads gain little, and rounding should not depend on their number
 _LEAST_SECONDS = 0.5
@@ -30,12 +34,17 @@ def regress_table(dataset: Dataset, options: RegressOptions, output: FitOptions,
 
     torch.set_num_threads(min(torch.get_num_threads(), usable_cpus()) if train > _THREADED_FROM else 1)
     given = dataset.inputs, dataset.target, options, dataset.reading
-    bundle = regress(*given, test_rows=data.test_rows, started=started).bundle(describe_data(dataset))
+    fitted = regress(*given, test_rows=data.test_rows, started=started, announce=_announce)
+    bundle = fitted.bundle(describe_data(dataset))
     bundle.summary["warnings"] = [*dataset.warnings, *bundle.summary["warnings"]]
     bundle.summary["seconds"] = time.monotonic() - started
     log.result(bundle)
     save(bundle, output.out)
     return bundle
+
+
+def _announce(plan: Any) -> None:
+    _log.info(f"Fitting {plan.rows:,} rows by the {plan.method} method, for up to {plan.training:,.0f} s.")
 
 
 def _checked_rows(dataset: Dataset, options: RegressOptions, output: FitOptions) -> int:
