@@ -35,13 +35,17 @@ def _main() -> int:
     chosen = options.fit_options(CertifyOptions, arguments, "certify")
     with redirect_stdout(sys.stderr):  # whatever the user's model or a library prints
         from boundlab.models.claims.options import ClaimOptions
+        from study.bundles.base import labels_of
         from study.code.reference import Code
-        from study.fit.checks import check_classes
+        from study.families.pnn.checks import check_data
 
         asked = options.typed(ClaimOptions, arguments)
         chosen = replace(chosen, model=arguments.model and Code.read(arguments.model, Path.cwd()))
         dataset = options.load_table(arguments, arguments.image_shape)
-        check_classes(dataset, chosen, asked)
+        # What can be refused without torch is, which saves the seconds of its import.
+        chosen.learning_rows(dataset.description, 20, "a certificate")
+        check_data(dataset)
+        asked.wanted(labels_of(dataset)[1])
 
         from study.fit.certify import certify_table
 

@@ -131,20 +131,15 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         data = Description("table", mark, len(table), table.shape[1], len(classes), shape)
         named = self.get_params(deep=False).items()
         asked = ClaimOptions(**{name: value for name, value in named if name in ClaimOptions.__annotations__})
-        self._certified, self.result_ = certify_table(
-            Dataset(data, table, labels, reading=reading), options, asked
-        )
-        self.summary_, evidence = self.result_.summary, self._certified.evidence
+        self._certified, result = certify_table(Dataset(data, table, labels, reading=reading), options, asked)
+        self.result_, self.summary_, evidence = result, result.summary, self._certified.evidence
         self.certificate_ = evidence if isinstance(evidence, Certificate) else self.summary_["certificate"]
         self.classes_, self.claims_ = classes, self.summary_.get("claims", [])
-        cautions, sampling = (
-            [*self.result_.alarms, *schema.notes, *self.result_.warnings],
-            self.result_.sampling,
-        )
-        if sampling.source == "guard" and sampling.why:
-            cautions.append(" ".join(sampling.sentences()))
+        cautions = [*result.alarms, *schema.notes, *result.warnings]
+        if result.sampling.reading != "independent" and result.sampling.source == "guard":
+            cautions.append(" ".join(result.sampling.sentences()))
         if self.summary_["attempt"] > 1:
-            cautions.append(self.result_.assumptions[-1])
+            cautions.append(result.assumptions[-1])
         if not (self.fresh_draws or self.claims_):
             cautions.append(SEEDED.replace("give none", "leave fresh_draws=True"))
         for caution in cautions:

@@ -116,7 +116,7 @@ class Dispatcher:
             if number < task.attempts:
                 self._again.append((task, number + 1))
             else:
-                times = f" {number} times" * (number > 1)
+                times = f" {number} times" if number > 1 else ""
                 self._receive(task, Lost(attempt.hung or f"its worker died{times}, perhaps out of memory"))
         elif not started:
             self._false_starts += 1

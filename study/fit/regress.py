@@ -13,7 +13,6 @@ from study.cluster import usable_cpus
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families.gp import GP
-from study.fit.checks import learning_rows
 from study.fit.options import FitOptions
 from study.tracking.logger import CommandLog
 
@@ -39,7 +38,8 @@ def regress_table(dataset: Dataset, options: RegressOptions, output: FitOptions,
     bundle.summary["warnings"] = [*dataset.warnings, *bundle.summary["warnings"]]
     bundle.summary["seconds"] = time.monotonic() - started
     log.result(bundle)
-    save(bundle, output.out)
+    if output.out:
+        save(bundle, output.out)
     return bundle
 
 
@@ -52,7 +52,7 @@ def _checked_rows(dataset: Dataset, options: RegressOptions, output: FitOptions)
     GP().check_data(dataset)
     if 60 * output.minutes < _LEAST_SECONDS:
         raise InputError(f"--minutes {output.minutes:g} is too short to fit anything. Give at least 0.2.")
-    name, train = dataset.description.name, learning_rows(dataset, output, 10, "a fit")
+    name, train = dataset.description.name, output.learning_rows(dataset.description, 10, "a fit")
     if dataset.description.classes < 2:
         raise InputError(
             f"the target {dataset.target.name!r} of {name} has only one value. Name another with --target."

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from study.errors import InputError
-from study.tracking.local_store import check_named, prepare, sqlite_uri
+from study.tracking.local_store import check_named, insert_run, prepare, sqlite_uri
 from study.tracking.records import (
     FORMAT,
     PREFIX,
@@ -140,8 +140,6 @@ class Tracker:
     ) -> None:
         """Store a run that has ended, and give it its id."""
         if self._uri.startswith("sqlite:"):
-            from study.tracking.bulk import insert_run
-
             with self._reaching():
                 return insert_run(self._client, study.id, name, run, _points(run.metrics, curves, revision))
         created = self.start(study, name, run.tags)

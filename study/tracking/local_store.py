@@ -1,31 +1,38 @@
-"""An output folder's own mlflow.db: creating it, migrating it, and pointing it at the folder's artifacts.
+"""An SQLite store: creating, migrating and moving an output folder's own, and writing a whole run at once.
 
-MLflow has no public calls for these, so this module uses its private names and its tables.
+MLflow has no public calls for these, so this module alone uses its private names and its tables.
 """
 
 import fcntl
 import logging
+import math
 import os
 import re
 import shutil
 import sqlite3
+import sys
 import tempfile
-from collections.abc import Iterator
+import time
+import uuid
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from os.path import isdir, isfile  # unlike Path's, these do not raise for another user's folder
 from pathlib import Path
 from threading import get_ident
+from typing import Any
 from urllib.parse import quote, unquote
 
 from boundlab.models.files import write_whole
 from study.data.download import cache_folder
 from study.errors import InputError
+from study.tracking.records import PREFIX, STATUSES, Logged, setting_text
 
 _log = logging.getLogger(__name__)
 
 _PATIENCE = 120  # seconds to wait for another process, which may be migrating
+_LARGEST = sys.float_info.max  # what MLflow keeps in place of infinity
 
 
 def sqlite_uri(file: Path) -> str:
@@ -202,3 +209,49 @@ def _repoint(store: sqlite3.Connection, out: Path, study_tag: str) -> None:
                     f"WHERE experiment_id = :study AND instr({column} || '/', :old || '/') = 1",
                     {"new": own.as_uri(), "old": old, "study": study},
                 )
+
+
+def insert_run(
+    client: Any, study: str, name: str, run: Logged, points: Sequence[tuple[str, int, float]]
+) -> None:
+    """Store a run with its (name, step, value) points, whose steps rise, and give it its id.
+
+    MLflow's client takes several transactions and an object for each value, which costs more than most runs.
+    """
+    from mlflow.store.tracking.dbmodels import models
+
+    identifier, now = uuid.uuid4().hex, int(1000 * time.time())
+    tags = {PREFIX + key: value for key, value in run.tags.items()} | {"mlflow.runName": name}
+    history = [
+        {"key": key, "step": step, "timestamp": now, "is_nan": math.isnan(value), "value": _finite(value)}
+        for key, step, value in points
+    ]
+    rows: dict[Any, list[dict[str, Any]]] = {
+        models.SqlRun: [
+            {
+                "name": name,
+                "experiment_id": int(study),
+                "status": STATUSES[run.status],
+                "source_type": "UNKNOWN",
+            }
+            | {"start_time": now, "end_time": now, "lifecycle_stage": "active", "user_id": "unknown"}
+            | {"artifact_uri": f"{_location(client, study)}/{identifier}/artifacts"}
+        ],
+        models.SqlTag: [{"key": key, "value": value} for key, value in tags.items()],
+        models.SqlParam: [{"key": key, "value": setting_text(value)} for key, value in run.settings.items()],
+        models.SqlMetric: history,
+        models.SqlLatestMetric: list({point["key"]: point for point in history}.values()),
+    }
+    with client._tracking_client.store.engine.begin() as store:
+        for table, values in rows.items():
+            store.execute(table.__table__.insert(), [row | {"run_uuid": identifier} for row in values])
+    run.id, run.started = identifier, now
+
+
+@cache
+def _location(client: Any, study: str) -> str:
+    return client.get_experiment(study).artifact_location
+
+
+def _finite(value: float) -> float:
+    return 0.0 if math.isnan(value) else max(-_LARGEST, min(float(value), _LARGEST))
