@@ -142,7 +142,8 @@ def _present(column: pd.Series) -> pd.Series:
 
 def looks_dated(column: pd.Series) -> bool:
     """Say whether most of a column's first cells are dates."""
-    sample = _present(column[column.notna() & (column != "")].iloc[: 20 * _SAMPLE]).iloc[:_SAMPLE].tolist()
+    filled = np.flatnonzero(column.notna() & (column != ""))[: 20 * _SAMPLE]
+    sample = _present(column.iloc[filled]).iloc[:_SAMPLE].tolist()
     return bool(sample) and bool(np.mean([*map(is_date_text, sample)]) > 0.8)
 
 

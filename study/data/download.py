@@ -16,6 +16,7 @@ from pathlib import Path
 
 _PATIENCE = 20.0  # seconds for which the server may send nothing
 _ANSWER = "failure.txt"
+_DESCRIBED = "described"
 _TABLE = "table.parquet"
 _TARGETS = b"boundlab.targets"
 
@@ -43,7 +44,7 @@ def download(key: str) -> Path:
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
             failure = _run_client(key, Path(scratch), {})
             # Parquet comes from a second host. The ARFF file may still come whole.
-            if failure and any(b"parquet_url" in each.read_bytes() for each in Path(scratch).rglob("*.xml")):
+            if failure and Path(scratch, _DESCRIBED).exists():
                 failure = _run_client(key, Path(scratch), {"OPENML_SKIP_PARQUET": "true"})
             if failure:
                 raise DownloadError(failure)
@@ -105,7 +106,9 @@ def _fetch(key: str, scratch: Path) -> None:
     if server := os.environ.get("BOUNDLAB_OPENML_SERVER"):
         openml.config.server = server
     known = cached_path(key).is_file()  # stored results rest on those very rows
-    dataset = openml.datasets.get_dataset(key, download_data=not known)
+    dataset = openml.datasets.get_dataset(key, download_data=False)
+    (scratch / _DESCRIBED).touch()
+    dataset = dataset if known else openml.datasets.get_dataset(dataset.id, download_data=True)
     dataset.format = "arff"  # its dense reader takes sparse rows too, and its sparse one fails with pandas 3
     table = pq.read_table(cached_path(key)) if known else pa.Table.from_pandas(dataset.get_data()[0])
     named, columns = dataset.default_target_attribute or "", table.column_names

@@ -31,7 +31,7 @@ class Categories(Encoder):
     by_value: bool = True
 
     @model_validator(mode="after")
-    def _distinct(self) -> Self:
+    def _agree(self) -> Self:
         if len(set(self.categories)) < len(self.categories) or self.gap not in (None, *self.categories):
             raise ValueError("its categories repeat, or lack one")
         return self
@@ -47,7 +47,7 @@ class Categories(Encoder):
     @classmethod
     def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
         """Name the columns, and those that have one category, too many, or several words for a gap."""
-        seen = {name: set(texts(column).fillna("").unique().tolist()) for name, column in table.items()}
+        seen = {name: set(texts(_distinct(column)).fillna("").tolist()) for name, column in table.items()}
         return {
             CONSTANT: [name for name, each in seen.items() if len(each) == 1],
             "Text becomes categories, and a missing or unseen one is none of them": list(seen),
@@ -76,3 +76,7 @@ class Categories(Encoder):
         if self.gap:
             codes[texts(column).fillna(self.gap).isin(LOST_IN_CSV)] = self.categories.index(self.gap)
         return codes
+
+
+def _distinct(column: pd.Series) -> pd.Series:
+    return column if column.dtype == object else column.drop_duplicates()

@@ -64,68 +64,69 @@ def _blocks(file: File, delimiter: str, hint: int, body: Body) -> Iterator[pd.Da
     with file.text() as stream:
         done = sum(1 for _ in islice(stream, max(hint, body.after)))
         size = max(_BLOCK, (5000 if body.numeric else 500) * body.width)
-        while done < body.last and (lines := stream.readlines(size)):
-            lines = lines[: body.last - done]
+        while done < body.last and (text := stream.read(size) + stream.readline()):
+            block = None if remark else _quickly(text, done, delimiter, body)
+            if block is not None:
+                done += text.count("\n")
+                yield block.loc[: body.last]
+                continue
+            if body.numeric:
+                raise NotPlainError
+            lines = io.StringIO(text).readlines()[: body.last - done]
             if not (quotes := _quotes(lines, delimiter)):
                 file.notes["quotes"] = "Some quotes are not closed on their line, so all are read as text."
-            block, end = None if remark else _quickly(lines, done, delimiter, body), done + len(lines)
-            if block is None and body.numeric:
-                raise NotPlainError
-            if block is None:
-                rows = []
-                for row in _rows(chain(lines, stream), done, delimiter, file, quotes):
-                    line, cells = row
-                    ragged = not body.least <= len(cells) <= body.most or any(cells[body.width :])
-                    if any(cells) and len(cells) < body.least and is_remark(cells + [""] * body.width):
-                        remark = remark or row
-                    elif any(cells) and (remark or ragged):
-                        line, cells = remark or row
-                        raise InputError(
-                            f"{file}, line {line}: {len(cells)} cells where the table has {body.width}. "
-                            "Complete or remove the line, and put quotes around any text that holds the "
-                            "delimiter. --lines FIRST-LAST reads only a part."
-                        )
-                    if any(cells) or len(cells) >= body.least:
-                        rows.append(row)
-                    if line >= end:  # a quoted cell may run on past the block's last line
-                        end = line
-                        break
-                block = block_of(rows, body.width)
+            rows, end = [], done + len(lines)
+            for row in _rows(chain(lines, stream), done, delimiter, file, quotes):
+                line, cells = row
+                ragged = not body.least <= len(cells) <= body.most or any(cells[body.width :])
+                if any(cells) and len(cells) < body.least and is_remark(cells + [""] * body.width):
+                    remark = remark or row
+                elif any(cells) and (remark or ragged):
+                    line, cells = remark or row
+                    raise InputError(
+                        f"{file}, line {line}: {len(cells)} cells where the table has {body.width}. "
+                        "Complete or remove the line, and put quotes around any text that holds the "
+                        "delimiter. --lines FIRST-LAST reads only a part."
+                    )
+                if any(cells) or len(cells) >= body.least:
+                    rows.append(row)
+                if line >= end:  # a quoted cell may run on past the block's last line
+                    end = line
+                    break
             done = end
-            if len(block):
-                yield block
+            if rows:
+                yield block_of(rows, body.width)
 
 
-def _quickly(lines: list[str], done: int, delimiter: str, body: Body) -> pd.DataFrame | None:
+def _quickly(text: str, done: int, delimiter: str, body: Body) -> pd.DataFrame | None:
     """Do what `_rows` does, many times faster, if each line is one whole row."""
-    lines = lines[:-1] if lines[1:] and lines[-1] == "\n" else lines
-    text, names = "".join(lines), list(map(str, range(body.width)))
-    padded = '"' in text and (f'{delimiter} "' in text or '\n "' in text or text.startswith(" "))
-    if delimiter == " " or _END_OF_FILE in text or lines[-1].count('"') % 2 or padded:
+    text, names = text.rstrip("\n"), list(map(str, range(body.width)))
+    lines, quoted = range(done + 1, done + text.count("\n") + 2), '"' in text
+    padded = quoted and (f'{delimiter} "' in text or '\n "' in text or text.startswith(" "))
+    if delimiter == " " or _END_OF_FILE in text or text.count('"', text.rfind("\n") + 1) % 2 or padded:
         return None
     kinds = {name: pa.float64() if int(name) in body.numeric else pa.large_string() for name in names}
     try:
         table = pyarrow.csv.read_csv(
-            io.BytesIO(text.encode()),
+            pa.BufferReader(text.encode()),
             pyarrow.csv.ReadOptions(
                 column_names=names, use_threads=False, block_size=max(2**20, 5000 * body.width)
             ),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values='"' in text),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(column_types=kinds, null_values=["", "NA"]),
         )
     except pa.ArrowInvalid:
         return None
-    if table.num_rows != len(lines) or (
-        len(text) > MOST_CHARACTERS and max(map(len, lines)) > MOST_CHARACTERS
-    ):
-        return None
     places, others = sorted(body.numeric), [place for place in range(body.width) if place not in body.numeric]
+    sizes = (pc.max(pc.binary_length(table[place])).as_py() for place in others)
+    if table.num_rows != len(lines) or (len(text) > MOST_CHARACTERS and max(sizes) > MOST_CHARACTERS):
+        return None
     numbers = np.array([table[place].to_numpy() for place in places]).reshape(len(places), len(lines))
-    texts = frame_of(
-        [pc.utf8_trim_whitespace(table[place]) for place in others], range(done + 1, done + len(lines) + 1)
+    texts = frame_of([pc.utf8_trim_whitespace(table[place]) for place in others], lines).set_axis(
+        others, axis=1
     )
-    parts = [pd.DataFrame(numbers.T, texts.index, places, copy=False), texts.set_axis(others, axis=1)]
-    return pd.concat(parts, axis=1)[list(range(body.width))]
+    joined = pd.concat([pd.DataFrame(numbers.T, texts.index, places, copy=False), texts], axis=1)
+    return joined[list(range(body.width))]
 
 
 def _rows(lines: Iterable[str], done: int, delimiter: str, file: File, quotes: bool) -> Iterator[Row]:
