@@ -1,4 +1,4 @@
-"""What docs/results/certify.md reports of `study.certify`.
+"""What docs/results/certify.md reports of `boundlab certify`.
 
 python -m benchmarks.certify tightness spambase har --seeds 0 1 2
 python -m benchmarks.certify noise
@@ -36,14 +36,10 @@ def tightness(arguments):
         certificates = []
         for seed in arguments.seeds:
             with tempfile.TemporaryDirectory() as folder:
-                options = [
-                    "--test-fraction=0.2",
-                    f"--seed={seed}",
-                    f"--minutes={arguments.minutes}",
-                    "--json",
-                ]
-                places = [f"--out={folder}/bundle", f"--runs={arguments.runs}"]
-                command = [sys.executable, "-m", "study.certify", name, *options, *places]
+                options = ["--independent", "--test-fraction=0.2", f"--minutes={arguments.minutes}", "--json"]
+                # Each seed repeats the experiment, so none pays for another through a shared ledger.
+                own = [f"--seed={seed}", f"--out={folder}/bundle", f"--runs={folder}/runs"]
+                command = [sys.executable, "-m", "study.certify", name, *options, *own]
                 summary = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
             certificates.append(summary["certificate"])
             kinds = [member["kind"] for member in summary["members"]]
@@ -123,7 +119,7 @@ def _measure(rows, repeats):
                 fit(kind, schema, rows)
             figures[f"{kind}, CPU seconds"] = (time.process_time() - started) / repeats
         started = time.process_time()
-        CertifiedClassifier(trials=1).fit(x, y)
+        CertifiedClassifier(trials=1, independent=True).fit(x, y)
     return figures | {
         "one trial to the certificate, CPU seconds": time.process_time() - started,
         "peak MiB above idle": peak() - idle,
@@ -136,7 +132,6 @@ if __name__ == "__main__":
     parser.add_argument("data", nargs="*")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--minutes", type=float, default=5)
-    parser.add_argument("--runs", default="runs")
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--trials", type=int)
     chosen = parser.parse_args()

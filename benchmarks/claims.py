@@ -40,7 +40,10 @@ def fixed(sources: list[str], seeds: int, minutes: float) -> None:
     for name, X, y in map(_table, sources):
         ours, theirs, waits = [], [], []
         for seed in range(seeds):
-            model = CertifiedClassifier(predictor="fixed", minutes=minutes, random_state=seed).fit(X, y)
+            # Each seed repeats the experiment, so none pays for another through a shared ledger.
+            with tempfile.TemporaryDirectory() as runs:
+                options = {"minutes": minutes, "random_state": seed, "runs": runs, "independent": True}
+                model = CertifiedClassifier(predictor="fixed", **options).fit(X, y)
             ours.append(model.certificate_)
             x_train, x_test, y_train, y_test = train_test_split(X, y, test_size=0.3, random_state=seed)
             said = HistGradientBoostingClassifier(random_state=seed).fit(x_train, y_train).predict(x_test)
@@ -103,8 +106,8 @@ def _requirements(X: pd.DataFrame, y: pd.Series, seed: int) -> tuple[float, ...]
         margin = 2 * model.predict_proba(rows).max(1) - 1
         return np.column_stack([1 - margin, margin])
 
-    recall = audit(model, x, labels, require="recall:1>=0.8")
-    error = audit(model, x, labels, require=f"error<={level:f}")
+    recall = audit(model, x, labels, require="recall:1>=0.8", independent=True)
+    error = audit(model, x, labels, require=f"error<={level:f}", independent=True)
     right = (model.predict(x) == labels).to_numpy(int)
     return (
         precision(recall.threshold or 0),

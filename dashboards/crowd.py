@@ -2,9 +2,9 @@
 
 import base64
 import io
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from matplotlib.path import Path
 from PIL import Image
 
 from boundlab.dashboards import chart
-from study.reports.picture import Panel, Picture, Trace
+from study.reports.picture import Axis, Panel, Picture, Trace
 
 MOST_MARKERS = 1000
 """Of more runs than this, only the best `MARKERS_IN_A_CROWD` are markers. The rest are an image."""
@@ -33,8 +33,9 @@ class Scatter:
     ) -> None:
         self.crowded = len(runs) > MOST_MARKERS
         texts, panels = describe(runs[:MARKERS_IN_A_CROWD] if self.crowded else runs), picture.fitted()
+        panels = [_spanned(panel) for panel in panels] if self.crowded else panels
         self._crowds = {
-            f"x{number}" if number > 1 else "x": _Crowd.of(panel, runs.index)
+            f"x{number}" if number > 1 else "x": _Crowd(panel, runs.index)
             for number, panel in enumerate(panels if self.crowded else [], 1)
         }
         panels = [replace(p, traces=[self._marked(trace, texts) for trace in p.traces]) for p in panels]
@@ -43,12 +44,6 @@ class Scatter:
         ]
         # It changes whenever a point's place, by which a selection knows it, comes to mean another run.
         self.key = f"{abs(hash((*runs['run_id'].tolist(), *map(tuple, self._members), panels[0].y.title))):x}"
-        for place, crowd in enumerate(self._crowds.values()):
-            x, y = (
-                replace(axis, span=span.ends, log=span.log)
-                for axis, span in [(panels[place].x, crowd.across), (panels[place].y, crowd.up)]
-            )
-            panels[place] = replace(panels[place], x=x, y=y)
         # Streamlit takes a click as a selection only while dragging is not one. Whatever is left for it or
         # for Plotly to settle, these modes and the margins, costs a second drawing.
         self.figure = chart.figure(
@@ -80,80 +75,69 @@ class Scatter:
         )
 
 
-@dataclass(frozen=True)
-class _Span:
-    """An axis's range, in Plotly's terms: as logarithms if the axis is logarithmic."""
+def _spanned(panel: Panel) -> Panel:
+    """Fix a panel's axes around its points, with some room, so that an image can lie under them."""
 
-    low: float
-    high: float
-    log: bool
-
-    @classmethod
-    def around(cls, values: Sequence[Any], log: bool) -> Self:
-        ends = np.nanmin(np.concatenate(values)), np.nanmax(np.concatenate(values))
-        low, high = np.log10(ends) if log else ends
+    def around(axis: Axis, values: list[Any]) -> Axis:
+        every = _along(axis, np.concatenate(values))
+        low, high = np.nanmin(every), np.nanmax(every)
         room = 0.04 * (high - low) or 0.05 * abs(high) or 1
-        return cls(float(low - room), float(high + room), log)
+        low, high = float(low - room), float(high + room)
+        return replace(axis, span=(10**low, 10**high) if axis.log else (low, high))
 
-    @property
-    def ends(self) -> tuple[float, float]:
-        return (10**self.low, 10**self.high) if self.log else (self.low, self.high)
-
-    def share(self, values: Sequence[float] | pd.Series) -> np.ndarray:
-        """Return how far along the axis each value lies, from 0 to 1."""
-        array = np.asarray(values, float)
-        return ((np.log10(array) if self.log else array) - self.low) / (self.high - self.low)
+    x, y = around(panel.x, [t.x for t in panel.traces]), around(panel.y, [t.y for t in panel.traces])
+    return replace(panel, x=x, y=y)
 
 
-@dataclass(frozen=True)
+def _along(axis: Axis, values: Any) -> np.ndarray:
+    """Return values in Plotly's terms: as logarithms if the axis is logarithmic."""
+    return np.log10(np.asarray(values, float)) if axis.log else np.asarray(values, float)
+
+
 class _Crowd:
-    """A panel's points, each with `x`, `y` and its `shade` in the palette. Earlier ones lie on top."""
+    """The markers of a panel whose axes are fixed. Those that come earlier in `order` lie on top."""
 
-    points: pd.DataFrame
-    palette: list[tuple[int, ...]]
-    across: _Span
-    up: _Span
-
-    @classmethod
-    def of(cls, panel: Panel, order: pd.Index) -> Self:
+    def __init__(self, panel: Panel, order: pd.Index) -> None:
         marked = [trace for trace in panel.traces if trace.symbol]
-        palette = list(dict.fromkeys(chart.rgb(trace.colour) for trace in marked))
+        self._panel, self._palette = panel, list(dict.fromkeys(chart.rgb(trace.colour) for trace in marked))
         points = pd.concat(
-            pd.DataFrame({"x": trace.x, "y": trace.y, "shade": 1 + palette.index(chart.rgb(trace.colour))})
-            for trace in marked
+            pd.DataFrame({"x": t.x, "y": t.y, "shade": 1 + self._palette.index(chart.rgb(t.colour))})
+            for t in marked
         )
-        across = _Span.around([trace.x for trace in panel.traces], panel.x.log)
-        up = _Span.around([trace.y for trace in panel.traces], panel.y.log)
-        return cls(points.loc[order].dropna(), palette, across, up)
+        self._points = points.loc[order].dropna()
 
     def image(self) -> dict[str, Any]:
         """Return a layout image with a dot for each point."""
-        column = (self.across.share(self.points["x"]) * _SIDE).astype(int)
-        row = ((1 - self.up.share(self.points["y"])) * _SIDE).astype(int)
+        (left, bottom), (right, top) = self._places({"x": self._panel.x.span, "y": self._panel.y.span})
+        shares = (self._places(self._points) - [left, top]) / [right - left, bottom - top]
+        column, row = (shares * _SIDE).astype(int).T
         owner, places = np.full(_SIDE * _SIDE, len(row)), np.arange(len(row))
-        for down, right in np.ndindex(2 * _RADIUS + 1, 2 * _RADIUS + 1):
-            if np.hypot(down - _RADIUS, right - _RADIUS) < _RADIUS + 0.3:
-                np.minimum.at(owner, (row + down - _RADIUS) * _SIDE + column + right - _RADIUS, places)
+        for down, aside in np.ndindex(2 * _RADIUS + 1, 2 * _RADIUS + 1):
+            if np.hypot(down - _RADIUS, aside - _RADIUS) < _RADIUS + 0.3:
+                np.minimum.at(owner, (row + down - _RADIUS) * _SIDE + column + aside - _RADIUS, places)
         # A byte for a pixel is quicker to pack than four.
         image = Image.fromarray(
-            np.append(self.points["shade"], 0).astype(np.uint8)[owner].reshape(_SIDE, _SIDE)
+            np.append(self._points["shade"], 0).astype(np.uint8)[owner].reshape(_SIDE, _SIDE)
         )
-        image.putpalette(bytes(3) + b"".join(map(bytes, self.palette)))
+        image.putpalette(bytes(3) + b"".join(map(bytes, self._palette)))
         png = io.BytesIO()
-        image.save(png, "png", compress_level=1, transparency=bytes([0, *[220] * len(self.palette)]))
+        image.save(png, "png", compress_level=1, transparency=bytes([0, *[220] * len(self._palette)]))
         return {
             "source": f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}",
-            "x": self.across.low,
-            "y": self.up.high,
-            "sizex": self.across.high - self.across.low,
-            "sizey": self.up.high - self.up.low,
+            "x": left,
+            "y": top,
+            "sizex": right - left,
+            "sizey": top - bottom,
             "sizing": "stretch",
             "layer": "below",
         }
 
     def within(self, region: Mapping[str, Any]) -> pd.Index:
         """Return the index of the points inside a box, given by two corners, or a lasso."""
-        x, y = self.across.share(region["x"]), self.up.share(region["y"])
-        outline = np.c_[x[[0, 1, 1, 0]], y[[0, 0, 1, 1]]] if len(x) == 2 else np.c_[x, y]
-        places = np.c_[self.across.share(self.points["x"]), self.up.share(self.points["y"])]
-        return self.points.index[Path(outline).contains_points(places)]
+        outline = self._places(region)
+        if len(outline) == 2:
+            outline = np.c_[outline[[0, 1, 1, 0], 0], outline[[0, 0, 1, 1], 1]]
+        return self._points.index[Path(outline).contains_points(self._places(self._points))]
+
+    def _places(self, points: Any) -> np.ndarray:
+        return np.c_[_along(self._panel.x, points["x"]), _along(self._panel.y, points["y"])]

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
-from boundlab.dashboards import panels, url
+from boundlab.dashboards import panels, result, url
 from boundlab.dashboards.live import Visit
 from study.reports import names
+from study.reports.result import told
 from study.reports.search import failures
 from study.results import Results, family_of, metrics_of
 from study.tracking.records import Experiment
@@ -44,8 +45,18 @@ class Scope:
         return {"study": self.results.name, "scale": self.scale, "data": self.dataset}
 
     def heading(self) -> None:
-        """Draw the page's title."""
+        """Draw the page's title, and each command's promise, without which its certificate would mislead."""
         panels.title(self.results.title, self.about)
+        if found := told(self.results, self.runs):
+            with st.container(height=320 if len(found) > 2 else "content"):
+                for run, each in found.items():
+                    panels.note(f"Run {run[:8]}")
+                    result.lead(each, brief=True)
+
+    def warn(self, *runs: pd.Series) -> None:
+        """Draw these runs' warnings, unless the heading has them."""
+        if not told(self.results, pd.DataFrame(runs)):
+            panels.warnings(line for run in runs for line in run["warnings"].splitlines())
 
     @property
     def about(self) -> str:
@@ -123,13 +134,13 @@ def choose_run(
     """
     if runs.empty:
         raise nothing_finished(runs)
-    told = {key for key, run in results.logged.items() if run.has_result} if results.is_of_commands else set()
+    found = list(told(results, runs))
     runs, asked = results.metrics.ranked(runs), st.query_params.get(name)
     # Results come before trials.
-    last = (runs["status"] == "superseded").astype(int) - runs["run_id"].isin(told)
+    last = (runs["status"] == "superseded").astype(int) - runs["run_id"].isin(found)
     runs = runs.loc[last.sort_values(kind="stable").index].reset_index(drop=True)
     listed = runs[(runs.index < _LISTED) | (runs["run_id"] == asked)]
-    first = "certificate" if told else next(iter(results.metrics.headlines(runs)), "seconds")
+    first = "certificate" if found else next(iter(results.metrics.headlines(runs)), "seconds")
     labels = {
         run["run_id"]: f"{rank + 1}. {run['run_id'][:8]} · "
         + (

@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from boundlab.bounds.promise import confidence_text, separately
+from boundlab.bounds.promise import separately
 from boundlab.dashboards import panels, url
 from boundlab.dashboards.crowd import MARKERS_IN_A_CROWD, Scatter
 from boundlab.dashboards.filters import filtered
@@ -14,6 +14,8 @@ from boundlab.dashboards.scope import NothingToShowError, Scope, choose_scope, c
 from study.families.metrics import present
 from study.reports import names
 from study.reports.pnn import AXES, certificates
+from study.reports.result import told
+from study.reports.run import promise_of
 from study.reports.search import tally
 from study.reports.settings import weightiest
 from study.results import metrics_of
@@ -79,14 +81,13 @@ def _headline(scope: Scope, runs: pd.DataFrame) -> None:
         f"{counts[word]:,} {word}" for word in ("failed", "pruned", "not run") if counts[word]
     )
     confidence, why = scope.results.best_of(scope.dataset)
-    priors = best.get("priors_tried", 1)
-    panels.note(
-        f"Showing {len(runs):,} of {counts.total():,} runs{f'; {rest}' if rest else ''}. The best "
-        f"certificate bounds the classifier's error with probability {confidence_text(confidence)}"
-        + (f", and pays for choosing among {priors:,.0f} priors." if priors > 1 else ".")
-        + f" {why or separately(confidence)}"
-    )
-    panels.warnings(best["warnings"].splitlines())
+    said = [f"Showing {len(runs):,} of {counts.total():,} runs{f'; {rest}' if rest else ''}."]
+    if not told(scope.results, runs):  # or the heading has each command's own promise
+        said.append(promise_of(best, confidence))
+    if (priors := best.get("priors_tried", 1)) > 1:
+        said.append(f"The best certificate pays for choosing among {priors:,.0f} priors.")
+    panels.note(" ".join([*said, why or separately(confidence)]))
+    scope.warn(best)
 
 
 @st.fragment  # a selection redraws only this, from the same runs, so that newer runs cannot undo it

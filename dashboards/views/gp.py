@@ -33,6 +33,7 @@ def show(visit: Visit) -> None:
         f"The highest lower bound among {len(runs):,} runs: {_label(best)}. The LML is the log marginal "
         "likelihood at each fit's own hyperparameters. Charts show means over splits."
     )
+    scope.warn(best)
     if finding := gp.finding(runs):
         panels.promise(finding)
     _fit(scope, ranked)

@@ -33,6 +33,7 @@ def show(visit: Visit) -> None:
     elif measure == "certificate_single":
         panels.notice(SINGLE_RUN, "warning")
     runs = metrics.ranked(runs.dropna(subset=measure), measure)
+    scope.warn(runs.iloc[0])
     settings = scope.results.varied(runs)
     if not settings:
         raise NothingToShowError(
@@ -95,6 +96,7 @@ def show_search(visit: Visit) -> None:
         best = results.metrics.ranked(runs, measure.name).iloc[0]
         counts = {"Runs finished": f"{finished:,}", "Stopped early": f"{pruned:,}"}
         panels.figures({f"Best {measure.label.lower()}": measure.shown(best[measure.name])} | counts)
+        scope.warn(best)
         panels.picture(search.best_so_far(results, runs, measure))
     if pruned:
         panels.small_table("Halving's rungs", "rungs", search.rungs(runs))

@@ -13,9 +13,10 @@ from boundlab.dashboards.views import certificates, gp
 from boundlab.models.results import Result
 from study.reports.best import winners
 from study.reports.render.text import to_csv
+from study.reports.result import told
 from study.reports.search import failures, tally
 from study.results import Results
-from study.tracking.records import Experiment, Logged, result_of
+from study.tracking.records import Experiment
 
 
 def show(visit: Visit) -> None:
@@ -28,28 +29,27 @@ def show(visit: Visit) -> None:
     totals = {"Runs finished": _ended(counts), "Failed": counts["failed"], "Not run": counts["not run"]}
     panels.figures({label: f"{count:,}" for label, count in ({"Studies": len(studies)} | totals).items()})
     for study, results in studies:
-        told = [run for run in results.logged.values() if run.has_result] if results.is_of_commands else []
+        found = told(results, results.runs)
         for scale in results.scales:
             with st.container(border=True):
-                _command(results, told) if told else _study(study, results, scale)
+                _command(results, found) if found else _study(study, results, scale)
 
 
 def _ended(counts: Counter[str]) -> int:
     return counts.total() - counts["failed"] - counts["not run"]
 
 
-def _command(results: Results, told: list[Logged]) -> None:
+def _command(results: Results, found: dict[str, Result]) -> None:
     """Show the latest result of a command, since a table of its trials would hide what it found."""
-    latest = max(told, key=lambda run: run.started)
-    found, (about, account) = result_of(latest) or {}, st.columns([2, 5], gap="large")
+    latest, (about, account) = next(iter(found)), st.columns([2, 5], gap="large")
     with about:
-        count = f"The latest of {len(told)} results" if told[1:] else results.name
+        count = f"The latest of {len(found)} results" if len(found) > 1 else results.name
         st.html(
             f'<div class="study"><h2>{escape(results.title)}</h2><p class="note">{escape(count)}</p></div>'
         )
-        url.link("run", "Open", study=results.name, run=latest.id)
+        url.link("run", "Open", study=results.name, run=latest)
     with account:
-        result.lead(Result.logged(**found), brief=True)
+        result.lead(found[latest], brief=True)
 
 
 def _study(study: Experiment, results: Results, scale: str) -> None:

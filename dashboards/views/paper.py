@@ -66,6 +66,7 @@ def show(visit: Visit) -> None:
         panels.note(f"{results.title}{results.at(scale)}. {results.notes.get(scale, '')}")
     if gaps := results.gaps(scale):
         panels.notice(f"Incomplete. {' '.join(gaps)}", "warning")
+    panels.warnings(results.warnings(results.finished(scale)))
     read = [name for name, study in studies.items() if _fills("figure3", study) or name in results.companions]
     with st.spinner("Drawing"):
         parts = _parts(part, results, scale, *(visit.results(name) for name in read))

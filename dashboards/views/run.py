@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from boundlab.bounds import Certificate
-from boundlab.bounds.promise import percent, promise, separately
+from boundlab.bounds.promise import percent, separately
 from boundlab.dashboards import chart, panels, result, url
 from boundlab.dashboards.live import Visit
 from boundlab.dashboards.scope import NothingToShowError, choose_run, choose_scope_of_run, choose_study
@@ -12,9 +12,10 @@ from study.reports import names
 from study.reports import run as anatomy
 from study.reports.gp_figures import fit
 from study.reports.render.text import to_csv
+from study.reports.result import told
 from study.results import Results
 from study.tracking.links import LOCAL_UI, run_link, served_ui, ui_command
-from study.tracking.records import Experiment, Logged, result_of
+from study.tracking.records import Experiment, Logged
 
 _MULTIPLES = ("0.5", "1", "2", "4", "10", "100")
 _CONFIDENCES = ("0.8", "0.9", "0.95", "0.99", "0.999")
@@ -26,15 +27,15 @@ def show(visit: Visit) -> None:
     runs = choose_run(results, scope.runs)
     run = runs.iloc[0]
     logged = results.logged[run["run_id"]]
-    if found := result_of(logged):
-        result.show(results, logged, found)
-        if found["kind"] == "classification":
+    if found := told(results, runs):
+        result.show(results, logged, found[logged.id])
+        if anatomy.evidence_of(run):
             _certificate(run, results.best_of(scope.dataset)[1])
         _repeat(visit, results, logged)
         return
     panels.title(f"Run {logged.id[:8]}", f"{results.title} · {scope.about}")
     if pd.notna(run.get("certificate")):
-        panels.promise(promise(run["certificate"], results.confidence(run)))
+        panels.promise(anatomy.promise_of(run, results.confidence(run)))
     if run["status"] == "failed":
         panels.notice(f"This run failed: {run['failure']}", "error")
         if isinstance(trace := run.get("traceback"), str) and trace:
@@ -73,7 +74,7 @@ def show_two(visit: Visit) -> None:
     for label, run in runs.items():
         if run["status"] != "finished":
             panels.notice(f"Run {label} is {run['status']}. {run['failure'] or ''}", "warning")
-    panels.warnings(line for lines in both["warnings"] for line in lines.splitlines())
+    scope.warn(first, second)
     left, right = st.columns(2)
     with left:
         differing = results.varied(both)

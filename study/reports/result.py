@@ -1,46 +1,58 @@
-"""The figures and tables of what one command found."""
+"""What the commands found: their results, with the conditions, figures and tables of each."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from boundlab.models.claims import Claim
-from boundlab.models.results.regression import RegressionResult
+from boundlab.models.results import Result
 from study.reports import names
 from study.reports.picture import ORANGE, Axis, Panel, Picture, Trace, bar
 from study.results import Results
-from study.tracking.records import Logged
+from study.tracking.records import Logged, result_of
 
 
-def claims(bars: Sequence[Claim]) -> Picture:
-    """Draw each claim's estimate and bound."""
-    panel = _spans(
-        [f"{b.name}\n{b.bound_text} ({b.evidence_text})" for b in bars],
-        [b.proved for b in bars],
-        [b.estimate for b in bars],
-        Axis(rate=True, span=(-0.01, 1.01)),
-    )
-    caption = "The dot is what was measured, and the bar is where the true rate is proved to lie."
-    return Picture("claims", "The claims", caption, [panel])
+def told(results: Results, runs: pd.DataFrame) -> dict[str, Result]:
+    """Return the commands' results among some runs, by id, the latest first. A study has none."""
+    logged = [results.logged[key] for key in runs["run_id"]] if results.is_of_commands else []
+    logged.sort(key=lambda run: run.started, reverse=True)
+    return {run.id: Result.logged(**found) for run in logged if (found := result_of(run))}
 
 
-def brackets(result: RegressionResult) -> Picture:
-    """Draw the deterministic bracket and the tight one, with the exact value where it is known."""
-    found = result.brackets
-    labels = [f"{f'But for a chance of {b.delta:g}' if b.delta else 'Always'}\n{b.bound_text}" for b in found]
-    low, high = found[0].proved
-    across = Axis("Nats", span=(low - 1 - (high - low) / 20, high + 1 + (high - low) / 20))
-    panel = _spans(labels, [b.proved for b in found], [b.estimate for b in found], across)
-    return Picture("bracket", "The bracket", "Where the log marginal likelihood lies.", [panel])
+def conditions(result: Result) -> list[str]:
+    """Return what must stand beside a promise wherever it is shown, such as how the rows were read."""
+    plain = result.sampling.reading == "independent"
+    return [*result.findings, *([] if plain else [" ".join(result.sampling.sentences())])]
 
 
-def _spans(
-    labels: list[str], spans: list[tuple[float, float]], dots: list[float | None], across: Axis
-) -> Panel:
-    traces = [bar(row, *span, opacity=0.55) for row, span in enumerate(spans)]
-    traces.append(Trace(dots, range(len(dots)), colour=ORANGE, symbol="circle", size=11))
-    return Panel(traces, across, Axis.of_rows(labels))
+def pictures(result: Result) -> list[Picture]:
+    """Draw each claim along the values that it could have had, and any brackets along their widest."""
+    caption = "The dot is what was measured, and the bar is where the true value is proved to lie."
+    rates = all(claim.span == (0, 1) for claim in result.proved)
+    across = Axis(rate=True, ticks=None if rates else {}, span=(-0.01, 1.01))
+    found = [Picture("claims", "The claims", caption, _bars(result.proved, across))]
+    if brackets := getattr(result, "brackets", ()):
+        low, high = brackets[0].proved
+        across = Axis("Nats", span=(low - 1 - (high - low) / 20, high + 1 + (high - low) / 20))
+        found.append(Picture("bracket", "The bracket", caption, _bars(brackets, across)))
+    return found
+
+
+def _bars(claims: Sequence[Claim], across: Axis) -> list[Panel]:
+    traces, labels = [], []
+    for row, claim in enumerate(claims):
+        places = np.array([*claim.proved, claim.estimate], float)
+        chance = f"but for a chance of {claim.delta:g}" if claim.delta else "always"
+        remark = claim.evidence_text if across.rate else chance
+        if across.ticks == {}:  # claims in different units share no axis
+            places = np.interp(places, claim.span, (0, 1))
+            remark += "\non a scale from {:g} to {:g}".format(*claim.span)
+        labels.append(f"{claim.name}: {claim.bound_text}\n{remark}")
+        dot = Trace(places[2:], [row], colour=ORANGE, symbol="circle", size=11)
+        traces += [bar(row, *places[:2], opacity=0.55), dot]
+    return [Panel(traces, across, Axis.of_rows(labels))] if claims else []
 
 
 def tried(results: Results, run: Logged, summary: Mapping[str, Any]) -> pd.DataFrame:

@@ -12,8 +12,9 @@ import pandas as pd
 from boundlab.bounds import Certificate, kl_inverse, rivals
 from boundlab.bounds.catoni import catoni_bound
 from boundlab.bounds.certificate import monte_carlo_bound
-from boundlab.bounds.promise import percent
+from boundlab.bounds.promise import percent, promise
 from study.config.study_file import built_in_studies
+from study.families.independence import as_vouched
 from study.families.registry import built_in_metrics
 from study.families.stages import Curves
 from study.reports import names
@@ -26,12 +27,17 @@ from study.tracking.records import Logged
 _RIVALS = {"certificate": ORANGE, "holdout_bound": GREEN, "majority_error": GREY, "test_error": GREY}
 
 
+def promise_of(run: pd.Series, confidence: float) -> str:
+    """Return the sentence that the certificate of a study's run stands for."""
+    return as_vouched(promise(run["certificate"], confidence), run["warnings"])
+
+
 def evidence_of(run: pd.Series) -> Certificate | None:
     """Return the evidence behind a run's certificate, unless its columns fail to give that very number."""
     try:
         evidence = rivals.evidence_of(run.dropna().to_dict())
         return evidence if math.isclose(float(evidence), run["certificate"], rel_tol=1e-9) else None
-    except (TypeError, ValueError):
+    except (KeyError, TypeError, ValueError):
         return None
 
 

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from boundlab.bounds.promise import lower_text, percent
 from study.config.study_file import Study, read_study_file
-from study.reports.render.folder import build_parts
+from study.reports.render.folder import build_parts, write_report
 from study.reports.render.latex import to_latex
 from study.results import load_results, load_runs
 
@@ -44,15 +44,17 @@ def out(command, tmp_path_factory):
 @pytest.fixture(scope="module")
 def printed(out, command, table):
     """What each of the commands that write a bundle said."""
-    table.assign(score=1 / (1 + np.exp(-table["a"]))).to_csv(out.parent / "t.csv", index=False)
+    table = table.assign(score=1 / (1 + np.exp(-table["a"])), batch=np.arange(len(table)) % 200)
+    table.to_csv(out.parent / "t.csv", index=False)
     flags = {
         "certify": ["--target=kind", "--trials=2"],
         "audit": [
             "--target=label",
             "--score=score",
             "--positive=yes",
-            "--require=recall:yes>=0.8",
+            "--require=error<=0.2",
             "--by=kind",
+            "--group=batch",
         ],
         "regress": ["--target=b", "--coverage=0.9", "--kernel=matern32"],
     }
@@ -246,6 +248,16 @@ def test_a_results_page_says_what_its_command_said(verb, printed, page):
     assert b"How to check it" in downloaded(page, page.get_by_role("button", name="Report, as HTML"))
     page.goto("/")
     expect(page.locator(".promise").filter(has_text=paragraphs[0].splitlines()[0])).to_be_visible()
+
+
+@pytest.mark.parametrize("address", ["/", "/certificates?study=audit-t", "/search?study=audit-t"])
+def test_a_certificate_keeps_its_conditions_on_every_page(address, printed, page, out):
+    answered = load_runs("audit-t", out)["answered"].item()
+    assert answered < 0.9
+    page.goto(address)
+    for condition in (f"(about {answered:.0%} of all)", "Each value of 'batch' is a group"):
+        expect(page.get_by_test_id("stMain")).to_contain_text(condition)
+        assert condition in write_report(load_results("audit-t", out), "command", out.parent / "report")
 
 
 def test_two_runs_are_compared(page, mine):
