@@ -45,7 +45,8 @@ def _bars(claims: Sequence[Claim], across: Axis) -> list[Panel]:
     for row, claim in enumerate(claims):
         places = np.array([*claim.proved, claim.estimate], float)
         chance = f"but for a chance of {claim.delta:g}" if claim.delta else "always"
-        remark = claim.evidence_text if across.rate else chance
+        evidence = f"on {claim.rows:,} rows" if claim.estimate is None else claim.evidence_text
+        remark = evidence if across.rate else chance
         if across.ticks == {}:  # claims in different units share no axis
             places = np.interp(places, claim.span, (0, 1))
             remark += "\non a scale from {:g} to {:g}".format(*claim.span)
