@@ -11,13 +11,17 @@ if TYPE_CHECKING:
     from boundlab.models.serving import load
     from study.api.audit import audit
     from study.api.classifier import CertifiedClassifier
+    from study.api.compare import compare
+    from study.api.monitor import monitor
 
-__all__ = ["CertifiedClassifier", "GPRegressor", "audit", "load"]
+__all__ = ["CertifiedClassifier", "GPRegressor", "audit", "compare", "load", "monitor"]
 
 _HOMES = {
     "CertifiedClassifier": "study.api.classifier",
     "GPRegressor": "boundlab.models.gp.regressor",
     "audit": "study.api.audit",
+    "compare": "study.api.compare",
+    "monitor": "study.api.monitor",
     "load": "boundlab.models.serving",
 }
 

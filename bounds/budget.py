@@ -40,6 +40,11 @@ class Budget:
         part = self._spend(left := self._left)
         return part if count == 1 else Budget(left / count * _ROUNDING)
 
+    def parts(self, count: int) -> list["Budget"]:
+        """Spend what is left on `count` equal budgets."""
+        delta = self.each(count).delta
+        return [Budget(delta) for _ in range(count)]
+
     def attempt(self, number: int) -> tuple["Budget", float]:
         """Return the part of one of many attempts on a table, and the confidence that it may state.
 

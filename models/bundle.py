@@ -38,7 +38,7 @@ class Bundle:
     """A bundle's content, by file name: NAME.json holds a JSON object, and NAME.safetensors arrays.
 
     Attributes:
-        kind: classification, fixed, audit or regression.
+        kind: classification, fixed, audit, comparison or regression.
         changed: After reading, the files that differ from what was written.
     """
 
@@ -61,7 +61,7 @@ class Bundle:
         folder = folder.resolve()
         partial = folder.with_name(f".partial-{secrets.token_hex(8)}")
         partial.mkdir(parents=True)
-        served = self.kind != "audit" and mlflow_files.versions_in_use()
+        served = "model.json" in self.files and mlflow_files.versions_in_use()
         try:
             checksums = {name: _write(partial / name, content) for name, content in self.files.items()}
             _write(

@@ -1,9 +1,15 @@
 """What all stored formats share: a version, and writes that happen whole or not at all."""
 
+import fcntl
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from boundlab.models.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 
 class LaterFormatError(InputError):
@@ -14,6 +20,18 @@ def check_version(what: object, version: int, latest: int) -> None:
     """Refuse something that a later release stored."""
     if version > latest:
         raise LaterFormatError(f"{what} has format {version}, from a later Boundlab. Upgrade to read it.")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Create a folder, and wait to be its only writer. The lock ends with this process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        except OSError as error:  # some shared file systems have no locks
+            _log.warning(f"{folder} cannot be locked ({error.strerror}). Run one command on it at a time.")
+        yield
 
 
 def write_whole(path: Path, content: bytes) -> None:

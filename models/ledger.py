@@ -3,7 +3,6 @@
 An entry is written before any row is scored, and is never removed. A study's entries are in `study.storage`.
 """
 
-import fcntl
 import json
 import os
 import threading
@@ -16,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from boundlab.models.errors import InputError
-from boundlab.models.files import LaterFormatError, check_version, write_whole
+from boundlab.models.files import LaterFormatError, check_version, locked, write_whole
 from boundlab.models.steps import content_key
 
 FORMAT = 1
@@ -97,9 +96,7 @@ class Attempts:
                 yield
             return
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.with_name(".lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with locked(self._path.parent):
                 yield
         except OSError as error:
             raise InputError(

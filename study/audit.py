@@ -31,13 +31,13 @@ def _main() -> int:
         from boundlab.models.claims.options import ClaimOptions
         from study.data.sources import Sources
         from study.fit.audit import AuditOptions, audit_table
+        from study.fit.scored import Outputs
 
-        chosen, asked = (
-            options.fit_options(AuditOptions, arguments, "audit"),
-            options.typed(ClaimOptions, arguments),
-        )
+        chosen, asked = options.typed(AuditOptions, arguments), options.typed(ClaimOptions, arguments)
         sources = Sources(arguments.data_dir, arguments.target, options=options.file_options(arguments))
-        result = audit_table(sources, arguments.data, chosen, asked)
+        result = audit_table(
+            sources, arguments.data, chosen, asked, options.fit_options(Outputs, arguments, "audit")
+        )
     return options.print_result(result, arguments)
 
 

@@ -26,14 +26,18 @@ def _parser() -> Parser:
 
 def _write_page(folder: Path, path: Path) -> int:
     from boundlab.models.bundle import Bundle, BundleError, NotABundleError
+    from boundlab.models.monitoring import log
     from boundlab.models.results import Result
     from boundlab.models.results.page import result_page
     from study.bundles.base import decoding
 
     try:
-        bundle = Bundle.read_unchanged(folder)
         with decoding():
-            page = result_page(Result.of(bundle))
+            if (folder / log.NAME).is_file():
+                kept = log.Log.read(folder)
+                page = result_page(Result.logged("monitor", kept.summary, kept.data))
+            else:
+                page = result_page(Result.of(Bundle.read_unchanged(folder)))
         if path.exists() and not (path.is_file() and path.read_bytes().startswith(page[:50].encode())):
             raise InputError(f"{path} exists, and is no report. Choose another --html.")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -64,9 +64,10 @@ class Source:
 
 @dataclass(frozen=True)
 class Predictions(Source):
-    """A column of labels or quantities."""
+    """A column of labels or quantities. An empty one is wrong, unless the model `abstains`."""
 
     column: str
+    abstains: bool = False
 
     def to_json(self) -> dict[str, str]:
         return {"prediction": self.column}
@@ -83,7 +84,7 @@ class Predictions(Source):
         if reason := _why_scores(options, labels):
             raise InputError(f"{reason}, so it needs scores. Give --score and --positive.")
         column = table[find_column("the inputs", list(table), self.column, "--prediction")]
-        return predicted(column, labels, options)
+        return predicted(column, labels, options, self.abstains)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Later rows against a bundle: which of them are new to its model, and whether they contradict its claims."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from boundlab.models.auditing.rows import LEAST_ROWS, AuditedRows
 from boundlab.models.auditing.sources import Labels, Said, Source
 from boundlab.models.bundle import LEARNT, SUMMARY, Bundle
 from boundlab.models.claims import Claim
-from boundlab.models.claims.counting import Count
+from boundlab.models.claims.counting import Count, counted_again
 from boundlab.models.claims.evidence import Answers, Evidence, Population
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError, listed
@@ -85,8 +85,12 @@ class Stored(Source):
         ):
             ignored = [name for name in table if name not in self.model.preprocessing.columns]
             design = Design.of(table, replace(design.sampling, reading="distinct", why="", ignored=ignored))
-        recorded = "groups" in self.bundle.files.get(LEARNT, {}) and design.sampling.column == then.column
-        return replace(design, sampling=replace(design.sampling, strangers=recorded or design.groups is None))
+        return replace(design, sampling=replace(design.sampling, strangers=self.knows(design.sampling)))
+
+    def knows(self, sampling: Sampling) -> bool:
+        """Say whether it can tell the units of a reading that it has learnt from."""
+        recorded = "groups" in self.bundle.files.get(LEARNT, {})
+        return sampling.reading != "groups" or (recorded and sampling.column == self.result.sampling.column)
 
     def unseen(
         self, rows: AuditedRows, design: Design, fingerprint: str
@@ -111,7 +115,7 @@ class Stored(Source):
                 known.group_marks(rows.table[design.sampling.column]), self.bundle[LEARNT]["groups"]
             )
             what = "rows or groups"
-        if (~seen).sum() < LEAST_ROWS:
+        if seen.any() and (~seen).sum() < LEAST_ROWS:
             raise InputError(
                 f"the model learnt from {seen.sum():,} of the {len(seen):,} {what}. Audit it on other rows."
             )
@@ -126,7 +130,7 @@ class Stored(Source):
         self, rows: AuditedRows, design: Design, places: NDArray[np.int64]
     ) -> Iterator[tuple[Claim, Count]]:
         """Count each of the bundle's claims again, on the `places` of later rows."""
-        asked, claims = ClaimOptions(**self.result.summary.get("asked", {})), self.result.proved
+        asked, claims = self.result.options, self.result.proved
         measures = {each.text: each for each in asked.wanted(rows.labels)}
         said, chances = self._answers
         answers = Answers.of(chances, None, said, measures.values())
@@ -184,20 +188,3 @@ class Stored(Source):
                 "explains, and their values cannot tell which are copies. Remove the rows that it learnt "
                 "from or, if all of these are new, say so with --independent."
             )
-
-
-def counted_again(
-    claims: Sequence[Claim], measures: dict[str, Any], evidence: Evidence
-) -> Iterator[tuple[Claim, Count]]:
-    """Yield each claim whose subgroup the evidence has, with its count there."""
-    scored, population = evidence.scored(None), evidence.population
-    slices = {
-        (name, value.casefold()): rows
-        for name in population.subgroups
-        for value, rows in population.slices(name)
-    }
-    for claim in claims:
-        if claim.by is None:
-            yield claim, Count.of(measures[claim.measure.text], scored)
-        elif claim.value is not None and (rows := slices.get((claim.by, claim.value.casefold()))) is not None:
-            yield claim, Count.of(measures[claim.measure.text], scored.take(rows))

@@ -1,7 +1,7 @@
 """One proved statement. It words itself for the command, the report, the notebook and the dashboard."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from boundlab.models.claims.measure import Measure, Side, Terms
@@ -58,7 +58,8 @@ class Claim:
         measure = Measure.parse(stored["claim"], terms)
         given: dict[str, Any] = {"method": OWN_RATIOS if "groups" in stored else "Clopper-Pearson"}
         given |= {measure.sides[0]: stored["bound"], **stored}
-        return cls(measure, about=about, **{k: v for k, v in given.items() if k not in ("claim", "bound")})
+        names = {each.name for each in fields(cls)}
+        return cls(measure, about=about, **{name: value for name, value in given.items() if name in names})
 
     def to_json(self) -> dict[str, Any]:
         """Return its entry in a summary."""

@@ -1,6 +1,7 @@
 """One measure on one slice of the rows: its count, and its bounds."""
 
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from boundlab.bounds.rates import complement, is_binary, rate_bound, rate_is_at_most
 from boundlab.models.claims.claim import Claim
+from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.measure import Floats, Measure, Scored, Side
 from boundlab.models.claims.options import Requirement
 
@@ -84,3 +86,23 @@ class Count:
             "events": int(a.sum()) if counted else None,
         }
         return Claim(self.measure, **evidence | found)
+
+
+def counted_again(
+    claims: Sequence[Claim],
+    measures: Mapping[str, Measure],
+    evidence: Evidence,
+    threshold: float | None = None,
+) -> Iterator[tuple[Claim, Count]]:
+    """Yield each claim whose subgroup the evidence has, with its count there."""
+    scored, population = evidence.scored(threshold), evidence.population
+    slices = {
+        (name, value.casefold()): rows
+        for name in population.subgroups
+        for value, rows in population.slices(name)
+    }
+    for claim in claims:
+        if claim.by is None:
+            yield claim, Count.of(measures[claim.measure.text], scored)
+        elif claim.value is not None and (rows := slices.get((claim.by, claim.value.casefold()))) is not None:
+            yield claim, Count.of(measures[claim.measure.text], scored.take(rows))

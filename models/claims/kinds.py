@@ -19,6 +19,7 @@ class Error(Measure):
     """Among the rows that get an answer."""
 
     usage, title = "error", "Error"
+    is_paired = True
     wording = "it gets {target} wrong on {bound} of {rows}"
 
     def shares(self, rows: Scored) -> Shares:
@@ -30,6 +31,7 @@ class Recall(Measure):
     """A row that gets no answer is missed."""
 
     usage, title, sides = "recall:LABEL", "Recall of {argument}", ("lower",)
+    is_paired = True
     wording = "it finds {bound} of the {argument} rows"
 
     def shares(self, rows: Scored) -> Shares:
@@ -50,6 +52,7 @@ class FalsePositiveRate(Measure):
     """An answer that is none of the labels is a false alarm."""
 
     usage, title = "fpr:LABEL", "False positive rate of {argument}"
+    is_paired = True
     wording = "it wrongly says {argument} for {bound} of the rows that are not"
 
     def shares(self, rows: Scored) -> Shares:
@@ -68,6 +71,7 @@ class F1(Measure):
 
 class Brier(Measure):
     usage, title, reads, is_share = "brier:LABEL", "Brier score of {argument}", "score", False
+    is_paired = True
     wording = "the mean squared error of its probability for {argument} (Brier score) is {bound}"
 
     def shares(self, rows: Scored) -> Shares:
@@ -83,6 +87,7 @@ class AUC(Measure):
     """Its units are pairs that share no row: a row of the rarer class and its own block, or two groups."""
 
     usage, title, sides, reads = "auc:LABEL", "AUC of {argument}", ("lower",), "score"
+    is_paired = True
     wording = "it ranks a random {argument} row above a random other one in {bound} of pairs (AUC)"
 
     def shares(self, rows: Scored) -> Shares:
@@ -128,6 +133,7 @@ class Cost(Measure):
     """Among the rows that get an answer. One that is none of the labels costs the most that any does."""
 
     usage, title, is_share = "cost", "Cost", False
+    is_paired = True
     wording = "its mean cost on {rows} is {bound}"
 
     def span(self) -> tuple[float, float]:
@@ -174,6 +180,7 @@ class AbsoluteError(Measure):
     """A row with no answer misses by the cap."""
 
     usage, title, target, is_share = "mae", "Mean absolute error", "quantity", False
+    is_paired = True
     wording = "it misses {target} by {bound} on average over {rows}"
 
     def span(self) -> tuple[float, float]:
@@ -193,6 +200,7 @@ class AbsoluteError(Measure):
 
 class Within(Measure):
     usage, title, sides, target = "within:X", "Share within {number}", ("lower",), "quantity"
+    is_paired = True
     wording = "it is within {number} of {target} on {bound} of {rows}"
 
     def span(self) -> tuple[float, float]:
@@ -210,6 +218,7 @@ class Within(Measure):
 class Mean(Measure):
     usage, title, reads, target, is_share = "mean:COLUMN", "Mean of {argument}", "column", None, False
     sides = ("lower", "upper")
+    is_paired = True
     wording = "the mean of {argument} over {rows} is {bound}"
 
     def span(self) -> tuple[float, float]:

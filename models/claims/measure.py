@@ -65,6 +65,7 @@ class Measure:
         reads: The model's `answer`, its `score` for the label, or the `column` that the argument names.
         target: Whether it needs `classes` or a `quantity` as the target, if either.
         is_share: Whether it is printed as a percentage.
+        is_paired: Whether its b is the same for any model, which makes two models' difference tighter.
         wording: Its sentence, with {bound} ("at most 5%"), {rows}, {target} and {argument}.
     """
 
@@ -74,6 +75,7 @@ class Measure:
     reads: ClassVar[Literal["answer", "score", "column"]] = "answer"
     target: ClassVar[Literal["classes", "quantity"] | None] = "classes"
     is_share: ClassVar[bool] = True
+    is_paired: ClassVar[bool] = False
     wording: ClassVar[str] = ""
     known: ClassVar[dict[str, type["Measure"]]] = {}
 

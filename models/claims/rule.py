@@ -30,6 +30,12 @@ class Score:
             "at_most": None if is_own else self._mirrored(threshold),
         }
 
+    def threshold_of(self, rule: dict[str, Any] | None, stated: float) -> float:
+        """Undo `rule`. With none, the `stated` threshold is on the label's own score already."""
+        if not rule or rule["at_least"] is not None or rule["at_most"] is None:
+            return stated
+        return 1 - stated if self.is_probability else -stated
+
     def rule_text(self, rule: dict[str, Any], label: str, answered: float) -> str:
         """Say what the model must answer, and where, for the claims to hold."""
         tests = " or ".join(

@@ -14,6 +14,7 @@ _IMPROBABLE = 0.05  # a repeat is no chance if its values lead one to expect few
 _LEAST_INPUTS = 3  # fewer that repeat, such as an empty form, are part of the distribution
 _ROOM_FOR_CORRELATION = 10  # times the repeats that independent columns would give
 _ENOUGH_FOR_A_PATTERN = 30
+_NEARLY_ALL = 0.8
 
 
 def count_copies(
@@ -37,9 +38,11 @@ def count_copies(
     return int(repeats.sum()) if found else 0
 
 
-def is_rare(table: pd.DataFrame, draws: int) -> NDArray[np.bool_]:
+def is_rare(
+    table: pd.DataFrame, draws: int, identifiers: Collection[str] = (), answers: Collection[str] = ()
+) -> NDArray[np.bool_]:
     """Say of each row whether that many further draws could hardly repeat it by chance."""
-    return draws * _chances(table, row_codes(table)) < _IMPROBABLE
+    return draws * _chances(table, row_codes(table), identifiers, answers) < _IMPROBABLE
 
 
 def _chances(
@@ -47,7 +50,7 @@ def _chances(
 ) -> Floats:
     """Estimate each row's chance of being drawn again, from how often other inputs share each of its values.
 
-    A model's `answers` count as categories, since a tree gives many rows one score.
+    A model's `answers` count as categories unless they hardly repeat, since a tree gives many rows one score.
     """
     rows, own = len(table), np.bincount(inputs)[inputs]
     found = np.ones(rows)
@@ -55,7 +58,7 @@ def _chances(
         counts = np.bincount(codes := codes_of(column))
         if name in identifiers or (not is_ordered(column) and is_free_text(column)):
             possible = float(rows) ** 2
-        elif is_ordered(column) and name not in answers and len(counts) > 2:
+        elif is_ordered(column) and len(counts) > (max(2, _NEARLY_ALL * rows) if name in answers else 2):
             gaps = column.dropna().drop_duplicates().sort_values().astype(_kind(column)).diff().dropna()
             possible = 1 + gaps.sum() / gaps.min()
         else:

@@ -1,7 +1,6 @@
 """The result of a fixed classifier, or of an audit of any model."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from boundlab.bounds.promise import confidence_text
@@ -38,11 +37,6 @@ class ClaimsResult(ClassifierResult):
             self.restated, picked = self.proved, Choice(self.threshold, candidates=self.candidates)
             found = self.judge(self.evidence, given=picked)
             self.summary = summary | found | {"threshold": self.threshold, "warnings": summary["warnings"]}
-
-    @cached_property
-    def options(self) -> ClaimOptions:
-        """What the user asked for."""
-        return ClaimOptions(**self.summary["asked"])
 
     @property
     def judge(self) -> Judge:
@@ -169,14 +163,9 @@ class ClaimsResult(ClassifierResult):
         if not self.summary["contradicted"]:
             claims = f"all {len(earlier)} of the bundle's claims that they bear on"
             return f"These rows are in line with {claims}. {chance}"
-        stated = [
-            {key: value for key, value in each.items() if key != "contradicted"}
-            for each in earlier
-            if each["contradicted"]
-        ]
         broken = [
             f"{claim.name} is {claim.measure.show(claim.estimate or 0)} here, and was to be "
             f"{claim.bound_text}"
-            for claim in (Claim.from_json(each, terms, About()) for each in stated)
+            for claim in (Claim.from_json(each, terms, About()) for each in earlier if each["contradicted"])
         ]
         return f"These rows contradict the bundle's claims: {'; '.join(broken)}. {chance}"

@@ -12,12 +12,15 @@ from typing import Any, ClassVar, NamedTuple
 from boundlab.bounds.promise import confidence_text
 from boundlab.models.bundle import MANIFEST, Bundle, BundleError
 from boundlab.models.claims import Claim
+from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.guard import Sampling
 
 _KINDS = {
     "classification": "stochastic:StochasticResult",
     "fixed": "claims:ClaimsResult",
     "audit": "claims:ClaimsResult",
+    "comparison": "comparison:ComparisonResult",
+    "monitor": "monitor:MonitorResult",
     "regression": "regression:RegressionResult",
 }
 
@@ -69,6 +72,11 @@ class Result:
         """Write its bundle to a folder that is absent or empty."""
         assert self.bundle, "a logged result has no bundle"
         self.bundle.write(Path(folder))
+
+    @property
+    def options(self) -> ClaimOptions:
+        """What the user asked to have claimed."""
+        return ClaimOptions(**self.summary.get("asked", {}))
 
     @property
     def sampling(self) -> Sampling:
@@ -145,7 +153,10 @@ class Result:
             "Table": f"{data['name']}, with {data['rows']:,} rows and {data['columns']:,} other columns",
             "Target": data["target"],
             "Labels": ", ".join(map(str, labels[:30])) + (", ..." if len(labels) > 30 else ""),
-            **{name.title(): value for name, value in summary.get("source", {}).items()},
+            **{
+                name.title(): value if isinstance(value, str) else ", ".join(value)
+                for name, value in summary.get("source", {}).items()
+            },
             "Fingerprint": data["fingerprint"],
             "Made": summary.get("date") and f"{summary['date']}, by Boundlab {summary['version']}",
         }

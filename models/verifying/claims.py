@@ -1,19 +1,17 @@
 """Checking claims: that they follow from the evidence and, given the table, that the evidence is its own."""
 
-import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from boundlab.models.auditing.rows import AuditedRows
 from boundlab.models.auditing.sources import Said, source_in
-from boundlab.models.bundle import SUMMARY, Bundle
+from boundlab.models.bundle import Bundle
 from boundlab.models.claims.evidence import Answers, Evidence
 from boundlab.models.guard import Design
 from boundlab.models.results.claims import ClaimsResult
 from boundlab.models.tabular.splits import Cut, Split
-from boundlab.models.verifying.findings import Findings, Table
+from boundlab.models.verifying.findings import UNCHECKED_CLAIMS, Findings, Table, disagreements, same_arrays
 
 
 def verify(bundle: Bundle, table: Table | None, findings: Findings) -> None:
@@ -28,10 +26,7 @@ def verify(bundle: Bundle, table: Table | None, findings: Findings) -> None:
         )
     else:
         _check_table(bundle, result, evidence, table, findings)
-    findings.unchecked += [
-        "that the model had not seen the rows that were scored, and that the claims were chosen beforehand",
-        "that the rows, or their groups, are independent draws from the distribution that you care about",
-    ]
+    findings.unchecked += UNCHECKED_CLAIMS
 
 
 def _check_claims(result: ClaimsResult, evidence: Evidence, findings: Findings) -> None:
@@ -41,14 +36,9 @@ def _check_claims(result: ClaimsResult, evidence: Evidence, findings: Findings) 
     found = judge(evidence, stated.get("own_rows", False))
     if "rule" not in stated and found["requirement"]:
         found["requirement"]["more_rows"] = stated["requirement"]["more_rows"]  # a forecast, and no claim
-    names = [name for name in found if name in stated and name != "warnings"]
     findings.check(
         f"all {len(found['claims'])} claims follow from the answers for {len(evidence.rows):,} rows",
-        *(
-            f"{SUMMARY} states {name} that the evidence does not give"
-            for name in names
-            if not _alike(found[name], stated[name])
-        ),
+        *disagreements(found, stated),
         len(np.unique(evidence.rows)) == len(evidence.rows) or "the evidence counts a row twice",
     )
 
@@ -77,7 +67,7 @@ def _check_table(
     findings.check(
         "the rows have the labels, subgroups and groups that were counted",
         (
-            _same(population.take(evidence.rows).arrays(), evidence.population.arrays())
+            same_arrays(population.take(evidence.rows).arrays(), evidence.population.arrays())
             and population.subgroups == result.subgroups
         )
         or "the table has other labels, subgroups or groups than were counted",
@@ -86,7 +76,7 @@ def _check_table(
         again = rows.evidence(design, design.scored())
         findings.check(
             "the answers are those in the table, and no row is missing",
-            _same(rows.said.answers.take(evidence.rows).arrays(), evidence.answers.arrays())
+            same_arrays(rows.said.answers.take(evidence.rows).arrays(), evidence.answers.arrays())
             or "the table has other answers",
             (np.array_equal(again.rows, evidence.rows) and np.array_equal(again.pilot, evidence.pilot))
             or "some rows were not counted",
@@ -102,7 +92,7 @@ def _check_table(
         )
         findings.check(
             "the split is the one that its seed gives, and its held-out rows are those that were scored",
-            (_same(vars(cut), vars(split)) and np.array_equal(split.certification, evidence.rows))
+            (same_arrays(vars(cut), vars(split)) and np.array_equal(split.certification, evidence.rows))
             or "the split is not its seed's",
         )
 
@@ -127,20 +117,3 @@ def _check_model(
         )
         or f"the model's answers are not those that were counted: {differing:,} differ",
     )
-
-
-def _same(first: dict[str, Any], second: dict[str, Any]) -> bool:
-    return first.keys() == second.keys() and all(
-        np.array_equal(first[name], second[name], equal_nan=True) for name in first
-    )
-
-
-def _alike(found: Any, stated: Any) -> bool:
-    """Compare what is stated. What is found may have more keys, which a later release has added."""
-    if isinstance(found, dict) and isinstance(stated, dict):
-        return all(key in found and _alike(found[key], stated[key]) for key in stated)
-    if isinstance(found, list) and isinstance(stated, list):
-        return len(found) == len(stated) and all(map(_alike, found, stated))
-    if isinstance(found, float) and isinstance(stated, int | float):
-        return math.isclose(found, stated, rel_tol=1e-6, abs_tol=1e-300)
-    return found == stated

@@ -1,6 +1,5 @@
 """`boundlab audit` as a Python function."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,7 @@ from boundlab.models.tabular.frames import as_frame, is_frame
 from study.data.options import FileOptions
 from study.data.sources import Sources
 from study.fit.audit import AuditOptions, audit_table
-
-Folder = str | os.PathLike[str] | None
+from study.fit.scored import Folder, Outputs
 
 _MOST_CELLS = 50_000_000  # of a sparse matrix, to be made dense
 
@@ -87,11 +85,9 @@ def audit(
         data, prediction, score, positive = _with_answers(data, target, y_pred, y_score, positive)
     elif data is None:
         raise InputError("give a model with X and y, a table, or y_true.")
-    bundle, out, runs = (None if path is None else Path(path) for path in (bundle, out, runs))
-    chosen = AuditOptions(prediction, score, positive, bundle, name, losses, out, runs)
-    return audit_table(
-        Sources(target=target, options=FileOptions.of(file_options)), data, chosen, asked, source
-    )
+    chosen = AuditOptions(prediction, score, positive, None if bundle is None else Path(bundle), name, losses)
+    sources = Sources(target=target, options=FileOptions.of(file_options))
+    return audit_table(sources, data, chosen, asked, Outputs.at(out, runs), source)
 
 
 def _labelled(X: Any, y: ArrayLike | None) -> tuple[pd.DataFrame, str]:

@@ -80,6 +80,15 @@ def table_parser(command: str, description: str, *, learns: bool = True) -> argp
         )
         add("--minutes", metavar="N", type=minutes, default=5.0, help="the time to aim for; default: 5")
         add("--seed", metavar="N", type=seed, default=0, help="default: 0")
+    add_output_options(parser)
+    add_data_dir(parser)
+    add_file_options(parser)
+    return parser
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say where a result is logged, and how it is printed."""
+    add = parser.add_argument
     add(
         "--runs",
         metavar="DIR",
@@ -88,12 +97,11 @@ def table_parser(command: str, description: str, *, learns: bool = True) -> argp
         help="holds the log and the ledger; default: runs",
     )
     add("--json", action="store_true", help="prints one JSON object, and nothing else")
-    add_data_dir(parser)
-    add_file_options(parser)
-    return parser
 
 
-def add_claim_options(parser: argparse.ArgumentParser, *, quantities: bool = False) -> None:
+def add_claim_options(
+    parser: argparse.ArgumentParser, *, quantities: bool = False, limits: bool = True
+) -> None:
     """Add the options that say what to claim. With `quantities`, claims may be about more than classes."""
     add = parser.add_argument_group("claims", "They all hold together, at the one confidence.").add_argument
     kinds = "error (the default), cost, or one of recall, precision, fpr, f1, auc and brier with :LABEL"
@@ -118,7 +126,8 @@ def add_claim_options(parser: argparse.ArgumentParser, *, quantities: bool = Fal
         "--cost": ("costs", "TRUE->SAID=X", "what a mistake costs; * stands for any label"),
     }
     for flag, (name, value, purpose) in repeatable.items():
-        add(flag, dest=name, metavar=value, action="append", default=[], help=f"{purpose}; repeatable")
+        if limits or flag not in ("--require", "--check", "--gap"):
+            add(flag, dest=name, metavar=value, action="append", default=[], help=f"{purpose}; repeatable")
     if quantities:
         add("--cap", metavar="X", type=float, help="for mae: a larger error counts as this")
         add(
@@ -143,7 +152,12 @@ def fit_options(kind: type[T], arguments: argparse.Namespace, command: str) -> T
     """Return the options of a command that writes a bundle and logs its result."""
     if arguments.runs.resolve().is_relative_to(arguments.out.resolve()):
         raise InputError(f"--runs {arguments.runs} would be inside the bundle. Change --out or --runs.")
-    return typed(kind, arguments, command=f"boundlab {command} {shlex.join(sys.argv[1:])}")
+    return typed(kind, arguments, command=command_line(command))
+
+
+def command_line(verb: str) -> str:
+    """Return the command that is running."""
+    return f"boundlab {verb} {shlex.join(sys.argv[1:])}"
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:

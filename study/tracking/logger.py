@@ -26,7 +26,13 @@ _log = logging.getLogger(__name__)
 
 _PACKAGES = ("boundlab", "gpytorch", "mlflow", "numpy", "ray", "torch")
 _SECONDS_BETWEEN_TRIES = 5
-_TITLES = {"certify": "Certifying", "audit": "Auditing a model on", "regress": "A Gaussian process for"}
+_TITLES = {
+    "certify": "Certifying",
+    "audit": "Auditing a model on",
+    "compare": "Comparing models on",
+    "monitor": "Watching a model of",
+    "regress": "A Gaussian process for",
+}
 
 
 class Logger:

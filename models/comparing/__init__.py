@@ -1,0 +1,1 @@
+"""Which of some models is better, from their answers on the same rows."""

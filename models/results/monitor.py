@@ -1,0 +1,92 @@
+"""What a monitor has seen so far."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from boundlab.bounds.promise import confidence_text
+from boundlab.models.claims import About, Claim
+from boundlab.models.results.result import Figure, Result
+
+_LATEST = 12  # files, in the text
+
+
+class MonitorResult(Result):
+    """The bundle's `claims`, each with its `estimate` on all later `rows` and its `course` over the files."""
+
+    alarm: bool
+    rows: int
+    claims: list[dict[str, Any]]
+    files: list[dict[str, Any]]
+
+    @property
+    def title(self) -> str:
+        return f"Monitoring: {self.watched['title']}"
+
+    @property
+    def proved(self) -> Sequence[Claim]:
+        """The claims that are watched. The bundle proved them, and the monitor only tests them."""
+        about, terms = About(self.target, self.sampling, self.watched["answered"]), self.options.terms(None)
+        return [Claim.from_json(each, terms, about) for each in self.claims]
+
+    @property
+    def promise(self) -> str:
+        seen = f"{self.rows:,} later rows, from {len(self.files):,} file{'s' if len(self.files) > 1 else ''}"
+        return (
+            f"The bundle's claims, against {seen}:"
+            if self.alarm
+            else f"No alarm after {seen}. The bundle claims:"
+        )
+
+    @property
+    def sentences(self) -> Sequence[str]:
+        return [
+            f"{claim.clause[0].upper()}{claim.clause[1:]}. "
+            f"{'Contradicted' if stored['contradicted'] else 'So far'}: {claim.evidence_text}."
+            for claim, stored in zip(self.proved, self.claims, strict=True)
+        ]
+
+    @property
+    def alarms(self) -> Sequence[str]:
+        found = []
+        for claim, stored in zip(self.proved, self.claims, strict=True):
+            if stored["contradicted"]:
+                place, step = next(
+                    (p, step) for p, step in enumerate(stored["course"]) if step["alarm_share"] >= 1
+                )
+                found.append(
+                    f"Alarm: later rows contradict the bundle. {claim.name} was to be {claim.bound_text}, "
+                    f"and was {claim.measure.show(step['estimate'])} in file {place + 1}, "
+                    f"{self.files[place]['name']!r}."
+                )
+        return found
+
+    @property
+    def assumptions(self) -> Sequence[str]:
+        found = [
+            "While the claims hold, there is never an alarm with probability at least "
+            f"{confidence_text(self.confidence)}, however many files are added. The claims themselves were "
+            f"proved with probability {confidence_text(self.watched['confidence'])}. No alarm is no proof "
+            "that they still hold.",
+            "That takes the rows of each file as independent, in a random order."
+            if self.sampling.reading != "groups"
+            else f"Each new {self.sampling.column!r} counts once, with its rows from its first file.",
+        ]
+        return [*found, "The gaps between subgroups are not watched."] if self.watched["gaps"] else found
+
+    @property
+    def figures(self) -> Sequence[Figure]:
+        claim, steps = (
+            self.proved[0],
+            list(enumerate(zip(self.files, self.claims[0]["course"], strict=True), 1)),
+        )
+        return [
+            Figure(
+                f"File {number}",
+                "" if step["estimate"] is None else claim.measure.show(step["estimate"]),
+                f"{claim.name}, in {file['counted']:,} rows of {file['name']!r}, added on {file['date']}",
+            )
+            for number, (file, step) in steps[-_LATEST:]
+        ]
+
+    def hints(self, folder: str, table: str) -> list[str]:
+        return super().hints(folder, table)[2:]

@@ -1,0 +1,102 @@
+"""What the verbs that judge existing models share: reading their table, and writing their result."""
+
+import logging
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from boundlab.models.bundle import Bundle, BundleError, NotABundleError
+from boundlab.models.claims.options import ClaimOptions, column_and_bins
+from boundlab.models.errors import InputError, LayoutError
+from boundlab.models.results import Result
+from study.bundles.base import decoding
+from study.bundles.folder import save
+from study.data.dataset import Dataset, Description
+from study.data.options import FileOptions
+from study.data.sources import Sources
+
+_log = logging.getLogger(__name__)
+
+Folder = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The folders of the bundle and of MLflow's log of the `command`. Without them nothing is written."""
+
+    out: Path | None = None
+    runs: Path | None = None
+    command: str = ""
+
+    @classmethod
+    def at(cls, out: Folder, runs: Folder) -> Self:
+        """Take the folders that a Python caller names."""
+        return cls(None if out is None else Path(out), None if runs is None else Path(runs))
+
+
+def read_scored(
+    sources: Sources,
+    table: Any,
+    asked: ClaimOptions,
+    needs: Iterable[str],
+    as_typed: Iterable[str | None],
+    own: Collection[str] = (),
+) -> Dataset:
+    """Read the columns that the claims use and those in `needs`, and any others that can be read.
+
+    Args:
+        as_typed: Columns of names or labels, in which 007 is not 7. Predictions of a quantity are not.
+        own: The names of a user's loss functions, which read the target and are no columns.
+    """
+    measures = asked.wanted(None)
+    targets = {each.target for each in measures} - {None}
+    if (labelled := bool(own or targets)) and not sources.target:
+        raise InputError("name the column of true values with --target.")
+    parts = [column_and_bins(text) for text in (*asked.by, *asked.gap)]
+    named = [
+        *(name for name, bins in parts if not bins),
+        asked.group,
+        *(() if own or "quantity" in targets else as_typed),
+    ]
+    types = {
+        name: "category" for name in named if name and name.casefold() != (sources.target or "").casefold()
+    }
+    needs = [*needs, *(name for name, bins in parts if bins), *filter(None, [asked.time])]
+    needs += [each.argument for each in measures if each.reads == "column" and each.argument not in own]
+    reader = replace(
+        sources, classes="classes" in targets, options=sources.options.over(FileOptions(types=types))
+    )
+    try:
+        dataset = reader.load(table, needs=needs, labelled=labelled)
+    except LayoutError as error:
+        raise InputError(str(error).replace("--type column", "column")) from None
+    _log.info(dataset.introduction())
+    return dataset
+
+
+def published(result: Result, verb: str, dataset: Dataset, outputs: Outputs) -> Result:
+    """Log a result and write its bundle, where `outputs` names a place."""
+    assert result.bundle
+    logged(result.bundle, verb, dataset.description, outputs.runs, outputs.command)
+    if outputs.out:
+        save(result.bundle, outputs.out)
+    return result
+
+
+def logged(bundle: Bundle, verb: str, data: Description, runs: Path | None, command: str) -> None:
+    """Record a result in MLflow, if there is a folder for that."""
+    if runs:
+        from study.tracking.logger import CommandLog
+
+        CommandLog(verb, runs, data, 0, command).result(bundle)
+
+
+def result_in(folder: Path) -> Result:
+    """Return the result in a bundle that the user names."""
+    try:
+        with decoding():
+            return Result.of(Bundle.read_unchanged(folder))
+    except (BundleError, NotABundleError) as error:
+        raise InputError(f"cannot use {folder}: {error}") from None
