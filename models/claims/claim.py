@@ -130,7 +130,7 @@ class Claim:
     @property
     def clause(self) -> str:
         """The claim with all of its conditions, to follow the confidence."""
-        conditions = self.measure.conditions() + self.about.sampling.weighed
+        conditions = self.about.sampling.weighed + self.measure.conditions()
         if self.method == OWN_RATIOS:
             return f"each group's own rate, for {self.name}, is {self.bound_text} on average over new groups"
         if self.gap:

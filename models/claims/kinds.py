@@ -230,7 +230,7 @@ class Mean(Measure):
         return self.terms.range[0], self.terms.range[1]
 
     def conditions(self) -> str:
-        return ", if all values lie from {:,.15g} to {:,.15g}".format(*self.span())
+        return ", on a scale from {:,.15g} to {:,.15g}".format(*self.span())
 
     def shares(self, rows: Scored) -> Shares:
         low, high = self.span()

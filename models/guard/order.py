@@ -94,7 +94,9 @@ def _drift(table: pd.DataFrame, outcomes: pd.DataFrame) -> str | None:
             found.append(1 - steps.mean() / usual if usual else 0.0)
         return np.array(found or [0.0])
 
-    chance, inputs = 5 / math.sqrt(pairs.sum()), likeness(sample.drop(columns=keys))
+    # Categories that come in runs are a file's sections, and no drift.
+    measured = [name for name, column in sample.items() if is_ordered(column) and name not in keys]
+    chance, inputs = 5 / math.sqrt(pairs.sum()), likeness(sample[measured])
     if inputs.max() > max(_ONE_INPUT, chance) or inputs.mean() > max(_ALL_INPUTS, chance):
         return "their inputs drift along the file"
     if not sorted_in_parts and likeness(outcomes.iloc[rows]).max() > max(_OUTCOME, chance):

@@ -111,7 +111,7 @@ class Contents:
                     f"{error} If the header is line {below.idxmax()}, give --header {below.idxmax()}."
                 ) from None
 
-        needed = [find(column, "the") for column in needs or ()]
+        needed = [find(column, "input") for column in needs or ()]
         dropped = list(dict.fromkeys(find(column, "--drop") for column in options.drop))
         types = {find(column, "--type"): kind for column, kind in options.types.items()}
         kept = [column for column in names if column not in dropped]

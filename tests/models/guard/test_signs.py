@@ -74,6 +74,7 @@ TABLES = {
         "sorted by label in parts": lambda s: pd.concat(plain(s, 400).sort_values("y") for _ in range(5)),
         "sorted by an input": lambda s: plain(s).sort_values("a"),
         "sorted by state and an input": lambda s: states(s).sort_values(["state", "a"]),
+        "in sections": lambda s: first(plain(s), part=s.choice(list("uvw"), 100).repeat(10)),
         "numbered": lambda s: first(plain(s), id=range(1000)),
         "shuffled dates": lambda s: first(plain(s), day=s.permutation(DAYS)),
         "a questionnaire": lambda s: answers(s, 2000, 8),
