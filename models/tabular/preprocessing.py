@@ -70,12 +70,18 @@ class Preprocessing:
                 its output is encoded.
         """
         table, task = _named(table), Task(reading or Reading(), classes, pooled)
-        found = roles.Roles.of(table, task, keep_all=keep_all or as_given or transformer is not None)
+        found = roles.Roles.of(table, task, keep_all=keep_all or as_given)
         if transformer is not None:
-            first = Transformer.fit(transformer, found.table, labels, found.kinds)
+            given = roles.Roles.of(
+                table, task, keep_all=True
+            ).kinds  # text that never repeats may be of use to it
+            hidden = [name for name in given if given[name] == "number" and name not in found.kinds]
+            first = Transformer.fit(
+                transformer, found.table, labels, given | dict.fromkeys(hidden, "left out")
+            )
             then = cls.fit(first(found.table), mark_missing=mark_missing, keep_all=True)
-            said = {text: names for text, names in found.findings.items() if text.startswith("Left out")}
-            return cls(then.encoders, list(table.columns), said, task.reading, first)
+            said = {"Left out, and given to preprocess as zeros, since it says nothing of a new row": hidden}
+            return cls(then.encoders, list(table.columns), said if hidden else {}, task.reading, first)
         kinds, encoders = encoder_kinds(), list[Encoder]()
         pairs = [(name, kinds[kind]) for name, kind in found.kinds.items()]
         if mark_missing and not (pooled or as_given):
@@ -117,7 +123,7 @@ class Preprocessing:
         """The kind of each column that a table must have."""
         used = {name: e.kind for e in self.encoders if not isinstance(e, Gaps) for name in e.columns}
         used = self.transformer.kinds if self.transformer else used
-        return {name: used[name] for name in self.layout or used if name in used}
+        return {name: used[name] for name in self.layout or used if used.get(name, "left out") != "left out"}
 
     def kind(self, column: str) -> str:
         """Return number, category, text, date, another encoder's kind, or left out."""

@@ -29,6 +29,7 @@ _HARMLESS = [
 class Transformer:
     """A fitted transformer, and the kind of each column that it is given.
 
+    One that is left out, such as a row number, is all zeros, so that steps which name it still work.
     `categorical` are the columns that it first met as pandas categories, by which it may select them.
     """
 
@@ -105,6 +106,8 @@ class Transformer:
         for name, kind in self.kinds.items():
             if kind == "date":
                 others[name] = instants(table[name])
+            elif kind == "left out":
+                others[name] = pd.Series(0.0, table.index)
             elif kind != "number":
                 absent = texts(table[name]).fillna("?").isin(["?", *LOST_IN_CSV])
                 cells = as_cells(table[name]).mask(absent, "" if kind == "text" else None)

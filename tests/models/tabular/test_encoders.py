@@ -157,6 +157,14 @@ def test_a_transformer_learns_from_the_given_rows_alone_and_is_stored():
     np.testing.assert_array_equal(spoilt, np.where(ROWS[:, None] == 7, 0, fitted(table)))
 
 
+def test_a_transformer_learns_nothing_from_row_numbers():
+    table = pd.DataFrame({"line": ROWS, "x": ROWS % 3})
+    named = make_column_transformer(("passthrough", ["line", "x"]))
+    fitted = stored(Preprocessing.fit(table, classes=True, transformer=named))
+    assert fitted.columns == ["x"] and "'line'" in fitted.left_out()[0]
+    assert not fitted(table[["x"]])[:, 0].any()
+
+
 def centred(rows):
     return rows - rows.mean()
 

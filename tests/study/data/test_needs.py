@@ -1,13 +1,17 @@
 """Tables of which only some columns are needed, tables with no target, JSON Lines, and free text."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from study.data.sources import Sources
+from study.engine.plan import plan_runs
 from study.errors import InputError
+from study.families import Job
+from study.families.pnn.stages import learn_priors
 
 MESSY = "said,odd,,odd,price,size,wild,truth\n" + "".join(
     f"{'ab'[n % 2]},1,x,2,{'$€'[n % 2]}{n},{n + 0.5 if n else 'big'},{n or 'inf'},{'ab'[n % 3 > 0]}\n"
@@ -59,3 +63,13 @@ def test_a_classifier_reads_free_text_and_a_regression_does_not():
     labelled, measured = Sources().load(table), Sources(classes=False).load(table)
     assert (labelled.kinds["say"], labelled.description.worded) == ("text", True)
     assert (measured.kinds["say"], measured.description.worded) == ("left out", False)
+
+
+def test_a_study_learns_from_free_text_under_keys_of_its_own(planned, write):
+    rows = "".join(f"case {n} went {['badly', 'well'][n % 2]} today,{n % 2}\n" for n in range(200))
+    write(f"say,y\n{rows}", "t.csv")
+    study, dataset, [run] = planned(write("data: [t.csv]\ngrid: {width: 4, prior_epochs: 1}\n", "s.yaml"))
+    [before] = plan_runs(study, replace(dataset.description, worded=False), [run.settings])
+    [prior] = learn_priors(dataset, [Job(run.settings, {})], "cpu")
+    assert run.keys[0] != before.keys[0]
+    assert {"badly", "well"} <= set(prior.notes["preprocessing"]["encoders"][0]["words"])
