@@ -8,6 +8,7 @@ import pytest
 
 import study
 from boundlab.models.bundle import Bundle
+from boundlab.models.results import Result
 from study.bundles.verify import verify
 from study.config.study_file import built_in_studies, read_study_file
 from study.fit.export import export
@@ -43,6 +44,7 @@ def test_whoever_vouches_is_named_in_the_sentence_the_run_and_the_bundle(run, ta
     summary = Bundle.read(Path("b")).summary
     assert summary["sampling"]["source"] == "user" and row.warnings.splitlines()[0] in summary["warnings"]
     assert summary["certificate"] == row.certificate and not verify(Path("b"), "t.csv").failed
+    assert "as the user vouches, then with probability" in Result.of(Bundle.read(Path("b"))).promise
     assert run(file={"independent": True}, data="t.csv")["run_id"].tolist() == [row.run_id]
 
 
