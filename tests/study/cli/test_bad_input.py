@@ -44,7 +44,7 @@ def test_grid(arguments, message, refused, table, tmp_path):
         "dashboard --port 8501 --port 8502",
         "describe t.csv --sheet a --sheet b",
         "describe t.csv --type a=number --type a=text",
-        "certify t.csv --out m --require error<=0.1 --require error<=0.2",
+        "certify t.csv --out m --confidence 0.9 --confidence 0.99",
         "audit t.csv --out m --prediction a --prediction b",
         "regress t.csv --out m --out n",
         "export best --study a --study b --out m",
