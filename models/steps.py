@@ -33,6 +33,9 @@ class Output:
         notes: Any other JSON that later stages need.
         failure: Why the run cannot go on, where trying again would not help.
         seconds: This run's share of the time that its batch took. The worker fills it in.
+
+    >>> Output({"error": 0.1}).failure is None
+    True
     """
 
     metrics: dict[str, float] = field(default_factory=dict)

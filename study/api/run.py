@@ -57,10 +57,8 @@ def run(
     Raises:
         ValueError: For bad input, with a message that says what to do.
 
-    >>> import tempfile
     >>> grid = {"width": 8, "prior_epochs": 1, "epochs": 1, "draws": 100, "lr": [0.001, 0.01]}
-    >>> with tempfile.TemporaryDirectory() as out:
-    ...     runs = run({"grid": grid}, data="digits", out=out, cluster="none")
+    >>> runs = run({"grid": grid}, data="digits", cluster="none")
     >>> sorted(runs["lr"]), bool(runs["certificate"].le(1).all())
     ([0.001, 0.01], True)
     """

@@ -23,6 +23,9 @@ class Choices:
 
     `confidence` is the most with which a choice holds: 1 minus the largest delta and the largest delta_mc.
     `inherited` is the factor in `priors` that pays for settings from other studies.
+
+    >>> Choices(priors=3, runs=6).inherited
+    1
     """
 
     priors: int = 1
@@ -61,6 +64,11 @@ class Family:
         report: The report of a study that names none, as `report` in a study file would.
         after_prior: The settings that never shape a prior.
         classifies: Whether the target is read as labels, and not as a quantity.
+
+    >>> class Mine(Family):
+    ...     metrics = (Metric("hits", role="ranks", higher=True),)
+    >>> Mine().describe(Settings(), {"hits": 0.9})
+    'Hits: 0.9.'
     """
 
     settings: type[Settings] = Settings

@@ -27,6 +27,9 @@ class Metric:
         places: The decimals to print, or None for four significant digits.
         ratio: The two stored metrics whose quotient it is.
         rate: Whether it is a share, which pages print in percent.
+
+    >>> Metric("risk", bound="upper", places=2).text(0.121)
+    '0.13'
     """
 
     name: str

@@ -34,6 +34,11 @@ class Settings(BaseModel):
     """The base of each family's settings.
 
     A default never changes once released: keys leave defaults out, so that adding a setting keeps them all.
+
+    >>> class Mine(Settings):
+    ...     depth: int = 2
+    >>> Mine(depth=3).changed(["seed", "depth"])
+    {'depth': 3}
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

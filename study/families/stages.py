@@ -26,6 +26,9 @@ class Job:
         pause: For halving, the step after which to stop. The output then needs the metric `rung_score`, of
             which less is better, and arrays from which to go on.
         resume: Such an output, from step `resumed_at`. If its arrays are gone, start again.
+
+    >>> Job(None, {"prior": Output({"loss": 0.3})}).earlier["prior"].metrics
+    {'loss': 0.3}
     """
 
     settings: Any
@@ -37,7 +40,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Cost:
-    """An estimate for one run's stage on one laptop core, and how many such runs make a good batch."""
+    """An estimate for one run's stage on one laptop core, and how many such runs make a good batch.
+
+    >>> Cost(seconds=2, bytes=1000).batch
+    1
+    """
 
     seconds: float
     bytes: float
@@ -57,6 +64,9 @@ class Stage:
         shape: Runs may share a batch when this is equal for them.
         shared: Many runs need each output, so it is computed in trials of its own.
         steps: For a stage that halving can pause, its number of steps, such as epochs.
+
+    >>> Stage("fit", 1, reads=lambda settings: ("depth",), compute="mine:fit").shared
+    False
     """
 
     name: str

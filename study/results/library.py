@@ -54,11 +54,9 @@ def load_runs(study: str, out: str | PathLike[str] = "runs") -> pd.DataFrame:
 
     Raises ValueError if the study has not run in `out`, or on the server in MLFLOW_TRACKING_URI.
 
-    >>> import study, tempfile
-    >>> with tempfile.TemporaryDirectory() as out:
-    ...     file = {"name": "plain", "family": "erm", "grid": {"width": 8, "prior_epochs": 1}}
-    ...     _ = study.run(file, data="digits", out=out, cluster="none")
-    ...     load_runs("plain", out)["status"].tolist()
+    >>> from study import run
+    >>> _ = run({"name": "few", "family": "erm", "grid": {"prior_epochs": 1}}, data="digits", cluster="none")
+    >>> load_runs("few")["status"].tolist()
     ['finished']
     """
     return load_results(study, Path(out)).runs
