@@ -64,12 +64,13 @@ class Preprocessing:
 
         Args:
             mark_missing: Give a column that is often missing a further input, which says where.
-            keep_all: Leave no column out.
+            keep_all: Leave no column out and merge no categories, as for runs that stored no preprocessing.
             as_given: Make one input of each number or date, in the table's order.
             transformer: A scikit-learn transformer. A clone learns from these rows and their `labels`, and
                 its output is encoded.
         """
         table, task = _named(table), Task(reading or Reading(), classes, pooled)
+        task = replace(task, gaps=frozenset()) if keep_all else task
         found = roles.Roles.of(table, task, keep_all=keep_all or as_given)
         if transformer is not None:
             given = roles.Roles.of(

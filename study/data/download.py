@@ -108,7 +108,7 @@ def _fetch(key: str, scratch: Path) -> None:
     known = cached_path(key).is_file()  # stored results rest on those very rows
     dataset = openml.datasets.get_dataset(key, download_data=False)
     (scratch / _DESCRIBED).touch()
-    dataset = dataset if known else openml.datasets.get_dataset(dataset.id, download_data=True)
+    dataset = dataset if known else openml.datasets.get_dataset(dataset.id or key, download_data=True)
     dataset.format = "arff"  # its dense reader takes sparse rows too, and its sparse one fails with pandas 3
     table = pq.read_table(cached_path(key)) if known else pa.Table.from_pandas(dataset.get_data()[0])
     named, columns = dataset.default_target_attribute or "", table.column_names

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from boundlab.models.tabular import encoders
+from boundlab.models.tabular.columns import LOST_IN_CSV
 from boundlab.models.tabular.reading import Reading
 
 MOST_DEVIATIONS = 1e4
@@ -32,11 +33,13 @@ class Task:
     Attributes:
         classes: Whether the target holds labels, and not a quantity.
         pooled: Whether the columns are pixels, and so share one mean and deviation.
+        gaps: The words that must mean what a missing value does.
     """
 
     reading: Reading = field(default_factory=Reading)
     classes: bool = False
     pooled: bool = False
+    gaps: frozenset[str] = LOST_IN_CSV
 
 
 class Encoder(BaseModel):

@@ -40,8 +40,8 @@ class Categories(Encoder):
     def fit(cls, table: pd.DataFrame, task: Task) -> Self:
         """Keep the most common categories."""
         common = texts(table.iloc[:, 0]).value_counts().index[:_MOST].tolist()
-        gap = next((text for text in common if text in LOST_IN_CSV), None)
-        kept = sorted(text for text in common if text == gap or text not in LOST_IN_CSV)
+        gap = next((text for text in common if text in task.gaps), None)
+        kept = sorted(text for text in common if text == gap or text not in task.gaps)
         return cls(columns=list(table.columns), categories=kept, gap=gap)
 
     @classmethod

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from boundlab.models.tabular.columns import LOST_IN_CSV, is_date, is_free_text, is_numeric, texts
+from boundlab.models.tabular.columns import is_date, is_free_text, is_numeric, texts
 from boundlab.models.tabular.encoders.base import Encoder, Task
 
 _WORD = r"(?u)\b\w+\b"  # stored models rest on this
@@ -50,7 +50,7 @@ class Words(Encoder):
         except ValueError:  # no word recurs
             return cls(columns=list(table.columns), words=[], weights=[])
         words, weights = learner.get_feature_names_out().tolist(), learner.idf_.tolist()
-        return cls(columns=list(table.columns), words=words, weights=weights, gaps=sorted(LOST_IN_CSV))
+        return cls(columns=list(table.columns), words=words, weights=weights, gaps=sorted(task.gaps))
 
     @classmethod
     def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:

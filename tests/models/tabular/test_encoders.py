@@ -111,10 +111,11 @@ def test_what_a_servers_csv_reader_loses_makes_no_difference():
     words = sorted(STR_NA_VALUES - {""})
     table = pd.DataFrame({"region": [*words, "EU", None], "n": 1})
     for rows in (table, table[table["region"].isin(["NA", "EU"])], table[-2:]):
-        fitted = stored(Preprocessing.fit(rows, keep_all=True))
+        fitted = stored(Preprocessing.fit(pd.concat([rows, rows])))
         lost = pd.read_csv(io.StringIO(table.to_csv(index=False)))
         np.testing.assert_array_equal(fitted(lost), fitted(table))
         assert len(np.unique(fitted(table), axis=0)) == 2
+    assert Preprocessing.fit(table[table["region"].isin(["NA", "None"])], keep_all=True).width == 3
 
 
 def test_records_are_read_by_name():
