@@ -183,7 +183,8 @@ class Study:
         ranged = any(isinstance(v, Range) for grid in grids for values in grid.values() for v in values)
         if ranged and not self.samples:
             raise InputError(
-                f"{self.path} has a range, which a grid cannot list. Use --search random, optuna or halving."
+                f"{self.path} has a range, which a grid cannot list. Use --search 'random', "
+                "'optuna' or 'halving'."
             )
         if self.samples and (ranged or not self.pool):
             return self._drawn(grids, self.samples, ranged=ranged)

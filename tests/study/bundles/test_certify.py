@@ -15,6 +15,7 @@ from safetensors.numpy import load_file
 
 from boundlab.bounds import Certificate
 from boundlab.bounds.rivals import all_bounds
+from boundlab.models import mlflow_files
 from boundlab.models.bundle import Bundle
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble.fixed import procedure_for
@@ -35,7 +36,8 @@ def test_the_summary_is_the_bundles_and_its_arithmetic_holds(certified):
     s = certified.summary
     assert s == json.loads((certified.bundle / "certificate.json").read_text())
     assert all(s[column] is not None for column in COLUMNS)
-    assert {path.suffix for path in certified.bundle.iterdir()} == {"", ".json", ".safetensors"}
+    own = [path for path in certified.bundle.iterdir() if path.name not in mlflow_files.NAMES]
+    assert {path.suffix for path in own} == {".json", ".safetensors"}
     assert (s["confidence"], s["n_test"], s["n_prior"] + s["n_cert"]) == (0.99, 80, 319)
     q, room = mpmath.mpf(s["errors"]) / s["draws"], mpmath.log(2 / s["delta_mc"]) / s["draws"]
     sampled = mpmath.findroot(
@@ -151,6 +153,11 @@ def with_fewer_errors(files):
     s |= all_bounds(evidence, s["holdout_errors"], s["majority_error"])
 
 
+def with_other_centres(files):
+    [numbers] = (each for each in files["preprocessing.json"]["encoders"] if each["kind"] == "number")
+    numbers["centre"] = [9.0] * len(numbers["centre"])
+
+
 def with_swapped_rows(files):
     split = files["split.safetensors"]
     split["prior"][0], split["certification"][0] = split["certification"][0], split["prior"][0]
@@ -167,7 +174,7 @@ def with_swapped_rows(files):
         (lambda f: f["posterior.safetensors"]["mean"].__setitem__(0, 5), "the weights give"),
         (lambda f: f["prior.safetensors"]["scale"].fill(0), "not finite"),
         (lambda f: f["model.json"]["network"].update(kind="os:system"), "malformed"),
-        (lambda f: f["preprocessing.json"].update(centre=[9.0] * 3), "contradicts"),
+        (with_other_centres, "contradicts"),
         (
             lambda f: f["split.safetensors"]["prior"].put(0, f["split.safetensors"]["certification"][0]),
             "overlap",
@@ -222,5 +229,6 @@ def test_predict_refuses_a_changed_or_later_bundle(command, certified, copied):
 )
 def test_bad_input_exits_2_and_writes_nothing(command, table, tmp_path, rows, arguments, complaint):
     table[rows].to_csv(tmp_path / "t.csv", index=False)
-    done = command("study.certify", "t.csv", "--out", "b", *arguments, status=2, cwd=tmp_path)
+    out = [] if "--out" in arguments else ["--out", "b"]
+    done = command("study.certify", "t.csv", *out, *arguments, status=2, cwd=tmp_path)
     assert complaint in done.stderr and [path.name for path in tmp_path.iterdir()] == ["t.csv"]

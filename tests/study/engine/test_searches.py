@@ -110,7 +110,7 @@ def test_no_search_certifies_noise_below_chance(search, run, table):
         ({"dropout": {"low": 0, "high": 2}}, {}, "should be less than 1"),
         ({"lr": {"low": 0.1, "hihg": 1}}, {}, "Did you mean 'high'"),
         ({"architecture": {"low": 0, "high": 1}}, {}, "cannot be a range"),
-        (RANGES, {"search": "grid"}, "Use --search random"),
+        (RANGES, {"search": "grid"}, "Use search='random'"),
         ({}, {"file": {"family": "gp"}, "search": "halving"}, "cannot stop early"),
     ],
 )

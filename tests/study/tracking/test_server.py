@@ -116,7 +116,7 @@ def test_runs_that_end_while_the_server_is_away_are_logged_once_when_it_is_back(
         compute(study, dataset, run, record.store)
         assert record.settle(run)
         relay.away = True
-    assert "MLflow does not answer. The study goes on" in capsys.readouterr().err
+    assert "MLflow does not answer. The work goes on" in capsys.readouterr().err
 
     relay.away = False
     experiment = tracker.find_study("s")
