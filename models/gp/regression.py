@@ -31,6 +31,7 @@ from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut
 
+_OUT_OF_TIME = "The time ran out before the fit converged. The bounds hold; more --minutes may raise them."
 _SAMPLE = 5000  # rows that show how wide the table becomes
 _SERIES_FROM = 36  # dates, in which a cycle can be found
 _WRITING = 2.0  # seconds, for the bundle and the interpreter's own start and end
@@ -86,11 +87,8 @@ def regress(
     check_settings(options)
     seed = seed_of(options.random_state)
     options = replace(options, random_state=seed)
-    deadline = (
-        math.inf
-        if options.minutes is None
-        else (started or time.monotonic()) + 60 * options.minutes - _WRITING
-    )
+    seconds = math.inf if options.minutes is None else 60 * options.minutes
+    deadline = (started or time.monotonic()) + seconds - _WRITING
 
     design = guard(
         table, target, classes=False, group=options.group, time=options.time, independent=options.independent
@@ -105,10 +103,10 @@ def regress(
     planned, encoding = time.monotonic(), _encoding(table.iloc[parts.split.prior], options, reading)
     rows = RegressionRows.of(table, target, parts.split, encoding)
     announce(plan)
-    limit = min(
-        (seconds for seconds in (options.max_time, plan.training) if seconds is not None), default=None
-    )
-    model = GaussianProcess(*rows.train, replace(options, method=plan.method, max_time=limit)).fit(
+    limits = [limit for limit in (options.max_time, plan.training) if limit is not None]
+    model = GaussianProcess(
+        *rows.train, replace(options, method=plan.method, max_time=min(limits, default=None))
+    ).fit(
         watched and (encoding.unscaled(watched[0]), watched[1].to_numpy()),
         late=lambda: time.monotonic() > planned + plan.solving,
     )
@@ -150,10 +148,8 @@ class _Promise:
         assert options.coverage
         self._attempts = Attempts(None if options.runs is None else Path(options.runs), table, target)
         self._attempts.check_writable()
-        self._request, self._confidence = (
-            content_key("regress", vars(options) | {"runs": None}),
-            options.confidence,
-        )
+        self._request = content_key("regress", vars(options) | {"runs": None})
+        self._confidence = options.confidence
         budget, _ = sampling.budget(options.confidence, self._attempts.foresee(self._request))
         self.units_needed = least_rows((1 - options.coverage) * (1 - 1e-9), budget.delta)
 
@@ -221,12 +217,7 @@ def _warnings(known: dict[str, Any], model: GaussianProcess, names: list[str]) -
 def _advice(summary: dict[str, Any], model: GaussianProcess) -> list[str]:
     """Say what else a reader of the summary should know."""
     found = [] if model.lml_proved else [UNPROVED]
-    if summary["stop_reason"] == Stop.TIME:
-        found.append(
-            "The time ran out before the fit converged. The bounds hold; more --minutes may raise them."
-        )
-    elif not summary["converged"] and summary["method"] != "iterative":  # which always takes all its steps
-        found.append(f"The fit ended at its best point so far: {summary['stop_reason']}. The bounds hold.")
+    found += [_OUT_OF_TIME] if model.stop_reason == Stop.TIME else model.troubles
     if len(set(model.y.tolist())) == 2:
         found.append(f"{summary['target']!r} has only two values. For classes, use boundlab certify.")
     if tested := summary["n_test"]:

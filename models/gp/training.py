@@ -69,7 +69,9 @@ class Training:
         found = []
         if self._noise_raised:
             found.append("A Cholesky factorisation failed, so the fit went on from a larger noise.")
-        if self.stop is not Stop.CONVERGED and self._problem.settings.max_iter > 0:
+        settings = self._problem.settings
+        as_planned = Stop.ITERATIONS if settings.method == "iterative" else Stop.CONVERGED
+        if self.stop is not as_planned and settings.max_iter > 0:
             found.append(f"The fit ended at its best point so far: {self.stop}.")
         if conclusion.cg_slack > _NOTABLE_SLACK:
             found.append("Conjugate gradients stopped short: raise max_cg_steps for a tighter lower bound.")

@@ -121,10 +121,8 @@ def _check_rows(
     ):
         return
     if rows.calibration:
-        found, stored = (
-            figures.calibration_of(model, rows.calibration, groups),
-            bundle["calibration.safetensors"],
-        )
+        found = figures.calibration_of(model, rows.calibration, groups)
+        stored = bundle["calibration.safetensors"]
         tolerances = {"misses": (1e-4, 1e-4), "deviations": (1e-4, 0), "groups": (0, 0)}
         alike = all(np.allclose(found[name], stored[name], *tolerances[name]) for name in stored)
         findings.check(
