@@ -8,19 +8,20 @@ from importlib.metadata import version
 from typing import Any
 
 _LOADER = "boundlab.models.serving"
+_SOURCE = "${BOUNDLAB_SOURCE}"  # pip fills it in. By its name, an index might give someone else's package.
 _BARE = "flavors:\n  python_function:\n    loader_module: {}\n"
 NAMES = ("MLmodel", "python_env.yaml", "conda.yaml", "requirements.txt")
 """All that MLflow looks at."""
 
 
 def versions_in_use() -> dict[str, str]:
-    """Return the versions that a bundle's environment pins."""
+    """Return the versions that a bundle records."""
     return {"python": platform.python_version(), "boundlab": version("boundlab")}
 
 
 def texts(files: Mapping[str, Mapping[str, Any]], versions: Mapping[str, str]) -> dict[str, str]:
     """Return the text of each file, for a bundle with this content. JSON is YAML too."""
-    python, needs = versions["python"], [f"boundlab=={versions['boundlab']}"]
+    python, needs = versions["python"], [_SOURCE]
     flavour = {"loader_module": _LOADER, "env": {"virtualenv": "python_env.yaml", "conda": "conda.yaml"}}
     model: dict[str, Any] = {"flavors": {"python_function": flavour}}
     if columns := _named_columns(files):

@@ -91,7 +91,7 @@ def test_mlflow_serves_a_bundle_from_a_project_with_modules_named_like_ours(bund
 def test_mlflow_finds_the_environment(bundle):
     from mlflow.utils.virtualenv import _get_python_env
 
-    assert _get_python_env(bundle).dependencies[0].startswith("boundlab==")
+    assert _get_python_env(bundle).dependencies == ["${BOUNDLAB_SOURCE}"]  # and no name for an index
 
 
 def test_the_command_and_python_agree_and_draw_afresh_unless_seeded(certified, command):
@@ -112,7 +112,7 @@ def test_the_command_and_python_agree_and_draw_afresh_unless_seeded(certified, c
     [
         ("MLmodel", "boundlab.models.serving", "theirs"),
         ("MLmodel", '"env"', '"code": "code", "env"'),
-        ("python_env.yaml", "boundlab==", "theirs=="),
+        ("python_env.yaml", "BOUNDLAB_SOURCE", "THEIRS"),
         ("conda.yaml", "conda-forge", "theirs"),
         ("requirements.txt", "", "theirs"),
     ],
