@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from boundlab.bounds.promise import confidence_text
-from boundlab.models.bundle import EVIDENCE, Bundle
+from boundlab.models.bundle import Bundle
 from boundlab.models.claims import About, Claim
 from boundlab.models.claims.claim import OWN_RATIOS
-from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.judging import Judge
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.claims.rule import Score
@@ -46,12 +45,6 @@ class ClaimsResult(ClassifierResult):
         return Judge(self.options, self.data.get("labels"), self.sampling, Score(**score))
 
     @property
-    def evidence(self) -> Evidence:
-        """The rows that were scored."""
-        assert self.bundle, "a logged result has no evidence"
-        return Evidence.from_arrays(self.bundle[EVIDENCE], self.summary["subgroups"])
-
-    @property
     def is_audit(self) -> bool:
         """Whether the model was learnt elsewhere."""
         return self.summary["predictor"] == "audit"
@@ -73,12 +66,12 @@ class ClaimsResult(ClassifierResult):
     @property
     def alarms(self) -> Sequence[str]:
         found = [self._comparison()] if self.summary.get("contradicted") else []
-        return found + [self._verdict(noun, limit) for noun, limit in self.limits if not limit["met"]]
+        return [*found, *super().alarms]
 
     @property
     def findings(self) -> Sequence[str]:
         found = [
-            " ".join(self._verdict(noun, limit) for noun, limit in self.limits if limit["met"]),
+            " ".join(self.verdict(noun, limit) for noun, limit in self.limits if limit["met"]),
             self._rule(),
         ]
         if self.summary.get("bundle_claims") and not self.summary["contradicted"]:
@@ -88,13 +81,6 @@ class ClaimsResult(ClassifierResult):
                 "These claims are restated: the method that they were stored with was wrong for groups."
             )
         return list(filter(None, found))
-
-    @property
-    def limits(self) -> list[tuple[str, Mapping[str, Any]]]:
-        """Each requirement and check, with what became of it."""
-        required = self.requirement and self.requirement.get("parts", [self.requirement])
-        checked = [("check", each) for each in self.summary.get("checks", [])]
-        return [("requirement", each) for each in required or []] + checked
 
     @property
     def assumptions(self) -> Sequence[str]:
@@ -124,21 +110,6 @@ class ClaimsResult(ClassifierResult):
     def hints(self, folder: str, table: str) -> list[str]:
         found = super().hints(folder, table)
         return found[1:] if self.bundle and self.bundle.kind == "audit" else found
-
-    def _verdict(self, noun: str, limit: Mapping[str, Any]) -> str:
-        start = f"The {noun} {limit['text']}"
-        if limit["met"]:
-            return f"{start} is met."
-        claim = next(
-            c for c in self.proved if c.by is None and c.measure.text == limit.get("claim", c.measure.text)
-        )
-        if limit["more_rows"]:
-            advice = f"The rows are too few: it would take about {limit['more_rows']:,} more like these."
-        elif limit.get("against"):
-            advice = f"The rows speak against it ({claim.evidence_text}), so more of them would hardly help."
-        else:
-            advice = "Nothing in these rows suggests that more of them would help."
-        return f"{start} cannot be shown. The nearest that can is {claim.bound_text}. {advice}"
 
     def _rule(self) -> str:
         if (requirement := self.options.requirement(self.data.get("labels"))) is None:

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from boundlab.bounds.promise import confidence_text
-from boundlab.models.bundle import MANIFEST, Bundle, BundleError
+from boundlab.models.bundle import EVIDENCE, MANIFEST, Bundle, BundleError
 from boundlab.models.claims import Claim
+from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.guard import Sampling
 
@@ -84,6 +85,35 @@ class Result:
         return Sampling.in_summary(self.summary)
 
     @property
+    def evidence(self) -> Evidence:
+        """The rows that were scored."""
+        assert self.bundle, "a logged result has no evidence"
+        return Evidence.from_arrays(self.bundle[EVIDENCE], self.summary["subgroups"])
+
+    @property
+    def limits(self) -> list[tuple[str, Mapping[str, Any]]]:
+        """Each requirement and check, with what became of it."""
+        required = (whole := self.summary.get("requirement")) and whole.get("parts", [whole])
+        checked = [("check", each) for each in self.summary.get("checks", [])]
+        return [("requirement", each) for each in required or []] + checked
+
+    def verdict(self, noun: str, limit: Mapping[str, Any]) -> str:
+        """Say what became of a requirement or a check."""
+        start = f"The {noun} {limit['text']}"
+        if limit["met"]:
+            return f"{start} is met."
+        claim = next(
+            c for c in self.proved if c.by is None and c.measure.text == limit.get("claim", c.measure.text)
+        )
+        if limit["more_rows"]:
+            advice = f"The rows are too few: it would take about {limit['more_rows']:,} more like these."
+        elif limit.get("against"):
+            advice = f"The rows speak against it ({claim.evidence_text}), so more of them would hardly help."
+        else:
+            advice = "Nothing in these rows suggests that more of them would help."
+        return f"{start} cannot be shown. The nearest that can is {claim.bound_text}. {advice}"
+
+    @property
     def title(self) -> str:
         """What it is a result of."""
         raise NotImplementedError
@@ -111,7 +141,7 @@ class Result:
     @property
     def alarms(self) -> Sequence[str]:
         """What has failed. It is said before all else, and makes the command exit 1."""
-        return []
+        return [self.verdict(noun, limit) for noun, limit in self.limits if not limit["met"]]
 
     @property
     def findings(self) -> Sequence[str]:
