@@ -1,4 +1,4 @@
-"""What a certificate promises, in words. Commands, reports and pages all take their sentences from here."""
+"""Bounds and probabilities in print, rounded to the safe side, and what must be said beside them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,14 +20,6 @@ def confidence_text(confidence: float) -> str:
     exact = max(Decimal(0), Decimal(f"{confidence:.15f}"))
     places = max(4, 3 - (100 - 100 * exact).adjusted())
     return f"{(100 * exact).quantize(Decimal(1).scaleb(-places), ROUND_FLOOR).normalize():f}%"
-
-
-def promise(certificate: float, confidence: float) -> str:
-    """Return the sentence that a study's certificate stands for."""
-    return (
-        f"With probability at least {confidence_text(confidence)}, this stochastic classifier errs on at "
-        f"most {percent(certificate)} of new rows from the same distribution."
-    )
 
 
 def separately(confidence: float) -> str:

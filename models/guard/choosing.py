@@ -61,18 +61,21 @@ def _safe_reading(
         if copies := count_copies(table.drop(columns=ignored), outcomes, names, answers):
             why = f"{copies:,} of the {len(table):,} rows copy another, which chance does not explain"
             found = replace(found, reading="distinct", why=why, ignored=ignored)
-            kept = Design.of(table, found).rows
+            kept = Design.of(table, replace(found, reading="back-test", copies=True)).rows  # each one's first
             table, outcomes = (part.iloc[kept].reset_index(drop=True) for part in (table, outcomes))
             break
     # What is left once copies count once may still come in groups, or in time.
     inputs = table.drop(columns=list(answers))
-    in_time = None if copies else order.order_in_time(table, outcomes, names)
+    in_time = order.order_in_time(table, outcomes, names)
     grouped = [] if pixels else groupings(inputs, outcomes)
     if grouped := [each for each in grouped if not in_time or _outweighs_time(each, table)]:
         chosen = coarsest(grouped, inputs, outcomes)
         why = f"{chosen.column!r} has {chosen.count:,} values, and rows that share one are alike"
         return Sampling("groups", "guard", chosen.column, why)
-    return Sampling("back-test", "guard", in_time.column, in_time.why) if in_time else found
+    if in_time:
+        why = f"{in_time.why}, and {found.why}" if copies else in_time.why
+        return replace(found, reading="back-test", column=in_time.column, why=why, copies=bool(copies))
+    return found
 
 
 def _outweighs_time(grouping: Grouping, table: pd.DataFrame) -> bool:

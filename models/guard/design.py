@@ -36,20 +36,22 @@ class Design:
     def of(cls, table: pd.DataFrame, sampling: Sampling) -> Self:
         """Apply a reading that is already chosen. It reads no target, and decides nothing."""
         rows, column = np.arange(len(table)), None if sampling.column is None else table[sampling.column]
-        if sampling.reading == "distinct":
-            shuffled = np.random.default_rng(stream_seed(0, "copies")).permutation(rows)
-            inputs = row_codes(table.drop(columns=list(sampling.ignored)))
-            kept = shuffled[np.unique(inputs[shuffled], return_index=True)[1]]
-            return cls(sampling, np.sort(kept), inputs=inputs)
         if sampling.reading == "groups":  # rows that name no group may all be of one
             assert column is not None
             values = column if column.dtype.kind in "biuf" else texts(column)
             return cls(sampling, rows, groups=pd.factorize(values, use_na_sentinel=False)[0])
+        times = inputs = None
         if sampling.reading == "back-test":
-            return cls(
-                sampling, rows, times=pd.Series(rows + 1) if column is None else column.ffill().bfill()
+            times = pd.Series(rows + 1) if column is None else column.ffill().bfill()
+        if (
+            sampling.reading == "distinct" or sampling.copies
+        ):  # In time, an input counts where it is first seen.
+            turns = (
+                np.random.default_rng(stream_seed(0, "copies")).permutation(rows) if times is None else rows
             )
-        return cls(sampling, rows)
+            inputs = row_codes(table.drop(columns=list(sampling.ignored)))
+            rows = np.sort(turns[np.unique(inputs[turns], return_index=True)[1]])
+        return cls(sampling, rows, times=times, inputs=inputs)
 
     @property
     def copies(self) -> Positions | None:
@@ -60,17 +62,21 @@ class Design:
         """Cut the rows that count. No group and no moment lies in two parts."""
         if self.groups is not None:
             return split_groups(self.groups, cut)
-        if self.times is not None:
-            return split_in_time(self.times.to_numpy(), cut)
         if cut.test_rows:
             cut = replace(cut, test_rows=int((self.rows >= len(labels) - cut.test_rows).sum()))
-        return Split(*(self.rows[part] for part in vars(cut.split(labels[self.rows])).values()))
+        if self.times is None:
+            parts = cut.split(labels[self.rows])
+        else:
+            parts = split_in_time(self.times.to_numpy()[self.rows], cut)
+        return Split(*(self.rows[part] for part in vars(parts).values()))
 
     def scored(self) -> Positions:
         """Return the rows on which to score a model that learnt from none of them."""
-        if self.times is None:
-            return self.rows
-        return np.sort(split_in_time(self.times.to_numpy(), Cut(0, PAST_SHARE)).certification)
+        return (
+            self.rows
+            if self.times is None
+            else np.sort(self.split(Cut(0, PAST_SHARE), self.rows).certification)
+        )
 
     def about(self, scored: Positions) -> Sampling:
         """Return the reading, with the period of the rows that a back-test scored."""

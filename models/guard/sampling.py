@@ -21,6 +21,7 @@ class Sampling:
         column: That of the groups or the times. A back-test with none goes by the order of the file.
         why: The sign that the guard saw.
         ignored: The identifiers, in which copies may differ.
+        copies: Whether a back-test counts copies once too.
         period: The first and last time that a back-test scored.
         strangers: Whether the groups are known to be new to the model.
     """
@@ -32,6 +33,7 @@ class Sampling:
     ignored: Sequence[str] = ()
     period: Sequence[str] | None = None
     strangers: bool = True
+    copies: bool = False
 
     @classmethod
     def in_summary(cls, summary: Mapping[str, Any]) -> Self:
@@ -75,7 +77,7 @@ class Sampling:
             "independent": "",
             "distinct": ", counting copies once",
             "groups": f", when each {group} weighs the same",
-            "back-test": " in that period",
+            "back-test": " in that period, counting copies once" if self.copies else " in that period",
         }[self.reading]
 
     def sentences(self) -> list[str]:

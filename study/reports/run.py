@@ -12,7 +12,8 @@ import pandas as pd
 from boundlab.bounds import Certificate, kl_inverse, rivals
 from boundlab.bounds.catoni import catoni_bound
 from boundlab.bounds.certificate import monte_carlo_bound
-from boundlab.bounds.promise import percent, promise
+from boundlab.bounds.promise import percent
+from boundlab.models.claims.certificate import promise
 from study.config.study_file import built_in_studies
 from study.families.independence import as_vouched
 from study.families.registry import built_in_metrics

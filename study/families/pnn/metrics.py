@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from boundlab.bounds.promise import majority_warning, percent, promise, separately
+from boundlab.bounds.promise import majority_warning, percent, separately
 from boundlab.bounds.rivals import all_bounds, evidence_of
 from study.families import Choices, Metric
 from study.families.pnn.settings import PNNSettings
@@ -55,6 +55,8 @@ def restate(metrics: Mapping[str, float], choices: Choices) -> Metrics:
 
 def describe(settings: PNNSettings, metrics: Mapping[str, float]) -> str:
     """Say what the certificate promises, and how it compares."""
+    from boundlab.models.claims.certificate import promise  # late, since it needs pandas
+
     own = 1 - (settings.delta + settings.delta_mc)
     confidence = min(own, metrics["confidence"])  # lower where other runs have larger deltas
     lines = [

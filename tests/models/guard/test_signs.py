@@ -107,7 +107,11 @@ TABLES = {
         "newest first": lambda s: first(plain(s), day=DAYS[::-1]),
         "by label and date": lambda s: first(plain(s), day=DAYS).sort_values(["y", "day"]),
     },
-    ("back-test", None): {"drifting": walk, "by a clock": lambda s: first(walk(s), t=np.arange(1000) ** 1.1)},
+    ("back-test", None): {
+        "drifting": walk,
+        "drifting, and given twice": lambda s: pd.concat([walk(s)] * 2),
+        "by a clock": lambda s: first(walk(s), t=np.arange(1000) ** 1.1),
+    },
 }
 
 
@@ -155,3 +159,8 @@ def test_no_input_group_or_moment_lies_in_two_parts():
         assert sum(part.nunique() for part in parts) == 40
         assert sum(map(len, parts)) == (40 if reading == "distinct" else 500)
     assert prior.max() < scored.min() <= scored.max() < test.min()
+
+
+def test_a_back_test_scores_no_copy_of_an_earlier_row():
+    table = pd.concat([walk(np.random.default_rng(0))] * 2, ignore_index=True)
+    assert guard(table[["a", "b"]], table["y"]).scored().tolist() == list(range(700, 1000))
