@@ -82,5 +82,6 @@ class Design:
         """Return the reading, with the period of the rows that a back-test scored."""
         if self.times is None:
             return self.sampling
-        ends = as_cells(self.times.iloc[scored].agg(["min", "max"])).str.removesuffix(" 00:00:00")
+        times = self.times.iloc[scored].agg(["min", "max"])
+        ends = as_cells(times.round(6) if times.dtype.kind == "f" else times).str.removesuffix(" 00:00:00")
         return replace(self.sampling, period=[end if self.sampling.column else f"row {end}" for end in ends])
