@@ -1,19 +1,19 @@
 """MLflow: one experiment for each study, and one run for each grid point."""
 
 import json
-import logging
 import os
 import re
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from study.errors import InputError
-from study.tracking.local_store import check_named, insert_run, prepare, sqlite_uri
+from study.tracking import local_store
 from study.tracking.records import (
     FORMAT,
     PREFIX,
@@ -37,7 +37,7 @@ class StoreError(InputError):
 
 def tracking_uri(out: Path) -> str:
     """Return MLFLOW_TRACKING_URI, or else the SQLite file in the output folder."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(out.absolute() / "mlflow.db")
+    return os.environ.get("MLFLOW_TRACKING_URI") or local_store.sqlite_uri(out.absolute() / "mlflow.db")
 
 
 def has_store(out: Path) -> bool:
@@ -52,26 +52,27 @@ class Tracker:
         for name, value in (QUIET | _PATIENCE).items():
             os.environ.setdefault(name, value)
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-        import mlflow
-
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
-        logging.getLogger("mlflow.store").setLevel(logging.CRITICAL)  # it logs a traceback, and then raises
-        logging.getLogger("alembic").setLevel(logging.ERROR)
         self._out, self._uri = out.absolute(), tracking_uri(out)
-        self._entities = mlflow.entities
+        self._is_own = not os.environ.get("MLFLOW_TRACKING_URI")
         self.is_shared = not self._uri.startswith(("sqlite:", "file:"))
         with self._reaching():
-            if os.environ.get("MLFLOW_TRACKING_URI"):
-                check_named(self._uri)
+            if self._is_own:
+                local_store.prepare(self._out / "mlflow.db", f"{PREFIX}study")
             else:
-                prepare(self._out / "mlflow.db", f"{PREFIX}study")
-            self._client = mlflow.MlflowClient(self._uri)
+                local_store.check_named(self._uri)
+
+    @cached_property
+    def _client(self) -> Any:
+        return local_store.quiet_mlflow().MlflowClient(self._uri)
 
     def studies(self) -> list[Experiment]:
         """Return the studies in the store."""
+        tag = f"{PREFIX}study"
+        if self._is_own:
+            with self._sqlite() as store:
+                return [experiment_of(*each) for each in local_store.tagged_experiments(store, tag)]
         with self._reaching():
             found = list(pages(self._client.search_experiments))
-        tag = f"{PREFIX}study"
         return [experiment_of(e.experiment_id, e.name, e.tags[tag]) for e in found if tag in e.tags]
 
     def find_study(self, name: str) -> Experiment | None:
@@ -80,24 +81,22 @@ class Tracker:
 
     def open_study(self, name: str, facts: Mapping[str, Any]) -> Experiment:
         """Create the study's experiment if it is new, and record facts about it."""
-        with self._reaching():
-            existing = self._client.get_experiment_by_name(name)
-            if existing is None:
-                served = urlsplit(self._uri).scheme in ("http", "https")
-                location = None if served else (self._out / "artifacts" / name).as_uri()
-                identifier = self._client.create_experiment(name, location)
-            elif existing.lifecycle_stage != "active":
-                raise InputError(
-                    f"the MLflow experiment {name!r} was deleted. Restore it with "
-                    "`mlflow experiments restore`, or give the study another name or --out."
-                )
-            else:
-                identifier = existing.experiment_id
-            self._client.set_experiment_tag(
-                identifier, f"{PREFIX}study", json.dumps({"format": FORMAT, **facts})
-            )
+        location = (self._out / "artifacts" / name).as_uri()
+        tags = {
+            f"{PREFIX}study": json.dumps({"format": FORMAT, **facts}),
             # Tells the MLflow UI to open on the table of runs, not on its pages for language models.
-            self._client.set_experiment_tag(identifier, "mlflow.experimentKind", "custom_model_development")
+            "mlflow.experimentKind": "custom_model_development",
+        }
+        if self._is_own:
+            with self._sqlite() as store:
+                identifier = local_store.tag_experiment(store, name, location, tags)
+        else:
+            identifier = self._tag_experiment(name, location, tags)
+        if identifier is None:
+            raise InputError(
+                f"the MLflow experiment {name!r} was deleted. Restore it with "
+                "`mlflow experiments restore`, or give the study another name or --out."
+            )
         return Experiment(identifier, name, dict(facts))
 
     def runs(self, study: Experiment) -> list[Logged]:
@@ -140,8 +139,10 @@ class Tracker:
     ) -> None:
         """Store a run that has ended, and give it its id."""
         if self._uri.startswith("sqlite:"):
-            with self._reaching():
-                return insert_run(self._client, study.id, name, run, _points(run.metrics, curves, revision))
+            with self._sqlite() as store:
+                return local_store.insert_run(
+                    store, study.id, name, run, _points(run.metrics, curves, revision)
+                )
         created = self.start(study, name, run.tags)
         run.id, run.started = created.id, created.started
         self.write(run, settings=run.settings, metrics=run.metrics, curves=curves, revision=revision)
@@ -158,7 +159,9 @@ class Tracker:
         revision: int = 0,
     ) -> None:
         """Add to a run. Writing the same again adds nothing, and a later revision of a metric prevails."""
-        settings, metrics, tags, entities = settings or {}, metrics or {}, tags or {}, self._entities
+        from mlflow import entities
+
+        settings, metrics, tags = settings or {}, metrics or {}, tags or {}
         points = _points(metrics, curves or {}, revision)
         with self._reaching():
             self._client.log_batch(
@@ -184,14 +187,40 @@ class Tracker:
         with self._reaching():
             self._client.log_artifacts(run.id, str(folder))
 
+    def _tag_experiment(self, name: str, location: str, tags: Mapping[str, str]) -> str | None:
+        with self._reaching():
+            if (existing := self._client.get_experiment_by_name(name)) is None:
+                served = urlsplit(self._uri).scheme in ("http", "https")
+                identifier = self._client.create_experiment(name, None if served else location)
+            elif existing.lifecycle_stage != "active":
+                return None
+            else:
+                identifier = existing.experiment_id
+            for key, value in tags.items():
+                self._client.set_experiment_tag(identifier, key, value)
+        return identifier
+
+    @contextmanager
+    def _sqlite(self) -> Iterator[sqlite3.Connection]:
+        """Yield a connection to the store, which undoes whatever was not committed."""
+        with self._reaching():
+            file = self._out / "mlflow.db"
+            store = local_store.connect(file) if self._is_own else local_store.connection_of(self._client)
+            with closing(store):
+                yield store
+
     @contextmanager
     def _reaching(self) -> Iterator[None]:
-        from mlflow.exceptions import MlflowException
-        from sqlalchemy.exc import SQLAlchemyError
-
         try:
             yield
-        except (MlflowException, SQLAlchemyError, sqlite3.Error, ImportError, OSError) as error:
+        except Exception as error:
+            from mlflow.exceptions import MlflowException
+            from sqlalchemy.exc import SQLAlchemyError
+
+            if not isinstance(
+                error, MlflowException | SQLAlchemyError | sqlite3.Error | ImportError | OSError
+            ):
+                raise
             named = "MLFLOW_TRACKING_URI" in os.environ
             where = "that MLFLOW_TRACKING_URI names" if named else str(self._out / "mlflow.db")
             lines = [

@@ -1,6 +1,7 @@
-"""An SQLite store: creating, migrating and moving an output folder's own, and writing a whole run at once.
+"""An SQLite store: creating, migrating and moving an output folder's own, and writing to it directly.
 
-MLflow has no public calls for these, so this module alone uses its private names and its tables.
+MLflow has no public calls for these, so this module alone uses its private names and its tables. Importing it
+costs more than an audit, so a store that has the installed schema is written without it.
 """
 
 import fcntl
@@ -14,7 +15,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
@@ -40,13 +41,41 @@ def sqlite_uri(file: Path) -> str:
     return f"sqlite:///{quote(str(file), '/ :')}"
 
 
+def quiet_mlflow() -> Any:
+    """Import MLflow, and silence its logs."""
+    import mlflow
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    logging.getLogger("mlflow.store").setLevel(logging.CRITICAL)  # it logs a traceback, and then raises
+    logging.getLogger("alembic").setLevel(logging.ERROR)
+    return mlflow
+
+
+def connect(file: Path) -> sqlite3.Connection:
+    """Open a database, in which a transaction must be begun by hand."""
+    return sqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)
+
+
+def connection_of(client: Any) -> sqlite3.Connection:
+    """Borrow a connection from MLflow's client of an SQLite store."""
+    return client._tracking_client.store.engine.raw_connection()
+
+
 def prepare(file: Path, study_tag: str) -> None:
-    """Make the database at this absolute path ready for MLflow's client."""
-    if not file.is_file():
-        _create(file)
-        return
-    with _turn(file.parent), closing(sqlite3.connect(file, timeout=_PATIENCE, isolation_level=None)) as store:
-        if _is_older(_revision(store), str(file)):
+    """Give the database at this absolute path the tables of the installed MLflow."""
+    with closing(_empty()) as empty:
+        if not file.is_file():
+            with empty:  # or MLflow's default experiment would point to where the cache was filled
+                empty.execute(
+                    "UPDATE experiments SET artifact_location = ?", [str(file.parent / "artifacts" / "0")]
+                )
+            _place(file, empty.serialize())
+            return
+        installed = _revision(empty)
+    with _turn(file.parent), closing(connect(file)) as store:
+        if (revision := _revision(store)) is None:
+            quiet_mlflow().MlflowClient(sqlite_uri(file))  # which makes the tables
+        elif revision != installed and _is_older(revision, str(file)):
             _migrate(store, file)
         try:
             _repoint(store, file.parent, study_tag)
@@ -59,6 +88,7 @@ def check_named(uri: str) -> None:
     """Refuse a database in MLFLOW_TRACKING_URI of another schema. The client would migrate some in place."""
     from mlflow.store.db import db_types, utils
 
+    quiet_mlflow()
     if uri.partition(":")[0].partition("+")[0] not in db_types.DATABASE_ENGINES:
         return
     engine = utils.create_sqlalchemy_engine_with_retry(uri)
@@ -85,8 +115,8 @@ def _turn(folder: Path) -> Iterator[None]:
         os.close(handle)
 
 
-def _create(file: Path) -> None:
-    """Copy an empty store from the cache, since MLflow takes over a second to make one."""
+def _empty() -> sqlite3.Connection:
+    """Load an empty store from the cache, since MLflow takes over a second to make one."""
     empty = cache_folder() / f"empty-mlflow-{version('mlflow')}.db"
     try:
         content = empty.read_bytes()
@@ -94,13 +124,9 @@ def _create(file: Path) -> None:
         content = _empty_store()
         with suppress(OSError):
             _place(empty, content)
-    with closing(sqlite3.connect(":memory:")) as store:
-        store.deserialize(content)
-        with store:  # or MLflow's default experiment would point to where the cache was filled
-            store.execute(
-                "UPDATE experiments SET artifact_location = ?", [str(file.parent / "artifacts" / "0")]
-            )
-        _place(file, store.serialize())
+    store = sqlite3.connect(":memory:")
+    store.deserialize(content)
+    return store
 
 
 def _place(file: Path, content: bytes) -> None:
@@ -112,9 +138,9 @@ def _place(file: Path, content: bytes) -> None:
             partial.replace(file)
 
 
+@cache
 def _empty_store() -> bytes:
     """Let MLflow make its tables. That takes hundreds of commits, none of which need wait for the disk."""
-    import mlflow
     from sqlalchemy import Pool, event
 
     def hasten(connection: object, _: object) -> None:
@@ -125,7 +151,7 @@ def _empty_store() -> bytes:
     event.listen(Pool, "connect", hasten)
     try:
         with tempfile.TemporaryDirectory() as folder:
-            mlflow.MlflowClient(sqlite_uri(file := Path(folder, "mlflow.db"))).search_experiments()
+            quiet_mlflow().MlflowClient(sqlite_uri(file := Path(folder, "mlflow.db"))).search_experiments()
             return file.read_bytes()
     finally:
         event.remove(Pool, "connect", hasten)
@@ -136,6 +162,7 @@ def _known_revisions() -> list[str]:
     """Return the schemas that the installed MLflow knows, its own first."""
     from mlflow.store.db import utils
 
+    quiet_mlflow()
     scripts = utils.ScriptDirectory.from_config(utils._get_alembic_config(""))
     return [script.revision for script in scripts.walk_revisions()]
 
@@ -189,8 +216,6 @@ def _migrate(store: sqlite3.Connection, file: Path) -> None:
 
 def _repoint(store: sqlite3.Connection, out: Path, study_tag: str) -> None:
     """Bring the studies' artifact locations, which are absolute, to where the folder is now."""
-    if not _revision(store):
-        return
     studies = "SELECT experiment_id, artifact_location FROM experiments JOIN experiment_tags"
     for study, old in store.execute(f"{studies} USING (experiment_id) WHERE key = ?", [study_tag]).fetchall():
         if not (match := re.fullmatch("file://(.*)/artifacts/([^/]+)", old or "")):
@@ -211,46 +236,80 @@ def _repoint(store: sqlite3.Connection, out: Path, study_tag: str) -> None:
                 )
 
 
+def tagged_experiments(store: sqlite3.Connection, tag: str) -> list[tuple[str, str, str]]:
+    """Return the id, the name and that tag of each experiment that has it, and is not deleted."""
+    query = "SELECT experiment_id, name, value FROM experiments JOIN experiment_tags USING (experiment_id)"
+    found = store.execute(f"{query} WHERE key = ? AND lifecycle_stage = 'active'", [tag])
+    return [(str(number), name, value) for number, name, value in found]
+
+
+def tag_experiment(
+    store: sqlite3.Connection, name: str, location: str, tags: Mapping[str, str]
+) -> str | None:
+    """Create the experiment if it is new, set its tags, and return its id. One that was deleted has none."""
+    now = int(1000 * time.time())
+    new = {"name": name, "artifact_location": location, "lifecycle_stage": "active"}
+    store.execute("BEGIN IMMEDIATE")
+    _insert(store, "OR IGNORE INTO experiments", [new], creation_time=now, last_update_time=now)
+    query = "SELECT experiment_id, lifecycle_stage FROM experiments WHERE name = ?"
+    number, stage = store.execute(query, [name]).fetchone()
+    if stage != "active":
+        return None
+    _insert(store, "OR REPLACE INTO experiment_tags", _pairs(tags), experiment_id=number)
+    store.commit()
+    return str(number)
+
+
 def insert_run(
-    client: Any, study: str, name: str, run: Logged, points: Sequence[tuple[str, int, float]]
+    store: sqlite3.Connection, study: str, name: str, run: Logged, points: Sequence[tuple[str, int, float]]
 ) -> None:
     """Store a run with its (name, step, value) points, whose steps rise, and give it its id.
 
     MLflow's client takes several transactions and an object for each value, which costs more than most runs.
     """
-    from mlflow.store.tracking.dbmodels import models
-
     identifier, now = uuid.uuid4().hex, int(1000 * time.time())
     tags = {PREFIX + key: value for key, value in run.tags.items()} | {"mlflow.runName": name}
     history = [
-        {"key": key, "step": step, "timestamp": now, "is_nan": math.isnan(value), "value": _finite(value)}
+        {
+            "key": key,
+            "step": int(step),
+            "timestamp": now,
+            "is_nan": math.isnan(value),
+            "value": _finite(value),
+        }
         for key, step, value in points
     ]
-    rows: dict[Any, list[dict[str, Any]]] = {
-        models.SqlRun: [
-            {
-                "name": name,
-                "experiment_id": int(study),
-                "status": STATUSES[run.status],
-                "source_type": "UNKNOWN",
-            }
+    store.execute("BEGIN IMMEDIATE")
+    query = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
+    (location,) = store.execute(query, [int(study)]).fetchone()
+    rows: dict[str, list[dict[str, Any]]] = {
+        "runs": [
+            {"name": name, "experiment_id": int(study), "status": STATUSES[run.status]}
             | {"start_time": now, "end_time": now, "lifecycle_stage": "active", "user_id": "unknown"}
-            | {"artifact_uri": f"{_location(client, study)}/{identifier}/artifacts"}
+            | {"source_type": "UNKNOWN", "artifact_uri": f"{location}/{identifier}/artifacts"}
         ],
-        models.SqlTag: [{"key": key, "value": value} for key, value in tags.items()],
-        models.SqlParam: [{"key": key, "value": setting_text(value)} for key, value in run.settings.items()],
-        models.SqlMetric: history,
-        models.SqlLatestMetric: list({point["key"]: point for point in history}.values()),
+        "tags": _pairs(tags),
+        "params": _pairs({key: setting_text(value) for key, value in run.settings.items()}),
+        "metrics": history,
+        "latest_metrics": list({point["key"]: point for point in history}.values()),
     }
-    with client._tracking_client.store.engine.begin() as store:
-        for table, values in rows.items():
-            store.execute(table.__table__.insert(), [row | {"run_uuid": identifier} for row in values])
+    for table, values in rows.items():
+        _insert(store, f"INTO {table}", values, run_uuid=identifier)
+    store.commit()
     run.id, run.started = identifier, now
 
 
-@cache
-def _location(client: Any, study: str) -> str:
-    return client.get_experiment(study).artifact_location
+def _insert(store: sqlite3.Connection, into: str, rows: Sequence[Mapping[str, Any]], **shared: Any) -> None:
+    if rows:
+        names = [*rows[0], *shared]
+        store.executemany(
+            f"INSERT {into} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})",
+            [(*row.values(), *shared.values()) for row in rows],
+        )
+
+
+def _pairs(texts: Mapping[str, str]) -> list[dict[str, Any]]:
+    return [{"key": key, "value": value} for key, value in texts.items()]
 
 
 def _finite(value: float) -> float:
