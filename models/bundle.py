@@ -21,6 +21,7 @@ from boundlab.models import mlflow_files
 FORMAT = 1
 MANIFEST = "bundle.json"
 SUMMARY, EVIDENCE, LEARNT = "certificate.json", "evidence.safetensors", "learnt.safetensors"
+CALIBRATION = "calibration.safetensors"
 
 Arrays = dict[str, NDArray[Any]]
 

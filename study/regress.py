@@ -37,14 +37,7 @@ def _parser() -> argparse.ArgumentParser:
         type=options.probability,
         help="adds intervals that cover this share of new rows",
     )
-    add(
-        "--confidence",
-        metavar="P",
-        type=options.probability,
-        default=0.965,
-        help="in the coverage; default: 0.965",
-    )
-    options.add_reading_options(parser)
+    options.add_claim_options(parser, classes=False)
     return parser
 
 

@@ -61,6 +61,14 @@ class AuditedRows:
             else:
                 columns.append(name := find_column("the inputs", list(table), measure.argument, "--claim"))
                 values[measure.key] = in_range(measure, complete_numbers(table[name], repr(name)))
+        if any(
+            each.reads == "interval" and each.key not in said.answers.values
+            for each in options.wanted(labels)
+        ):
+            raise InputError(
+                "a coverage is about the intervals of a bundle that promises one. Let its own model answer, "
+                "with no --prediction, or claim within:X."
+            )
         answers = replace(said.answers, values={**said.answers.values, **values})
         return cls(table, target, labels, truth, replace(said, answers=answers), options, columns)
 
@@ -114,10 +122,7 @@ class AuditedRows:
 
     def population(self, design: Design) -> Population:
         """Return every row's label, subgroups and group. The target may be cut into subgroups too."""
-        named = (
-            self.table if self.target.name is None else self.table.assign(**{self.target.name: self.target})
-        )
-        return Population.of(named, self.truth, self.options, design)
+        return Population.of(self.table, self.truth, self.options, design, self.target)
 
 
 def in_range(measure: Measure, values: Floats) -> Floats:

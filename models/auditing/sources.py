@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.claims.rule import Score
 from boundlab.models.errors import InputError, find_column, listed, shown
 from boundlab.models.tabular.columns import as_cells, label_codes
+
+if TYPE_CHECKING:
+    from boundlab.models.auditing.stored import Stored
 
 Labels = Sequence[Any] | None
 
@@ -31,6 +34,11 @@ class Said:
 
 class Source:
     """A model, as an audit sees it. This one says nothing, which is enough for the mean of a column."""
+
+    @property
+    def stored(self) -> "Stored | None":
+        """Itself, if it is a bundle's model, which knows what it learnt from and what it claimed."""
+        return None
 
     def to_json(self) -> dict[str, str]:
         """Say where the answers came from."""

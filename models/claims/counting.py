@@ -76,7 +76,7 @@ class Count:
         """Return the claim with these bounds, and all that it rests on."""
         rows = len(self.scored.truth)
         a, b = (np.broadcast_to(np.asarray(each, float), rows) for each in self.measure.shares(self.scored))
-        counted = self.measure.is_share and self.measure.reads == "answer" and is_binary(a, b)
+        counted = self.measure.is_share and self.measure.reads != "score" and is_binary(a, b)
         groups = self.scored.groups
         evidence: dict[str, Any] = {
             "method": "Clopper-Pearson" if is_binary(self.a, self.b) else "Gaffke",

@@ -93,8 +93,17 @@ class Population:
     copies: Codes | None = None
 
     @classmethod
-    def of(cls, table: pd.DataFrame, truth: NDArray[Any], options: ClaimOptions, design: Design) -> Self:
-        """Look up the columns that the options name."""
+    def of(
+        cls,
+        table: pd.DataFrame,
+        truth: NDArray[Any],
+        options: ClaimOptions,
+        design: Design,
+        target: pd.Series | None = None,
+    ) -> Self:
+        """Look up the columns that the options name, of which the `target` may be one."""
+        if target is not None and target.name is not None:
+            table = table.assign(**{str(target.name): target.set_axis(table.index)})
         subgroups, members = dict[str, list[str]](), dict[str, Codes]()
         for flag, wanted in (("--by", options.by), ("--gap", options.gap)):
             for text in wanted:

@@ -36,16 +36,22 @@ class Judge:
     score: Score = field(default_factory=Score)
 
     def __call__(
-        self, evidence: Evidence, own_rows: bool | None = None, given: Choice | None = None
+        self,
+        evidence: Evidence,
+        own_rows: bool | None = None,
+        given: Choice | None = None,
+        budget: Budget | None = None,
     ) -> dict[str, Any]:
         """Return the claims, and the figures that go beside them, as plain JSON.
 
         Args:
             own_rows: Whether claims beside a requirement get rows of their own, if that is already decided.
             given: A threshold that these rows have already picked, and the number of its rivals.
+            budget: What is left of the reading's, if another promise has taken a share.
         """
         options, population = self.options, evidence.population
-        budget, confidence = self.sampling.budget(options.confidence, options.attempt)
+        whole, confidence = self.sampling.budget(options.confidence, options.attempt)
+        budget = budget or whole
         requirements, measures = options.requirements(self.labels), options.wanted(self.labels)
         by, gaps = population.named(options.by), population.named(options.gap)
         count = len(measures) * (1 + sum(len(population.subgroups[name]) for name in by) + len(gaps))

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from boundlab.models.claims.measure import NO_ANSWER, Codes, Floats, Measure, Scored, find_label
+from boundlab.bounds.coverage import interval
+from boundlab.bounds.promise import confidence_text
+from boundlab.models.claims.measure import NO_ANSWER, Codes, Floats, Measure, Scored, Side, find_label
 from boundlab.models.errors import InputError
 from boundlab.models.streams import stream_seed
 
@@ -213,6 +215,22 @@ class Within(Measure):
     def shares(self, rows: Scored) -> Shares:
         rounding = 4 * np.spacing(np.abs(rows.truth))  # so that 1.1 is within 0.1 of 1.0, as it is written
         return np.abs(rows.said - rows.truth) <= float(self.argument) + rounding, 1
+
+
+class Coverage(Measure):
+    """Of a Gaussian process's intervals. In a fit the bound is chosen, and the rows set their width."""
+
+    usage, title, sides, target = "coverage", "Share within the intervals", ("lower",), "quantity"
+    reads = "interval"
+    wording = "{target} lies between lower and upper in {bound} of {rows}"
+
+    def shares(self, rows: Scored) -> Shares:
+        lower, upper = interval(rows.said, rows.values[self.key])
+        return (lower <= rows.truth) & (rows.truth <= upper), 1
+
+    def show(self, value: float, side: Side | None = None) -> str:
+        is_chosen = side == "lower" and value == round(value, 6)
+        return confidence_text(value) if is_chosen else super().show(value, side)
 
 
 class Mean(Measure):

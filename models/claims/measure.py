@@ -62,7 +62,8 @@ class Measure:
     Attributes:
         usage: How it is written, such as recall:LABEL. What follows the colon is its `argument`.
         sides: The bounds that a user wants of it.
-        reads: The model's `answer`, its `score` for the label, or the `column` that the argument names.
+        reads: The model's `answer`, its `score` for the label, the half width of its `interval`, or the
+            `column` that the argument names.
         target: Whether it needs `classes` or a `quantity` as the target, if either.
         is_share: Whether it is printed as a percentage.
         is_paired: Whether its b is the same for any model, which makes two models' difference tighter.
@@ -72,7 +73,7 @@ class Measure:
     usage: ClassVar[str] = ""
     title: ClassVar[str] = ""
     sides: ClassVar[tuple[Side, ...]] = ("upper",)
-    reads: ClassVar[Literal["answer", "score", "column"]] = "answer"
+    reads: ClassVar[Literal["answer", "score", "interval", "column"]] = "answer"
     target: ClassVar[Literal["classes", "quantity"] | None] = "classes"
     is_share: ClassVar[bool] = True
     is_paired: ClassVar[bool] = False

@@ -103,6 +103,22 @@ class ClaimOptions:
         """Whether more than the overall error is asked for."""
         return bool(self.beside_requirements or self.require or self.group or self.time)
 
+    @property
+    def names_claims(self) -> bool:
+        """Whether it says what to claim, and does not leave that to the default."""
+        return bool(self.claims or self.require or self.checks or self.costs or self.cap is not None)
+
+    def check_quantities(self, *others: type[Measure]) -> None:
+        """Refuse what is about neither a predicted quantity nor one of the `others`."""
+        names = (re.split("[:<>]", str(text))[0].strip() for text in (*self.claims, *self.checks))
+        named = {Measure.known.get(name, Measure) for name in names} - {*others}
+        unfit = any((kind.target, kind.reads) != ("quantity", "answer") for kind in named)
+        if unfit or self.require or self.costs or not self.names_claims:
+            raise InputError(
+                "the model predicts a quantity. Give --claim 'mae' with --cap, the largest error that "
+                "matters, or --claim 'within:X'. Its intervals come from a fit with --coverage."
+            )
+
     def columns(self, names: Sequence[Any]) -> list[Any]:
         """Return those of a table's columns that the options name, in any letter case."""
         named = [column_and_bins(text, names)[0] for text in (*self.by, *self.gap)]
@@ -135,7 +151,9 @@ class ClaimOptions:
 
     def wanted(self, labels: Sequence[Any] | None) -> list[Measure]:
         """Return all measures that are claimed, with the requirements' own first."""
-        usual = ["cost"] if self.costs else ["mae"] if self.cap else [] if self.checks else ["error"]
+        usual = (
+            ["cost"] if self.costs else ["mae"] if self.cap is not None else [] if self.checks else ["error"]
+        )
         claimed = [Measure.parse(text, self.terms(labels)) for text in self.claims or usual]
         required = [each.measure for each in self.requirements(labels)]
         found = list(dict.fromkeys([*required, *claimed, *(each.measure for each in self.limits(labels))]))

@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from boundlab.bounds.budget import Budget
 from boundlab.bounds.coverage import least_score, rounded_up
 from boundlab.models.bundle import Arrays
+from boundlab.models.claims.evidence import Answers, Evidence, Population
+from boundlab.models.claims.judging import Judge
+from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.rows import RegressionRows, Rows
@@ -17,6 +21,9 @@ from boundlab.models.guard import Sampling
 from boundlab.models.tabular.splits import Positions
 
 Figures = dict[str, Any]
+
+COVERAGE_SHARE = 0.5
+"""Of delta, where there are claims too."""
 
 
 def fit_figures(model: GaussianProcess) -> Figures:
@@ -50,9 +57,26 @@ def calibration_of(model: GaussianProcess, rows: Rows, groups: Positions | None)
     return found if groups is None else found | {"groups": groups}
 
 
-def interval_figures(calibration: Arrays, summary: Mapping[str, Any]) -> Figures:
+def evidence_of(model: GaussianProcess, rows: Rows, places: Positions, population: Population) -> Evidence:
+    """Return the calibration rows, which have these `places` in the table, as claims count them."""
+    return Evidence(places, population.take(places), Answers(model.predict(rows[0], with_std=False)[0]))
+
+
+def promise_figures(calibration: Arrays, evidence: Evidence | None, summary: Mapping[str, Any]) -> Figures:
+    """Set the intervals' width and judge the claims. They share one budget."""
+    sampling, found = Sampling.in_summary(summary), Figures()
+    budget, found["confidence"] = sampling.budget(summary["confidence_asked"], summary["attempt"])
+    if calibration:
+        found |= _interval_figures(calibration, summary, budget.take(COVERAGE_SHARE if evidence else 1))
+    if evidence:
+        judged = Judge(ClaimOptions(**summary["asked"]), None, sampling)(evidence, budget=budget)
+        found |= {name: judged[name] for name in ("claims", "checks", "subgroups")}
+        found["n_calibration_groups"] = judged["n_groups"]
+    return found
+
+
+def _interval_figures(calibration: Arrays, summary: Mapping[str, Any], budget: Budget) -> Figures:
     """Return the number of standard deviations that the coverage takes, and what that typically comes to."""
-    budget, confidence = Sampling.in_summary(summary).budget(summary["confidence_asked"], summary["attempt"])
     groups = calibration.get("groups")
     try:
         factor = rounded_up(
@@ -63,7 +87,6 @@ def interval_figures(calibration: Arrays, summary: Mapping[str, Any]) -> Figures
             f"{error} in attempt {summary['attempt']} on this table. Try another --seed."
         ) from None
     return {
-        "confidence": confidence,
         "delta": budget.delta,
         "interval_factor": factor,
         "typical_half_width": factor * float(np.median(calibration["deviations"])),

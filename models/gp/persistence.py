@@ -146,7 +146,6 @@ def bundle_of(
     preprocessing: Preprocessing,
     summary: dict[str, Any],
     data: dict[str, Any],
-    calibration: Arrays | None = None,
 ) -> Bundle:
     """Gather all that `predict` and `verify` need."""
     saved = SavedGP.of(model)
@@ -158,7 +157,7 @@ def bundle_of(
         "rows.safetensors": {"x": saved.x, "y": saved.y},
         "weights.safetensors": saved.arrays,
     }
-    return Bundle("regression", files | ({"calibration.safetensors": calibration} if calibration else {}))
+    return Bundle("regression", files)
 
 
 def _arrays(model: GaussianProcess) -> Arrays:

@@ -8,19 +8,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from boundlab.bounds.rates import least_rows
-from boundlab.models.bundle import Arrays, Bundle
+from boundlab.models.bundle import CALIBRATION, EVIDENCE, LEARNT, Arrays, Bundle
+from boundlab.models.claims.evidence import Population
 from boundlab.models.gp import figures
 from boundlab.models.gp.methods import NOTHING_LEARNT, UNPROVED
 from boundlab.models.gp.optimise import Stop
 from boundlab.models.gp.persistence import bundle_of
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.rows import Parts, RegressionRows
-from boundlab.models.gp.settings import RegressOptions, check_settings
+from boundlab.models.gp.settings import RegressOptions, check_settings, claims_of
 from boundlab.models.gp.time_plan import Plan, measured_speed, plan_fit
 from boundlab.models.guard import Sampling, guard
+from boundlab.models.guard.known import group_marks, quantity_marks
 from boundlab.models.guard.values import is_ordered
 from boundlab.models.ledger import Attempts
 from boundlab.models.results.result import stamp
@@ -32,6 +35,7 @@ from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut
 
 _OUT_OF_TIME = "The time ran out before the fit converged. The bounds hold; more --minutes may raise them."
+_LEAST_UNITS = 10  # for a claim
 _SAMPLE = 5000  # rows that show how wide the table becomes
 _SERIES_FROM = 36  # dates, in which a cycle can be found
 _WRITING = 2.0  # seconds, for the bundle and the interpreter's own start and end
@@ -39,12 +43,15 @@ _WRITING = 2.0  # seconds, for the bundle and the interpreter's own start and en
 
 @dataclass
 class Regression:
-    """A fit. `known` is the part of its summary that costs nothing, and `spare` the seconds for the rest."""
+    """A fit. `known` is the part of its summary that costs nothing, and `spare` the seconds for the rest.
+
+    `records` are the bundle's files about the rows that were held out or learnt from.
+    """
 
     model: GaussianProcess
     rows: RegressionRows
     known: dict[str, Any]
-    calibration: Arrays
+    records: dict[str, Arrays]
     plan: Plan
     spare: float
 
@@ -61,7 +68,8 @@ class Regression:
     def bundle(self, data: dict[str, Any]) -> Bundle:
         """Gather all that `predict` and `verify` need. `data` describes the table."""
         summary = {"dataset": data["name"], **self.summary}
-        return bundle_of(self.model, self.rows.preprocessing, summary, data, self.calibration)
+        made = bundle_of(self.model, self.rows.preprocessing, summary, data)
+        return replace(made, files=made.files | self.records)
 
 
 def regress(
@@ -75,7 +83,7 @@ def regress(
     started: float | None = None,
     announce: Callable[[Plan], object] = lambda plan: None,
 ) -> Regression:
-    """Choose how to read the rows, hold some out, fit the others, and set the width of any intervals.
+    """Choose how to read the rows, hold some out, fit the others, and keep any promise.
 
     Args:
         table, reading: The typed inputs, and how they were typed.
@@ -85,17 +93,20 @@ def regress(
         announce: Told the plan before the fit starts.
     """
     check_settings(options)
-    seed = seed_of(options.random_state)
+    seed, asked = seed_of(options.random_state), claims_of(options)
     options = replace(options, random_state=seed)
     seconds = math.inf if options.minutes is None else 60 * options.minutes
     deadline = (started or time.monotonic()) + seconds - _WRITING
 
-    design = guard(
-        table, target, classes=False, group=options.group, time=options.time, independent=options.independent
+    design = guard(table, target, classes=False, **asked.reading)
+    population = Population.of(table, target.to_numpy(float), asked, design, target)
+    claims = asked.names_claims
+    promise = (
+        _Promise(table, target, options, design.sampling, claims) if options.coverage or claims else None
     )
-    promise = _Promise(table, target, options, design.sampling) if options.coverage else None
     needed = promise.units_needed if promise else 0
-    parts = Parts.of(table, target, design, Cut(seed, 0, options.test_fraction, test_rows), needed)
+    parts = Parts.of(table, target, design, Cut(seed, 0, options.test_fraction, test_rows), needed, claims)
+    groups = table[design.sampling.column] if design.groups is not None else None
     table = table.drop(columns=(names := _group_names(table, parts)))
     plan = _plan(table, parts, options, reading, deadline)
     parts = parts.at_most(plan.rows, seed)
@@ -126,37 +137,64 @@ def regress(
         "test_fraction": options.test_fraction,
         "coverage_promised": options.coverage,
         "confidence": None,
+        "claims": [],
+        "checks": [],
+        "asked": asked.to_json(),
         "n_needed": needed,
         "converged": model.stop_reason == Stop.CONVERGED,
         "stop_reason": model.stop_reason,
     }
-    calibration = {}
-    if promise and rows.calibration:
+    records = {LEARNT: _learnt(rows, parts, groups)}
+    if promise and (held := rows.calibration):
         known |= promise.pay(model)
-        calibration = figures.calibration_of(model, rows.calibration, parts.groups)
-        known |= figures.interval_figures(calibration, known)
+        calibration = figures.calibration_of(model, held, parts.groups) if options.coverage else {}
+        evidence = figures.evidence_of(model, held, parts.scored, population) if claims else None
+        known |= figures.promise_figures(calibration, evidence, known)
+        kept = {CALIBRATION: calibration, EVIDENCE: evidence.to_arrays() if evidence else {}}
+        records |= {name: arrays for name, arrays in kept.items() if arrays}
     known["warnings"] = _warnings(known, model, names)
-    return Regression(model, rows, known, calibration, plan, deadline - time.monotonic())
+    return Regression(model, rows, known, records, plan, deadline - time.monotonic())
 
 
 class _Promise:
-    """What a coverage costs: held-out units, and more of them with each attempt on one table."""
+    """What a coverage or a claim costs: held-out units, and more of them with each attempt on one table."""
 
     def __init__(
-        self, table: pd.DataFrame, target: pd.Series, options: RegressOptions, sampling: Sampling
+        self,
+        table: pd.DataFrame,
+        target: pd.Series,
+        options: RegressOptions,
+        sampling: Sampling,
+        claims: bool,
     ) -> None:
-        assert options.coverage
         self._attempts = Attempts(None if options.runs is None else Path(options.runs), table, target)
         self._attempts.check_writable()
         self._request = content_key("regress", vars(options) | {"runs": None})
         self._confidence = options.confidence
         budget, _ = sampling.budget(options.confidence, self._attempts.foresee(self._request))
-        self.units_needed = least_rows((1 - options.coverage) * (1 - 1e-9), budget.delta)
+        self.units_needed = _LEAST_UNITS if claims else 0
+        if options.coverage:
+            delta = budget.take(figures.COVERAGE_SHARE if claims else 1).delta
+            self.units_needed = max(self.units_needed, least_rows((1 - options.coverage) * (1 - 1e-9), delta))
 
     def pay(self, model: GaussianProcess) -> dict[str, Any]:
         """Enter the model in the ledger, before it meets the calibration rows."""
         key = content_key(model.problem.prior.state_dict(), model.y, model.witness)
         return {"attempt": self._attempts.enter(self._request, key), "confidence_asked": self._confidence}
+
+
+def _learnt(rows: RegressionRows, parts: Parts, groups: pd.Series | None) -> Arrays:
+    """Record what the training rows cannot tell an audit: the rows that were held out, and all groups."""
+    found = (
+        {"marks": np.unique(quantity_marks(*rows.calibration))}
+        if rows.calibration
+        else {"marks": np.zeros(0, np.uint64)}
+    )
+    return (
+        found
+        if groups is None
+        else found | {"groups": np.unique(group_marks(groups.iloc[parts.split.train]))}
+    )
 
 
 def _group_names(table: pd.DataFrame, parts: Parts) -> list[str]:

@@ -86,11 +86,13 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
     random_state : seeds the split, the order of the rows, and the probes of "iterative".
     coverage, confidence : promise, with that probability, that this share of new rows lies between `lower`
         and `upper` of `predict_table`. Rows are held out for that.
+    claims, cap, by, gap, checks : as `boundlab.audit` takes them, for "mae" and "within:X". They are judged
+        on held-out rows, and hold together with any coverage.
     group, time, independent : name a column of X that holds groups or times, or vouch that the rows are
         independent. With none of them the table's safe reading is taken.
     test_fraction : the share of rows that is kept aside and scored in `summary_`.
     minutes : the time for everything, bracket included. If it is short, fewer rows are taken.
-    runs : a folder for the ledger, by which a second coverage on one table pays for the first. With None
+    runs : a folder for the ledger, by which a second promise on one table pays for the first. With None
         nothing is written, and only this process remembers.
 
     Attributes
@@ -106,6 +108,7 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
     method_, kernel_, noise_, mean_ : what was used and learnt.
     n_train_, target_scale_ : the training rows, and the standardised target's unit.
     n_iter_, stop_reason_ : the iterations on the method's objective, and why they ended.
+    claims_ : each claim, as the summary has it.
     result_, summary_ : what `boundlab regress` prints, and with --json. They are computed when first read.
     history_ : a dict per iteration: stage (warm-up, bound, estimate or final), seconds, objective, cg_steps.
     """
@@ -118,7 +121,7 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
         `rmse` and `nlpd` on the standardised target, to entries 4, 8, 16, ... of `history_` and to the last.
         """
         self.__dict__.pop("_fit", None)  # Should this fit fail, the last one would not match its columns.
-        if self.coverage:
+        if promises := self.coverage or self.claims or self.checks or self.cap:
             refuse_learning_steps(self, _INSTEAD_OF_A_STEP)
         schema = Schema("X, row")
         table, reading = schema.apply(self._table(X, reset=True))
@@ -132,11 +135,11 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
 
         model, known = self._fit.model, self._fit.known
         self.__dict__.update({f"{name}_": getattr(model, name) for name in _ATTRIBUTES})
-        self.kernel_words_ = known["kernel_words"]
+        self.kernel_words_, self.claims_ = known["kernel_words"], known["claims"]
         cautions = [*schema.notes, *self._fit.rows.preprocessing.left_out(), *known["warnings"]]
-        if (sampling := Sampling.in_summary(known)).why and self.coverage and not self.independent:
+        if (sampling := Sampling.in_summary(known)).why and promises and not self.independent:
             cautions.append(" ".join(sampling.sentences()))
-        for caution in cautions:
+        for caution in (*cautions, *Result.logged("regression", known, self._data).alarms):
             warnings.warn(as_arguments(caution), stacklevel=3)
         for trouble in model.troubles:
             warnings.warn(trouble, ConvergenceWarning, stacklevel=3)

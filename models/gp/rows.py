@@ -20,6 +20,7 @@ Rows = tuple[Floats, Floats]
 """Inputs and targets."""
 
 LEAST_TRAINING_ROWS = 10
+_USEFUL_UNITS = {False: 2000, True: 10_000}  # for a coverage alone, and for claims
 _UNITS = {"independent": "rows", "distinct": "distinct rows", "groups": "groups", "back-test": "rows"}
 
 
@@ -59,9 +60,17 @@ class Parts:
     unused: int = 0
 
     @classmethod
-    def of(cls, table: pd.DataFrame, target: pd.Series, design: Design, cut: Cut, least: int) -> Self:
-        """Set aside the cut's test rows, and calibration rows if a coverage needs `least` units."""
-        split = _held_out(design, cut, len(table), least)
+    def of(
+        cls,
+        table: pd.DataFrame,
+        target: pd.Series,
+        design: Design,
+        cut: Cut,
+        least: int,
+        claims: bool = False,
+    ) -> Self:
+        """Set aside the cut's test rows, and calibration rows if a promise needs `least` units."""
+        split = _held_out(design, cut, len(table), least, _USEFUL_UNITS[claims])
         train, copies = _training_rows(table, target.astype("float64").to_numpy(), design, split)
         return cls(design, replace(split, prior=train), copies)
 
@@ -91,8 +100,8 @@ class Parts:
         return sampling.to_json() | counts | {"n_unused": self.unused}
 
 
-def _held_out(design: Design, cut: Cut, rows: int, least: int) -> Split:
-    """A coverage takes a fifth of the units, but no more than are of use."""
+def _held_out(design: Design, cut: Cut, rows: int, least: int, useful: int) -> Split:
+    """A promise takes a fifth of the units, but no more than are of use."""
 
     def units(part: Positions) -> int:
         return len(part if design.groups is None else np.unique(design.groups[part]))
@@ -103,14 +112,14 @@ def _held_out(design: Design, cut: Cut, rows: int, least: int) -> Split:
         raise InputError("no rows are left to learn from. Lower --test-fraction.")
     if not least:
         return split
-    held = max(least, min(available // 5, max(2000, 10 * least)))
+    held = max(least, min(available // 5, max(useful, 10 * least)))
     if held < available:
         split = design.split(replace(cut, prior_fraction=1 - held / available), labels)
     if units(split.certification) < least or len(split.prior) < LEAST_TRAINING_ROWS:
         why = design.sampling.why if design.sampling.source == "guard" else ""
         raise InputError(
-            f"--coverage needs {least:,} {unit} of its own and {LEAST_TRAINING_ROWS} rows to learn from, and "
-            f"there are {available:,} {unit}. Bring more, or lower --coverage or --confidence."
+            f"the promise needs {least:,} {unit} of its own and {LEAST_TRAINING_ROWS} rows to learn from, "
+            f"and there are {available:,} {unit}. Bring more, or lower any --coverage or --confidence."
             + (f" The rows do not look independent: {why}. If they are, give --independent." if why else "")
         )
     return split

@@ -27,6 +27,7 @@ class Regressor:
 
     def __init__(self, bundle: Bundle) -> None:
         self.summary_, (self.preprocessing, saved) = bundle.summary, SavedGP.in_bundle(bundle)
+        self.bundle = bundle
         self._model = cache(saved.predictor)  # late, so that bad rows are refused first
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

@@ -1,11 +1,13 @@
 """What can be chosen about a fit, with `GPRegressor`'s defaults. Its docstring describes them."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError
 from boundlab.models.gp.methods import METHODS, NOISE_FLOOR
 
@@ -46,6 +48,11 @@ class RegressOptions(FitSettings):
     """How a table is read and cut too, and what is promised of it."""
 
     coverage: float | None = None
+    claims: Sequence[str] = ()
+    cap: float | None = None
+    by: Sequence[str] = ()
+    gap: Sequence[str] = ()
+    checks: Sequence[str] = ()
     confidence: float = 0.965
     group: str | None = None
     time: str | None = None
@@ -53,6 +60,16 @@ class RegressOptions(FitSettings):
     test_fraction: float = 0.0
     minutes: float | None = None
     runs: str | Path | None = None
+
+
+def claims_of(options: RegressOptions) -> ClaimOptions:
+    """Return what is to be claimed beside any coverage, and refuse what a regression cannot claim."""
+    names = ("claims", "cap", "by", "gap", "checks", "confidence", "group", "time", "independent")
+    asked = ClaimOptions(**{name: getattr(options, name) for name in names})
+    if asked.names_claims or asked.by or asked.gap:
+        asked.check_quantities()
+        asked.wanted(None)
+    return asked if asked.cap is None else replace(asked, cap=float(asked.cap))
 
 
 def neighbours_at_test(settings: FitSettings) -> int:
@@ -64,13 +81,13 @@ def neighbours_at_test(settings: FitSettings) -> int:
 _RANGES = {
     "n_inducing": (Integral, 1, math.inf),
     **dict.fromkeys(("n_neighbours", "max_iter", "max_cg_steps"), (Integral, 0, math.inf)),
-    **dict.fromkeys(("tol", "max_time", "cg_tolerance", "minutes"), (Real, 0, math.inf)),
+    **dict.fromkeys(("tol", "max_time", "cg_tolerance", "minutes", "cap"), (Real, 0, math.inf)),
     **dict.fromkeys(("noise_guard", "test_fraction"), (Real, 0, 1)),
     "noise": (Real, NOISE_FLOOR, math.inf),
     "mean": (Real, -math.inf, math.inf),
     "memory_mib": (Real, 1, math.inf),
 }
-_OPTIONAL = ("noise_guard", "max_time", "cg_tolerance", "minutes", "coverage")
+_OPTIONAL = ("noise_guard", "max_time", "cg_tolerance", "minutes", "coverage", "cap")
 _CHOICES = {
     "method": ("auto", *METHODS),
     "start": ("auto", "unit"),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from boundlab.models.guard.values import Codes, Floats, codes_of, is_ordered, row_codes
 from boundlab.models.tabular.columns import is_free_text
 
-_IMPROBABLE = 0.05  # a repeat is no chance if its values lead one to expect fewer than this many
+IMPROBABLE = 0.05  # a repeat is no chance if its values lead one to expect fewer than this many
 _LEAST_INPUTS = 3  # fewer that repeat, such as an empty form, are part of the distribution
 _ROOM_FOR_CORRELATION = 10  # times the repeats that independent columns would give
 _ENOUGH_FOR_A_PATTERN = 30
@@ -29,7 +29,7 @@ def count_copies(
     if len(sizes) >= _ENOUGH_FOR_A_PATTERN and np.gcd.reduce(sizes) > 1:  # the whole table was repeated
         return rows - len(sizes)
     expected = rows * _chances(table, inputs, identifiers, answers)
-    rare = expected < _IMPROBABLE
+    rare = expected < IMPROBABLE
     repeats = np.bincount(whole[rare])
     repeats = repeats[repeats > 1] - 1
     # Fewer copies than this move an error by well under its standard error.
@@ -42,7 +42,7 @@ def is_rare(
     table: pd.DataFrame, draws: int, identifiers: Collection[str] = (), answers: Collection[str] = ()
 ) -> NDArray[np.bool_]:
     """Say of each row whether that many further draws could hardly repeat it by chance."""
-    return draws * _chances(table, row_codes(table), identifiers, answers) < _IMPROBABLE
+    return draws * _chances(table, row_codes(table), identifiers, answers) < IMPROBABLE
 
 
 def _chances(

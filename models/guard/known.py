@@ -38,6 +38,16 @@ def matches(
     return np.isin(np.array(found, np.uint64), learnt)
 
 
+def quantity_marks(x: NDArray[np.float64], y: NDArray[np.float64]) -> Marks:
+    """Hash each of a regression's encoded rows twice: its inputs alone, and with its target.
+
+    The last bits are rounded off, since another batch or processor may encode a row otherwise there.
+    """
+    bits = ((np.column_stack([x, y]) + 0.0).view(np.uint64) + 2**15 >> 16).astype("<u8")
+    hashes = ((hashlib.blake2b(row[:-1].tobytes(), digest_size=8), int(row[-1])) for row in bits)
+    return np.array([(_mark(inputs, -1), _mark(inputs, target)) for inputs, target in hashes], np.uint64)
+
+
 def group_marks(column: pd.Series) -> Marks:
     """Hash each row's group, alike in any file format: 007 is 7."""
     codes, names = pd.factorize(texts(column).fillna("").str.replace(r"^0+(?=[0-9]+$)", "", regex=True))

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from boundlab.bounds.promise import confidence_text, lower_text, upper_text
+from boundlab.bounds.promise import lower_text, upper_text
+from boundlab.models.bundle import CALIBRATION
 from boundlab.models.claims import About, Claim, Measure
+from boundlab.models.claims.kinds import Coverage
 from boundlab.models.claims.measure import Side
 from boundlab.models.results.result import Figure, Result
 
@@ -14,16 +16,6 @@ _TEST_ROWS = {
     "groups": "They are whole groups of {column!r}.",
     "back-test": "They are the latest.",
 }
-
-
-class Coverage(Measure):
-    """Its bound is chosen beforehand, and the rows set the width that makes it true."""
-
-    title, sides, target = "Share within the intervals", ("lower",), "quantity"
-    wording = "{target} lies between lower and upper in {bound} of {rows}"
-
-    def show(self, value: float, side: Side | None = None) -> str:
-        return confidence_text(value) if side else super().show(value)
 
 
 class Likelihood(Measure):
@@ -37,7 +29,7 @@ class Likelihood(Measure):
 
 
 class RegressionResult(Result):
-    """A fit, its brackets, and the coverage if one is promised."""
+    """A fit, its brackets, and any coverage and claims."""
 
     verifier = "boundlab.models.verifying.regression:verify"
 
@@ -47,8 +39,10 @@ class RegressionResult(Result):
 
     @property
     def proved(self) -> Sequence[Claim]:
+        about, terms = About(self.target, self.sampling), self.options.terms(None)
+        claims = [Claim.from_json(each, terms, about) for each in self.summary.get("claims", [])]
         if not self.summary.get("coverage_promised"):
-            return []
+            return claims
         coverage = Claim(
             Coverage(),
             lower=self.coverage_promised,
@@ -57,9 +51,9 @@ class RegressionResult(Result):
             estimate=self._covered(),
             rows=self.n_calibration,
             groups=self.summary.get("n_calibration_groups"),
-            about=About(self.target, self.sampling),
+            about=about,
         )
-        return [coverage]
+        return [coverage, *claims]
 
     @property
     def brackets(self) -> Sequence[Claim]:
@@ -73,31 +67,35 @@ class RegressionResult(Result):
     def promise(self) -> str:
         if not self.proved:
             return self._fitted()
-        width = self.summary.get("typical_half_width")
-        typical = f" That is typically the prediction +/- {_number(width)}." if width else ""
-        return f"{self.opening}, {self.proved[0].clause}.{typical}"
+        if self.summary.get("claims"):
+            return super().promise
+        return f"{self.opening}, {self.proved[0].clause}.{self._typical()}"
 
     @property
     def sentences(self) -> Sequence[str]:
-        return []
+        if not self.summary.get("claims"):
+            return []
+        first, *others = super().sentences
+        return [first + self._typical(), *others]
 
     @property
     def findings(self) -> Sequence[str]:
         if not self.proved:
             return [self._bracketed()]
         groups = f" of {count:,} groups" if (count := self.proved[0].groups) else ""
-        width = (
-            f"Each interval is the prediction +/- {upper_text(self.interval_factor)} std. We measured that "
-            f"on {self.n_calibration:,} rows{groups} that the model never saw."
-        )
-        return [width, self._fitted(), self._bracketed()]
+        said = [self.verdict(noun, limit) for noun, limit in self.limits if limit["met"]]
+        if factor := self.summary.get("interval_factor"):
+            said.append(f"Each interval is the prediction +/- {upper_text(factor)} std.")
+        said.append(f"We measured that on {self.n_calibration:,} rows{groups} that the model never saw.")
+        return [" ".join(said), self._fitted(), self._bracketed()]
 
     @property
     def assumptions(self) -> Sequence[str]:
-        if self.proved:
-            found = [*super().assumptions, "The promise is about all rows together, not each kind of row."]
+        found = [*super().assumptions] if self.proved else []
+        if self.summary.get("coverage_promised"):
+            found.append("The coverage is about all rows together, not each kind of row.")
         else:
-            found = [
+            found += [
                 "Each prediction comes with a std, noise included. If the model is right, 95% of true values "
                 "lie within 1.96 std of it.",
                 *self._tested(),
@@ -124,11 +122,15 @@ class RegressionResult(Result):
         shared = "The bundle holds the training rows, so share it only where you would share those."
         return [*super().hints(folder, table), shared]
 
+    def _typical(self) -> str:
+        width = self.summary.get("typical_half_width")
+        return f" That is typically the prediction +/- {_number(width)}." if width else ""
+
     def _covered(self) -> float | None:
         """Return the share of calibration rows within their intervals, with groups weighed equally."""
         if self.bundle is None:
             return None
-        rows = self.bundle["calibration.safetensors"]
+        rows = self.bundle[CALIBRATION]
         within = rows["misses"] <= self.interval_factor
         units = np.unique(rows.get("groups", np.arange(len(within))), return_inverse=True)[1]
         return float(np.mean(np.bincount(units, within) / np.bincount(units)))

@@ -42,11 +42,11 @@ class Findings:
         return not reasons
 
 
-def disagreements(found: Mapping[str, Any], stated: Mapping[str, Any]) -> Iterator[str]:
+def disagreements(found: Mapping[str, Any], stated: Mapping[str, Any], file: str = SUMMARY) -> Iterator[str]:
     """Object to each key of a summary that is not as it is computed again."""
     for name in found:
         if name in stated and name != "warnings" and not _alike(found[name], stated[name]):
-            yield f"{SUMMARY} states {name} that the evidence does not give"
+            yield f"{file} states {name} that the evidence does not give"
 
 
 def same_arrays(first: dict[str, Any], second: dict[str, Any]) -> bool:

@@ -10,16 +10,18 @@ import numpy as np
 from boundlab.bounds.budget import Budget
 from boundlab.bounds.coverage import least_score
 from boundlab.bounds.promise import lower_text, upper_text
-from boundlab.models.bundle import Bundle
+from boundlab.models.bundle import CALIBRATION, Bundle
+from boundlab.models.claims.evidence import Population
 from boundlab.models.gp import figures
 from boundlab.models.gp.persistence import SavedGP
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.rows import Parts, RandomCut, RegressionRows
 from boundlab.models.gp.settings import FitSettings
 from boundlab.models.guard import Design, Sampling
+from boundlab.models.results import Result
 from boundlab.models.tabular.preprocessing import Preprocessing
-from boundlab.models.tabular.splits import Cut, Positions, Split
-from boundlab.models.verifying.findings import Findings, Table
+from boundlab.models.tabular.splits import Cut, Split
+from boundlab.models.verifying.findings import Findings, Table, disagreements, same_arrays
 
 Summary = Mapping[str, Any]
 
@@ -32,8 +34,9 @@ def verify(bundle: Bundle, dataset: Table | None, findings: Findings) -> None:
     _check_bracket(summary, saved, model, findings)
     if "lml_tight_lower" in summary:
         _check_tight_bracket(summary, model, findings)
-    if summary.get("coverage_promised"):
-        _check_intervals(summary, bundle["calibration.safetensors"], findings)
+    result = Result.of(bundle)
+    if result.proved or summary.get("checks"):
+        _check_promise(result, bundle, findings)
     findings.check(
         "the weights are those that the training rows and the hyperparameters give",
         *(f"{name!r} in the weights is not what the rows give" for name in saved.differences(model)),
@@ -46,8 +49,8 @@ def verify(bundle: Bundle, dataset: Table | None, findings: Findings) -> None:
         findings.unchecked.append("lml_estimate, which is a random estimate and no bound")
     findings.unchecked += [
         "that the hyperparameters were learnt without the test rows",
-        "that new rows are drawn as the table's were, on which the coverage rests"
-        if summary.get("coverage_promised")
+        "that new rows are drawn as the table's were, on which the promise rests"
+        if result.proved
         else "that the predictive intervals hold on new rows, of which the bracket says nothing",
     ]
 
@@ -92,24 +95,36 @@ def _check_tight_bracket(summary: Summary, model: GaussianProcess, findings: Fin
     )
 
 
-def _check_intervals(summary: Summary, calibration: dict[str, Any], findings: Findings) -> None:
+def _check_promise(result: Result, bundle: Bundle, findings: Findings) -> None:
+    summary = result.summary
+    calibration = bundle[CALIBRATION] if summary["coverage_promised"] else {}
+    evidence = result.evidence if result.options.names_claims or summary.get("claims") else None
     if "reading" in summary:
-        found = figures.interval_figures(calibration, summary)
+        found = figures.promise_figures(calibration, evidence, summary)
     else:  # such a bundle took its rows as independent, and did not round its factor
         delta = Budget.at(summary["confidence"]).delta
         found = {"interval_factor": least_score(calibration["misses"], summary["coverage_promised"], delta)}
-    findings.check(
-        f"the {len(calibration['misses']):,} calibration rows give the intervals' width",
-        (summary.get("reading") == "groups") == ("groups" in calibration)
-        or "the groups do not fit the reading",
-        *_differences(summary, found, share=1e-9),
-    )
+    grouped = summary.get("reading") == "groups"
+    if evidence:
+        findings.check(
+            f"all {len(found['claims'])} claims follow from the answers for {len(evidence.rows):,} rows",
+            grouped == (evidence.population.groups is not None) or "the groups do not fit the reading",
+            len(np.unique(evidence.rows)) == len(evidence.rows) or "the evidence counts a row twice",
+            *disagreements(found, summary, "fit.json"),
+        )
+    if calibration:
+        numbers = {name: value for name, value in found.items() if name not in ("claims", "checks")}
+        findings.check(
+            f"the {len(calibration['misses']):,} calibration rows give the intervals' width",
+            grouped == ("groups" in calibration) or "the groups do not fit the reading",
+            *_differences(summary, numbers, share=1e-9),
+        )
 
 
 def _check_rows(
     bundle: Bundle, dataset: Table, preprocessing: Preprocessing, model: GaussianProcess, findings: Findings
 ) -> None:
-    summary, (split, groups, about) = bundle.summary, _split(bundle, dataset)
+    summary, (split, design, about) = bundle.summary, _split(bundle, dataset)
     rows = RegressionRows.of(dataset.inputs, dataset.target, split, preprocessing)
     x, y = rows.train
     # Inputs may have sines or long sums in them, which processors round differently.
@@ -120,9 +135,27 @@ def _check_rows(
         *_differences(summary, about),
     ):
         return
-    if rows.calibration:
+    if rows.calibration and summary.get("claims"):
+        result, target = Result.of(bundle), dataset.target
+        population = Population.of(dataset.inputs, target.to_numpy(float), result.options, design, target)
+        again, counted = (
+            figures.evidence_of(model, rows.calibration, split.certification, population),
+            result.evidence,
+        )
+        findings.check(
+            "the claims count all held-out rows, as the table has them, with the model's answers",
+            (
+                np.array_equal(again.rows, counted.rows)
+                and same_arrays(again.population.arrays(), counted.population.arrays())
+                and population.subgroups == summary["subgroups"]
+                and np.allclose(again.answers.usual, counted.answers.usual, 0, 1e-4 * model.target_scale)
+            )
+            or "the table and the model give other evidence than was counted",
+        )
+    if rows.calibration and summary["coverage_promised"]:
+        groups = None if design.groups is None else design.groups[split.certification]
         found = figures.calibration_of(model, rows.calibration, groups)
-        stored = bundle["calibration.safetensors"]
+        stored = bundle[CALIBRATION]
         tolerances = {"misses": (1e-4, 1e-4), "deviations": (1e-4, 0), "groups": (0, 0)}
         alike = all(np.allclose(found[name], stored[name], *tolerances[name]) for name in stored)
         findings.check(
@@ -136,16 +169,18 @@ def _check_rows(
     )
 
 
-def _split(bundle: Bundle, dataset: Table) -> tuple[Split, Positions | None, Summary]:
-    """Cut the table again. Return the calibration rows' groups too, and what the summary should say of it."""
+def _split(bundle: Bundle, dataset: Table) -> tuple[Split, Design, Summary]:
+    """Cut the table again. Return its design too, and what the summary should say of it."""
     summary, data = bundle.summary, bundle["data.json"]
     if "cut" in data:
-        return RandomCut(**data["cut"]).split(), None, {}
+        return RandomCut(**data["cut"]).split(), Design.of(dataset.inputs, Sampling()), {}
     design = Design.of(dataset.inputs, replace(Sampling.in_summary(summary), period=None))
     cut = Cut(summary["seed"], 0, summary["test_fraction"], data.get("test_rows"))
-    parts = Parts.of(dataset.inputs, dataset.target, design, cut, summary["n_needed"])
+    parts = Parts.of(
+        dataset.inputs, dataset.target, design, cut, summary["n_needed"], bool(summary.get("claims"))
+    )
     parts = parts.at_most(summary["n_train"], summary["seed"])
-    return parts.split, parts.groups, parts.figures()
+    return parts.split, design, parts.figures()
 
 
 def _differences(

@@ -113,13 +113,13 @@ def _frame(X: Any) -> pd.DataFrame:
 
 
 def _source_of(model: Any, X: Any) -> Source:
-    """One of our own classifiers knows what it learnt from and what it claimed."""
+    """One of our own models knows what it learnt from and what it claimed."""
     bundle: Any = getattr(getattr(model, "result_", model), "bundle", None)
-    if getattr(bundle, "kind", None) not in ("classification", "fixed"):
+    if getattr(bundle, "kind", None) not in ("classification", "fixed", "regression"):
         return Fitted(model, X)
-    from boundlab.models.auditing.stored import Stored
+    from boundlab.models.auditing.bundled import source_of
 
-    return Stored(bundle, "in memory", X)
+    return source_of(bundle, "in memory", X)
 
 
 def _with_answers(

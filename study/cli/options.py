@@ -100,16 +100,19 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_claim_options(
-    parser: argparse.ArgumentParser, *, quantities: bool = False, limits: bool = True
+    parser: argparse.ArgumentParser, *, classes: bool = True, quantities: bool = False, limits: bool = True
 ) -> None:
     """Add the options that say what to claim. With `quantities`, claims may be about more than classes."""
     add = parser.add_argument_group("claims", "They all hold together, at the one confidence.").add_argument
     kinds = "error (the default), cost, or one of recall, precision, fpr, f1, auc and brier with :LABEL"
+    limit = "error<=0.1" if classes else "mae<=50"
     repeatable = {
         "--claim": (
             "claims",
             "CLAIM",
-            kinds + (". Also mae, within:X and mean:COLUMN" if quantities else ""),
+            kinds + (". Also mae, within:X, coverage and mean:COLUMN" if quantities else "")
+            if classes
+            else "mae or within:X",
         ),
         "--require": (
             "require",
@@ -119,17 +122,22 @@ def add_claim_options(
         "--check": (
             "checks",
             "LIMIT",
-            "such as 'error<=0.1': changes nothing, and exits 1 unless it is shown",
+            f"such as '{limit}': changes nothing, and exits 1 unless it is shown",
         ),
         "--by": ("by", "COLUMN", "claims for each of its values too, or for bins, as in 'age:18,40,65'"),
         "--gap": ("gap", "COLUMN", "bounds the greatest difference between its values"),
         "--cost": ("costs", "TRUE->SAID=X", "what a mistake costs; * stands for any label"),
     }
+    absent = [
+        *(() if limits else ("--require", "--check", "--gap")),
+        *(() if classes else ("--require", "--cost")),
+    ]
     for flag, (name, value, purpose) in repeatable.items():
-        if limits or flag not in ("--require", "--check", "--gap"):
+        if flag not in absent:
             add(flag, dest=name, metavar=value, action="append", default=[], help=f"{purpose}; repeatable")
-    if quantities:
+    if quantities or not classes:
         add("--cap", metavar="X", type=float, help="for mae: a larger error counts as this")
+    if quantities:
         add(
             "--range",
             metavar="LOW:HIGH",

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from boundlab.models.auditing.audit import audit_rows
 from boundlab.models.auditing.rows import AuditedRows, Losses
@@ -15,9 +15,6 @@ from study.bundles.base import decoding, describe_data
 from study.bundles.folder import check_destination
 from study.data.sources import Sources
 from study.fit.scored import Outputs, published, read_scored
-
-if TYPE_CHECKING:
-    from boundlab.models.auditing.stored import Stored
 
 
 @dataclass(frozen=True)
@@ -47,10 +44,12 @@ def audit_table(
     if outputs.out:
         check_destination(outputs.out)
     source = source or _source(chosen)
-    stored: Stored | None = source if "bundle" in source.to_json() else None  # type: ignore[assignment]
-    if stored:
-        sources = replace(sources, target=sources.target or stored.result.data["target"])
-    dataset = read_scored(sources, table, asked, source.needs, source.categories, chosen.losses)
+    if stored := source.stored:
+        sources, asked = (
+            replace(sources, target=sources.target or stored.result.data["target"]),
+            stored.asked(asked),
+        )
+    dataset = read_scored(sources, table, asked, source.needs, source.categories, chosen.losses, bool(stored))
     rows = AuditedRows.of(dataset.inputs, dataset.target, source, asked, chosen.losses)
     about = {
         "name": chosen.name,
@@ -61,13 +60,13 @@ def audit_table(
     return published(audit_rows(rows, describe_data(dataset), about, stored), "audit", dataset, outputs)
 
 
-def stored_in(folder: Path) -> "Stored":
+def stored_in(folder: Path) -> Source:
     """Return the model in a bundle, as a source of answers."""
-    from boundlab.models.auditing.stored import Stored
+    from boundlab.models.auditing.bundled import source_of
 
     try:
         with decoding():
-            return Stored(Bundle.read_unchanged(folder), str(folder))
+            return source_of(Bundle.read_unchanged(folder), str(folder))
     except (BundleError, NotABundleError) as error:
         raise InputError(f"cannot use {folder}: {error}") from None
 

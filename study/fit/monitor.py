@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from boundlab.models.auditing.rows import AuditedRows
 from boundlab.models.auditing.sources import Predictions, Scores, Source, source_in
@@ -15,9 +15,6 @@ from study.bundles.base import describe_data
 from study.data.sources import Sources
 from study.fit.audit import stored_in
 from study.fit.scored import logged, read_scored, result_in
-
-if TYPE_CHECKING:
-    from boundlab.models.auditing.stored import Stored
 
 
 @dataclass(frozen=True)
@@ -44,17 +41,16 @@ def monitor_table(sources: Sources, table: Any, chosen: MonitorOptions) -> Resul
         )
     if chosen.log.resolve().is_relative_to(chosen.bundle.resolve()):
         raise InputError(f"--log {chosen.log} would change the bundle. Choose a folder outside it.")
-    source = _column_source(promised, chosen)
-    stored: Stored | None = None if source else stored_in(chosen.bundle)
-    source = source or stored
-    assert source
+    source = _column_source(promised, chosen) or stored_in(chosen.bundle)
     asked = _watched_options(promised, source, chosen)
     sources = replace(sources, target=sources.target or promised.data["target"])
-    dataset = read_scored(sources, table, asked, source.needs, source.categories)
+    dataset = read_scored(
+        sources, table, asked, source.needs, source.categories, are_inputs=bool(source.stored)
+    )
     if dataset.description.fingerprint == promised.data["fingerprint"]:
         raise InputError("this is the table that the bundle was made from. Give later rows.")
     rows = AuditedRows.of(dataset.inputs, dataset.target, source, asked, labels=promised.data.get("labels"))
-    result = Week(promised, rows, describe_data(dataset), stored, dataset.warnings).add_to(
+    result = Week(promised, rows, describe_data(dataset), source.stored, dataset.warnings).add_to(
         chosen.log, chosen.confidence
     )
     about = replace(dataset.description, name=chosen.log.resolve().name)

@@ -6,7 +6,7 @@ from typing import Any
 
 from boundlab.models.bundle import Bundle
 from boundlab.models.gp.methods import MOST_EXACT_ROWS
-from boundlab.models.gp.settings import RegressOptions
+from boundlab.models.gp.settings import RegressOptions, claims_of
 from study.bundles.base import describe_data
 from study.bundles.folder import save
 from study.cluster import usable_cpus
@@ -49,6 +49,7 @@ def _announce(plan: Any) -> None:
 
 def _checked_rows(dataset: Dataset, options: RegressOptions, output: FitOptions) -> int:
     """Count the rows to learn from. A table that cannot be fitted is refused, before torch is imported."""
+    claims_of(options)
     GP().check_data(dataset)
     if 60 * output.minutes < _LEAST_SECONDS:
         raise InputError(f"--minutes {output.minutes:g} is too short to fit anything. Give at least 0.2.")

@@ -43,12 +43,14 @@ def read_scored(
     needs: Iterable[str],
     as_typed: Iterable[str | None],
     own: Collection[str] = (),
+    are_inputs: bool = False,
 ) -> Dataset:
     """Read the columns that the claims use and those in `needs`, and any others that can be read.
 
     Args:
         as_typed: Columns of names or labels, in which 007 is not 7. Predictions of a quantity are not.
         own: The names of a user's loss functions, which read the target and are no columns.
+        are_inputs: Whether `as_typed` are a model's inputs, and not its answers.
     """
     measures = asked.wanted(None)
     targets = {each.target for each in measures} - {None}
@@ -58,7 +60,7 @@ def read_scored(
     named = [
         *(name for name, bins in parts if not bins),
         asked.group,
-        *(() if own or "quantity" in targets else as_typed),
+        *(as_typed if are_inputs or not (own or "quantity" in targets) else ()),
     ]
     types = {
         name: "category" for name in named if name and name.casefold() != (sources.target or "").casefold()

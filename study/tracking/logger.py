@@ -138,7 +138,7 @@ class CommandLog:
             return
         summary, key = bundle.summary, f"{self._search}-certificate"
         numbers = {name: v for name, v in summary.items() if isinstance(v, int | float) and name != "seed"}
-        if "claims" in summary:
+        if summary.get("claims"):
             numbers["delta"], numbers["delta_mc"] = 1 - summary["confidence"], 0
         tags = {"key": key, "failure": "", "device": "cpu", "warnings": warning_tag(summary["warnings"])}
         tags |= result_tags({"kind": bundle.kind, "summary": summary, "data": bundle["data.json"]})

@@ -101,7 +101,7 @@ def test_nan_gets_a_clear_error(bad):
         ({"mean": -np.inf}, "mean"),
         ({"noise_guard": 1}, "noise_guard must be .* below 1"),
         ({"coverage": 95}, "coverage must be between 0 and 1"),
-        ({"coverage": 0.95}, "^coverage= needs 69 rows"),
+        ({"coverage": 0.95}, "needs 69 rows .* any coverage="),
         ({"group": "who"}, "unknown group= column"),
         ({"tol": np.nan}, "tol"),
         ({"cg_tolerance": "1"}, "cg_tolerance"),

@@ -39,7 +39,7 @@ def houses(rows=150):
     return table
 
 
-def run(folder, *flags, data="houses.csv"):
+def run(folder, *flags, data="houses.csv", status=0):
     """Run the command in this process, and return the summary that it wrote."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
@@ -47,7 +47,7 @@ def run(folder, *flags, data="houses.csv"):
             "argv",
             ["", str(folder / data), "--out", str(folder / "bundle"), f"--runs={folder}/runs", *flags],
         )
-        assert regress._main() == 0
+        assert regress._main() == status
     return json.loads((folder / "bundle" / "fit.json").read_text())
 
 
@@ -56,6 +56,15 @@ def made(tmp_path_factory):
     houses().to_csv((folder := tmp_path_factory.mktemp("regress")) / "houses.csv", index=False)
     run(folder, "--method", "neighbour", "--test-fraction", "0.4", "--seed", "3")
     return folder
+
+
+def test_an_unmet_check_keeps_the_bundle_and_exits_1(tmp_path, capsys):
+    houses().to_csv(tmp_path / "houses.csv", index=False)
+    checks = "--check=mae<=100", "--check=within:40000>=0.5"
+    summary = run(tmp_path, "--kernel=rbf", "--cap=50000", "--by=price:400000", *checks, status=1)
+    assert [check["met"] for check in summary["checks"]] == [False, True] and len(summary["claims"]) == 6
+    assert capsys.readouterr().out.startswith("The check mae<=100 cannot be shown")
+    assert not verify(tmp_path / "bundle", str(tmp_path / "houses.csv")).failed
 
 
 def test_the_commands_agree_with_scikit_learn_in_the_users_units(command, tmp_path):
