@@ -132,7 +132,7 @@ def _check_rows(
     if not findings.check(
         "the training rows are those that the reading and the seed take from the table",
         same or "the training rows are not those of the table's split",
-        *_differences(summary, about),
+        *disagreements(about, summary, "fit.json"),
     ):
         return
     if rows.calibration and summary.get("claims"):
