@@ -51,7 +51,7 @@ class Scope:
             with st.container(height=320 if len(found) > 2 else "content"):
                 for run, each in found.items():
                     panels.note(f"Run {run[:8]}")
-                    result.lead(each, brief=True)
+                    result.lead(each)
 
     def warn(self, *runs: pd.Series) -> None:
         """Draw these runs' warnings, unless the heading has them."""

@@ -24,7 +24,7 @@ def as_arguments(text: str, **names: str) -> str:
             return "independent=True" + (value or "")
         return f"{names.get(name, name)}={(value or '').lstrip()}"
 
-    return re.sub(r"(?<![\w'\"-])--([a-z][a-z-]*[a-z])( '[^']*')?", argument, text)
+    return re.sub(r"(?<![\w'\"-])--([a-z][a-z-]*[a-z])( '[^']*'| [\d.]*\d\b)?", argument, text)
 
 
 @contextmanager

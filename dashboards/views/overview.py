@@ -49,7 +49,7 @@ def _command(results: Results, found: dict[str, Result]) -> None:
         )
         url.link("run", "Open", study=results.name, run=latest)
     with account:
-        result.lead(found[latest], brief=True)
+        result.lead(found[latest])
 
 
 def _study(study: Experiment, results: Results, scale: str) -> None:

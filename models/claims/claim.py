@@ -104,7 +104,29 @@ class Claim:
     @property
     def name(self) -> str:
         """Its title, with its subgroup if it has one."""
-        return self.title if self.by is None else f"{self.title}, {self.scope}"
+        if self.by is None:
+            return self.title
+        return f"{self.title}, {self.scope}" if self.gap else f"{self.title} where {self.scope}"
+
+    @property
+    def unit(self) -> str:
+        """% for a share, points for a difference of shares, or nothing for the user's own units."""
+        if not self.measure.is_share:
+            return ""
+        return "points" if self.gap else "%"
+
+    @property
+    def heading(self) -> str:
+        """What it has in common with the claims that share its axis in a picture."""
+        title = f"{self.title}: gaps" if self.gap else self.title
+        if self.measure.target == "quantity" and not self.unit:
+            return f"{title}, in the units of {self.about.target!r}"
+        return f"{title}, in percentage points" if self.unit == "points" else title
+
+    @property
+    def label(self) -> str:
+        """What tells it from those claims."""
+        return self.scope
 
     @property
     def bound_text(self) -> str:
@@ -112,20 +134,25 @@ class Claim:
         lower = self.lower is not None and self.measure.show(self.lower, "lower")
         upper = self.upper is not None and self.measure.show(self.upper, "upper")
         if lower and upper:
-            return f"between {lower} and {upper}"
-        return f"at least {lower}" if lower else f"at most {upper}"
+            return self._in_unit(f"between {lower} and {upper}")
+        return self._in_unit(f"at least {lower}" if lower else f"at most {upper}")
+
+    @property
+    def estimate_text(self) -> str:
+        """What was measured, if that is known."""
+        return "" if self.estimate is None else self._in_unit(self.measure.show(self.estimate))
+
+    @property
+    def basis(self) -> str:
+        """How much it rests on. With groups, a count of rows would not give the estimate."""
+        if self.groups is not None:
+            return f"over {self.groups:,} groups, of {self.rows:,} rows"
+        return f"on {self.rows:,} rows" if self.events is None else f"{self.events:,} of {self.rows:,} rows"
 
     @property
     def evidence_text(self) -> str:
-        """What was measured, and on how much. With groups, a count of rows would not give the estimate."""
-        if self.estimate is None:
-            return "no rows"
-        measured = f"measured {self.measure.show(self.estimate)}"
-        if self.groups is not None:
-            return f"{measured} over {self.groups:,} groups, of {self.rows:,} rows"
-        if self.events is None:
-            return f"{measured} on {self.rows:,} rows"
-        return f"{measured}, {self.events:,} of {self.rows:,} rows"
+        """What was measured, and on how much."""
+        return "no rows" if self.estimate is None else f"measured {self.estimate_text}, {self.basis}"
 
     @property
     def clause(self) -> str:
@@ -134,16 +161,25 @@ class Claim:
         if self.method == OWN_RATIOS:
             return f"each group's own rate, for {self.name}, is {self.bound_text} on average over new groups"
         if self.gap:
-            points = self.bound_text.replace("%", " percentage points")
+            points = self.bound_text.replace(" points", " percentage points")
             return f"{self.title} differs by {points} between any two values of {self.by}{conditions}"
         text = self._filled(self.measure.wording) + conditions
         return text if self.by is None else f"where {self.scope}, {text}"
 
     @property
+    def statement(self) -> str:
+        """The clause as a sentence."""
+        return f"{self.clause[0].upper()}{self.clause[1:]}."
+
+    @property
     def sentence(self) -> str:
         """The claim as a line of its own."""
-        end = ": no rows were there to show more." if self.estimate is None else "."
-        return self.clause[0].upper() + self.clause[1:] + end
+        if self.estimate is None:
+            return f"{self.statement[:-1]}: no rows were there to show more."
+        return self.statement
+
+    def _in_unit(self, text: str) -> str:
+        return f"{text.replace('%', '')} points" if self.unit == "points" else text
 
     def _filled(self, template: str) -> str:
         argument, target = self.measure.argument, self.about.target

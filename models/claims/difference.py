@@ -64,6 +64,14 @@ class Difference(Claim):
         return f"{super().name}: {self.second} minus {self.first}"
 
     @property
+    def unit(self) -> str:
+        return "points" if self.measure.is_share else ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.second} minus {self.first}" + ("" if self.by is None else f", {self.scope}")
+
+    @property
     def order(self) -> tuple[str, str] | None:
         """The model that is shown to be ahead, and the other. A plain mean counts higher as ahead."""
         lower, upper = self.proved

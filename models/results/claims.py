@@ -11,6 +11,7 @@ from boundlab.models.claims.judging import Judge
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.claims.rule import Score
 from boundlab.models.claims.thresholds import EVERY_ROW, Choice
+from boundlab.models.results.charts import Verdict
 from boundlab.models.results.classifier import ClassifierResult
 
 
@@ -50,6 +51,10 @@ class ClaimsResult(ClassifierResult):
         return self.summary["predictor"] == "audit"
 
     @property
+    def model(self) -> str:
+        return super().model or "It was given no name"
+
+    @property
     def title(self) -> str:
         subject = f"An audit of {self.summary.get('name') or 'a model'}" if self.is_audit else "A classifier"
         return f"{subject} for {self.target}" if self.target else subject
@@ -64,6 +69,32 @@ class ClaimsResult(ClassifierResult):
         return [Claim.from_json(each, self.options.terms(None), about) for each in self.claims]
 
     @property
+    def proviso(self) -> str:
+        if (requirement := self.options.requirement(self.data.get("labels"))) is None:
+            return ""
+        if self.threshold is None:
+            return "The model keeps its usual answers."
+        score, label = self.judge.score, requirement.measure.argument
+        rule = self.summary.get("rule") or score.rule(self.threshold, label)
+        rule_text = score.rule_text(rule, label, self.answered)
+        if self.is_audit and not self.summary.get("served"):
+            return f"The claims hold only if you make the model answer {rule_text}."
+        return f"The model {'in the new bundle ' if self.is_audit else ''}answers {rule_text}."
+
+    @property
+    def verdicts(self) -> Sequence[Sequence[Verdict]]:
+        broken = {
+            each.name: [Verdict(f"Contradicts the bundle, which said {each.bound_text}", "bad", each.bound)]
+            for each in self._broken()
+        }
+        return [
+            [*broken[claim.name], *(each for each in own if each.state != "plain")]
+            if claim.name in broken
+            else own
+            for claim, own in zip(self.proved, super().verdicts, strict=True)
+        ]
+
+    @property
     def alarms(self) -> Sequence[str]:
         found = [self._comparison()] if self.summary.get("contradicted") else []
         return [*found, *super().alarms]
@@ -72,7 +103,6 @@ class ClaimsResult(ClassifierResult):
     def findings(self) -> Sequence[str]:
         found = [
             " ".join(self.verdict(noun, limit) for noun, limit in self.limits if limit["met"]),
-            self._rule(),
         ]
         if self.summary.get("bundle_claims") and not self.summary["contradicted"]:
             found.append(self._comparison())
@@ -111,32 +141,21 @@ class ClaimsResult(ClassifierResult):
         found = super().hints(folder, table)
         return found[1:] if self.bundle and self.bundle.kind == "audit" else found
 
-    def _rule(self) -> str:
-        if (requirement := self.options.requirement(self.data.get("labels"))) is None:
-            return ""
-        if self.threshold is None:
-            return "The model keeps its usual answers."
-        score, label = self.judge.score, requirement.measure.argument
-        rule = self.summary.get("rule") or score.rule(self.threshold, label)
-        rule_text = score.rule_text(rule, label, self.answered)
-        if self.is_audit and not self.summary.get("served"):
-            return f"The claims hold only if you make the model answer {rule_text}."
-        return f"The model {'in the new bundle ' if self.is_audit else ''}answers {rule_text}."
+    def _broken(self) -> list[Claim]:
+        """Return those of an audited bundle's own claims that the rows contradict."""
+        terms = ClaimOptions(**self.summary.get("bundle_asked", {})).terms(None)
+        earlier = self.summary.get("bundle_claims") or []
+        return [Claim.from_json(each, terms, About()) for each in earlier if each["contradicted"]]
 
     def _comparison(self) -> str:
-        earlier, terms = (
-            self.summary["bundle_claims"],
-            ClaimOptions(**self.summary.get("bundle_asked", {})).terms(None),
-        )
         chance = (
             f"This check has its own {confidence_text(self.confidence)} chance of raising no false alarm."
         )
         if not self.summary["contradicted"]:
-            claims = f"all {len(earlier)} of the bundle's claims that they bear on"
+            claims = f"all {len(self.bundle_claims)} of the bundle's claims that they bear on"
             return f"These rows are in line with {claims}. {chance}"
         broken = [
-            f"{claim.name} is {claim.measure.show(claim.estimate or 0)} here, and was to be "
-            f"{claim.bound_text}"
-            for claim in (Claim.from_json(each, terms, About()) for each in earlier if each["contradicted"])
+            f"{claim.name} is {claim.estimate_text} here, and was to be {claim.bound_text}"
+            for claim in self._broken()
         ]
         return f"These rows contradict the bundle's claims: {'; '.join(broken)}. {chance}"

@@ -29,6 +29,10 @@ class ClassifierResult(Result):
         return ", ".join(f"{n} {_MEMBERS[kind].format('s' if n > 1 else '')}" for kind, n in kinds.items())
 
     @property
+    def model(self) -> str:
+        return f"A vote of {self.vote}" if "members" in self.summary else super().model
+
+    @property
     def assumptions(self) -> Sequence[str]:
         if any(member["kind"] == "own" for member in self.summary.get("members", [])):
             return [*super().assumptions, "Any pretrained weights must never have seen this table."]

@@ -1,10 +1,12 @@
 """What a monitor has seen so far."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from boundlab.bounds.promise import confidence_text
 from boundlab.models.claims import About, Claim
+from boundlab.models.results.charts import Course, Step, Verdict
 from boundlab.models.results.result import Figure, Result
 
 _LATEST = 12  # files, in the text
@@ -13,6 +15,9 @@ _LATEST = 12  # files, in the text
 class MonitorResult(Result):
     """The bundle's `claims`, each with its `estimate` on all later `rows` and its `course` over the files."""
 
+    figures_title = "The latest files"
+    delta_meaning = "Each side of a claim has a delta: the chance of a false alarm that it is allowed."
+
     alarm: bool
     rows: int
     claims: list[dict[str, Any]]
@@ -20,7 +25,7 @@ class MonitorResult(Result):
 
     @property
     def title(self) -> str:
-        return f"Monitoring: {self.watched['title']}"
+        return f"Monitoring {self.watched['title'][0].lower()}{self.watched['title'][1:]}"
 
     @property
     def proved(self) -> Sequence[Claim]:
@@ -40,10 +45,43 @@ class MonitorResult(Result):
     @property
     def sentences(self) -> Sequence[str]:
         return [
-            f"{claim.clause[0].upper()}{claim.clause[1:]}. "
-            f"{'Contradicted' if stored['contradicted'] else 'So far'}: {claim.evidence_text}."
+            f"{claim.statement} {'Contradicted' if stored['contradicted'] else 'So far'}: "
+            f"{claim.evidence_text}."
             for claim, stored in zip(self.proved, self.claims, strict=True)
         ]
+
+    @property
+    def byline(self) -> str:
+        return f"Begun on {self.files[0]['date']}. Last added to on {self.date}, by Boundlab {self.version}."
+
+    @property
+    def facts(self) -> dict[str, str]:
+        return {"Latest file" if name == "Table" else name: text for name, text in super().facts.items()}
+
+    @property
+    def verdicts(self) -> Sequence[Sequence[Verdict]]:
+        return [
+            [Verdict("Contradicted", "bad") if each["contradicted"] else Verdict("No alarm")]
+            for each in self.claims
+        ]
+
+    @property
+    def charts(self) -> Sequence[Course]:
+        caption = (
+            "Each dot is what was measured in one file, and the files are numbered in order. The shaded band "
+            "is what the bundle claims. A dot may leave it by luck, so the columns below show how near the "
+            "evidence of all files so far has come to an alarm."
+        )
+        found = []
+        for claim, stored in zip(self.proved, self.claims, strict=True):
+            steps = []
+            for file, step in zip(self.files, stored["course"], strict=True):
+                seen = replace(claim, estimate=step["estimate"], rows=step["rows"])
+                steps.append(
+                    Step(f"{file['name']}: {seen.evidence_text}", seen.estimate, step["alarm_share"])
+                )
+            found.append(Course(f"{claim.name}: {claim.bound_text}", caption, claim, steps))
+        return found
 
     @property
     def alarms(self) -> Sequence[str]:
@@ -54,11 +92,11 @@ class MonitorResult(Result):
                     (p, step) for p, step in enumerate(stored["course"]) if step["alarm_share"] >= 1
                 )
                 found.append(
-                    f"Alarm: later rows contradict the bundle. {claim.name} was to be {claim.bound_text}, "
+                    f"{claim.name} was to be {claim.bound_text}, "
                     f"and was {claim.measure.show(step['estimate'])} in file {place + 1}, "
                     f"{self.files[place]['name']!r}."
                 )
-        return found
+        return ["Alarm: later rows contradict the bundle.", *found] if found else []
 
     @property
     def assumptions(self) -> Sequence[str]:

@@ -1,6 +1,6 @@
 """A Gaussian process's fit in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from boundlab.models.bundle import CALIBRATION
 from boundlab.models.claims import About, Claim, Measure
 from boundlab.models.claims.kinds import Coverage
 from boundlab.models.claims.measure import Side
+from boundlab.models.results.charts import Bar, Bars, Course
 from boundlab.models.results.result import Figure, Result
 
 _TEST_ROWS = {
@@ -117,6 +118,39 @@ class RegressionResult(Result):
         }
         known = [key for key in names if errors.get(key) is not None]
         return [Figure(names[key][0], _number(errors[key]), names[key][1]) for key in known]
+
+    @property
+    def model(self) -> str:
+        return f"A Gaussian process, fitted by the {self.method} method to {self.n_train:,} rows"
+
+    @property
+    def charts(self) -> Sequence[Bars | Course]:
+        found, errors = [*super().charts], self.summary.get("errors") or {}
+        sizes = {
+            "A typical interval": self.summary.get("typical_half_width"),
+            "Its root mean squared error": errors.get("model"),
+            "That of always answering the mean": errors.get("mean"),
+        }
+        if bars := [Bar(name, f"+/- {_number(size)}", -size, size) for name, size in sizes.items() if size]:
+            caption = "Each bar reaches to both sides of a prediction. These are estimates, and no bounds."
+            found.append(Bars.of(f"How near it comes, in the units of {self.target!r}", caption, bars))
+        bars = []
+        for each in self.brackets:
+            chance = f"But for a chance of {each.delta:g}" if each.delta else "Always"
+            bars.append(Bar(chance, each.bound_text, *each.proved, each.estimate))
+        caption = "How well it explains its own rows is proved to lie in the bar. A dot is the exact value."
+        return [*found, Bars.of("Log marginal likelihood, in nats", caption, bars)]
+
+    @property
+    def tried(self) -> Sequence[Mapping[str, str]]:
+        return [
+            {
+                "Kernel": each["kernel"],
+                "Score on a sample": "failed" if each["lower"] is None else lower_text(each["lower"], 2),
+                "Chosen": "" if place else "yes",
+            }
+            for place, each in enumerate(self.summary.get("kernels_tried") or [])
+        ]
 
     def hints(self, folder: str, table: str) -> list[str]:
         shared = "The bundle holds the training rows, so share it only where you would share those."

@@ -3,7 +3,8 @@
 import os
 import pkgutil
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -14,7 +15,10 @@ from boundlab.models.bundle import EVIDENCE, MANIFEST, Bundle, BundleError
 from boundlab.models.claims import Claim
 from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.errors import as_arguments
 from boundlab.models.guard import Sampling
+from boundlab.models.results.charts import Bars, Course, Verdict, claim_charts
+from boundlab.models.results.page import result_page
 
 _KINDS = {
     "classification": "stochastic:StochasticResult",
@@ -23,6 +27,14 @@ _KINDS = {
     "comparison": "comparison:ComparisonResult",
     "monitor": "monitor:MonitorResult",
     "regression": "regression:RegressionResult",
+}
+_SOURCES = {
+    "prediction": "Prediction column",
+    "score": "Score column",
+    "positive": "A high score means",
+    "value": "Value column",
+    "between": "Model column",
+    "pair": "Item column",
 }
 
 
@@ -40,8 +52,11 @@ class Result:
     The summary's keys are attributes. `data` says which table it is about.
     """
 
-    verifier: ClassVar[str]
+    verifier: ClassVar[str] = ""
     """The function that checks a bundle of this kind, by name, since it may need torch."""
+    is_of_one_model: ClassVar[bool] = True
+    figures_title: ClassVar[str] = "How it compares"
+    delta_meaning: ClassVar[str] = "A claim's delta is the chance of being wrong that it was allowed."
 
     dataset: str
     confidence: float
@@ -102,9 +117,7 @@ class Result:
         start = f"The {noun} {limit['text']}"
         if limit["met"]:
             return f"{start} is met."
-        claim = next(
-            c for c in self.proved if c.by is None and c.measure.text == limit.get("claim", c.measure.text)
-        )
+        claim = self.proved[self._place_of(limit)]
         if limit["more_rows"]:
             advice = f"The rows are too few: it would take about {limit['more_rows']:,} more like these."
         elif limit.get("against"):
@@ -139,6 +152,34 @@ class Result:
         return [claim.sentence for claim in self.proved]
 
     @property
+    def proviso(self) -> str:
+        """How the model must answer for the promise to be about it."""
+        return ""
+
+    @property
+    def verdicts(self) -> Sequence[Sequence[Verdict]]:
+        """What became of each of its claims."""
+        held = defaultdict(list)
+        for _, limit in self.limits:
+            verb, state = ("Met", "good") if limit["met"] else ("Not shown", "bad")
+            held[self._place_of(limit)].append(Verdict(f"{verb}: {limit['text']}", state, limit.get("level")))
+        return [
+            held[place] or [Verdict("Proved" if claim.rows else "No rows")]
+            for place, claim in enumerate(self.proved)
+        ]
+
+    @property
+    def charts(self) -> Sequence[Bars | Course]:
+        """Its pictures."""
+        caption = (
+            "The dot is what was measured. The bar is where the true value is proved to lie, allowing for "
+            "the luck of which rows were seen."
+        )
+        if any(verdict.level is not None for own in self.verdicts for verdict in own):
+            caption += " An upright line is a limit that it was held against."
+        return claim_charts(self.proved, self.verdicts, caption)
+
+    @property
     def alarms(self) -> Sequence[str]:
         """What has failed. It is said before all else, and makes the command exit 1."""
         return [self.verdict(noun, limit) for noun, limit in self.limits if not limit["met"]]
@@ -147,6 +188,13 @@ class Result:
     def findings(self) -> Sequence[str]:
         """What else must be read with the promise."""
         return []
+
+    @property
+    def conditions(self) -> Sequence[str]:
+        """What must stand beside the promise where the assumptions do not, as in a list of results."""
+        plain = self.sampling.reading == "independent"
+        reading = "" if plain else " ".join(self.sampling.sentences())
+        return list(filter(None, [self.proviso, *self.findings, reading]))
 
     @property
     def assumptions(self) -> Sequence[str]:
@@ -175,22 +223,42 @@ class Result:
         return ""
 
     @property
+    def model(self) -> str:
+        """What names or describes the model, if anything does."""
+        return self.summary.get("name") or ""
+
+    @property
+    def byline(self) -> str:
+        """From what it was made, and when."""
+        made = f"Made from {self.data['name']!r}"
+        return f"{made} on {self.date}, by Boundlab {self.version}." if "date" in self.summary else f"{made}."
+
+    @property
     def facts(self) -> dict[str, str]:
-        """Which model and table it is about, and when it was made."""
-        data, summary, labels = self.data, self.summary, self.data.get("labels") or []
+        """Which model, table and columns it is about."""
+        data, sampling, labels = self.data, self.sampling, self.data.get("labels") or []
         found = {
-            "Model": summary.get("name"),
-            "Table": f"{data['name']}, with {data['rows']:,} rows and {data['columns']:,} other columns",
-            "Target": data["target"],
+            "Model": self.model,
+            "Table": f"{data['name']}, with {data['rows']:,} rows",
+            "Target column": data["target"],
             "Labels": ", ".join(map(str, labels[:30])) + (", ..." if len(labels) > 30 else ""),
             **{
-                name.title(): value if isinstance(value, str) else ", ".join(value)
-                for name, value in summary.get("source", {}).items()
+                _SOURCES.get(name, name.title()): value if isinstance(value, str) else ", ".join(value)
+                for name, value in self.summary.get("source", {}).items()
             },
-            "Fingerprint": data["fingerprint"],
-            "Made": summary.get("date") and f"{summary['date']}, by Boundlab {summary['version']}",
+            "Subgroups by": ", ".join(dict.fromkeys(claim.by for claim in self.proved if claim.by)),
+            "Time column" if sampling.period else "Group column": sampling.column,
         }
         return {name: str(value) for name, value in found.items() if value}
+
+    @property
+    def tried(self) -> Sequence[Mapping[str, str]]:
+        """A row for each candidate that it was chosen from, unless those were logged as trials."""
+        return []
+
+    def uses(self, recipe: Mapping[str, Any]) -> bool:
+        """Say whether a trial of its search became part of the model."""
+        return recipe in self.summary.get("members", [])
 
     def hints(self, folder: str, table: str) -> list[str]:
         """Say what to do with its bundle. The arguments are quoted for a shell."""
@@ -200,7 +268,9 @@ class Result:
             f"Report:   boundlab report {folder} --html report.html",
         ]
 
-    def __str__(self) -> str:
+    def text(self, advice: Callable[[str], str] = str) -> str:
+        """Return what its command prints. `advice` rewords the sentences that may name a flag."""
+
         def filled(*paragraphs: str) -> list[str]:
             return [textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs]
 
@@ -208,7 +278,8 @@ class Result:
         parts = [
             *filled(*self.alarms),
             "\n  ".join([self.promise, *self.sentences]),
-            *filled(*self.findings, " ".join(self.assumptions), *(f"Warning: {w}" for w in self.warnings)),
+            *filled(self.proviso, *self.findings, advice(" ".join(self.assumptions))),
+            *filled(*(f"Warning: {advice(warning)}" for warning in self.warnings)),
             "\n".join(
                 f"{name:{width}}  {value:>7}  {remark}".rstrip() for name, value, remark in self.figures
             ),
@@ -216,7 +287,16 @@ class Result:
         ]
         return "\n\n".join(filter(None, parts))
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return self.text(as_arguments)
+
+    def _repr_html_(self) -> str:
+        return result_page(self, whole=False, advice=as_arguments)
+
+    def _place_of(self, limit: Mapping[str, Any]) -> int:
+        """Return the place of the claim that a requirement or a check is about."""
+        overall = ((place, claim.measure.text) for place, claim in enumerate(self.proved) if claim.by is None)
+        return next(place for place, text in overall if text == limit.get("claim", text))
 
 
 def stamp() -> dict[str, str]:

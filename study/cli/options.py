@@ -228,7 +228,10 @@ def print_result(result: Result, arguments: argparse.Namespace) -> int:
         print(json.dumps(result.summary))
     else:
         print(
-            result, "", *result.hints(shlex.quote(str(arguments.out)), shlex.quote(arguments.data)), sep="\n"
+            result.text(),
+            "",
+            *result.hints(shlex.quote(str(arguments.out)), shlex.quote(arguments.data)),
+            sep="\n",
         )
     return int(bool(result.alarms))
 

@@ -35,7 +35,7 @@ class MonitorOptions:
 def monitor_table(sources: Sources, table: Any, chosen: MonitorOptions) -> Result:
     """Add the rows that are new, and return what the log then shows."""
     promised = result_in(chosen.bundle)
-    if not promised.proved or "comparisons" in promised.summary:
+    if not promised.proved or not promised.is_of_one_model:
         raise InputError(
             f"{chosen.bundle} makes no claim about one model's new rows, so there is nothing to watch."
         )

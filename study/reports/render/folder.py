@@ -13,7 +13,7 @@ from study.reports.picture import Picture
 from study.reports.render.latex import to_latex
 from study.reports.render.picture import render
 from study.reports.render.text import markdown_text, to_csv, to_markdown
-from study.reports.result import conditions, told
+from study.reports.result import told
 from study.results import Results, family_of
 from study.storage.output_dir import writing_to
 
@@ -50,7 +50,7 @@ def write_report(results: Results, scale: str, folder: Path) -> str:
         page.append("**Incomplete.** " + markdown_text(" ".join(gaps)) + "\n")
     page += [f"**Warning.** {markdown_text(text)}\n" for text in results.warnings(results.finished(scale))]
     for run, result in told(results, results.finished(scale)).items():
-        said = [*result.alarms, result.promise, *result.sentences, *conditions(result)]
+        said = [*result.alarms, result.promise, *result.sentences, *result.conditions]
         page.append(f"**Run {run[:8]}.** {markdown_text(' '.join(said))}\n")
     for part in build_parts(results, scale):
         if isinstance(part, Table):
