@@ -119,9 +119,21 @@ class Claim:
     def heading(self) -> str:
         """What it has in common with the claims that share its axis in a picture."""
         title = f"{self.title}: gaps" if self.gap else self.title
-        if self.measure.target == "quantity" and not self.unit:
-            return f"{title}, in the units of {self.about.target!r}"
-        return f"{title}, in percentage points" if self.unit == "points" else title
+        if self.unit == "points":
+            title += ", in percentage points"
+        elif self.measure.target == "quantity" and not self.unit:
+            title += f", in the units of {self.about.target!r}"
+        return title + self.conditions
+
+    @property
+    def conditions(self) -> str:
+        """What must follow its title, wherever that stands for its sentence."""
+        abstains = self.about.answered is not None and "{rows}" in self.measure.wording
+        return (f", on {self.about.rows}" if abstains else "") + self._terms
+
+    @property
+    def _terms(self) -> str:
+        return self.about.sampling.weighed + self.measure.conditions()
 
     @property
     def label(self) -> str:
@@ -157,13 +169,12 @@ class Claim:
     @property
     def clause(self) -> str:
         """The claim with all of its conditions, to follow the confidence."""
-        conditions = self.about.sampling.weighed + self.measure.conditions()
         if self.method == OWN_RATIOS:
             return f"each group's own rate, for {self.name}, is {self.bound_text} on average over new groups"
         if self.gap:
             points = self.bound_text.replace(" points", " percentage points")
-            return f"{self.title} differs by {points} between any two values of {self.by}{conditions}"
-        text = self._filled(self.measure.wording) + conditions
+            return f"{self.title} differs by {points} between any two values of {self.by}{self.conditions}"
+        text = self._filled(self.measure.wording) + self._terms
         return text if self.by is None else f"where {self.scope}, {text}"
 
     @property

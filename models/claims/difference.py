@@ -103,5 +103,5 @@ class Difference(Claim):
             verdict = "is better than" if len(measure.sides) == 1 else "scores higher than"
             way, sizes = "higher" if "lower" in measure.sides else "lower", sorted([abs(lower), abs(upper)])
             text = f"{ahead!r} {verdict} {behind!r}: its {title} is {way} by {between(*sizes)}"
-        text += self.about.sampling.weighed + measure.conditions()
+        text += self.conditions
         return text if self.by is None else f"where {self.scope}, {text}"

@@ -237,7 +237,7 @@ class Mean(Measure):
     usage, title, reads, target, is_share = "mean:COLUMN", "Mean of {argument}", "column", None, False
     sides = ("lower", "upper")
     is_paired = True
-    wording = "the mean of {argument} over {rows} is {bound}"
+    wording = "the mean of {argument} over new rows is {bound}"
 
     def span(self) -> tuple[float, float]:
         if self.terms.range is None:
@@ -259,7 +259,7 @@ class Loss(Mean):
     """A mean of which only the upper bound is wanted. A user's own function becomes one."""
 
     usage, title, sides = "loss:COLUMN", "Loss {argument}", ("upper",)  # type: ignore[assignment]
-    wording = "its mean loss {argument} on {rows} is {bound}"
+    wording = "its mean loss {argument} on new rows is {bound}"
 
 
 def _number(text: str) -> float:

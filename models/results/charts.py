@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 from boundlab.models.claims import Claim
 
 _MOST_STEPS = 5
+_LETTERS = 45  # that fit along an axis
 
 
 class Verdict(NamedTuple):
@@ -42,9 +43,13 @@ class Scale:
         low, high = self.ends or (self.ticks[0], self.ticks[-1])
         return round(100 * min(1, max(0, (value - low) / (high - low))), 2)
 
-    def label(self, tick: float) -> str:
-        """Print a tick."""
-        return f"{100 * tick if self.unit else tick:,.10g}{'%' if self.unit == '%' else ''}"
+    @property
+    def labels(self) -> dict[float, str]:
+        """The words at as many ticks as have room on a phone."""
+        sign = "%" if self.unit == "%" else ""
+        texts = {tick: f"{100 * tick if self.unit else tick:,.10g}{sign}" for tick in self.ticks}
+        stride = math.ceil(len(texts) * (1 + max(map(len, texts.values()))) / _LETTERS)
+        return dict(list(texts.items())[::stride])
 
 
 class Bar(NamedTuple):
@@ -70,9 +75,11 @@ class Bars:
     scale: Scale
 
     @classmethod
-    def of(cls, title: str, caption: str, bars: Sequence[Bar], unit: str = "") -> Self:
+    def of(cls, title: str, caption: str, bars: Sequence[Bar], unit: str = "", margin: float = 0) -> Self:
         """Give them the scale that suits them."""
-        values = (value for bar in bars for value in (bar.low, bar.high, bar.dot, *bar.levels))
+        values = [
+            each for bar in bars for each in (bar.low - margin, bar.high + margin, bar.dot, *bar.levels)
+        ]
         return cls(title, caption, bars, Scale.around(values, unit))
 
 

@@ -14,6 +14,14 @@ from boundlab.models.claims.thresholds import EVERY_ROW, Choice
 from boundlab.models.results.charts import Verdict
 from boundlab.models.results.classifier import ClassifierResult
 
+_MODELS = {
+    "bundle": "the bundle {!r}",
+    "class": "{}",
+    "prediction": "the model behind {!r}",
+    "score": "the model behind {!r}",
+}
+"""What to call a model that has no name, by the source of its answers."""
+
 
 class ClaimsResult(ClassifierResult):
     """Claims that all hold together.
@@ -52,11 +60,14 @@ class ClaimsResult(ClassifierResult):
 
     @property
     def model(self) -> str:
-        return super().model or "It was given no name"
+        source = self.summary.get("source", {})
+        return super().model or next(
+            (text.format(source[k]) for k, text in _MODELS.items() if k in source), ""
+        )
 
     @property
     def title(self) -> str:
-        subject = f"An audit of {self.summary.get('name') or 'a model'}" if self.is_audit else "A classifier"
+        subject = f"An audit of {self.model or 'a model'}" if self.is_audit else "A classifier"
         return f"{subject} for {self.target}" if self.target else subject
 
     @property
@@ -101,9 +112,7 @@ class ClaimsResult(ClassifierResult):
 
     @property
     def findings(self) -> Sequence[str]:
-        found = [
-            " ".join(self.verdict(noun, limit) for noun, limit in self.limits if limit["met"]),
-        ]
+        found = [" ".join(self.verdict(noun, limit) for noun, limit in self.limits if limit["met"])]
         if self.summary.get("bundle_claims") and not self.summary["contradicted"]:
             found.append(self._comparison())
         if self.restated:

@@ -80,7 +80,7 @@ class MonitorResult(Result):
                 steps.append(
                     Step(f"{file['name']}: {seen.evidence_text}", seen.estimate, step["alarm_share"])
                 )
-            found.append(Course(f"{claim.name}: {claim.bound_text}", caption, claim, steps))
+            found.append(Course(f"{claim.name}: {claim.bound_text}{claim.conditions}", caption, claim, steps))
         return found
 
     @property

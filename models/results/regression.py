@@ -132,14 +132,14 @@ class RegressionResult(Result):
             "That of always answering the mean": errors.get("mean"),
         }
         if bars := [Bar(name, f"+/- {_number(size)}", -size, size) for name, size in sizes.items() if size]:
-            caption = "Each bar reaches to both sides of a prediction. These are estimates, and no bounds."
+            caption = "Each bar reaches to both sides of a prediction. These are estimates, not bounds."
             found.append(Bars.of(f"How near it comes, in the units of {self.target!r}", caption, bars))
         bars = []
         for each in self.brackets:
             chance = f"But for a chance of {each.delta:g}" if each.delta else "Always"
             bars.append(Bar(chance, each.bound_text, *each.proved, each.estimate))
-        caption = "How well it explains its own rows is proved to lie in the bar. A dot is the exact value."
-        return [*found, Bars.of("Log marginal likelihood, in nats", caption, bars)]
+        caption = "This says how well it explains its own rows. The bar is proved, and a dot is exact."
+        return [*found, Bars.of("Log marginal likelihood, in nats", caption, bars, margin=1)]
 
     @property
     def tried(self) -> Sequence[Mapping[str, str]]:
