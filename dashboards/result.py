@@ -14,8 +14,8 @@ _MOST_CLAIMS = 6  # in an overview
 
 def lead(result: Result) -> None:
     """Draw the promise in brief, and all that must be read with it."""
-    for alarm in result.alarms:
-        panels.notice(alarm, "error")
+    if result.alarms:
+        panels.notice(" ".join(result.alarms), "error")
     sentences = list(result.sentences)
     if len(sentences) > _MOST_CLAIMS:
         sentences[_MOST_CLAIMS:] = [f"And {len(sentences) - _MOST_CLAIMS} more."]
@@ -27,7 +27,8 @@ def lead(result: Result) -> None:
 
 def show(results: Results, run: Logged, result: Result) -> None:
     """Draw a result's page, down to what was tried."""
+    with st.container(horizontal_alignment="right"):
+        panels.download("Report, as HTML", "report.html", lambda: result_page(result))
     st.html(result_page(result, whole=False))
-    panels.download("Report, as HTML", "report.html", lambda: result_page(result))
     if len(cells := tried(results, run, result)):
         panels.small_table("What was tried", "tried", cells)

@@ -134,26 +134,28 @@ def choose_run(
     """
     if runs.empty:
         raise nothing_finished(runs)
-    found = list(told(results, runs))
-    runs, asked = results.metrics.ranked(runs), st.query_params.get(name)
-    # Results come before trials.
-    last = (runs["status"] == "superseded").astype(int) - runs["run_id"].isin(found)
+    found, asked = list(told(results, runs)), st.query_params.get(name)
+    runs = results.metrics.ranked(runs)
+    # A command's results come before its trials, the latest first: their claims need not be comparable.
+    latest = runs["run_id"].map({key: place - len(found) for place, key in enumerate(found)})
+    last = latest.fillna((runs["status"] == "superseded").astype(int))
     runs = runs.loc[last.sort_values(kind="stable").index].reset_index(drop=True)
     listed = runs[(runs.index < _LISTED) | (runs["run_id"] == asked)]
-    first = "certificate" if found else next(iter(results.metrics.headlines(runs)), "seconds")
+    first = "" if found else next(iter(results.metrics.headlines(runs)), "seconds")
     labels = {
         run["run_id"]: f"{rank + 1}. {run['run_id'][:8]} · "
         + (
             run["status"]
             if run["status"] in ("failed", "pruned")
-            else names.measure_text(first, run.get(first)) or run.get("kind", "")
+            else (first and names.measure_text(first, run.get(first))) or run.get("kind", "")
         )
         for rank, run in zip(listed.index, listed.to_dict("records"), strict=True)
     }
+    order = "latest" if found else "best"
     default = next((key for key in labels if key != skip), None)
-    chosen = url.choice(st.sidebar.selectbox, f"{label}, best first", name, labels, default)
+    chosen = url.choice(st.sidebar.selectbox, f"{label}, {order} first", name, labels, default)
     if asked not in (None, chosen):
-        panels.notice(f"There is no run “{asked}” here, so this is the best one.", "warning")
+        panels.notice(f"There is no run “{asked}” here, so this is the {order} one.", "warning")
     url.pin(name, chosen)
     return runs[runs["run_id"] == chosen]
 

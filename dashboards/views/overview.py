@@ -28,11 +28,15 @@ def show(visit: Visit) -> None:
     )
     totals = {"Runs finished": _ended(counts), "Failed": counts["failed"], "Not run": counts["not run"]}
     panels.figures({label: f"{count:,}" for label, count in ({"Studies": len(studies)} | totals).items()})
-    for study, results in studies:
-        found = told(results, results.runs)
+    listed = [(study, results, told(results, results.runs)) for study, results in studies]
+    for study, results, found in sorted(listed, key=lambda each: not _is_alarmed(each[2])):
         for scale in results.scales:
             with st.container(border=True):
                 _command(results, found) if found else _study(study, results, scale)
+
+
+def _is_alarmed(found: dict[str, Result]) -> bool:
+    return bool(found and next(iter(found.values())).alarms)
 
 
 def _ended(counts: Counter[str]) -> int:
@@ -43,10 +47,9 @@ def _command(results: Results, found: dict[str, Result]) -> None:
     """Show the latest result of a command, since a table of its trials would hide what it found."""
     latest, (about, account) = next(iter(found)), st.columns([2, 5], gap="large")
     with about:
-        count = f"The latest of {len(found)} results" if len(found) > 1 else results.name
-        st.html(
-            f'<div class="study"><h2>{escape(results.title)}</h2><p class="note">{escape(count)}</p></div>'
-        )
+        count = f" · the latest of {len(found)} results" if len(found) > 1 else ""
+        st.html(f'<div class="study"><h2>{escape(found[latest].title)}</h2></div>')
+        panels.note(results.name + count)
         url.link("run", "Open", study=results.name, run=latest)
     with account:
         result.lead(found[latest])

@@ -138,7 +138,7 @@ class Claim:
     @property
     def label(self) -> str:
         """What tells it from those claims."""
-        return self.scope
+        return "overall" if self.by is None else self.scope
 
     @property
     def bound_text(self) -> str:
@@ -164,7 +164,9 @@ class Claim:
     @property
     def evidence_text(self) -> str:
         """What was measured, and on how much."""
-        return "no rows" if self.estimate is None else f"measured {self.estimate_text}, {self.basis}"
+        if self.estimate is None:
+            return self.basis if self.rows else "no rows"
+        return f"measured {self.estimate_text}, {self.basis}"
 
     @property
     def clause(self) -> str:
@@ -185,9 +187,7 @@ class Claim:
     @property
     def sentence(self) -> str:
         """The claim as a line of its own."""
-        if self.estimate is None:
-            return f"{self.statement[:-1]}: no rows were there to show more."
-        return self.statement
+        return self.statement if self.rows else f"{self.statement[:-1]}: no rows were there to show more."
 
     def _in_unit(self, text: str) -> str:
         return f"{text.replace('%', '')} points" if self.unit == "points" else text

@@ -28,6 +28,7 @@ _KINDS = {
     "monitor": "monitor:MonitorResult",
     "regression": "regression:RegressionResult",
 }
+_MOST_NAMES = 30
 _SOURCES = {
     "prediction": "Prediction column",
     "score": "Score column",
@@ -236,12 +237,17 @@ class Result:
     @property
     def facts(self) -> dict[str, str]:
         """Which model, table and columns it is about."""
-        data, sampling, labels = self.data, self.sampling, self.data.get("labels") or []
+        data, sampling, inputs = self.data, self.sampling, []
+        if self.bundle and "preprocessing.json" in self.bundle.files:
+            from boundlab.models.tabular.preprocessing import Preprocessing
+
+            inputs = Preprocessing.from_json(self.bundle["preprocessing.json"]).columns
         found = {
             "Model": self.model,
             "Table": f"{data['name']}, with {data['rows']:,} rows",
             "Target column": data["target"],
-            "Labels": ", ".join(map(str, labels[:30])) + (", ..." if len(labels) > 30 else ""),
+            "Labels": _some(data.get("labels") or []),
+            "Input columns": _some(inputs),
             **{
                 _SOURCES.get(name, name.title()): value if isinstance(value, str) else ", ".join(value)
                 for name, value in self.summary.get("source", {}).items()
@@ -306,6 +312,11 @@ def stamp() -> dict[str, str]:
         "date": datetime.now(UTC).date().isoformat(),
         "version": metadata.version("boundlab"),
     }
+
+
+def _some(names: Sequence[Any]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(map(str, names[:_MOST_NAMES])) + more
 
 
 def _class_of(kind: str) -> type[Result]:

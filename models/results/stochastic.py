@@ -16,7 +16,7 @@ class StochasticResult(ClassifierResult):
 
     @property
     def title(self) -> str:
-        return f"A classifier for {self.summary.get('target', self.dataset)}"
+        return f"A classifier for {self.data['target']}"
 
     @property
     def proved(self) -> Sequence[Claim]:

@@ -146,5 +146,5 @@ def test_the_report_has_the_commands_claims_and_keeps_text_as_text(fixed, comman
     for line in fixed.printed.split("\n\n")[0].splitlines():
         assert line.strip() in shown
     assert Bundle.read(fixed.folder / "b")["data.json"]["fingerprint"] in shown and len(asked) == 1
-    assert page.locator("circle").count() == len(fixed.summary["claims"])
+    assert page.locator(".dot").count() == len(fixed.summary["claims"])
     assert "is no report" in command("study.report", "b", "--html=t.csv", cwd=fixed.folder, status=2).stderr

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from boundlab.models.bundle import Bundle
+from boundlab.models.results import Result
+from boundlab.models.results.page import result_page
 from study.bundles.predicting import predict
 from study.bundles.verify import verify
 
@@ -20,6 +22,7 @@ def test_a_released_bundle_verifies_and_predicts_as_it_did(archive, tmp_path):
     assert len(cases) >= 4
     for case in cases:
         assert not verify(case / "bundle", str(case / "table.csv")).failed
+        assert "The statistics" in result_page(Result.of(Bundle.read(case / "bundle")))
         if not (case / "expected.csv").exists():  # an audit
             continue
         bundle, expected = Bundle.read(case / "bundle"), pd.read_csv(case / "expected.csv")
