@@ -16,7 +16,7 @@ class StochasticResult(ClassifierResult):
 
     @property
     def title(self) -> str:
-        return f"A classifier for {self.data['target']}"
+        return f"A classifier for {self.data['target'] or self.data['name']}"
 
     @property
     def proved(self) -> Sequence[Claim]:
