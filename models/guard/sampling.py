@@ -98,7 +98,7 @@ class Sampling:
             return [
                 f"The rows do not look independent: {self.why}.",
                 taken,
-                "If you know that they are, --independent says so.",
+                "If you know that the rows are independent, say so with --independent.",
             ]
         if self.source == "guard":
             return [
