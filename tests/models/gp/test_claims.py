@@ -132,7 +132,9 @@ def test_a_monitor_watches_the_coverage_and_the_claims(made, tmp_path):
 
 
 def test_a_released_coverage_is_watched(tmp_path):
-    with tarfile.open(Path(__file__).parents[2] / "study/bundles/bundles-1-regression-readings.tar.gz") as file:
+    with tarfile.open(
+        Path(__file__).parents[2] / "study/bundles/bundles-1-regression-readings.tar.gz"
+    ) as file:
         file.extractall(tmp_path, filter="data")
     fits = {path.parent: json.loads(path.read_text()) for path in tmp_path.glob("*/bundle/fit.json")}
     promises = {path: each for path, each in fits.items() if each.get("coverage_promised")}
