@@ -132,16 +132,15 @@ def test_a_monitor_watches_the_coverage_and_the_claims(made, tmp_path):
 
 
 def test_a_released_coverage_is_watched(tmp_path):
-    with tarfile.open(
-        Path(__file__).parents[2] / "study/bundles/bundles-1-regression-readings.tar.gz"
-    ) as file:
-        file.extractall(tmp_path, filter="data")
-    fits = {path.parent: json.loads(path.read_text()) for path in tmp_path.glob("*/bundle/fit.json")}
+    for archive in (Path(__file__).parents[2] / "study" / "bundles").glob("*.tar.gz"):
+        with tarfile.open(archive) as file:
+            file.extractall(tmp_path / archive.name, filter="data")
+    fits = {path.parent: json.loads(path.read_text()) for path in tmp_path.glob("*/*/bundle/fit.json")}
     promises = {path: each for path, each in fits.items() if each.get("coverage_promised")}
-    assert promises
+    assert {"reading" in each for each in promises.values()} == {True, False}
     for folder, summary in promises.items():
         table, target = pd.read_csv(folder.parent / "table.csv"), summary["target"]
         numbers = table.select_dtypes(float).drop(columns=target, errors="ignore")
         later = table.assign(**numbers * 1.001, **{target: table[target] + 100 * table[target].std()})
-        found = monitor(folder, later, folder.parent / "log")
+        found = monitor(folder, later, folder.parent / "new log")
         assert found.alarm and found.claims[0]["estimate"] == 0
