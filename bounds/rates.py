@@ -19,29 +19,31 @@ _SMALL = 0.25  # below this, a factor's logarithm is summed as a series
 _CELLS_AT_ONCE = 2**20
 
 
-def rate_bound(a: ArrayLike, b: ArrayLike | None, delta: float) -> float:
+def rate_bound(a: ArrayLike, b: ArrayLike | None, delta: float, times: ArrayLike = 1) -> float:
     """Return an upper bound on E a / E b that holds with probability 1 - delta. `b=None` means ones.
 
     With independent standard exponentials E, it is the 1 - delta quantile of
     (E_0 + sum E_i a_i) / (E_0 + sum E_i b_i). On zeros and ones that is Clopper and Pearson's bound.
+    `times` says how many units have each pair of values.
 
     >>> round(rate_bound([0.0, 0.1, 0.25, 0.0, 0.5] * 20, None, 0.035), 3)
     0.217
     """
     from scipy.special import ndtri, ndtri_exp
 
-    a, b = _checked(a, b, delta)
+    a, b, counts = _tallied(a, b, delta, times)
     if is_binary(a, b) or (a == b).all():
-        return 1.0 if (a == b).all() else holdout_bound(int(a.sum()), len(a), delta)
+        return 1.0 if (a == b).all() else holdout_bound(int(counts @ a), int(counts.sum()), delta)
     from scipy.optimize import brentq
 
     def excess(level: float) -> float:  # as a normal quantile, which is nearly straight
-        return float(ndtri_exp(min(_log_tail(a, b, level), -1e-12)) - ndtri(delta * (1 - _MARGIN)))
+        return float(ndtri_exp(min(_log_tail(a, b, counts, level), -1e-12)) - ndtri(delta * (1 - _MARGIN)))
 
     # At `middle` the weighted sum has mean 0. It is log-concave, so its tail is at least 1 / e there.
-    middle = (1 + a.sum()) / (1 + b.sum())
+    middle = (1 + counts @ a) / (1 + counts @ b)
     low = middle if delta < 0.3 else 0.0
-    step = (1 + abs(ndtri(delta))) * math.hypot(1 - middle, np.linalg.norm(a - middle * b)) / (1 + b.sum())
+    spread = math.sqrt((1 - middle) ** 2 + counts @ np.square(a - middle * b))
+    step = (1 + abs(ndtri(delta))) * spread / (1 + counts @ b)
     high = min(middle + step, (1 + middle) / 2)
     while high < 1 - _MARGIN and excess(high) > 0:
         step *= 2
@@ -51,20 +53,22 @@ def rate_bound(a: ArrayLike, b: ArrayLike | None, delta: float) -> float:
     return min(1.0, brentq(excess, low, high, xtol=1e-300, rtol=_MARGIN / 10) * (1 + _MARGIN))
 
 
-def rate_is_at_most(a: ArrayLike, b: ArrayLike | None, level: float, delta: float, times: float = 1) -> bool:
+def rate_is_at_most(
+    a: ArrayLike, b: ArrayLike | None, level: float, delta: float, times: ArrayLike = 1
+) -> bool:
     """Say whether `rate_bound` is at most `level`, which is quicker than finding it.
 
-    With `times`, forecast that for so many times as many units like these.
+    `times` need not be whole here, so that it can forecast that for more units like these.
     """
     from scipy.special import betaincc
 
-    a, b = _checked(a, b, delta)
+    a, b, counts = _tallied(a, b, delta, times)
     if not 0 < level < 1 or (a == b).all():
         return level >= 1
     if is_binary(a, b):
-        tail = betaincc(times * a.sum() + 1, times * (len(a) - a.sum()), level / (1 + _MARGIN / 10))
+        tail = betaincc(counts @ a + 1, counts @ (1 - a), level / (1 + _MARGIN / 10))
         return bool(tail <= delta)
-    return _log_tail(a, b, level, times) <= math.log(delta * (1 - _MARGIN))
+    return _log_tail(a, b, counts, level) <= math.log(delta * (1 - _MARGIN))
 
 
 def is_binary(a: Floats, b: Floats) -> bool:
@@ -82,8 +86,10 @@ def least_rows(level: float, delta: float) -> int:
     return math.ceil(math.log(delta) / math.log1p(-level))
 
 
-def _checked(a: ArrayLike, b: ArrayLike | None, delta: float) -> tuple[Floats, Floats]:
-    """Return the units that have any weight."""
+def _tallied(
+    a: ArrayLike, b: ArrayLike | None, delta: float, times: ArrayLike
+) -> tuple[Floats, Floats, Floats]:
+    """Return the kinds of units that have any weight, and how many there are of each."""
     tops = np.asarray(a, np.float64)
     bottoms = np.ones_like(tops) if b is None else np.asarray(b, np.float64)
     if tops.ndim != 1 or tops.shape != bottoms.shape:
@@ -92,10 +98,20 @@ def _checked(a: ArrayLike, b: ArrayLike | None, delta: float) -> tuple[Floats, F
         raise ValueError("each unit must have 0 <= a <= b <= 1, and no NaN")
     if not 0 < delta < 1:
         raise ValueError(f"delta must be between 0 and 1, not {delta}")
-    return tops[bottoms > 0], bottoms[bottoms > 0]
+    counts = np.asarray(times, np.float64)
+    if counts.shape not in ((), tops.shape) or not (counts > 0).all():
+        raise ValueError("times must be one positive number, or one for each unit")
+    tops, bottoms = tops[kept := bottoms > 0], bottoms[kept]
+    if counts.ndim:
+        return tops, bottoms, counts[kept]
+    if (bottoms == 1).all():  # far quicker to sort than pairs
+        tops, repeats = np.unique(tops, return_counts=True)
+        return tops, bottoms[: len(tops)], counts * repeats
+    pairs, repeats = np.unique(tops + 1j * bottoms, return_counts=True)
+    return pairs.real, pairs.imag, counts * repeats
 
 
-def _log_tail(a: Floats, b: Floats, level: float, times: float = 1) -> float:
+def _log_tail(a: Floats, b: Floats, counts: Floats, level: float) -> float:
     """Bound ln P(S > 0) from above, for S = E_0 (1 - level) + sum E_i (a_i - level b_i).
 
     That chance is the integral of E exp(t S) / (2 pi i t) up any vertical line before the first pole. Equal
@@ -109,48 +125,47 @@ def _log_tail(a: Floats, b: Floats, level: float, times: float = 1) -> float:
         return 0.0
 
     def cumulant(t: float) -> float:
-        return -math.log1p(-t) - times * np.log1p(-t * u).sum()
+        return -math.log1p(-t) - counts @ np.log1p(-t * u)
 
     def slope(odds: float) -> float:
-        return math.asinh(math.exp(odds) + times * np.sum((tu := expit(odds) * u) / (1 - tu)) - 1)
+        return math.asinh(math.exp(odds) + weighted @ np.reciprocal(1 / expit(odds) - u) - 1)
 
-    widest = math.log(times * len(u) + 3)
+    weighted, widest = counts * u, math.log(counts.sum() + 3)
     saddle = float(expit(brentq(slope, -widest, widest, xtol=1e-5)))
     # Up the line, the integrand is its value at the saddle over the product of the factors 1 - i y v.
-    own, v = np.array([1 / (1 - saddle), -1 / saddle]), u / (1 - saddle * u)
-    height, width = cumulant(saddle) - math.log(saddle), (own @ own + times * (v @ v)) ** -0.5
+    v, repeats = np.append([1 / (1 - saddle), -1 / saddle], u / (1 - saddle * u)), np.append([1, 1], counts)
+    height, width = cumulant(saddle) - math.log(saddle), (repeats @ np.square(v)) ** -0.5
     negligible = min(0, height + math.log(width / 2.5)) + _LOG_TOLERANCE
     aside = min(6 * width, (1 - saddle) / 2)
     step = 2 * math.pi / max(-negligible / saddle, (cumulant(saddle + aside) - negligible) / aside)
     count = math.ceil(7 * width / step)
-    while (rest := _cut_off(own, v, times, count * step)) > width * math.exp(_LOG_TOLERANCE):
+    while (rest := _cut_off(v, repeats, count * step)) > width * math.exp(_LOG_TOLERANCE):
         if count > _CELLS_AT_ONCE / 64 and rest < width * 1e-4:  # slow to fade, and of no consequence
             break
         count *= 2
     y = step * np.arange(1, count + 1)
-    values = np.exp(-_log_factors(own, y) - times * _log_factors(v, y)).real
+    values = np.exp(-_log_factors(v, repeats, y)).real
     return height + math.log((step * (0.5 + values.sum()) + rest) / math.pi)
 
 
-def _cut_off(own: Floats, v: Floats, times: float, reach: float) -> float:
+def _cut_off(v: Floats, counts: Floats, reach: float) -> float:
     """Bound the integral past `reach`. The logarithm of the integrand's size is concave in that of y."""
-    first, others = np.square(reach * own), np.square(reach * v)
-    size = math.exp(-(np.log1p(first).sum() + times * np.log1p(others).sum()) / 2)
-    power = np.sum(first / (1 + first)) + times * np.sum(others / (1 + others))
+    squares = np.square(reach * v)
+    size, power = math.exp(-counts @ np.log1p(squares) / 2), counts @ (squares / (1 + squares))
     return size * reach / (power - 1) if power > 1 else math.inf
 
 
-def _log_factors(v: Floats, y: Floats) -> NDArray[Any]:
+def _log_factors(v: Floats, counts: Floats, y: Floats) -> NDArray[Any]:
     """Return the sum over v of ln(1 - i y v), for each y. Those rise."""
     scaled, total = v * y[-1], np.zeros(len(y), complex)
     is_small = (np.abs(scaled) < _SMALL) & (len(v) * len(y) > 10_000)
     if (small := scaled[is_small]).any():
-        power, sums = np.ones_like(small), [0.0]
-        for order in range(1, 2 + int(math.log(1e-15 / len(small), np.abs(small).max()))):
+        power, sums = counts[is_small], [0.0]
+        for order in range(1, 2 + int(math.log(1e-15 / counts.sum(), np.abs(small).max()))):
             power *= small
             sums.append(-power.sum() / order)
         total += np.polynomial.polynomial.polyval(1j * y / y[-1], sums)
-    large, counts = np.unique(v[~is_small], return_counts=True)
+    large, counts = v[~is_small], counts[~is_small]
     for start in range(0, len(large), size := max(1, _CELLS_AT_ONCE // len(y))):
         x = np.outer(y, large[start : start + size])
         total += (np.log1p(x * x) / 2 - 1j * np.arctan(x)) @ counts[start : start + size]

@@ -144,7 +144,7 @@ def _own_loss(
         raise InputError(
             f"the loss {measure.argument} needs the model's answers as they are, with no --require."
         )
-    values = np.asarray(function(target.to_numpy(), said.raw), float)
+    values = np.asarray(function(target.to_numpy(), said.raw.to_numpy()), float)
     if values.shape != target.shape:
         raise InputError(
             f"the loss {measure.argument} must return a number for each of the {len(target):,} rows."

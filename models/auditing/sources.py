@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from boundlab.models.claims.evidence import Answers
 from boundlab.models.claims.measure import NO_ANSWER, WRONG, Codes, Floats, find_label
@@ -27,7 +26,7 @@ class Said:
     """A model's `answers` for every row, and the same as it gave them (`raw`)."""
 
     answers: Answers
-    raw: NDArray[Any] | None = None
+    raw: pd.Series | None = None
     score: Score = field(default_factory=Score)
     warnings: Sequence[str] = ()
 
@@ -212,21 +211,20 @@ def source_in(stored: dict[str, str]) -> Source | None:
 
 def predicted(column: pd.Series, labels: Labels, options: ClaimOptions, abstains: bool = False) -> Said:
     """Read a model's answers. One that is missing or none of the labels counts as wrong, and is said."""
-    raw = column.to_numpy()
     if labels is None:
         if not any(measure.target for measure in options.wanted(labels)):
-            return Said(Answers(np.zeros(len(raw))), raw)
+            return Said(Answers(np.zeros(len(column))), column)
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-        if (gaps := int(np.isnan(numbers).sum())) > len(raw) / 2:
-            example = shown(raw[np.isnan(numbers).argmax()])
+        if (gaps := int(np.isnan(numbers).sum())) > len(column) / 2:
+            example = shown(column.to_numpy()[np.isnan(numbers).argmax()])
             raise InputError(f"the predictions must be numbers, as the target is, and one is {example}.")
         warnings = [f"{gaps:,} predictions are no numbers, and count as the worst of misses."] if gaps else []
-        return Said(Answers(numbers), numbers, warnings=warnings)
+        return Said(Answers(numbers), pd.Series(numbers), warnings=warnings)
     kinds, distinct = pd.factorize(column, use_na_sentinel=False)
     places, cells = label_codes(pd.Series(distinct), labels), as_cells(pd.Series(distinct))
     codes: Codes = np.where((cells == "") & abstains, NO_ANSWER, np.where(places < 0, WRONG, places))
     if not (strange := cells[codes == WRONG].tolist()):
-        return Said(Answers(codes[kinds]), raw)
+        return Said(Answers(codes[kinds]), column)
     if (codes < 0).all():
         raise InputError(
             f"the predictions, such as {listed(strange[:3])}, share no label with the target, which has "
@@ -236,7 +234,7 @@ def predicted(column: pd.Series, labels: Labels, options: ClaimOptions, abstains
         f"{(codes[kinds] == WRONG).sum():,} predictions are empty or none of the labels, such as "
         f"{listed(strange[:3])}, and count as wrong."
     )
-    return Said(Answers(codes[kinds]), raw, warnings=[warning])
+    return Said(Answers(codes[kinds]), column, warnings=[warning])
 
 
 def complete_numbers(column: pd.Series, name: str) -> Floats:

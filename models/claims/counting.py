@@ -82,7 +82,7 @@ class Count:
             "method": "Clopper-Pearson" if is_binary(self.a, self.b) else "Gaffke",
             "estimate": self.estimate,
             "rows": int(np.count_nonzero(b)),
-            "groups": None if groups is None else len(np.unique(groups[b > 0])),
+            "groups": None if groups is None else int(np.count_nonzero(np.bincount(groups[b > 0]))),
             "events": int(a.sum()) if counted else None,
         }
         return Claim(self.measure, **evidence | found)

@@ -119,9 +119,11 @@ class Population:
         return list(dict.fromkeys(find_column("", names, column_and_bins(t, names)[0], "") for t in wanted))
 
     def slices(self, name: str) -> Iterator[tuple[str, Codes]]:
-        """Yield each value of a column, with the places of its rows."""
-        for place, value in enumerate(self.subgroups[name]):
-            yield value, np.flatnonzero(self.members[name] == place)
+        """Return each value of a column, with the places of its rows."""
+        values, codes = self.subgroups[name], self.members[name]
+        order = np.argsort(codes.astype(np.min_scalar_type(len(values))), kind="stable")  # one pass, if small
+        ends = np.bincount(codes, minlength=len(values)).cumsum()
+        return zip(values, np.split(order, ends), strict=False)
 
     def take(self, places: Codes) -> Self:
         """Keep some of the rows."""
@@ -159,7 +161,9 @@ class Evidence:
     def units(self) -> Codes:
         """A number for each row's independent unit, from 0 and with none left out."""
         groups = self.population.groups
-        return np.arange(len(self.rows)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        return (
+            np.arange(len(self.rows)) if groups is None else (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
+        )
 
     def scored(self, threshold: float | None) -> Scored:
         """Return the rows as measures see them."""

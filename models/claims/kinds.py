@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from boundlab.bounds.coverage import interval
@@ -126,9 +125,11 @@ class AUC(Measure):
 
 def _ordered_pairs(cells: Codes, own: NDArray[np.bool_], score: Floats, count: int) -> tuple[Floats, Floats]:
     """Count the rightly ordered pairs in each cell, a tie as half, and all of its pairs."""
-    ranks = pd.Series(score).groupby(cells).rank().to_numpy()
-    ours, others = (np.bincount(cells[side], minlength=count).astype(float) for side in (own, ~own))
-    return np.bincount(cells[own], ranks[own], count) - ours * (ours + 1) / 2, ours * others
+    places = cells * len(score) + np.unique(score, return_inverse=True)[1]  # by cell, and then by score
+    ours, others = np.sort(places[own]), np.sort(places[~own])
+    beaten = (others.searchsorted(ours, "left") + others.searchsorted(ours, "right")) / 2
+    here, there = (np.bincount(cells[side], minlength=count).astype(float) for side in (own, ~own))
+    return np.bincount(ours // len(score), beaten, count) - here * (there.cumsum() - there), here * there
 
 
 class Cost(Measure):

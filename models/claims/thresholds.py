@@ -2,18 +2,19 @@
 
 import bisect
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from boundlab.bounds.budget import Budget
 from boundlab.bounds.holdout import holdout_bound
 from boundlab.bounds.kl import binary_kl
-from boundlab.bounds.rates import least_rows, rate_bound
+from boundlab.bounds.rates import least_rows, rate_bound, rate_is_at_most
 from boundlab.models.claims import kinds
-from boundlab.models.claims.counting import Count
 from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.measure import Codes, Floats
 from boundlab.models.claims.options import Requirement
@@ -44,6 +45,16 @@ class Choice:
     method: str = "fallback sequence"
 
 
+@dataclass(frozen=True, eq=False)
+class _Tally:
+    """The kinds of units at one threshold. `a` holds mistakes, of which that rate is `allowed`."""
+
+    a: Floats
+    b: Floats
+    counts: Codes
+    allowed: float
+
+
 def needs_pilot(requirement: Requirement | None, *, grouped: bool) -> bool:
     """Say whether the candidates must come from other rows."""
     return requirement is not None and (grouped or not isinstance(requirement.measure, kinds.Recall))
@@ -51,7 +62,7 @@ def needs_pilot(requirement: Requirement | None, *, grouped: bool) -> bool:
 
 def pilot_rows(units: Codes) -> NDArray[np.bool_]:
     """Mark a few whole units, blind to their values, whose scores give the candidates."""
-    shuffled = np.random.default_rng(stream_seed(0, "pilot")).permutation(np.unique(units))
+    shuffled = np.random.default_rng(stream_seed(0, "pilot")).permutation(np.flatnonzero(np.bincount(units)))
     count = max(2, min(20, len(shuffled) // 10), round(_PILOT_SHARE * len(shuffled)))
     return np.isin(units, shuffled[: min(_MOST_PILOT, count)])
 
@@ -81,7 +92,7 @@ def picking_rows(evidence: Evidence, requirement: Requirement, delta: float) -> 
     turns = np.random.default_rng(stream_seed(0, "picking")).permutation(units.max() + 1)[units]
     count = (units.max() + 2) // 2
     if isinstance(requirement.measure, kinds.Recall):
-        found = np.unique(turns[evidence.population.truth == requirement.measure.label])
+        found = np.flatnonzero(np.bincount(turns[evidence.population.truth == requirement.measure.label]))
         enough = np.append(found, units.max())[min(len(found), 2 * least_rows(requirement.mistakes, delta))]
         count = max(count, min(enough + 1, int(_MOST_PICKING * units.max())))
     return turns < count
@@ -115,8 +126,9 @@ def _in_sequence(
     """Test the candidates from the safest on. A pass hands its delta to the next, and a failure loses it."""
     (thresholds, shares), delta = _candidates(evidence.pilot), budget.delta
     deltas = np.zeros(len(thresholds))
+    tallies = list(zip(*(_tallies(evidence, each, thresholds) for each in requirements), strict=True))
     if isinstance(requirements[0].measure, kinds.Recall):
-        thresholds, deltas[0] = thresholds[::-1], budget.each(1).delta
+        thresholds, tallies, deltas[0] = thresholds[::-1], tallies[::-1], budget.each(1).delta
     else:  # The first candidates leave few rows, and may fail by chance, so there are several starts.
         first = min(1, 3 * least_rows(requirements[0].mistakes, delta) / (evidence.units.max() + 1))
         starts = first * 3.0 ** np.arange(1 + min(4, max(0, int(math.log(0.5 / first, 3)))))
@@ -124,32 +136,58 @@ def _in_sequence(
         np.add.at(
             deltas, np.minimum(shares.searchsorted(starts), len(shares) - 1), budget.each(len(starts)).delta
         )
-
-    def counts(threshold: float) -> list[tuple[Count, Requirement]]:
-        scored = evidence.scored(threshold)
-        return [(Count.of(each.measure, scored), each) for each in requirements]
-
     passed, carried = None, 0.0
-    for threshold, share in zip(thresholds.tolist(), deltas.tolist(), strict=True):
+    for threshold, share, found in zip(thresholds.tolist(), deltas.tolist(), tallies, strict=True):
         carried += share
-        if carried and all(count.shows(each, carried) for count, each in counts(threshold)):
+        if carried and all(rate_is_at_most(t.a, t.b, t.allowed, carried, t.counts) for t in found):
             passed = threshold
         else:
             carried = 0.0
     if passed is not None:
         return Choice(passed, [each.mistakes for each in requirements], len(thresholds))
     shortfalls, hopes, at = [], [], Budget(spare).each(len(thresholds)).delta
-    for found in map(counts, thresholds.tolist()):
-        shortfalls.append(max(rate_bound(c.mistakes(r.side), c.b, at) - r.mistakes for c, r in found))
-        hopes.append(min(_hope(count, each) for count, each in found))
+    for found in tallies:
+        shortfalls.append(max(rate_bound(t.a, t.b, at, t.counts) - t.allowed for t in found))
+        hopes.append(min(map(_hope, found)))
     more = max(1.2, math.log(5 / delta) / max(hopes)) if max(hopes) else None
     return Choice(float(thresholds[np.argmin(shortfalls)]), [], len(thresholds), more=more)
 
 
-def _hope(count: Count, requirement: Requirement) -> float:
+def _tallies(evidence: Evidence, requirement: Requirement, thresholds: Floats) -> Iterator[_Tally]:
+    """Count the units at each of some falling thresholds. A step counts only the rows that it passes.
+
+    Each share of a requirement is 0 or 1, so a unit's size and its two sums are the digits of one key.
+    """
+    assert evidence.answers.score is not None
+    units, order = evidence.units, np.argsort(-evidence.answers.score)
+    sizes, keys = np.unique(np.bincount(units), return_inverse=True)
+    base, ends = sizes[-1] + 1, (-evidence.answers.score[order]).searchsorted(-thresholds, "right")
+    shares = (requirement.measure.shares(evidence.scored(end)) for end in (math.inf, -math.inf))
+    below, above = (base * np.asarray(b) + np.asarray(a) for a, b in shares)
+    keys *= base**2
+    np.add.at(keys, units, below)
+    tally = _counted(keys)
+    for rows in np.split(order, ends)[:-1]:
+        moved = pd.unique(units[rows])
+        tally -= _counted(keys[moved])
+        np.add.at(keys, units[rows], above[rows] - below[rows])
+        tally += _counted(keys[moved])
+        size, b, a = np.unravel_index(list(tally), (len(sizes), base, base))
+        tops, bottoms, counts = a / sizes[size], b / sizes[size], np.array(list(tally.values()))
+        mistakes = tops if requirement.side == "upper" else bottoms - tops
+        yield _Tally(mistakes[b > 0], bottoms[b > 0], counts[b > 0], requirement.mistakes)
+
+
+def _counted(keys: Codes) -> Counter[int]:
+    distinct, counts = np.unique(keys, return_counts=True)
+    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+
+
+def _hope(tally: _Tally) -> float:
     """Return the evidence for a requirement, in nats."""
-    rate = count.mistakes(requirement.side).sum() / count.b.sum() if len(count.b) >= 10 else 1
-    return len(count.b) * binary_kl(rate, requirement.mistakes) if rate < requirement.mistakes else 0
+    units = int(tally.counts.sum())
+    rate = (tally.counts @ tally.a) / (tally.counts @ tally.b) if units >= 10 else 1
+    return units * binary_kl(rate, tally.allowed) if rate < tally.allowed else 0
 
 
 def _candidates(pilot: Floats) -> tuple[Floats, Floats]:

@@ -66,14 +66,14 @@ def coarsest(found: list[Grouping], table: pd.DataFrame, outcomes: pd.DataFrame)
 
 def _candidates(table: pd.DataFrame) -> Iterator[tuple[str, Codes]]:
     for name, column in table.items():
-        counts = np.bincount(pd.factorize(column, use_na_sentinel=False)[0])
+        counts = np.bincount(codes := pd.factorize(column, use_na_sentinel=False)[0])
         repeated = counts[counts > 1]
         if (
             len(repeated) >= LEAST_GROUPS
             and repeated.sum() >= len(column) / 10
             and counts.max() <= _LARGEST_SHARE * len(column)
         ):
-            yield name, codes_of(column)
+            yield name, codes_of(column) if is_ordered(column) else codes
 
 
 def _tested(table: pd.DataFrame, name: str, codes: Codes, outcomes: pd.DataFrame) -> Grouping | None:
@@ -109,8 +109,9 @@ def _is_whole(column: pd.Series) -> bool:
 def _sample(codes: Codes) -> Codes:
     """Take a few rows of each of the first values, in the order of the values."""
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(codes < _ROWS))
-    rows = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    return rows[np.arange(len(rows)) - codes[rows].searchsorted(codes[rows]) < _ROWS_OF_A_VALUE][:_ROWS]
+    rows = shuffled[np.argsort(codes[shuffled].astype(np.min_scalar_type(_ROWS)), kind="stable")]
+    sizes = np.bincount(codes)[:_ROWS]
+    return rows[np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes) < _ROWS_OF_A_VALUE][:_ROWS]
 
 
 def _likeness(groups: Codes, signal: Floats, beyond_neighbours: bool = False) -> float:

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from boundlab.models.tabular.columns import is_free_text, is_identifier, is_row_number
+from boundlab.models.tabular.frames import with_columns
 
 Codes = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -27,6 +28,8 @@ def row_codes(table: pd.DataFrame) -> Codes:
     """Give equal rows equal numbers."""
     if not table.shape[1]:
         return np.zeros(len(table), np.int64)
+    texts = [name for name, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype)]
+    table = with_columns(table, {name: pd.Series(codes_of(table[name]), table.index) for name in texts})
     return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
 
 

@@ -20,6 +20,7 @@ LOST_IN_CSV = frozenset(
 _LEAST_ROWS = 10  # with fewer, any column may happen to repeat no value
 _DISTINCT_SHARE = 0.9  # leaves room for rows that were entered twice
 _SURE_REPEATS = 9  # where this many are expected, none has a chance of one in 8,000
+_ASCII_SPACES = "".join(filter(str.isspace, map(chr, range(128))))
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?")
 _THINGS = (
     "account|case|client|customer|employee|invoice|item|loan|member|order|passenger|patient|product|record|"
@@ -118,6 +119,9 @@ def texts(column: pd.Series) -> pd.Series:
     if not isinstance(column.dtype, pd.StringDtype):
         # Plain text, since a categorical column would bring along the categories of other rows.
         column = column.astype(object).map(_text, na_action="ignore").astype("str")
+    if len(column) > 1000 and column.str.isascii().all():  # the same, with no call for each text
+        lower = column.str.strip(_ASCII_SPACES).str.lower().astype("string")
+        return lower.replace("", pd.NA)
     codes, distinct = pd.factorize(column)
     plain = [_plain(text) or None for text in distinct.tolist()]
     return pd.Series(pd.array(plain, "string").take(codes, allow_fill=True), column.index, name=column.name)

@@ -7,9 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from boundlab.models.tabular.columns import instants, is_date
+
+_UNESCAPED = bytes(code for code in range(32, 127) if chr(code) not in '"\\')
 
 
 def fingerprint(columns: list[pd.Series], types: dict[str, str]) -> str:
@@ -29,10 +33,20 @@ def fingerprint(columns: list[pd.Series], types: dict[str, str]) -> str:
         elif is_date(column):
             hashed.update(b"dates" + instants(column).to_numpy().astype("<i8").tobytes())
         else:
-            codes, distinct = pd.factorize(column.astype("string"))
-            quoted = np.array([*map(json.dumps, distinct.tolist()), "null"], object)
-            hashed.update(f"[{', '.join(quoted[codes].tolist())}]".encode())
+            hashed.update(_as_json(column.astype("string")))
     return hashed.hexdigest()
+
+
+def _as_json(texts: pd.Series) -> bytes:
+    """Return what `json.dumps` makes of a list of texts, many times faster."""
+    if len(texts) and not texts.hasnans:
+        whole = pa.LargeListArray.from_arrays([0, len(texts)], pa.table({"": texts})[0].combine_chunks())
+        joined = pc.binary_join(whole, pa.scalar('", "', whole.type.value_type))[0].as_buffer().to_pybytes()
+        if len(joined.translate(None, _UNESCAPED)) == 2 * (len(texts) - 1):  # only the quotes between them
+            return b'["' + joined + b'"]'
+    codes, distinct = pd.factorize(texts)
+    quoted = np.array([*map(json.dumps, distinct.tolist()), "null"], object)
+    return f"[{', '.join(quoted[codes].tolist())}]".encode()
 
 
 def json_labels(classes: NDArray[Any]) -> list[Any]:

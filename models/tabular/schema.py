@@ -32,6 +32,7 @@ from boundlab.models.tabular.reading import Reading, type_flag
 _FEW_VALUES = 10  # such as 0, 1, 2 and 3+, which are categories
 _MANY_VALUES = 20
 _SAMPLE = 200
+_CODE = "[^#]*[a-df-zA-DF-Z].*[0-9]"  # such as A17, which is neither a number nor a gap
 
 
 @dataclass
@@ -144,6 +145,8 @@ class Schema:
             return cells
         sample = [text for text in cells.iloc[:_SAMPLE].tolist() if not is_number(text, or_missing=True)]
         if sum(not any(map(str.isdigit, text[:4])) for text in sample) > _SAMPLE / 2:
+            return None
+        if sample and 2 * cells.str.match(_CODE).sum() >= len(cells):  # saves taking each one apart
             return None
         written = Written.of(cells)
         texts, odd = written.texts[written.present], written.strays | written.worded
