@@ -112,7 +112,9 @@ def _write(path: Path, content: dict[str, Any]) -> str:
     if path.suffix == ".json":
         stored = (json.dumps(content, indent=1, allow_nan=False) + "\n").encode()
     else:
-        stored = save({name: array.copy(order="C") for name, array in content.items()})
+        stored = save(
+            {name: array.astype(array.dtype, order="C", copy=False) for name, array in content.items()}
+        )
     with path.open("wb") as file:
         file.write(stored)
         file.flush()

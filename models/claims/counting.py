@@ -29,7 +29,7 @@ class Count:
     def of(cls, measure: Measure, scored: Scored) -> Self:
         """Count it."""
         a, b = measure.units(scored)
-        return cls(measure, scored, a[b > 0], b[b > 0])
+        return cls(measure, scored, a[kept := b > 0], b[kept])
 
     @property
     def estimate(self) -> float | None:

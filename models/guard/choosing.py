@@ -57,7 +57,8 @@ def _safe_reading(
     table: pd.DataFrame, outcomes: pd.DataFrame, pixels: bool, answers: Collection[str]
 ) -> Sampling:
     found, names = Sampling(source="guard"), [] if pixels else identifiers(table)
-    for ignored in (names, []) if names else ([],):
+    unique = [name for name in names if pd.Index(table[name]).is_unique]  # which show no copy and no group
+    for ignored in (names, []) if names and not unique else (names,):
         if copies := count_copies(table.drop(columns=ignored), outcomes, names, answers):
             why = f"{copies:,} of the {len(table):,} rows copy another, which chance does not explain"
             found = replace(found, reading="distinct", why=why, ignored=ignored)
@@ -67,7 +68,7 @@ def _safe_reading(
     # What is left once copies count once may still come in groups, or in time.
     inputs = table.drop(columns=list(answers))
     in_time = order.order_in_time(table, outcomes, names)
-    grouped = [] if pixels else groupings(inputs, outcomes)
+    grouped = [] if pixels else groupings(inputs, outcomes, unique)
     if grouped := [each for each in grouped if not in_time or _outweighs_time(each, table)]:
         chosen = coarsest(grouped, inputs, outcomes)
         why = f"{chosen.column!r} has {chosen.count:,} values, and rows that share one are alike"

@@ -4,7 +4,7 @@ A table of 100 patients is also a fair sample of a category with 100 values. So 
 whether a row's target is told better by the other rows of its value than by a quick model without them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,9 +38,10 @@ class Grouping:
         return int(self.codes.max()) + 1
 
 
-def groupings(table: pd.DataFrame, outcomes: pd.DataFrame) -> list[Grouping]:
+def groupings(table: pd.DataFrame, outcomes: pd.DataFrame, skipped: Collection[str] = ()) -> list[Grouping]:
     """Return the columns by which one of the `outcomes` clusters, the likeliest first."""
-    found = [each for name, codes in _candidates(table) if (each := _tested(table, name, codes, outcomes))]
+    candidates = _candidates(table.drop(columns=list(skipped), errors="ignore"))
+    found = [each for name, codes in candidates if (each := _tested(table, name, codes, outcomes))]
 
     def likelihood(each: Grouping) -> tuple[bool, ...]:
         column = table[each.column]

@@ -51,7 +51,7 @@ def is_number(text: str, *, or_missing: bool = False, dressed: bool = False) -> 
 
 def as_text(column: pd.Series) -> pd.Series:
     """Return a column of categories, with its missing cells marked."""
-    return column.mask(column.isin(["", "?"]))
+    return column.mask(gaps) if (gaps := column.isin(["", "?"])).any() else column
 
 
 def plain_numbers(column: pd.Series) -> NDArray[np.float64] | None:

@@ -87,7 +87,7 @@ class Schema:
         typed = with_columns(table, done | self._read_numbers(numeric, reading))
         if self.needs is not None:
             floats = typed.select_dtypes("floating")
-            wild = floats.columns[floats.isin([np.inf, -np.inf]).any()]
+            wild = floats.columns[np.isinf(floats).any()]
             typed = typed.drop(columns=[name for name in wild if not self._is_needed(name)])
         self._hint_at_dates(typed)
         return typed, reading

@@ -90,3 +90,12 @@ def test_all_attempts_together_spend_no_more_than_the_later_ones_state():
     parts, stated = zip(*(Budget.at(0.965).attempt(number) for number in range(1, 500)), strict=True)
     assert stated[:3] == (0.965, 0.93, 0.93)
     assert 0.069 < sum(Fraction(part.delta) for part in parts) < 0.07
+
+
+@pytest.mark.parametrize(("a", "b"), [([0, 1, 0], [1, 1, 0]), ([0.1, 0.5, 0], [0.5, 1, 0.25])])
+def test_units_may_be_given_once_with_their_number(a, b):
+    times = [30, 4, 7]
+    whole = rate_bound(np.repeat(a, times), np.repeat(b, times), 0.035)
+    assert rate_bound(a, b, 0.035, times) == pytest.approx(whole, rel=1e-9)
+    with pytest.raises(ValueError, match="times"):
+        rate_bound(a, b, 0.035, times[:2])

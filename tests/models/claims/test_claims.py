@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 
 from boundlab import audit
 from boundlab.models.claims import thresholds
+from boundlab.models.claims.counting import Count
 from boundlab.models.claims.evidence import Answers, Evidence, Population
 from boundlab.models.claims.judging import Judge
 from boundlab.models.claims.options import ClaimOptions
@@ -143,3 +144,17 @@ def test_a_second_requirement_is_not_lost():
     asked = ClaimOptions(require=["precision:bad>=0.95", "recall:bad>=0.8"])
     required = judged(np.random.default_rng(2), asked, 2000)["requirement"]
     assert not required["met"] and [part["met"] for part in required["parts"]] == [True, False]
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("text", ["precision:bad>=0.8", "recall:bad>=0.8", "fpr:bad<=0.1", "error<=0.1"])
+def test_stepping_through_thresholds_counts_what_counting_afresh_does(text, grouped):
+    source, requirement = np.random.default_rng(0), ClaimOptions(require=text).requirement(LABELS)
+    chance, groups = source.random(200).round(1), source.integers(5, 60, 200) if grouped else None
+    answers = Answers.of(np.column_stack([1 - chance, chance]), requirement)
+    evidence = Evidence(np.arange(200), Population(source.integers(2, size=200), groups=groups), answers)
+    cuts = np.array([2, 0.9, 0.85, 0.8, 0.5, thresholds.EVERY_ROW])
+    for cut, tally in zip(cuts, thresholds._tallies(evidence, requirement, cuts), strict=True):
+        count = Count.of(requirement.measure, evidence.scored(cut))
+        found = np.repeat(tally.a + 1j * tally.b, tally.counts)
+        assert np.array_equal(np.sort(found), np.sort(count.mistakes(requirement.side) + 1j * count.b))
