@@ -1,6 +1,5 @@
 """The suites that type `boundlab audit`: on a small table, and on a million rows. Times are CPU times."""
 
-import json
 import os
 import resource
 import subprocess
@@ -16,6 +15,7 @@ import pandas as pd
 from benchmarks.figures import DisagreementError, Figure, duration, line, verdict
 from benchmarks.setup import Setup
 from boundlab.bounds import rate_bound
+from boundlab.models.bundle import Bundle
 
 _PREDICTIONS, _SCORES = "--prediction said", "--score score --positive bad"
 _CASES = {
@@ -100,7 +100,7 @@ def _audit(path: Path, options: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         words = ["audit", str(path), "--target", target, *options.split(), "--out", "audit"]
         cost = _python(_AUDIT, *words, folder=folder)
-        if "run_id" not in json.loads(Path(folder, "audit", "summary.json").read_text()):
+        if "run_id" not in Bundle.read(Path(folder, "audit")).summary:
             raise DisagreementError("the audit was not logged")
     return cost
 

@@ -40,10 +40,11 @@ def rate_bound(a: ArrayLike, b: ArrayLike | None, delta: float, times: ArrayLike
         return float(ndtri_exp(min(_log_tail(a, b, counts, level), -1e-12)) - ndtri(delta * (1 - _MARGIN)))
 
     # At `middle` the weighted sum has mean 0. It is log-concave, so its tail is at least 1 / e there.
-    middle = (1 + counts @ a) / (1 + counts @ b)
+    weight = 1 + float(counts @ b)
+    middle = (1 + float(counts @ a)) / weight
     low = middle if delta < 0.3 else 0.0
     spread = math.sqrt((1 - middle) ** 2 + counts @ np.square(a - middle * b))
-    step = (1 + abs(ndtri(delta))) * spread / (1 + counts @ b)
+    step = (1 + abs(ndtri(delta))) * spread / weight
     high = min(middle + step, (1 + middle) / 2)
     while high < 1 - _MARGIN and excess(high) > 0:
         step *= 2
@@ -125,7 +126,7 @@ def _log_tail(a: Floats, b: Floats, counts: Floats, level: float) -> float:
         return 0.0
 
     def cumulant(t: float) -> float:
-        return -math.log1p(-t) - counts @ np.log1p(-t * u)
+        return -math.log1p(-t) - float(counts @ np.log1p(-t * u))
 
     def slope(odds: float) -> float:
         return math.asinh(math.exp(odds) + weighted @ np.reciprocal(1 / expit(odds) - u) - 1)

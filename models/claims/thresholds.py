@@ -186,7 +186,7 @@ def _counted(keys: Codes) -> Counter[int]:
 def _hope(tally: _Tally) -> float:
     """Return the evidence for a requirement, in nats."""
     units = int(tally.counts.sum())
-    rate = (tally.counts @ tally.a) / (tally.counts @ tally.b) if units >= 10 else 1
+    rate = float(tally.counts @ tally.a) / float(tally.counts @ tally.b) if units >= 10 else 1
     return units * binary_kl(rate, tally.allowed) if rate < tally.allowed else 0
 
 
