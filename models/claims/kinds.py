@@ -223,7 +223,7 @@ class Coverage(Measure):
 
     usage, title, sides, target = "coverage", "Share within the intervals", ("lower",), "quantity"
     reads = "interval"
-    wording = "{target} lies between lower and upper in {bound} of {rows}"
+    wording = "{target} lies within its predicted interval in {bound} of {rows}"
 
     def shares(self, rows: Scored) -> Shares:
         lower, upper = interval(rows.said, rows.values[self.key])

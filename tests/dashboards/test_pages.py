@@ -66,7 +66,24 @@ def printed(out, command, table):
 
 
 @pytest.fixture(scope="module")
-def _tab(serve, out):
+def _watched(out, tmp_path_factory):
+    """Log a comparison, and a monitor whose third file raises the alarm."""
+    folder = tmp_path_factory.mktemp("watched")
+
+    def week(seed, wrong):
+        draws = np.random.default_rng(seed).random((3, 300))
+        y = draws[0] < 0.5
+        return pd.DataFrame({"y": y, "new": y ^ (draws[1] < wrong), "old": y ^ (draws[2] < 0.4)})
+
+    week(0, 0.1).to_csv(file := folder / "pair.csv", index=False)
+    compare(file, target="y", prediction=["old", "new"], independent=True, runs=out)
+    audit(file, target="y", prediction="new", independent=True, out=folder / "b")
+    for seed, wrong in enumerate([0.1, 0.1, 0.5], 1):
+        monitor(folder / "b", week(seed, wrong), folder / "weeks", runs=out)
+
+
+@pytest.fixture(scope="module")
+def _tab(serve, out, _watched):
     with serve(out, "--mlflow-ui", "http://127.0.0.1:1/ui") as page:
         yield page
 
@@ -241,9 +258,9 @@ def test_a_results_page_says_what_its_command_said(verb, printed, page):
     page.goto(f"/run?study={verb}-t")
     expect(page.get_by_text("Repeat it")).to_be_visible()
     *paragraphs, _commands = printed[verb].split("\n\n")
-    said = "".join(page.get_by_test_id("stMain").inner_text().split())
     for line in "\n".join(paragraphs).splitlines():
-        assert "".join(line.split()) in said
+        words = map(re.escape, line.split())
+        expect(page.get_by_test_id("stMain")).to_contain_text(re.compile(r"\s*".join(words)))
     shown = page.get_by_test_id("stMain").inner_text()
     assert "paper scale" not in shown and ("no better than always" in shown) == (verb == "certify")
     assert b"How to check it" in downloaded(page, page.get_by_role("button", name="Report, as HTML"))
@@ -251,17 +268,7 @@ def test_a_results_page_says_what_its_command_said(verb, printed, page):
     expect(page.locator(".promise").filter(has_text=paragraphs[0].splitlines()[0])).to_be_visible()
 
 
-def test_a_comparison_and_a_monitors_latest_course_are_drawn_from_the_log(page, out, tmp_path):
-    def week(seed, wrong):
-        draws = np.random.default_rng(seed).random((3, 300))
-        y = draws[0] < 0.5
-        return pd.DataFrame({"y": y, "new": y ^ (draws[1] < wrong), "old": y ^ (draws[2] < 0.4)})
-
-    week(0, 0.1).to_csv(file := tmp_path / "pair.csv", index=False)
-    compare(file, target="y", prediction=["old", "new"], independent=True, runs=out)
-    audit(file, target="y", prediction="new", independent=True, out=tmp_path / "b")
-    for seed, wrong in enumerate([0.1, 0.1, 0.5], 1):
-        monitor(tmp_path / "b", week(seed, wrong), tmp_path / "weeks", runs=out)
+def test_a_comparison_and_a_monitors_latest_course_are_drawn_from_the_log(page):
     page.goto("/run?study=compare-pair")
     expect(page.locator(".verdict")).to_have_text("new is ahead")
     expect(page.locator(".stretch")).to_be_visible()
