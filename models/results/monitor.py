@@ -96,7 +96,7 @@ class MonitorResult(Result):
                     f"and was {claim.measure.show(step['estimate'])} in file {place + 1}, "
                     f"{self.files[place]['name']!r}."
                 )
-        return ["Alarm: later rows contradict the bundle.", *found] if found else []
+        return [f"Alarm: later rows contradict the bundle. {found[0]}", *found[1:]] if found else []
 
     @property
     def assumptions(self) -> Sequence[str]:

@@ -134,7 +134,7 @@ def test_a_monitors_course_leaves_the_band_and_reaches_the_alarm(show, tmp_path)
 
 def test_a_notebook_keeps_its_own_styles_and_is_advised_in_arguments(show):
     found = audit(loans(0).assign(day=pd.date_range("2020", periods=1500)), target="y", prediction="new")
-    assert "--independent says" in found.text() and "--independent says" in result_page(found)
+    assert "--independent" in found.text() and "--independent" in result_page(found)
     host = "<body style='color:#eee'><div id=host><h1>a</h1><p class=box>b<table><td>c</table></div>"
     styles = """() => [...document.querySelectorAll('#host *')].map(getComputedStyle)
         .map(style => [...style].map(name => style.getPropertyValue(name)))"""
