@@ -29,7 +29,7 @@ def fingerprint(columns: list[pd.Series], types: dict[str, str]) -> str:
             )
             values = plain + 0.0  # adding zero turns -0.0 into 0.0
             values[np.isnan(values)] = np.nan
-            hashed.update(values.tobytes())
+            hashed.update(values.data)
         elif is_date(column):
             hashed.update(b"dates" + instants(column).to_numpy().astype("<i8").tobytes())
         else:

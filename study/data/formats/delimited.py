@@ -65,9 +65,10 @@ def _blocks(file: File, delimiter: str, hint: int, body: Body) -> Iterator[pd.Da
         done = sum(1 for _ in islice(stream, max(hint, body.after)))
         size = max(_BLOCK, (5000 if body.numeric else 500) * body.width)
         while done < body.last and (text := stream.read(size) + stream.readline()):
-            block = None if remark else _quickly(text, done, delimiter, body)
+            bare = text.rstrip("\n")
+            block = None if remark else _quickly(bare, done, delimiter, body)
             if block is not None:
-                done += text.count("\n")
+                done += len(block) - 1 + len(text) - len(bare)  # its line ends
                 yield block.loc[: body.last]
                 continue
             if body.numeric:
@@ -100,7 +101,7 @@ def _blocks(file: File, delimiter: str, hint: int, body: Body) -> Iterator[pd.Da
 
 def _quickly(text: str, done: int, delimiter: str, body: Body) -> pd.DataFrame | None:
     """Do what `_rows` does, many times faster, if each line is one whole row."""
-    text, names = text.rstrip("\n"), list(map(str, range(body.width)))
+    names = list(map(str, range(body.width)))
     lines, quoted = range(done + 1, done + text.count("\n") + 2), '"' in text
     padded = quoted and (f'{delimiter} "' in text or '\n "' in text or text.startswith(" "))
     if delimiter == " " or _END_OF_FILE in text or text.count('"', text.rfind("\n") + 1) % 2 or padded:
