@@ -91,6 +91,11 @@ class _Regressor(Stored):
         self._model = Regressor(bundle)
         super().__init__(bundle, self._model.preprocessing, name, X)
 
+    @property
+    def inputs_recur(self) -> bool:
+        """Not if none of its own did, as in a series."""
+        return super().inputs_recur and pd.DataFrame(self.bundle["rows.safetensors"]["x"]).duplicated().any()
+
     def asked(self, options: ClaimOptions) -> ClaimOptions:
         """By default, claim again what the bundle claims."""
         if not options.names_claims:

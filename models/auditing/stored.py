@@ -56,6 +56,11 @@ class Stored(Source):
     def categories(self) -> list[str]:
         return [name for name in self.needs if self.preprocessing.kind(name) not in ("number", "date")]
 
+    @property
+    def inputs_recur(self) -> bool:
+        """Whether a new row may have, by chance, an input that it learnt from."""
+        return self.result.sampling.reading != "distinct"
+
     def asked(self, options: ClaimOptions) -> ClaimOptions:
         """Return what to claim of it, given what the user asks for."""
         return options
@@ -107,7 +112,7 @@ class Stored(Source):
         if fingerprint == self.result.data["fingerprint"]:
             raise InputError("this is the table that the model learnt from. Audit it on other rows.")
         (seen, repeats, chance, doubts), what = self.learnt(rows), "rows"
-        if seen.any() and self.result.sampling.reading != "distinct":  # others may repeat one by chance
+        if seen.any() and self.inputs_recur:
             seen = seen & unusual(self._typed, self.result.n_train)
         if design.groups is not None and design.sampling.strangers:
             seen |= np.isin(

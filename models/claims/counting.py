@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from boundlab.bounds.rates import complement, is_binary, rate_bound, rate_is_at_most
 from boundlab.models.claims.claim import Claim
 from boundlab.models.claims.evidence import Evidence
-from boundlab.models.claims.measure import Floats, Measure, Scored, Side
+from boundlab.models.claims.measure import Codes, Floats, Measure, Scored, Side
 from boundlab.models.claims.options import Requirement
+from boundlab.models.tabular.columns import label_codes
 
 _MOST_TIMES = 10_000
 
@@ -96,13 +98,14 @@ def counted_again(
 ) -> Iterator[tuple[Claim, Count]]:
     """Yield each claim whose subgroup the evidence has, with its count there."""
     scored, population = evidence.scored(threshold), evidence.population
-    slices = {
-        (name, value.casefold()): rows
-        for name in population.subgroups
-        for value, rows in population.slices(name)
-    }
+    slices: dict[tuple[str, str | None], Codes] = {}
+    for name, found in population.subgroups.items():  # Another file may spell a value otherwise: 1.0 or 01.
+        values = list(dict.fromkeys(claim.value for claim in claims if claim.by == name and not claim.gap))
+        places = label_codes(pd.Series(found), values)
+        members = places[population.members[name]]
+        slices |= {(name, values[p]): np.flatnonzero(members == p) for p in np.unique(places[places >= 0])}
     for claim in claims:
         if claim.by is None:
             yield claim, Count.of(measures[claim.measure.text], scored)
-        elif claim.value is not None and (rows := slices.get((claim.by, claim.value.casefold()))) is not None:
+        elif (rows := slices.get((claim.by, claim.value))) is not None:
             yield claim, Count.of(measures[claim.measure.text], scored.take(rows))

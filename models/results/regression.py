@@ -206,7 +206,7 @@ class RegressionResult(Result):
         ]
         if sampling.reading != "independent":
             said.append(_TEST_ROWS[sampling.reading].format(column=sampling.column))
-        if sampling.why:
+        if sampling.why and not self.proved:
             said.append(f"The rows do not look independent: {sampling.why}.")
         return said
 

@@ -122,6 +122,19 @@ def test_common_inputs_stay_in_an_audit_unless_their_targets_are_copies_too():
         audit(model, later.drop(columns="y"), later["y"])
 
 
+def test_a_series_that_has_grown_is_audited_on_its_new_rows():
+    table = sales(0, 100).assign(x=np.arange(100.0))
+    assert audit(fit(table[:70]), table.drop(columns="y"), table["y"], cap=2, independent=True).n_cert == 30
+
+
+def test_a_subgroup_is_found_however_a_later_file_spells_it(tmp_path):
+    fit(sales(0).assign(shop=[1, 2] * 100), cap=2, by="shop", independent=True).save(tmp_path / "b")
+    sales(1).assign(shop=["1.0", "1", "02", "3"] * 50).to_csv(file := tmp_path / "t.csv", index=False)
+    watched, audited = monitor(tmp_path / "b", file, tmp_path / "log"), audit(file, bundle=tmp_path / "b")
+    for claims in (watched.claims, audited.bundle_claims):
+        assert [claim["rows"] for claim in claims] == [200, 100, 50]
+
+
 def test_a_monitor_watches_the_coverage_and_the_claims(made, tmp_path):
     first = monitor(made / "bundle", pd.concat([sales(0, 400)[:50], sales(1)]), tmp_path / "log")
     assert (first.alarm, first.rows, len(first.claims)) == (False, 200, 7)
