@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from study.cli import options
-from study.cli.command import run_command
+from study.cli.command import reserve_out, run_command
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -27,6 +27,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _main() -> int:
     arguments = _parser().parse_args()
+    reserve_out(arguments.out)
     with redirect_stdout(sys.stderr):  # whatever a library prints
         from boundlab.models.claims.options import ClaimOptions
         from study.data.sources import Sources

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from study.cli import options
-from study.cli.command import Parser, run_command
+from study.cli.command import Parser, reserve_out, run_command
 from study.errors import InputError
 
 
@@ -20,6 +20,7 @@ def _main() -> int:
     options.add_data_dir(parser)
     options.add_file_options(parser)
     arguments = parser.parse_args()
+    reserve_out(arguments.out)
 
     from study.fit.export import best_run, export
 

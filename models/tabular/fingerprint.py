@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,22 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from boundlab.models.tabular.columns import instants, is_date
+from boundlab.models.tabular.columns import instants, is_date, numeric_blocks
 
 _UNESCAPED = bytes(code for code in range(32, 127) if chr(code) not in '"\\')
 
 
-def fingerprint(columns: list[pd.Series], types: dict[str, str]) -> str:
+def fingerprint(inputs: pd.DataFrame, target: pd.Series, types: dict[str, str]) -> str:
     """Hash names and values, but not how they are stored: a table is the same in any file format."""
     hashed = hashlib.sha256(json.dumps(types, sort_keys=True).encode() if types else b"")
-    for column in columns:
-        hashed.update(json.dumps([column.name, len(column)]).encode())
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu":
-            hashed.update(column.to_numpy().astype("<f8").data)
-        elif pd.api.types.is_numeric_dtype(column):
-            plain = (
-                column.to_numpy() if column.dtype == np.float64 else column.to_numpy("<f8", na_value=np.nan)
-            )
+    for name, column in chain(_columns(inputs), [(target.name, target)]):
+        hashed.update(json.dumps([name, len(column)]).encode())
+        if isinstance(column, np.ndarray) or pd.api.types.is_numeric_dtype(column):
+            plain = column if isinstance(column, np.ndarray) else column.to_numpy("<f8", na_value=np.nan)
             values = plain + 0.0  # adding zero turns -0.0 into 0.0
             values[np.isnan(values)] = np.nan
             hashed.update(values.data)
@@ -49,6 +46,13 @@ def _as_json(texts: pd.Series) -> bytes:
     return f"[{', '.join(quoted[codes].tolist())}]".encode()
 
 
+def _columns(table: pd.DataFrame) -> Iterator[tuple[Any, Any]]:
+    """Yield numbers as plain arrays, since a Series of each column is slow in a wide table."""
+    numbers = (values for _, block in numeric_blocks(table) for values in block.T)
+    for place, (name, kind) in enumerate(table.dtypes.items()):
+        yield name, next(numbers) if kind.kind in "biuf" else table.iloc[:, place]
+
+
 def json_labels(classes: NDArray[Any]) -> list[Any]:
     """Return labels as a bundle lists them."""
     return [label if isinstance(label, int | float) else str(label) for label in classes.tolist()]
@@ -58,7 +62,7 @@ def describe_table(inputs: pd.DataFrame, target: pd.Series, labels: Sequence[Any
     """Say which table in memory a bundle is about, so that a file of it can be checked."""
     return {
         "name": "table",
-        "fingerprint": fingerprint([*(column for _, column in inputs.items()), target], {}),
+        "fingerprint": fingerprint(inputs, target, {}),
         "rows": len(inputs),
         "columns": inputs.shape[1],
         "image_shape": None,

@@ -127,7 +127,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("y has only one class, so there is nothing to certify.")
         schema, shape = Schema("X, row"), self._image_shape(table)
         (table, reading), labels = schema.apply(table), pd.Series(y, name=target)
-        mark = fingerprint([*(column for _, column in table.items()), labels], {})
+        mark = fingerprint(table, labels, {})
         data = Description("table", mark, len(table), table.shape[1], len(classes), shape)
         named = self.get_params(deep=False).items()
         asked = ClaimOptions(**{name: value for name, value in named if name in ClaimOptions.__annotations__})

@@ -1,17 +1,21 @@
 """What every command shares: its parser, its remarks on standard error, and its exit statuses."""
 
 import argparse
+import errno
 import gc
 import logging
 import os
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, NoReturn
 
 from study.cluster.batch_systems import interrupt_on_sigterm, was_terminated
 from study.errors import InputError
 
 _YOUNG_OBJECTS = 100_000  # At Python's 700, collecting among torch's and MLflow's imports takes a second.
+_RESERVED = ExitStack()
 
 
 class Parser(argparse.ArgumentParser):
@@ -47,6 +51,19 @@ def show_notes() -> None:
     log.propagate = False
 
 
+def reserve_out(bundle: Path | None) -> None:
+    """Keep other commands from making this bundle until ours ends, or stop if one is at it."""
+    from study.storage.output_dir import reserve
+
+    if bundle:
+        _RESERVED.enter_context(reserve(bundle))
+
+
+def _drop_output() -> None:
+    """Or Python would try again to write what is left, as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def run_command(main: Callable[[], int], *, resumes: bool = False) -> NoReturn:
     """Exit with the status that `main` returns, 2 for bad input, 130 for Ctrl-C or 143 for SIGTERM."""
     gc.set_threshold(_YOUNG_OBJECTS)
@@ -64,7 +81,19 @@ def run_command(main: Callable[[], int], *, resumes: bool = False) -> NoReturn:
         print(f"Interrupted.{kept}", file=sys.stderr)
         status = 143 if was_terminated() else 130
     except BrokenPipeError:  # as in `... --csv | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         status = 141
+    except MemoryError:
+        print("error: out of memory. Take fewer rows or columns, or a larger machine.", file=sys.stderr)
+        status = 2
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        _drop_output()
+        what = error.filename or "the output"
+        print(f"error: cannot write all of {what}: {error.strerror}. Free some space.", file=sys.stderr)
+        status = 2
+    finally:
+        _RESERVED.close()
     gc.freeze()  # or the exit spends as long again on them
     sys.exit(status)

@@ -2,6 +2,7 @@
 
 import textwrap
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -38,7 +39,7 @@ def describe(sources: Sources, source: str) -> dict[str, Any]:
         "label_counts": counts,
         "columns": dataset.kinds
         | dict.fromkeys(sorted({*dataset.reading.layout} - {*dataset.kinds}), "left out"),
-        "examples": {name: _examples(column) for name, column in head.items()},
+        "examples": _examples(head),
         "notes": [*dataset.warnings, *dataset.notes],
     }
 
@@ -55,20 +56,24 @@ def description_text(found: dict[str, Any]) -> str:
     )
     lines += ["", "The other columns:"]
     examples = {
-        name: textwrap.shorten(", ".join(map(shown, cells)), 70) for name, cells in found["examples"].items()
+        name: textwrap.shorten(", ".join(map(shown, cells)), 70)
+        for name, cells in islice(found["examples"].items(), _MOST_LINES)
     }
     lines += _rows([[shown(name), kind, examples.get(name, "")] for name, kind in found["columns"].items()])
     return "\n".join([*lines, *(f"\nNote: {note}" for note in found["notes"])])
 
 
-def _examples(column: pd.Series) -> list[Any]:
-    values = column.dropna().unique()[:3].tolist()
-    return [
-        (int(v) if float(v).is_integer() else float(v))
-        if column.dtype.kind in "iuf"
-        else str(v).removesuffix(" 00:00:00")
-        for v in values
-    ]
+def _examples(head: pd.DataFrame) -> dict[str, list[Any]]:
+    """Return each column's first three values. A wide table has no time for a Series of each."""
+    found, present = {}, head.notna().to_numpy().T
+    for name, kind, cells, there in zip(head, head.dtypes, head.to_numpy(object).T, present, strict=True):
+        found[name] = [
+            (int(v) if float(v).is_integer() else float(v))
+            if kind.kind in "iuf"
+            else str(v).removesuffix(" 00:00:00")
+            for v in islice(dict.fromkeys(cells[there]), 3)
+        ]
+    return found
 
 
 def _rows(cells: list[list[str]]) -> list[str]:

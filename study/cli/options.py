@@ -14,7 +14,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from study.cli.command import Parser
+from study.cli.command import Parser, reserve_out
 from study.errors import InputError
 
 if TYPE_CHECKING:
@@ -214,6 +214,7 @@ def load_table(
     from study.data.sources import Sources
 
     check_destination(arguments.out)
+    reserve_out(arguments.out)
     given = {"image_shape": shape, "classes": classes, "options": file_options(arguments)}
     dataset = Sources(arguments.data_dir, arguments.target, **given).load(arguments.data)  # type: ignore[arg-type]
     print(dataset.introduction(), file=sys.stderr)

@@ -121,7 +121,7 @@ class Dataset:
         axes = [reading.with_unit(column) for column in [*inputs.columns[:2], *targets]]
         description = Description(
             name,
-            fingerprint([*(column for _, column in inputs.items()), labels.values], overruled),
+            fingerprint(inputs, labels.values, overruled),
             rows=len(inputs),
             columns=inputs.shape[1],
             classes=labels.values.nunique(),

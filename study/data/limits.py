@@ -12,12 +12,15 @@ LONGEST_LINE = 2**26
 
 
 def check_size(source: object, rows: int = 0, columns: int = 0, unpacked: int = 0) -> None:
-    """Refuse a table that is known to have at least these rows, columns and bytes, if that is too many."""
+    """Refuse a table that is known to have at least these rows, columns and bytes, if that is too many.
+
+    `columns` leaves out the target, whose cells count all the same.
+    """
     fewer = "Take a random sample of the rows"
     for count, most, what, advice in (
         (columns, MOST_COLUMNS, "columns", "Keep fewer columns, or smaller images"),
         (rows, MOST_ROWS, "rows", fewer),
-        (rows * columns, MOST_CELLS, "cells", f"{fewer}, or keep fewer columns"),
+        (rows * (columns + 1), MOST_CELLS, "cells", f"{fewer}, or keep fewer columns"),
         (unpacked, MOST_BYTES, "bytes when it is unpacked", fewer),
     ):
         if count > most:

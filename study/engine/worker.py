@@ -2,6 +2,7 @@
 
 import bdb
 import pkgutil
+import re
 import resource
 import sys
 import time
@@ -81,6 +82,9 @@ def _compute(
     outputs = compute(dataset, list(jobs.values()), device)
     seconds = (time.perf_counter() - started) / len(jobs)
     for (key, job), output in zip(jobs.items(), outputs, strict=True):
+        for name in (*output.metrics, *output.curves):
+            if not re.fullmatch(r"[\w. :-]+(/[\w. :-]+)*", name) or name.startswith("..") or len(name) > 200:
+                raise ValueError(f"MLflow cannot log the name {name!r}. Use letters, digits and '_'")
         output.seconds = seconds + (job.resume.seconds if job.resume else 0)
         output.notes = {**output.notes, DEVICE_NOTE: device_label(device)}
         known[key] = output

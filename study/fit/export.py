@@ -1,19 +1,22 @@
 """From a study's finished run to a bundle."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from study.bundles.folder import check_destination, save
+from study.code.reference import Code
 from study.config.study_file import StudyFile, built_in_studies, read_study_file
 from study.data.options import FileOptions
 from study.data.sources import Sources, name_of
+from study.engine.recovery import stages_of
 from study.errors import InputError
 from study.families import Family
 from study.families.base import StudyRun
 from study.families.independence import VOUCHED, guarded, is_stated
 from study.families.registry import find_family, registered
+from study.families.settings import Settings
 from study.results import load_results
 from study.storage.output_dir import check_format
-from study.storage.stage_cache import StageCache
 from study.tracking.client import Tracker, has_store
 from study.tracking.provenance import Provenance
 from study.tracking.records import Logged
@@ -32,12 +35,12 @@ def export(
 ) -> None:
     """Write the run's bundle to `out`. The arguments from `data` on replace what the run recorded."""
     check_destination(out)
-    family, run, logged = _find(run_id, runs)
+    family, study, logged = _find(run_id, runs)
     origin = Provenance.parse(logged.tags.get("command", "")) or Provenance("")
     name, fingerprint = logged.tags["dataset"], logged.tags["fingerprint"]
     source = data if data and data != name else origin.data or name
     at_hand = origin.study in built_in_studies() or Path(origin.study).is_file()
-    file = read_study_file(origin.study)[0] if at_hand else StudyFile(name=run.study)
+    file = read_study_file(origin.study)[0] if at_hand else StudyFile(name=study)
     sources = Sources(
         data_dir or (Path(origin.data_dir) if origin.data_dir else None),
         target or origin.target,
@@ -53,7 +56,9 @@ def export(
     vouched = independent or VOUCHED in logged.tags.get("warnings", "")
     stated = vouched or is_stated(file.independent, origin.data or name, dataset)
     dataset, sampling = guarded(dataset, classes=family.classifies, stated=stated)
-    bundle = family.export(run, dataset)
+    settings = _settings(family, logged, Path(origin.study).parent)
+    stages = stages_of(family, logged, settings, dataset, runs)
+    bundle = family.export(StudyRun(logged.id, study, settings, logged.metrics, stages), dataset)
     bundle.summary.update(sampling.to_json())
     save(bundle, out)
 
@@ -73,7 +78,7 @@ def best_run(study: str, runs: Path, data: str | None = None) -> str:
     return results.metrics.ranked(results.metrics.with_ratios(finished))["run_id"].iloc[0]
 
 
-def _find(run_id: str, runs: Path) -> tuple[Family, StudyRun, Logged]:
+def _find(run_id: str, runs: Path) -> tuple[Family, str, Logged]:
     check_format(runs)
     found = Tracker(runs).find_run(run_id) if has_store(runs) else None
     if found is None:
@@ -85,20 +90,20 @@ def _find(run_id: str, runs: Path) -> tuple[Family, StudyRun, Logged]:
         raise InputError(
             f"the family {study.facts['family']} is not installed, so its runs cannot be exported."
         )
-    family, stages = find_family(study.facts["family"]), {}
+    family = find_family(study.facts["family"])
     if not family.stages:
         raise InputError(
             f"run {run_id} is a trial of boundlab certify, which wrote its own bundle. Use that."
         )
     if logged.status != "finished":
         raise InputError(f"run {run_id} did not finish, so it has no model. Choose another.")
-    for stage, key in zip(family.stages, logged.tags["stages"].split(), strict=True):
-        if (output := StageCache(runs).get(key)) is None:
-            raise InputError(
-                f"the {stage.name} stage of run {run_id} is not in {runs}. Restore its `stages` folder, or "
-                "run the study again with another --out."
-            )
-        stages[stage.name] = output
+    return family, study.name, logged
+
+
+def _settings(family: Family, logged: Logged, folder: Path) -> Settings:
+    """Return the run's settings, with the user's code if it is still there. Only a lost stage runs that."""
     given = {name: value for name, value in logged.settings.items() if name != "dataset"}
-    settings = family.settings().model_copy(update=given)
-    return family, StudyRun(logged.id, study.name, settings, logged.metrics, stages), logged
+    for name in (pair.partition("=")[0] for pair in logged.tags.get("code", "").split()):
+        with suppress(InputError, KeyError):
+            given[name] = Code.read(given[name], folder)
+    return family.settings().model_copy(update=given)

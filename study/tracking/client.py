@@ -187,6 +187,12 @@ class Tracker:
         with self._reaching():
             self._client.log_artifacts(run.id, str(folder))
 
+    def fetch(self, run: Logged, folder: Path) -> None:
+        """Copy a run's artifacts to a folder."""
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        with self._reaching():
+            self._client.download_artifacts(run.id, "", str(folder))
+
     def _tag_experiment(self, name: str, location: str, tags: Mapping[str, str]) -> str | None:
         with self._reaching():
             if (existing := self._client.get_experiment_by_name(name)) is None:
@@ -233,6 +239,10 @@ class Tracker:
                 raise InputError(
                     f"the MLflow server {where} wants a login. Put it in ~/.mlflow/credentials, or in "
                     "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD. Finished work is kept."
+                ) from None
+            if isinstance(error, MlflowException) and error.error_code == "INVALID_PARAMETER_VALUE":
+                raise InputError(  # no outage, so asking again would not help
+                    f"the MLflow store {where} refuses a value: {reason}\nFinished work is kept."
                 ) from None
             raise StoreError(
                 f"the MLflow store {where} failed: {reason}\nCheck that it can be reached and written, then "

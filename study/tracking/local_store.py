@@ -63,15 +63,17 @@ def connection_of(client: Any) -> sqlite3.Connection:
 
 def prepare(file: Path, study_tag: str) -> None:
     """Give the database at this absolute path the tables of the installed MLflow."""
-    with closing(_empty()) as empty:
-        if not file.is_file():
-            with empty:  # or MLflow's default experiment would point to where the cache was filled
-                empty.execute(
-                    "UPDATE experiments SET artifact_location = ?", [str(file.parent / "artifacts" / "0")]
-                )
-            _place(file, empty.serialize())
-            return
-        installed = _revision(empty)
+    with tempfile.TemporaryDirectory() as folder:  # a file, as an old SQLite cannot load bytes
+        (copy := Path(folder, "empty.db")).write_bytes(_empty())
+        with closing(connect(copy)) as empty:
+            installed = _revision(empty)
+            if not file.is_file():
+                empty.execute("PRAGMA synchronous = OFF")
+                # MLflow's default experiment would otherwise point to where the cache was filled.
+                location = str(file.parent / "artifacts" / "0")
+                empty.execute("UPDATE experiments SET artifact_location = ?", [location])
+                _place(file, copy.read_bytes())
+                return
     with _turn(file.parent), closing(connect(file)) as store:
         if (revision := _revision(store)) is None:
             quiet_mlflow().MlflowClient(sqlite_uri(file))  # which makes the tables
@@ -115,7 +117,7 @@ def _turn(folder: Path) -> Iterator[None]:
         os.close(handle)
 
 
-def _empty() -> sqlite3.Connection:
+def _empty() -> bytes:
     """Load an empty store from the cache, since MLflow takes over a second to make one."""
     empty = cache_folder() / f"empty-mlflow-{version('mlflow')}.db"
     try:
@@ -124,9 +126,7 @@ def _empty() -> sqlite3.Connection:
         content = _empty_store()
         with suppress(OSError):
             _place(empty, content)
-    store = sqlite3.connect(":memory:")
-    store.deserialize(content)
-    return store
+    return content
 
 
 def _place(file: Path, content: bytes) -> None:

@@ -30,9 +30,12 @@ def read_json_lines(file: File) -> pd.DataFrame:
 def _blocks(file: File) -> Iterator[pd.DataFrame]:
     with file.text() as stream:
         lines = ((number, line) for number, line in enumerate(stream, 1) if line.strip())
+        keys = set[str]()
         while records := {
             number: _record(file, number, line) for number, line in islice(lines, _BLOCK_LINES)
         }:
+            keys.update(*records.values())  # a few keys on each line can make a vast table
+            check_size(file, file.lines if file.whole else len(records), len(keys) - 1)
             yield pd.json_normalize(list(records.values())).set_axis(list(records))
 
 

@@ -182,9 +182,9 @@ def test_each_new_row_gets_a_line_and_a_workbook_is_read_where_it_opens(write):
 
 def test_a_table_that_an_earlier_release_read_differently_is_found_again(write):
     path = str(write(column(*(f"{n} kg" for n in range(30)))))
-    then = [pd.Series([f"{n} kg" for n in range(30)], name="v"), pd.Series(["p", "q"] * 15, name="y")]
+    then = pd.DataFrame({"v": [f"{n} kg" for n in range(30)]}), pd.Series(["p", "q"] * 15, name="y")
     assert Sources().load(path).inputs["v"][1] == 1
-    assert Sources().load_again(path, fingerprint(then, {})).inputs["v"][1] == "1 kg"
+    assert Sources().load_again(path, fingerprint(*then, {})).inputs["v"][1] == "1 kg"
 
 
 def test_describe_shows_the_reading(command, orders, write):

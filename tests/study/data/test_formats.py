@@ -131,6 +131,17 @@ def test_every_format_keeps_to_the_limits(limit, most, orders, savers, write, mo
             read_contents(write(content, name))
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("t.csv", "a,b,c\n" + "1,2,3\n" * 4), ("t.jsonl", "".join(f'{{"{key}": 1}}\n' for key in "abcd"))],
+)
+def test_one_cell_too_many_is_refused_before_a_table_is_made(name, text, write, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_CELLS", 11)
+    monkeypatch.delattr(pd, "concat")
+    with pytest.raises(InputError, match="more than 11 cells"):
+        read_contents(write(text.encode(), name))
+
+
 def test_reading_imports_neither_torch_nor_ray(orders, savers, write):
     code = (
         "import sys, study.data.blocks; from study.data.sources import Sources;"

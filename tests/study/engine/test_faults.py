@@ -102,7 +102,7 @@ def test_the_same_command_finishes_after_every_fault(
     wait_until((tmp_path / "holding").exists, driver)
     assert any(process.name() == "raylet" for process in descendants(tmp_path))
     second = start()
-    assert "another study is running" in second.communicate()[0]
+    assert "another command is writing" in second.communicate()[0]
     assert second.returncode == 2
     os.killpg(driver.pid, signal.SIGINT)
     assert "Interrupted" in ends(driver, 130)

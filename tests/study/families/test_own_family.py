@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -67,3 +68,8 @@ def test_a_bad_family_is_refused_with_its_line(source, message, refused, tmp_pat
     (tmp_path / "toy.py").write_text(source)
     (tmp_path / "toy.yaml").write_text("family: toy.py:Toy")
     assert message in refused("grid toy.yaml")
+
+
+def test_a_name_that_a_server_would_refuse_fails_the_run_on_any_store(run, tmp_path):
+    (tmp_path / "toy.py").write_text(Path(__file__).read_text().replace('{"hits"', '{"hits@1": 0, "hits"'))
+    assert "cannot log the name 'hits@1'" in run(file={"family": "toy.py:Threshold"})["failure"].item()

@@ -27,7 +27,7 @@ def test_an_output_comes_back_whole_and_a_truncated_one_counts_as_missing(tmp_pa
 
 
 def test_a_folder_has_one_writer_at_a_time(tmp_path):
-    with claim(tmp_path), pytest.raises(InputError, match="another study is running"), claim(tmp_path):
+    with claim(tmp_path), pytest.raises(InputError, match="another command is writing"), claim(tmp_path):
         pass
     with claim(tmp_path):
         assert (tmp_path / "boundlab.json").exists()

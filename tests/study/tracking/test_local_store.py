@@ -8,6 +8,7 @@ import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -150,3 +151,10 @@ def test_new_stores_share_nothing_whether_or_not_the_cache_can_be_written(cache,
     assert Tracker(tmp_path / "second").studies() == []
     assert b"/first" not in (tmp_path / "second" / "mlflow.db").read_bytes()
     assert len([*tmp_path.glob("cache/*.db")]) == (cache == "cache")
+
+
+def test_an_sqlite_that_cannot_serialize_will_do(tmp_path, monkeypatch):
+    old = type("Old", (sqlite3.Connection,), {"serialize": None, "deserialize": None})
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=old))
+    Tracker(tmp_path).open_study("s", {"family": "pnn"})
+    assert Tracker(tmp_path).find_study("s")
