@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import os
+import platform
 import shlex
 import subprocess
 import tempfile
@@ -11,7 +12,8 @@ from pathlib import Path
 
 _log = logging.getLogger(__name__)
 
-_FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC")
+_NATIVE = "-mcpu=native" if platform.machine() in ("arm64", "aarch64") else "-march=native"
+_FLAGS = ("-O2", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC")
 _MOST_SECONDS = 60
 
 
@@ -26,7 +28,7 @@ def _built(compiler: str, source: Path) -> ctypes.CDLL | None:
     try:
         with tempfile.TemporaryDirectory(prefix="boundlab") as folder:
             output = str(Path(folder, f"{source.stem}.so"))
-            command = [*shlex.split(compiler), *_FLAGS, str(source), "-o", output, "-lm"]
+            command = [*shlex.split(compiler), _NATIVE, *_FLAGS, str(source), "-o", output, "-lm"]
             subprocess.run(command, check=True, capture_output=True, timeout=_MOST_SECONDS)
             return ctypes.CDLL(output)
     except (OSError, ValueError, subprocess.SubprocessError) as error:

@@ -66,6 +66,7 @@ class Call:
     function: Callable[..., Output]
     arguments: tuple[Any, ...]
     output: Output | None = None
+    gpu: bool = False  # whether it is worth waiting for one
 
 
 Steps = Generator[Call | None, None, T]

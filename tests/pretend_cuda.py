@@ -137,6 +137,7 @@ def pretend_cuda():
         "current_device": 0,
         "get_device_name": "Pretend",
         "mem_get_info": (2**33, 2**33),
+        "get_per_process_memory_fraction": 1.0,
         "device": nullcontext(),
         "is_current_stream_capturing": False,
         **dict.fromkeys(["empty_cache", "manual_seed", "synchronize", "get_rng_state", "set_rng_state"]),

@@ -71,7 +71,11 @@ def learn_members(
     seats = _seats(search, selection, wanted, lanes, seconds)
     shared = search.shared_problem, Shared(rows, rows)
     calls = [
-        Call(last_fit, (seat.trial.recipe, *shared, effort, stream_seed(search.seed, f"member {place}")))
+        Call(
+            last_fit,
+            (seat.trial.recipe, *shared, effort, stream_seed(search.seed, f"member {place}")),
+            gpu=search.wants_gpu(seat.trial.recipe),
+        )
         for place, (seat, effort) in enumerate(zip(seats, _efforts(seats, lanes, seconds), strict=True))
     ]
     yield from calls

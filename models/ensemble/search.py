@@ -19,6 +19,7 @@ _RANDOM_TRIALS = 3
 _ROWS_FOR_A_TRIAL = 25  # a few validation rows cannot tell many recipes apart
 _GAIN = 0.01
 _CANDIDATES = 8
+_GPU_SECONDS = 30  # of a trial on one core
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,13 @@ class MemberSearch:
     def cross_validation(self, recipe: Recipe, effort: float, share: float = 1.0) -> Call:
         """Return one trial's work."""
         seed = stream_seed(self.seed, "trial")
-        return Call(try_recipe, (recipe, self.shared_problem, self._shared_rows, effort, share, seed))
+        arguments = recipe, self.shared_problem, self._shared_rows, effort, share, seed
+        return Call(try_recipe, arguments, gpu=self.wants_gpu(recipe))
+
+    def wants_gpu(self, recipe: Recipe) -> bool:
+        """Say whether a recipe is worth waiting for a GPU. Trees and small networks are not."""
+        large = recipe.kind == "dense" and self._estimate(recipe) > _GPU_SECONDS
+        return large or recipe.kind in ("convolutional", "own")
 
     def _starts(self) -> list[Point]:
         """Take each kind's first recipe before any kind's second, in case time is short."""

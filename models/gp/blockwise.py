@@ -24,7 +24,8 @@ class MemoryBudget:
 
     def __init__(self, mebibytes: float, device: torch.device) -> None:
         entries = int(mebibytes * 2**20 / 8)
-        largest = _CPU_BLOCK if device.type == "cpu" else _GPU_BLOCK
+        # A GPU's blocks could take all of the memory, and each step would then build K again.
+        largest = _CPU_BLOCK if device.type == "cpu" else min(_GPU_BLOCK, entries // (4 * _WORKING_BLOCKS))
         self.block = max(1, min(largest, entries // _WORKING_BLOCKS))
         self.kept = entries - _WORKING_BLOCKS * self.block
 

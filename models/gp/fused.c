@@ -3,8 +3,15 @@
    Rows are subtracted before they are scaled, so distances cannot cancel. `xt` holds the rows column by column,
    each padded to `stride` numbers, a multiple of STEP. The vectors are padded with zeros. */
 
-#include <immintrin.h>
 #include <stdint.h>
+
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#define IN_REGISTER "+w"
+#else
+#include <immintrin.h>
+#define IN_REGISTER "+v"
+#endif
 
 #if defined(__AVX512F__)
 #define LANES 8
@@ -12,8 +19,11 @@
 #elif defined(__AVX2__) && defined(__FMA__)
 #define LANES 4
 #define ROOT _mm256_sqrt_pd
+#elif defined(__aarch64__)
+#define LANES 2
+#define ROOT vsqrtq_f64
 #else
-#error "this is written for AVX2 and AVX-512"
+#error "this is written for AVX2, AVX-512 and 64-bit ARM"
 #endif
 
 #define WAYS 4 /* vectors in flight, which hides the latency of the series */
@@ -132,7 +142,7 @@ void multiply_many(const Kernel *k, int64_t first, int64_t every, int64_t width,
                     Vector sums[WAYS][3] = {{{0}}};
                     for (int64_t j = 0; j < depth; j++) {
                         Vector held[3] = {panel[3 * j], panel[3 * j + 1], panel[3 * j + 2]};
-                        THRICE __asm__("" : "+v"(held[t])); /* or they are loaded anew for each row */
+                        THRICE __asm__("" : IN_REGISTER(held[t])); /* or they are loaded anew for each row */
                         EACH THRICE sums[w][t] += block[i + w][j] * held[t];
                     }
                     EACH THRICE ((Vector *)(out + (top + i + w) * width + column))[t] += sums[w][t];

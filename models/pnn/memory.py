@@ -45,7 +45,9 @@ def in_stacks(
     size, results = runs, list[_Result]()
     if batch.is_cuda:
         torch.cuda.empty_cache()  # or what the last batch left would count as taken
-        size = stack_size(network, batch, torch.cuda.mem_get_info(batch.device)[0])
+        free, total = torch.cuda.mem_get_info(batch.device)
+        share = torch.cuda.get_per_process_memory_fraction()  # below 1 where workers share the GPU
+        size = stack_size(network, batch, min(free, int(share * total)))
     while (done := len(results)) < runs:
         size = min(size, runs - done)
         try:

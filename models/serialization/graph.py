@@ -115,7 +115,8 @@ def trace(module: nn.Module, x: Tensor) -> Stored:
     table |= get_decompositions([torch.ops.aten.native_batch_norm])  # it does not declare what it changes
     # With gradients on, attention layers keep to plain operators and leave out their fused path.
     given = [value.clone().requires_grad_(name in parameters) for name, value in state.items()]
-    traced = make_fx(call, table)(x[:1].clone(), *given)
+    with torch.backends.mkldnn.flags(False, allow_tf32=None):  # or an LSTM's step would run only on a CPU
+        traced = make_fx(call, table)(x[:1].clone(), *given)
     with torch.no_grad():  # a second pass rewrites what the first left as changes in place
         traced = make_fx(functionalize(traced), table)(x[:1].clone(), *(value.detach() for value in given))
     traced.graph.eliminate_dead_code()

@@ -25,28 +25,26 @@ class Capacity:
 
     @property
     def gpu(self) -> float:
-        """The GPUs that a trial asks for."""
-        usable = any(node.get("GPU") and node.get("CPU", 1) for node in (*self.nodes, *self.startable))
+        """The GPUs that a GPU's worker asks for."""
+        usable = any(node.get("GPU") and node.get("CPU") for node in (*self.nodes, *self.startable))
         return self.gpus_per_trial if usable else 0
 
-    @property
-    def workers(self) -> int:
-        """How many trials fit now."""
-        return self._fit(self.nodes)
+    def workers(self, *, gpu: bool = False) -> int:
+        """Count the workers that fit now: one for each CPU, or else those of the GPUs."""
+        return self._fit(self.nodes, gpu)
 
-    @property
-    def most_workers(self) -> int:
-        """How many would fit once the cluster has grown."""
-        return max(self.workers, self._fit(self.startable))
+    def most_workers(self, *, gpu: bool = False) -> int:
+        """Count those that would fit once the cluster has grown."""
+        return max(self._fit(self.nodes, gpu), self._fit(self.startable, gpu))
 
     def total(self, resource: str) -> int:
         """Count the CPUs or GPUs that are there now."""
         return int(sum(node.get(resource, 0) for node in self.nodes))
 
-    def _fit(self, nodes: Sequence[Resources]) -> int:
-        if not self.gpu:
+    def _fit(self, nodes: Sequence[Resources], gpu: bool) -> int:
+        if not gpu:
             return int(sum(node.get("CPU", 0) for node in nodes))
-        shares = int(1 / self.gpu + 1e-9)  # a trial's fraction comes from one GPU
+        shares = int(1 / self.gpu + 1e-9) if self.gpu else 0  # a worker's fraction comes from one GPU
         return int(sum(min(node.get("CPU", 0), node.get("GPU", 0) * shares) for node in nodes))
 
 

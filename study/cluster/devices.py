@@ -10,16 +10,11 @@ _PACKAGES = ("ray", "torch", "gpytorch", "numpy", "scipy", "pandas", "pyarrow", 
 
 
 class Device(NamedTuple):
-    """`name` is "cpu" or "cuda". `trouble` says why its GPU is not used, or is broken."""
+    """`name` is "cpu" or "cuda". `trouble` says why its GPU is not used."""
 
     name: str
     trouble: str | None = None
     label: str = ""
-
-    @property
-    def is_broken(self) -> bool:
-        """Whether every task would fail on it."""
-        return self.name == "cuda" and self.trouble is not None
 
 
 def device_label(name: str) -> str:
@@ -32,7 +27,7 @@ def device_label(name: str) -> str:
 
 
 def probe(*, has_gpu: bool) -> Device:
-    """Try a little arithmetic. Ray counts GPUs by the driver, whatever torch can use."""
+    """Run a kernel. Ray and `is_available` count GPUs by the driver, whatever torch can do on them."""
     import torch
 
     if not has_gpu:
@@ -44,10 +39,11 @@ def probe(*, has_gpu: bool) -> Device:
         )
     try:
         square = torch.ones(8, 8, device="cuda")
-        trouble = None if (square @ square).sum().item() == 512 else "it computes wrongly"
-        return Device("cuda", trouble, device_label("cuda"))
+        if (square @ square).sum().item() != 512:
+            return Device("cpu", "it computes wrongly")
+        return Device("cuda", None, device_label("cuda"))
     except RuntimeError as error:
-        return Device("cuda", str(error).strip().partition("\n")[0])
+        return Device("cpu", str(error).strip().partition("\n")[0])
 
 
 @cache

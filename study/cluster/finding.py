@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,7 +38,8 @@ def find_cluster(named: str | None = None) -> str | None:
 
 def ray_folder() -> Path:
     """Return the folder in which Ray keeps its notes and logs."""
-    return Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp") / "ray"
+    usual = os.environ.get("TMPDIR") if sys.platform == "linux" else None
+    return Path(os.environ.get("RAY_TMPDIR") or usual or "/tmp") / "ray"
 
 
 def answers(address: str) -> bool:

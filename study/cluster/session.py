@@ -16,10 +16,12 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from study.cluster.alarm import Hung, watched
 from study.cluster.batch_systems import job_environment
 from study.cluster.capacity import AutoscalerLog, Capacity, startable_nodes
+from study.cluster.devices import probe
 from study.cluster.finding import is_loopback, ray_folder
-from study.cluster.task import Lost, Task
+from study.cluster.task import Lost, NextTask, Task
 from study.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -70,8 +72,8 @@ class Cluster:
 
     @property
     def workers(self) -> int:
-        """How many tasks run at once."""
-        return max(1, self.capacity().workers)
+        """How many tasks run at once on CPUs."""
+        return max(1, self.capacity().workers())
 
     def __str__(self) -> str:
         now, text = self.capacity(), "this machine, with"
@@ -82,9 +84,7 @@ class Cluster:
         if (coming := len(now.startable) + 1 - len(now.nodes)) > 0:
             text += f" ({coming} more nodes may join)"
         if now.gpu:
-            text += f". Each trial asks for {now.gpu:g} GPU"
-            if any(node.get("CPU") and not node.get("GPU") for node in now.nodes):
-                text += ", so the nodes that have none get no work"
+            text += f". Each large fit takes {now.gpu:g} GPU, and the others a CPU"
         return text
 
     def share(self, value: object) -> object:
@@ -93,14 +93,17 @@ class Cluster:
 
         return ray.put(value)
 
-    def run(self, next_task: Callable[[], Task | None], receive: Callable[[Task, Any], None]) -> None:
+    def run(self, next_task: NextTask, receive: Callable[[Task, Any], None]) -> None:
         """Run a stream of tasks, as the package's docstring describes."""
         from study.cluster.dispatch import Dispatcher
         from study.cluster.tuning import run_trials
 
-        dispatcher = Dispatcher(next_task, receive, self.capacity, hang_seconds())
+        dispatcher = Dispatcher(next_task, receive, self.capacity, self._drop_gpus, hang_seconds())
         with redirect_stdout(sys.stderr):  # where Ray's notices of dead workers belong
             run_trials(dispatcher, tempfile.mkdtemp(dir=self._scratch))
+
+    def _drop_gpus(self) -> None:
+        self._gpus_per_trial, self._counted = 0, -math.inf
 
 
 @contextmanager
@@ -135,7 +138,8 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
                 "include_dashboard": False,
                 "num_cpus": cpus if (cpus := usable_cpus()) != os.cpu_count() else None,
             }
-            if len(os.fsencode(ray_folder())) > _LONGEST_FOLDER:
+            anothers = ray_folder().exists() and ray_folder().stat().st_uid != os.getuid()
+            if anothers or len(os.fsencode(ray_folder())) > _LONGEST_FOLDER:
                 short = tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True)
                 options["_temp_dir"] = stack.enter_context(short)
         import ray
@@ -147,9 +151,12 @@ def connect(address: str | None, gpus_per_trial: float = 1) -> Iterator[Cluster]
         try:
             with without_unused_services():
                 ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **options)
-        except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+        except Exception as error:  # a node that is slow to start raises a plain one
             if not address:
-                raise
+                raise InputError(
+                    f"Ray did not start on this machine: {str(error).strip().partition(chr(10))[0]}\n"
+                    "Try again when it is less busy, or do without Ray: --cluster none."
+                ) from None
             raise InputError(
                 f"cannot join the Ray cluster at {address}: {error}\nSet RAY_ADDRESS=local to run without it."
             ) from None
@@ -209,15 +216,19 @@ class _InProcess(Cluster):
         return Capacity([{"CPU": 1, "GPU": self._device == "cuda"}])
 
     def __str__(self) -> str:
-        return f"this process alone, on its {'GPU' if self._device == 'cuda' else 'CPU'}"
+        return f"this process alone, on its {'CPU and GPU' if self._device == 'cuda' else 'CPU'}"
 
     def share(self, value: object) -> object:
         return value
 
-    def run(self, next_task: Callable[[], Task | None], receive: Callable[[Task, Any], None]) -> None:
-        while task := next_task():
+    def run(self, next_task: NextTask, receive: Callable[[Task, Any], None]) -> None:
+        while task := next_task(False) or next_task(True):
             try:
-                result = pkgutil.resolve_name(task.function)(*task.arguments, self._device)
+                with watched(hang_seconds(), task.limit):
+                    function = pkgutil.resolve_name(task.function)
+                    result = function(*task.arguments, self._device if task.gpu else "cpu")
+            except Hung as hung:
+                result = Lost(str(hung))
             except Exception as error:
                 result = Lost(f"{type(error).__name__}: {error}")
             receive(task, result)
@@ -233,9 +244,12 @@ def in_process(gpus_per_trial: float = 1, cells: int = 0) -> Iterator[Cluster]:
 
     from boundlab.models.threads import threads_for
 
+    device = probe(has_gpu=gpus_per_trial > 0 and torch.cuda.is_available())
+    if device.trouble:
+        _log.warning(f"The GPU cannot be used: {device.trouble}. All of the work runs on the CPU.")
     with threads_for(cells):
         torch.set_flush_denormal(True)
         try:
-            yield _InProcess("cuda" if gpus_per_trial and torch.cuda.is_available() else "cpu")
+            yield _InProcess(device.name)
         finally:
             torch.set_flush_denormal(False)

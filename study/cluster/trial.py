@@ -2,10 +2,13 @@
 
 import os
 import pkgutil
+import threading
 import time
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
+import psutil
 import ray
 from ray import tune
 
@@ -25,12 +28,14 @@ class Worker:
     pid: int
     versions: dict[str, str]
     device: Device
+    rays_threads: frozenset[int] = frozenset()
 
 
 class TaskTrial(tune.Trainable):
     """A trial is made before its task is known, so that the task is chosen only when a worker is free."""
 
     def setup(self, config: dict[str, Any]) -> None:
+        self._gpu = config["gpu"]
         self._order: list[ray.ObjectRef] = []
         self._free_since: float | None = None
 
@@ -45,31 +50,36 @@ class TaskTrial(tune.Trainable):
     def step(self) -> dict[str, Any]:
         # Values go in lists, which Tune neither flattens nor copies, and which the driver empties.
         if self._order:
-            result = _perform(self._order.pop())
-            if _device().is_broken:  # A new process may mend it. The task is tried again, as after any death.
-                os._exit(1)
+            result = _perform(self._order.pop(), self._gpu)
+            if probe(has_gpu=self._gpu > 0).trouble:
+                os._exit(1)  # A new process may mend it. The task is tried again, as after any death.
             self._free_since = time.monotonic()
             return {"result": [result]}
         if self._free_since is None:
             self._free_since, context = time.monotonic(), ray.get_runtime_context()
             place = context.get_node_id(), ray.util.get_node_ip_address(), os.getpid()
-            return {"worker": [Worker(context.current_actor, *place, installed(), _device())]}
+            threads, device = _rays_threads(), probe(has_gpu=self._gpu > 0)
+            return {"worker": [Worker(context.current_actor, *place, installed(), device, threads)]}
         time.sleep(min(_NAPS[0] + (time.monotonic() - self._free_since) / 20, _NAPS[1]))
         return {}
 
 
-def _device() -> Device:
-    return probe(has_gpu=bool(ray.get_gpu_ids()))
+@cache
+def _rays_threads() -> frozenset[int]:
+    """Return the threads that the process had beside this one, before its first task."""
+    return frozenset(thread.id for thread in psutil.Process().threads()) - {threading.get_native_id()}
 
 
-def _perform(order: ray.ObjectRef) -> bytes:
+def _perform(order: ray.ObjectRef, gpu: float) -> bytes:
     """Return the pickled result, so that one which cannot travel is lost like any other."""
     try:
         import torch
 
         torch.set_num_threads(1)
         torch.set_flush_denormal(True)  # momentum decays into denormals, which are slow
-        device = _device().name
+        device = "cuda" if gpu else "cpu"
+        if 0 < gpu < 1:
+            torch.cuda.set_per_process_memory_fraction(gpu)
         task: Task = ray.get(order)
         arguments = [ray.get(item) if isinstance(item, ray.ObjectRef) else item for item in task.arguments]
         return ray.cloudpickle.dumps(pkgutil.resolve_name(task.function)(*arguments, device))

@@ -132,4 +132,5 @@ def run_trials(dispatcher: Dispatcher, storage: str) -> None:
 
 
 def _bundle(gpu: float) -> dict[str, float]:
-    return {"CPU": 1, "GPU": gpu} if gpu else {"CPU": 1}
+    """A GPU's worker reserves no CPU, or the CPUs' workers could keep it from starting."""
+    return {"GPU": gpu} if gpu else {"CPU": 1}

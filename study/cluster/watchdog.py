@@ -1,4 +1,4 @@
-"""Telling a hung worker from a slow one: its main thread has stopped using the CPU."""
+"""Telling a hung worker from a slow one: it has stopped using the CPU."""
 
 import math
 import os
@@ -7,13 +7,11 @@ import time
 from contextlib import suppress
 from typing import Any
 
-import psutil
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from study.cluster.alarm import LEAST_SHARE, cpu_seconds
 from study.cluster.trial import Worker
-
-_LEAST_SHARE = 0.005  # of a core
 
 
 class Watchdog:
@@ -30,7 +28,7 @@ class Watchdog:
         now = time.monotonic()
         if self._answer is None:
             if now - self._asked > self._patience / 3:
-                self._asked, self._answer = now, self._on_node(_cpu_seconds)
+                self._asked, self._answer = now, self._on_node(cpu_seconds, self._worker.rays_threads)
             return False
         if not ray.wait([self._answer], timeout=0)[0]:
             return False
@@ -39,7 +37,7 @@ class Watchdog:
             used = ray.get(answer)
         except ray.exceptions.RayError:  # the process or its node is gone, which Tune will report
             return False
-        if used - self._used > _LEAST_SHARE * self._patience:
+        if used - self._used > LEAST_SHARE * self._patience:
             self._used, self._moved = used, now
         return self._asked - self._moved > self._patience
 
@@ -47,21 +45,16 @@ class Watchdog:
         """End the worker, even one that no longer listens to Ray."""
         self._killing = self._on_node(_kill)
 
-    def _on_node(self, function: Any) -> ray.ObjectRef:
+    def _on_node(self, function: Any, *more: Any) -> ray.ObjectRef:
         node = NodeAffinitySchedulingStrategy(self._worker.node, soft=False)
-        return function.options(scheduling_strategy=node).remote(self._worker.pid)
+        return _call.options(scheduling_strategy=node).remote(function, self._worker.pid, *more)
 
 
 @ray.remote(num_cpus=0, max_retries=0)
-def _cpu_seconds(pid: int) -> float:
-    process = psutil.Process(pid)
-    # Ray's own threads tick even in a deadlock, so they are left out where the system tells them apart.
-    main = [t.user_time + t.system_time for t in process.threads() if t.id == pid] if psutil.LINUX else []
-    own = main[0] if main else sum(process.cpu_times()[:2])
-    return own + sum(sum(child.cpu_times()[:2]) for child in process.children(recursive=True))
+def _call(function: Any, *arguments: Any) -> Any:
+    return function(*arguments)
 
 
-@ray.remote(num_cpus=0, max_retries=0)
 def _kill(pid: int) -> None:
     with suppress(ProcessLookupError):
         os.kill(pid, signal.SIGKILL)

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from study.engine.plan import Batch, Run, make_batches, phases, stage_costs
@@ -14,9 +14,11 @@ from study.storage.stage_cache import StageCache
 class BatchQueue:
     """The halves of a failed batch come first, then earlier phases, and within one the longest batch."""
 
-    def __init__(self, family: Family, store: StageCache) -> None:
-        self._family, self._store = family, store
-        self._ready: list[tuple[int, float, int, Batch]] = []
+    def __init__(
+        self, family: Family, store: StageCache, is_large: Callable[[Run], bool] = lambda run: False
+    ) -> None:
+        self._family, self._store, self._is_large = family, store, is_large
+        self._ready: dict[bool, list[tuple[int, float, int, Batch]]] = {False: [], True: []}
         self._order = itertools.count()
         self._coming: set[str] = set()  # the last key of each run of each batch that is not over
         self._blocked: dict[str, list[tuple[int, Batch]]] = defaultdict(list)
@@ -35,9 +37,10 @@ class BatchQueue:
                     seconds += batch.seconds
         return seconds
 
-    def take(self) -> Batch | None:
-        """Return a batch that can start now, if there is one."""
-        return heapq.heappop(self._ready)[-1] if self._ready else None
+    def take(self, *, large: bool | None = None) -> Batch | None:
+        """Return a batch that can start now, if there is one: of large runs, of small ones, or of either."""
+        heaps = [heap for kind, heap in self._ready.items() if heap and large in (kind, None)]
+        return heapq.heappop(min(heaps, key=lambda heap: heap[0]))[-1] if heaps else None
 
     def close(self, batch: Batch, again: Sequence[Run] = ()) -> float:
         """Note that a batch is over, but for the runs to try `again` in two halves. Return their seconds."""
@@ -64,9 +67,12 @@ class BatchQueue:
         for key in inputs:
             self._blocked[key].append((number, batch))
         if first and not inputs:
-            heapq.heappush(self._ready, (-1, len(batch.runs), number, batch))
+            heapq.heappush(self._heap(batch), (-1, len(batch.runs), number, batch))
         elif not inputs:
             self._release(number, batch)
 
+    def _heap(self, batch: Batch) -> list[tuple[int, float, int, Batch]]:
+        return self._ready[self._is_large(batch.runs[0])]
+
     def _release(self, number: int, batch: Batch) -> None:
-        heapq.heappush(self._ready, (batch.stages.start, -batch.seconds, number, batch))
+        heapq.heappush(self._heap(batch), (batch.stages.start, -batch.seconds, number, batch))

@@ -22,6 +22,7 @@ Show = Callable[[Progression], None]
 Compute = Callable[[Runner, Show], Effort]
 
 _LIMIT_IN_HANGS, _LIMIT_IN_ESTIMATES = 20, 100  # a batch that is busy for the sum of both is in a loop
+_GPU_SECONDS = 30  # of a run on one core
 _MOST_LONE_FAILURES = 4  # in a row. The trouble is then not one run's, nor a batch's size.
 
 
@@ -63,32 +64,45 @@ class _Computation:
     ) -> None:
         self._runner, self._show, self._cluster, self._tables, self._out = runner, show, cluster, tables, out
         self._family, self._store = runner.run_table.study.family, runner.run_table.store
-        self._queue, self._effort = BatchQueue(self._family, self._store), Effort()
+        self._queue, self._effort = BatchQueue(self._family, self._store, self._is_large), Effort()
         self._needing: dict[str, list[Run]] = defaultdict(list)
         self._work = self._done = self._spent = 0.0
         self._added = self._lone_failures = 0
+        self._uses_gpus = False
 
     def run(self) -> Effort:
-        self._add(list(self._runner.waiting.values()))
         self._cluster.run(self._next_task, self._receive)
         return self._effort
 
     def _add(self, runs: Sequence[Run]) -> None:
         runner, capacity = self._runner, self._cluster.capacity()
-        self._work += self._queue.add(runs, workers=max(1, capacity.most_workers), gpu=capacity.gpu > 0)
+        large = [run for run in runs if capacity.gpu and self._is_large(run)]
+        small = [run for run in runs if not (capacity.gpu and self._is_large(run))]
+        for part, gpu in ((large, True), (small, False)):
+            self._work += self._queue.add(part, workers=max(1, capacity.most_workers(gpu=gpu)), gpu=gpu)
+        self._uses_gpus |= bool(large)
         self._added += len(runs)
         for run in runs:
             for key in run.keys:
                 self._needing[key].append(run)
         work = self._work * (1 + (runner.total - runner.asked) / self._added)  # with a search's later rounds
         settled = runner.asked - len(runner.waiting)
-        self._show(Progression(runner.total, settled, work, self._done, self._spent, self._cluster.workers))
+        workers = capacity.workers(gpu=self._uses_gpus) or self._cluster.workers
+        self._show(Progression(runner.total, settled, work, self._done, self._spent, workers))
+
+    def _is_large(self, run: Run) -> bool:
+        """Say whether a run is worth a GPU. The cost of the user's own code is unknown."""
+        if run.settings.code or self._runner.run_table.study.file.family not in BUILT_IN:
+            return True
+        return sum(stage.cost(run.data, run.settings).seconds for stage in self._family.stages) > _GPU_SECONDS
 
     def _waiting_for(self, key: str) -> list[Run]:
         return [run for run in self._needing[key] if self._runner.waiting.get(run.key) is run]
 
-    def _next_task(self) -> Task | None:
-        while batch := self._queue.take():
+    def _next_task(self, gpu: bool) -> Task | None:
+        if not self._added:  # only now is it known whether the GPUs work
+            self._add(list(self._runner.waiting.values()))
+        while batch := self._queue.take(large=gpu if self._cluster.capacity().gpu else None):
             if any(self._waiting_for(run.keys[batch.stages[-1]]) for run in batch.runs):
                 keys = {key for run in batch.runs for key in run.keys[: batch.stages.stop]}
                 keys |= {run.resume[1] for run in batch.runs if run.resume}
@@ -98,6 +112,7 @@ class _Computation:
                     (self._family, batch, self._tables[batch.runs[0].data.name], stored),
                     limit=_LIMIT_IN_HANGS * hang_seconds() + _LIMIT_IN_ESTIMATES * batch.seconds,
                     attempts=3 if len(batch.runs) == 1 else 2,
+                    gpu=self._is_large(batch.runs[0]),
                 )
             self._done += batch.seconds  # its runs failed at an earlier stage
             self._queue.close(batch)

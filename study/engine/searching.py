@@ -107,7 +107,7 @@ class _Searching(Generic[T]):
     def _to_the_end(self, search: Search[T]) -> Steps[None]:
         self._ended.append((yield from search(self)))
 
-    def _next_task(self) -> Task | None:
+    def _next_task(self, gpu: bool) -> Task | None:
         while call := next(self._steps, None):
             call.output = self._store.get(_key(call)) if self._store else None
             if call.output is None:
@@ -122,7 +122,7 @@ class _Searching(Generic[T]):
             if isinstance(argument, Shared) and argument not in self._handles:
                 self._handles[argument] = self._cluster.share(argument.value)
         arguments = [self._handles[a] if isinstance(a, Shared) else a for a in call.arguments]
-        task = Task("study.engine.worker:perform", (self._code, call.function, *arguments))
+        task = Task("study.engine.worker:perform", (self._code, call.function, *arguments), gpu=call.gpu)
         self._out[task] = call
         return task
 

@@ -6,8 +6,8 @@
 
 #include "vectors.h"
 
-/* A tile or a strip fills the registers: AVX2 has 16, and AVX-512 has 32. */
-enum { TILE_HEIGHT = 6, TILE_WIDTH = LANES / 4, STRIP_WIDTH = 13 };
+/* A tile or a strip fills the registers: AVX2 has 16, and AVX-512 and ARM have 32. */
+enum { TILE_HEIGHT = 6, TILE_WIDTH = LANES == 8 ? 2 : 4, STRIP_WIDTH = 13 };
 /* A sparse product takes this many rows of `right` at a time, so that they stay in the first cache. */
 enum { BAND = LANES == 16 ? 84 : 64 };
 

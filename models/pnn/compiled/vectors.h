@@ -7,8 +7,10 @@
 #define LANES 16
 #elif defined(__AVX2__) && defined(__FMA__)
 #define LANES 8
+#elif defined(__aarch64__)
+#define LANES 4
 #else
-#error "the tiles are sized for AVX2 and AVX-512"
+#error "the tiles are sized for AVX2, AVX-512 and 64-bit ARM"
 #endif
 #endif
 

@@ -62,6 +62,7 @@ def through_json(stored):
 @pytest.mark.parametrize("name", MODULES)
 def test_the_stored_graph_answers_as_the_module_does_for_each_row_alone(name):
     own = prepare(MODULES[name], Problem(16, 3, (1, 4, 4)), X[:8], 0)
+    assert not [step for step in own.graph.layout["steps"] if "mkldnn" in step[0]]  # a GPU lacks those
     with torch.no_grad():
         alone = torch.cat([own.module(row[None]) for row in X])
         torch.testing.assert_close(through_json(own.graph).build()(X), alone, atol=1e-5, rtol=1e-4)

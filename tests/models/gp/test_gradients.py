@@ -136,3 +136,7 @@ def test_memory_is_far_below_quadratic(method):
     events = [event for event in profile.profiler.kineto_results.events() if event.name() == "[memory]"]
     held = torch.tensor([event.nbytes() for event in sorted(events, key=lambda e: e.start_ns())]).cumsum(0)
     assert 0 < held.max() < 8 * 2000**2 / 4
+
+
+def test_a_gpu_keeps_most_of_its_memory_for_k():
+    assert MemoryBudget(1024, torch.device("cuda")).kept > 2**27 / 2

@@ -27,7 +27,9 @@ def fitted(network, rows):
     return prior, fit.weights
 
 
-@pytest.mark.parametrize("compiler", ["cc", "cc -DLANES=8", "cc -DLANES=16", "false", "no-such-compiler"])
+@pytest.mark.parametrize(
+    "compiler", ["cc", "cc -DLANES=4", "cc -DLANES=8", "cc -DLANES=16", "false", "no-such-compiler"]
+)
 @pytest.mark.parametrize("filled", [1, 0.1])
 @pytest.mark.parametrize(("inputs", "width", "classes"), [(1, 1, 2), (37, 17, 3), (130, 100, 19)])
 def test_it_agrees_with_autograd_with_any_compiler_or_none(

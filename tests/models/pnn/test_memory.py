@@ -42,3 +42,12 @@ def test_a_step_never_waits_for_its_device(name, module, rows):
         objective = stack.step(Minibatch(rows.x.to("meta"), rows.y.to("meta")))["objective"]
         assert objective.is_meta
         assert objective.shape == (2,)
+
+
+def test_a_worker_on_a_shared_gpu_plans_for_its_share(module, rows, cuda, monkeypatch):
+    def first_stack(share):
+        monkeypatch.setattr(torch.cuda, "get_per_process_memory_fraction", lambda: share)
+        return in_stacks(network, rows.x.to("cuda"), 10**4, lambda part: [part.stop] * 10**4)[0]
+
+    network = Network(module("cnn4"), "cuda")
+    assert 3 * first_stack(0.25) < first_stack(1)

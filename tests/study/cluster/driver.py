@@ -47,7 +47,7 @@ def main(folder):
         rounds = [
             {"on a cpu": Task("driver:place", (numbers,))},
             "a node with a gpu joins",
-            {f"meet {n}": Task("driver:meet", (folder / "met",)) for n in range(2)},
+            {f"meet {n}": Task("driver:meet", (folder / "met",), gpu=True) for n in range(2)},
             *({f"warm {n}": Task("driver:place", (numbers,))} for n in range(10)),
             {
                 "raise": Task("driver:place", (None,)),
@@ -57,7 +57,7 @@ def main(folder):
         ]
         todo, out = {}, {}
 
-        def next_task():
+        def next_task(gpu):
             if not (todo or out) and rounds:
                 todo.update(rounds.pop(0))
             if not todo:
@@ -70,7 +70,7 @@ def main(folder):
             results[out.pop(task)] = result.reason if isinstance(result, Lost) else result
             if rounds and isinstance(rounds[0], str):
                 rounds.pop(0)
-                nodes.add_node(num_cpus=3, num_gpus=1)
+                nodes.add_node(num_cpus=2, num_gpus=1)
                 while not cluster.capacity().gpu:
                     pass
                 results["cluster"] = str(cluster)

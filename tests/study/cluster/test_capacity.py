@@ -13,10 +13,10 @@ from study.engine.worker import work
 ROOT = Path(__file__).parents[3]
 
 
-@pytest.mark.parametrize(("share", "gpu", "workers"), [(1, 1, 3), (0.5, 0.5, 5), (0.4, 0.4, 5), (0, 0, 13)])
-def test_a_trial_takes_its_share_of_one_gpu_and_a_cpu_beside_it(share, gpu, workers):
+@pytest.mark.parametrize(("share", "gpu", "workers"), [(1, 1, 3), (0.5, 0.5, 5), (0.4, 0.4, 5), (0, 0, 0)])
+def test_a_worker_takes_its_share_of_one_gpu_and_every_cpu_has_its_own(share, gpu, workers):
     capacity = Capacity([{"CPU": 2}, {"CPU": 8, "GPU": 1}, {"CPU": 3, "GPU": 2}], gpus_per_trial=share)
-    assert (capacity.gpu, capacity.workers) == (gpu, workers)
+    assert (capacity.gpu, capacity.workers(gpu=True), capacity.workers()) == (gpu, workers, 13)
 
 
 def test_the_aws_example_fits_rays_schema_and_makes_trials_ask_for_gpus_before_there_are_any(
@@ -30,7 +30,7 @@ def test_the_aws_example_fits_rays_schema_and_makes_trials_ask_for_gpus_before_t
     (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(config))  # as `ray up` leaves it
     monkeypatch.setenv("HOME", str(tmp_path))
     capacity = Capacity([{}], startable_nodes())
-    assert (capacity.gpu, capacity.workers, capacity.most_workers) == (1, 0, 8)
+    assert (capacity.gpu, capacity.workers(), capacity.most_workers(gpu=True)) == (1, 0, 8)
 
 
 def test_a_version_mismatch_is_named():

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 pytestmark = pytest.mark.slow
 
@@ -31,14 +32,14 @@ def stream(tmp_path_factory):
     return results | {"deaths": len(list((folder / "died").iterdir()))}
 
 
-def test_trials_ask_for_cpus_until_a_gpu_joins_and_then_share_it(stream):
+def test_a_gpu_that_joins_and_cannot_be_used_leaves_its_tasks_to_every_cpu(stream):
     assert (stream["on a cpu"]["gpus"], stream["on a cpu"]["sum"]) == (0, 499500)
-    assert stream["meet 0"]["gpus"] == stream["meet 1"]["gpus"] == 1
-    assert "2 nodes, 4 CPUs and 1 GPUs. Each trial asks for 0.5 GPU" in stream["cluster"]
+    assert stream["meet 0"]["gpus"] == stream["meet 1"]["gpus"] == int(torch.cuda.is_available())
+    assert "2 nodes, 3 CPUs and 1 GPUs. Each large fit takes 0.5 GPU" in stream["cluster"]
 
 
 def test_workers_stay_warm_while_the_stream_waits(stream):
-    assert {stream[f"warm {n}"]["pid"] for n in range(10)} <= {stream[f"meet {n}"]["pid"] for n in range(2)}
+    assert len({stream[f"warm {n}"]["pid"] for n in range(10)}) <= 3
 
 
 def test_a_task_that_raises_loops_or_keeps_dying_is_lost_with_the_reason(stream):

@@ -32,14 +32,18 @@ def is_broken():
 
 
 def with_logical_gpus(devices):
-    probe = devices.probe
-    devices.probe = lambda **given: devices.Device("cuda", "ECC error") if is_broken() else probe(**given)
+    def probe(has_gpu):
+        if not has_gpu or is_broken():
+            return devices.Device("cpu", "ECC error" if has_gpu else None)
+        return devices.Device("cuda", None, "cuda (Logical)")
+
+    devices.probe = probe
 
 
 def sabotaged(learn):
     def learn_posteriors(dataset, jobs, device):
         rates = [job.settings.lr for job in jobs]
-        if once("break gpu"):
+        if os.environ.get("CUDA_VISIBLE_DEVICES") and once("break gpu"):
             (FOLDER / f"gpu {os.environ['CUDA_VISIBLE_DEVICES']} is broken").touch()
         if is_broken():
             raise RuntimeError("CUDA error")
@@ -60,6 +64,8 @@ def sabotaged(learn):
 
 
 def resolve_name(name, resolve=pkgutil.resolve_name):
+    if name.endswith(":work"):  # a logical GPU computes on the CPU
+        return lambda *arguments: resolve(name)(*arguments[:-1], "cpu")
     return sabotaged(resolve(name)) if name.endswith(":learn_posteriors") else resolve(name)
 
 
@@ -84,5 +90,8 @@ pkgutil.resolve_name = resolve_name
 if "study.grid" in sys.orig_argv:
     sys.addaudithook(audit)
     sqlite3.dbapi2.connect = connect
+    if "RAY_OVERRIDE_RESOURCES" in os.environ:
+        computation = pkgutil.resolve_name("study.engine.scheduler:_Computation")
+        computation._is_large = lambda self, run: run.settings.prior_scale == 0.1
 elif "RAY_OVERRIDE_RESOURCES" in os.environ and any("default_worker" in word for word in sys.orig_argv):
     with_logical_gpus(pkgutil.resolve_name("study.cluster.devices"))
