@@ -1,5 +1,5 @@
 # A study on Kubernetes: kubectl apply -f docs/rayjob.yaml
-# It needs the KubeRay operator, an image with Boundlab installed, and a volume claim named boundlab.
+# It needs KubeRay 1.6 or later, an image with Boundlab installed, and a volume claim named boundlab.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -10,6 +10,7 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token}  # Ray does not start without a token, and this has KubeRay make one
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}  # the head only drives
       template:

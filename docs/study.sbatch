@@ -13,9 +13,12 @@ cluster=local
 if ((SLURM_JOB_NUM_NODES > 1)); then
     export RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0  # or the old head outlives a requeue
     trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT
-    export RAY_TMPDIR=/tmp RAY_USAGE_STATS_ENABLED=0  # a job's own TMPDIR may be too long for Ray's sockets
+    # A job's own TMPDIR may be too long for Ray's sockets, and /tmp/ray belongs to the node's first user.
+    export RAY_TMPDIR=/tmp/ray-$UID RAY_USAGE_STATS_ENABLED=0
     ray get-auth-token --generate >/dev/null  # unless there is one, in the home that the nodes share
-    head=$(hostname --ip-address | cut -d' ' -f1)
+    # The first IPv4 address that is not loopback, of the node's name or else of any interface.
+    head=$({ hostname --ip-address; hostname --all-ip-addresses; } | tr ' ' '\n' | grep -vE '^127\.|:|^$' | head -1)
+    head=${head:-127.0.0.1}
     port=$((20000 + SLURM_JOB_ID % 10000))
     cluster=$head:$port
     ray start --head --node-ip-address="$head" --port="$port" --num-cpus="$SLURM_CPUS_PER_TASK" \

@@ -114,3 +114,19 @@ def test_a_project_with_its_own_models_and_bounds_can_use_it(site, table, tmp_pa
     there = {"cwd": tmp_path, "PYTHONPATH": str(site)}
     assert "1 runs finished" in call(sys.executable, "-m", "study.grid", "s.yaml", "--cluster=local", **there)
     assert call(sys.executable, "script.py", **there).splitlines()[-1].startswith(str(site))
+
+
+def test_ray_up_sets_a_node_up_from_an_installed_copy(site, tmp_path):
+    code = f"""
+import os, subprocess, sys, yaml
+from ray.autoscaler.sdk import bootstrap_config
+
+config = bootstrap_config(yaml.safe_load(open({str(ROOT / "cluster.yaml")!r})), no_config_cache=True)
+os.makedirs(".boundlab/source")
+for there, here in config["file_mounts"].items():
+    assert not here.startswith({str(ROOT)!r})
+    subprocess.run(["cp", "-r", here, os.path.expanduser(there)], check=True)
+subprocess.run(config["head_setup_commands"][0], shell=True, check=True)
+"""
+    there = {"HOME": str(tmp_path), "PYTHONPATH": str(site), "PIP_NO_INDEX": "1"}
+    assert f"Boundlab uses {sys.executable}" in call(sys.executable, "-c", code, cwd=tmp_path, **there)

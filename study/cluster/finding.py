@@ -1,5 +1,6 @@
 """Finding a cluster of which this machine is a node."""
 
+import json
 import os
 import socket
 import sys
@@ -40,6 +41,15 @@ def ray_folder() -> Path:
     """Return the folder in which Ray keeps its notes and logs."""
     usual = os.environ.get("TMPDIR") if sys.platform == "linux" else None
     return Path(os.environ.get("RAY_TMPDIR") or usual or "/tmp") / "ray"
+
+
+def is_up(name: str, head: str | None) -> bool:
+    """Say whether `ray up` has noted on this machine that the head of a lab's cluster runs."""
+    state = ray_folder() / f"cluster-{name}.state"
+    with suppress(OSError, ValueError, KeyError):
+        ours = state.stat().st_uid == os.getuid()
+        return ours and json.loads(state.read_bytes())[head]["state"] == "running"
+    return False
 
 
 def answers(address: str) -> bool:

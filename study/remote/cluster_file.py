@@ -2,23 +2,20 @@
 
 import getpass
 import io
-import json
-import os
 import queue
 import threading
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from study.cluster.finding import is_loopback, ray_folder
+from study.cluster.finding import is_loopback, is_up
+from study.cluster.ssh import options_of
 from study.errors import InputError
 from study.remote.link import Head, LinkError
 
 _CLOUD_SECONDS = 12
-# As `ray up` does, which has already trusted the host with Ray's token: clouds reuse addresses.
-_HOST_KEYS = ("StrictHostKeyChecking=no", f"UserKnownHostsFile={os.devnull}", "LogLevel=ERROR")
 
 
 class ClusterFile:
@@ -43,21 +40,12 @@ class ClusterFile:
 
     def was_started(self) -> bool:
         """Say whether `ray up` has noted on this machine that the head runs. It does not for a cloud."""
-        state = ray_folder() / f"cluster-{self._config.get('cluster_name', 'default')}.state"
-        with suppress(OSError, ValueError, KeyError):
-            ours = state.stat().st_uid == os.getuid()
-            return ours and json.loads(state.read_bytes())[self.head_ip]["state"] == "running"
-        return False
+        return is_up(self._config.get("cluster_name", "default"), self.head_ip)
 
     def head(self) -> Head:
         """Return the head, as `ray up` logs in to it."""
         host, auth = (self._outside or self.head_ip, self._auth) if self.head_ip else self._ask_cloud()
-        options = [word for option in _HOST_KEYS for word in ("-o", option)]
-        if key := auth.get("ssh_private_key"):
-            options += ["-i", os.path.expanduser(key), "-o", "IdentitiesOnly=yes"]  # noqa: PTH111
-        if proxy := auth.get("ssh_proxy_command"):
-            options += ["-o", f"ProxyCommand={proxy}"]
-        return Head(f"{auth.get('ssh_user') or getpass.getuser()}@{host}", tuple(options))
+        return Head(f"{auth.get('ssh_user') or getpass.getuser()}@{host}", tuple(options_of(auth)))
 
     def _ask_cloud(self) -> tuple[str, dict[str, Any]]:
         from ray.autoscaler import sdk

@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from study.cluster.session import PACKAGES
+from study.cluster.ssh import ALWAYS
 from study.errors import InputError
 from study.remote import protocol
 
 _ANSWER_SECONDS = 14
-_OPTIONS = ("BatchMode=yes", "ConnectTimeout=8", "ServerAliveInterval=10", "ServerAliveCountMax=6")
+_OPTIONS = (*ALWAYS, "-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=6")
 _BOOTSTRAP = """
 import io, runpy, sys, tempfile, zipfile
 print(%r, end="", flush=True)
@@ -56,10 +57,9 @@ class Link:
         self._head, code = head, _zipped_code()
         self._complaints = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts until `close`)
         remote = shlex.join(["bash", "--login", "-c", _SHELL, "boundlab", _BOOTSTRAP, str(len(code))])
-        options = [word for option in _OPTIONS for word in ("-o", option)]
         try:
             self._ssh = subprocess.Popen(
-                ["ssh", "-T", *head.options, *options, "--", head.login, remote],
+                ["ssh", "-T", *head.options, *_OPTIONS, "--", head.login, remote],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._complaints,
@@ -118,6 +118,12 @@ class Link:
                 self._ssh.wait(1)
             self._complaints.seek(0)
             said = self._complaints.read().decode(errors="replace").strip().splitlines() or ["it is silent"]
+            if any("HOST IDENTIFICATION HAS CHANGED" in line for line in said):
+                host = self._head.login.rpartition("@")[2]
+                raise LinkError(
+                    f"the host key of {host} has changed. If you know why, as when a cloud reuses an "
+                    f"address, forget the old one: ssh-keygen -R {host}"
+                ) from None
             raise LinkError(f"{self._head.login} does not answer over ssh: {said[-1].rstrip('.')}.") from None
 
 

@@ -72,9 +72,11 @@ def test_the_rayjobs_entry_point_runs_through_the_jobs_api(isolated, undisturbed
     entry = job["entrypoint"].replace("/boundlab/data", "/boundlab").replace("/boundlab", str(tmp_path))
     entry = entry.replace(" e1 ", f" {tmp_path}/s.yaml ")
     both = shlex.quote(f"{entry} --out relative; {entry}")
+    asks = job["rayClusterSpec"].get("authOptions") == {"mode": "token"}
+    operator = "export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=secret" if asks else ""  # as KubeRay does
     printed = isolated(f"""
         export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0
-        ray get-auth-token --generate >/dev/null
+        {operator}
         ray start --head --num-cpus=1 --dashboard-agent-listen-port=0
         ray job submit --address http://127.0.0.1:8265 --working-dir job \\
             --runtime-env-json '{{"py_modules": ["{package}"]}}' -- bash -c {both}
@@ -82,6 +84,17 @@ def test_the_rayjobs_entry_point_runs_through_the_jobs_api(isolated, undisturbed
     assert "relative lies in Ray's copy of the job's working folder" in printed
     assert "Running on the Ray cluster at" in printed
     assert results(tmp_path / "runs") == undisturbed(tmp_path / "s.yaml")
+
+
+def test_the_slurm_script_takes_a_folder_of_the_users_own_and_an_address_that_others_reach(isolated):
+    printed = isolated(f"""
+        ip addr add 10.99.0.1/32 dev lo
+        hostname() {{ echo fe80::1 127.0.1.1; [ $1 = --ip-address ] || echo 10.99.0.1; }}
+        ray() {{ echo "$RAY_TMPDIR $*"; }}
+        export -f hostname ray
+        SLURM_JOB_NUM_NODES=2 SLURM_JOB_ID=1 bash {ROOT}/docs/study.sbatch || true
+    """)
+    assert f"/tmp/ray-{os.getuid()} start --head --node-ip-address=10.99.0.1 " in printed
 
 
 @pytest.mark.skipif(not shutil.which("sbatch"), reason="it needs Debian's slurmctld, slurmd and slurm-client")

@@ -131,6 +131,16 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
     assert "Authentication" in head.run(
         "RAY_AUTH_TOKEN=wrong python -c 'import ray; ray.init(\"auto\")'", status=1
     )
-    laptop.run("cd /tmp/work && python -m ray.scripts.scripts down -y cluster.yaml")
+    known = laptop.disk / "home" / ".ssh" / "known_hosts"
+    laptop.run("ssh-keygen -q -t ed25519 -N '' -f /tmp/other")
+    known.write_text(f"{head.address} {(laptop.disk / 'other.pub').read_text()}")
+    assert f"ssh-keygen -R {head.address}" in laptop.run(GRID, status=2)
+    known.write_text("")  # a new host's key is accepted
+
+    (stop := old.disk / "home" / ".boundlab" / "bin" / "ray").parent.mkdir(parents=True, exist_ok=True)
+    stop.write_text('#!/bin/sh\necho "$@" > /tmp/told')  # the only worker that is left has no Ray
+    stop.chmod(0o755)
+    printed = laptop.run("cd /tmp/work && python -m ray.scripts.scripts down -y cluster.yaml")
+    assert (old.disk / "told").read_text() == "stop\n" and f"may still run on {worker.address}" in printed
     assert "gcs_server" not in head.processes()
     assert "does not answer" in laptop.run(f"{GRID} --cluster cluster.yaml", status=2)
