@@ -22,6 +22,7 @@ SUITES = {
     "steps": "networks",
     "certificates": "networks",
     "e1": "studies",
+    "convolutions": "networks",
     "own": "networks",
     "halving": "studies",
     "workers": "studies",

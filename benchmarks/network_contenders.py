@@ -141,6 +141,24 @@ def bare_products(work: Work) -> Round:
     return play
 
 
+def bare_layers(work: Work) -> Round:
+    """The convolutions and products of as many steps, forward and back, with channels last."""
+    network, work = work.placed()
+    signal, calls = work.train.x[: work.schedule.batch_size], []
+    for layer in network.module.to(memory_format=torch.channels_last):
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            given = signal.detach().requires_grad_(bool(calls))
+            wanted = [layer.weight, given] if calls else [layer.weight]
+            calls.append((layer, given, wanted, torch.randn_like(layer(given))))
+        signal = layer(signal)
+
+    def play(_: int) -> None:
+        for layer, given, wanted, error in calls * work.steps:
+            torch.autograd.grad(layer(given), wanted, error)
+
+    return play
+
+
 def plain_prior_steps(work: Work) -> Round:
     network, work = work.placed()
     return lambda _: reference.fit_mean(network.module, work.train, work.schedule, DESCENT) and None

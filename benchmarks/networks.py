@@ -11,6 +11,9 @@ from benchmarks.contest import Timing, contest
 from benchmarks.figures import Figure, check_same_error, check_same_move
 from benchmarks.network_contenders import Work
 from benchmarks.setup import Setup, version
+from boundlab.models.pnn.architectures import cnn4, initialise
+from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.prior import fit_prior_means
 from boundlab.models.pnn.schedule import Schedule
 from study.data.sources import Sources
@@ -20,6 +23,7 @@ from study.families.pnn.settings import PNNSettings
 
 _OURS, _PLAIN, _RIVAL = "ours", "our plain reference", "bayesian-torch"
 _TORCH, _BARE = "ours with no C compiler", "the bare dense products"
+_LAYERS = "the bare convolutions and products"
 _DRAWS = 150_000
 
 
@@ -53,6 +57,23 @@ def steps(setup: Setup) -> Iterator[Figure]:
                 least=least if other == (_RIVAL if _RIVAL in timings else _PLAIN) else None,
                 most=most if other == _BARE else None,
             )
+
+
+def convolutions(setup: Setup) -> Iterator[Figure]:
+    """Time a posterior step of CNN4, on random images of MNIST's size."""
+    side, steps = (8, 1) if setup.quick else (28, 4)
+    source, module = torch.Generator().manual_seed(0), initialise(cnn4((1, side, side), 10), 0)
+    rows = Rows(torch.randn(250, side**2, generator=source), torch.randint(10, (250,), generator=source))
+    work = Work(module, Network(module).initial.with_scale(0.03), rows, rows, 1, steps, setup.device)
+    ways = {_OURS: partial(contenders.stacked_steps, work), _LAYERS: partial(contenders.bare_layers, work)}
+    timings = contest(ways | _step_baselines(work), 1 if setup.quick else 3)
+    each = {name: [seconds / steps for seconds in timing.seconds] for name, timing in timings.items()}
+    for other in list(timings)[1:]:
+        if other != _LAYERS:
+            check_same_move(timings[_OURS].answer, timings[other].answer, other)
+        yield Figure(
+            "a step of CNN4", other, each[_OURS], each[other], most=1.3 if other == _LAYERS else None
+        )
 
 
 def own(setup: Setup) -> Iterator[Figure]:

@@ -58,6 +58,10 @@ class AutogradPass:
 
     def __init__(self, network: Network) -> None:
         self._network, self._at_once = network, network.device.type == "cuda"
+        # A CPU convolves and pools faster with channels last. A layer of the user's may `view` its input.
+        parts = (type(part).__module__ for part in network.module.modules())
+        self._channels_last = not self._at_once and all(name.startswith("torch.nn.") for name in parts)
+        self._channels_last &= not has_hooks(network.module)
 
     def __call__(self, weights: Tensor, buffers: dict[str, Tensor], x: Tensor) -> tuple[Tensor, Backward]:
         network = self._network
@@ -76,13 +80,18 @@ class AutogradPass:
         for run, row in enumerate(leaves):
             again = network.module.training and run < len(leaves) - 1
             with torch.enable_grad(), torch.random.fork_rng([x.device] if x.is_cuda else [], again):
-                outputs.append(network(network.named(row), {k: v[run] for k, v in buffers.items()}, x))
+                outputs.append(network(self._named(row), {k: v[run] for k, v in buffers.items()}, x))
 
         def backward(gradient: Tensor) -> Tensor:
             own = [part.mT.contiguous() for part in gradient]
             return torch.stack(torch.autograd.grad(outputs, leaves, own))
 
         return torch.stack(outputs).detach().mT, backward
+
+    def _named(self, row: Tensor) -> dict[str, Tensor]:
+        named = self._network.named(row)
+        kernels = {name: value for name, value in named.items() if self._channels_last and value.dim() == 4}
+        return named | {name: value.to(memory_format=torch.channels_last) for name, value in kernels.items()}
 
 
 class DensePass:
