@@ -17,7 +17,7 @@ def test_a_fingerprint_hashes_texts_as_json():
         cells = ["plain", cell, "b c"]
         column = pd.concat([pd.Series(part, dtype="str", name="x") for part in (cells[:1], cells[1:])])
         expected = hashlib.sha256((json.dumps(["x", 3]) + json.dumps(cells)).encode())
-        assert fingerprint([column], {}) == expected.hexdigest()
+        assert fingerprint(pd.DataFrame(), column, {}) == expected.hexdigest()
 
 
 @pytest.mark.parametrize("odd", ["", "Stra\N{LATIN SMALL LETTER SHARP S}e"])
