@@ -71,7 +71,7 @@ def halving(setup: Setup) -> Iterator[Figure | str]:
             for search in ("halving", "grid")
         )
         _check_same(halved, whole)
-        yield Figure(f"halving E1 on {table}, CPU", "the whole grid", [halved.cpu], [whole.cpu], least=6)
+        yield Figure(f"halving E1 on {table}, CPU", "the whole grid", [halved.cpu], [whole.cpu], least=12)
         ratio, bests = halved.best / whole.best, (f"{bill.best:.5f}" for bill in (halved, whole))
         yield line("its best certificate", "", *bests, f"{ratio:.4f}", "", verdict("1.01", ratio <= 1.01))
 

@@ -26,6 +26,7 @@ _VIEWS = {
 _SUITS = {"certificates": certificates.suits, "paper": paper.suits, "gp": gp.suits}
 """The pages that can show only some studies."""
 
+_OF_A_RUN = ("run", "compare")
 _WATCH_EVERY = 4  # seconds
 _HERE = Path(__file__).parent
 
@@ -73,7 +74,8 @@ def _links(bar: st.delta_generator.DeltaGenerator, visit: Visit, pages: dict[str
     study = studies.get(st.query_params.get("study", ""))
     for route, page in pages.items():
         carried = study is None or (route and (route not in _SUITS or _SUITS[route](study)))
-        bar.page_link(page, query_params=url.shared() if carried else None)
+        parameters = url.shared() | ({"run": st.query_params.get_all("run")} if route in _OF_A_RUN else {})
+        bar.page_link(page, query_params=parameters if carried else None)
 
 
 @st.fragment(run_every=_WATCH_EVERY)

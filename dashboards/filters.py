@@ -7,12 +7,17 @@ import streamlit as st
 
 from boundlab.dashboards import panels, url
 from boundlab.dashboards.scope import NothingToShowError, Scope
+from study.errors import unknown
 from study.reports import names
 
 
-def filtered(scope: Scope) -> pd.DataFrame:
-    """Draw the filters, and return the finished runs that pass them."""
-    runs = scope.finished()
+def filtered(scope: Scope, runs: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Draw the filters, and return those of the runs that pass them, by default of the finished ones."""
+    runs = scope.finished() if runs is None else runs
+    for key in (name.removeprefix(url.FILTER) for name in st.query_params if name.startswith(url.FILTER)):
+        if key not in scope.results.settings:
+            complaint = unknown("setting", key, scope.results.settings)
+            panels.notice(f"The filter {url.FILTER}{key} is left out: {complaint}", "warning")
     varied = scope.results.varied(runs)
     asked = [name for name in scope.results.settings if url.FILTER + name in st.query_params]
     passed = pd.Series(True, runs.index)

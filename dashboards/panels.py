@@ -18,7 +18,8 @@ from study.reports.picture import Picture
 from study.reports.render.text import cell_texts, to_csv
 from study.results import metric
 
-_ROW = 33  # pixels
+_ROW, _LETTER, _MARGIN = 33, 6, 34  # pixels
+_WIDE = 8  # columns
 
 
 def title(text: str, beside: str = "") -> None:
@@ -113,7 +114,8 @@ def html_table(cells: pd.DataFrame, links: Sequence[str] = ()) -> None:
     for row, end in zip(rows, ends or [""] * len(rows), strict=True):
         tag = "th" if row[0] == header[0] else "td"  # a wide table repeats its header
         lines.append(_line(row, tag, prose) + end)
-    st.html(f'<div class="table"><table>{"".join(f"<tr>{line}</tr>" for line in lines)}</table></div>')
+    look = "table wide" if len(header) > _WIDE else "table"
+    st.html(f'<div class="{look}"><table>{"".join(f"<tr>{line}</tr>" for line in lines)}</table></div>')
 
 
 def _line(cells: Sequence[str], tag: str, prose: Sequence[bool]) -> str:
@@ -124,12 +126,14 @@ def _line(cells: Sequence[str], tag: str, prose: Sequence[bool]) -> str:
     )
 
 
-def small_table(title: str, name: str, cells: pd.DataFrame, caption: str | None = None) -> None:
+def small_table(
+    title: str, name: str, cells: pd.DataFrame, caption: str | None = None, links: Sequence[str] = ()
+) -> None:
     """Draw a small table in a card."""
     with (card := st.card(title, caption=caption)).header_extras:
         download("CSV", f"{name}.csv", lambda: to_csv(cells))
     with card:
-        html_table(cells)
+        html_table(cells, links)
 
 
 def runs_table(title: str, runs: pd.DataFrame, columns: Sequence[str], parameters: Mapping[str, str]) -> None:
@@ -137,15 +141,20 @@ def runs_table(title: str, runs: pd.DataFrame, columns: Sequence[str], parameter
     shown = pd.DataFrame({name: names.as_shown(runs[name]) for name in dict.fromkeys(columns)})
     config: dict[str, Any] = {"run_id": st.column_config.LinkColumn("Run", display_text="Open", width=60)}
     for name in shown:
+        # Left to itself, a table keeps the widths of the one that it replaces.
+        label = names.plain(name)
+        width = _MARGIN + _LETTER * max(len(label), 7)
         if metric(name).rate:
             shown[name] *= 100
-            config[name] = st.column_config.NumberColumn(names.plain(name), format="%.2f%%")
+            config[name] = st.column_config.NumberColumn(label, format="%.2f%%", width=width)
         elif names.is_numeric(shown[name]):
             fixed = names.measure_text(name, 0.5) == "0.5000"
             style = "%.4f" if fixed else "%d" if shown[name].dtype.kind == "i" else "%.4g"
-            config[name] = st.column_config.NumberColumn(names.plain(name), format=style)
+            config[name] = st.column_config.NumberColumn(label, format=style, width=width)
         else:
-            shown[name], config[name] = names.levels(shown[name]).astype(str), names.plain(name)
+            shown[name] = names.levels(shown[name]).astype(str)
+            longest = _MARGIN + _LETTER * min(60, int(shown[name].str.len().max()))
+            config[name] = st.column_config.TextColumn(label, width=max(width, longest))
     shown.insert(0, "run_id", url.address("run", **parameters) + "&run=" + runs["run_id"])
     with (card := st.card(title, key="runs")).header_extras:
         download("CSV", "runs.csv", lambda: to_csv(runs))
@@ -153,6 +162,7 @@ def runs_table(title: str, runs: pd.DataFrame, columns: Sequence[str], parameter
     card.dataframe(
         shown,
         column_config=config,
+        key=f"runs-{list(shown)}",
         hide_index=True,
         lazy=True,
         height=height,

@@ -10,7 +10,7 @@ from boundlab.dashboards import panels, result, url
 from boundlab.dashboards.live import Visit
 from study.reports import names
 from study.reports.result import told
-from study.reports.search import failures
+from study.reports.search import failures, reasons
 from study.results import Results, family_of, metrics_of
 from study.tracking.records import Experiment
 
@@ -73,10 +73,25 @@ class Scope:
 
 def nothing_finished(runs: pd.DataFrame) -> NothingToShowError:
     """Show why these runs failed, if any did, and return the page's end."""
-    if runs.empty:
+    if not show_failures(runs):
         return NothingToShowError(NONE_YET)
-    panels.small_table("Why they failed", "failures", failures(runs))
     return NothingToShowError(ALL_FAILED)
+
+
+def show_failures(runs: pd.DataFrame) -> bool:
+    """Show why some of these runs failed, and say whether any did."""
+    if len(cells := failures(runs)):
+        panels.small_table("Why they failed", "failures", cells, links=failure_links(runs))
+    return bool(len(cells))
+
+
+def failure_links(runs: pd.DataFrame) -> list[str]:
+    """Return the address of the runs behind each row of `failures`."""
+    first = runs.assign(reason=reasons(runs)).drop_duplicates("reason").set_index("reason")
+    return [
+        url.address("search", study=run["study"], scale=run["scale"], data=run["dataset"], failure=reason)
+        for reason, run in first.loc[failures(runs)["Reason"]].iterrows()
+    ]
 
 
 def choose_study(
@@ -87,9 +102,20 @@ def choose_study(
     if not names:
         raise NothingToShowError(missing, url.grid_command(example, visit.out))
     default = min(names, key=lambda name: not _has_certificates(visit.studies()[name]))
-    name = _choose("Study", "study", names, default, forget=("scale", "data", "run", "other", url.FILTER))
+    name = _choose(
+        "Study", "study", names, default, forget=("scale", "data", "run", "other", "failure", url.FILTER)
+    )
     with st.spinner("Reading the runs"):
-        return visit.results(name)
+        results = visit.results(name)
+    for parameter in ("run", "other"):  # pages show only an id's start
+        short = st.query_params.get(parameter, "")
+        if (
+            short
+            and len(ids := [key for key in results.logged if key.startswith(short)]) == 1
+            and ids != [short]
+        ):
+            st.query_params[parameter] = ids[0]
+    return results
 
 
 def _has_certificates(study: Experiment) -> bool:

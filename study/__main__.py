@@ -7,6 +7,7 @@ import sys
 _VERBS = {
     "grid": "run a study",
     "report": "write a study's tables and figures, or a bundle's page",
+    "studies": "list, rename or delete the studies that have run",
     "dashboard": "show studies in a browser",
     "describe": "show how a table is read",
     "certify": "learn a classifier from a table, with a bound on its error",

@@ -24,7 +24,7 @@ def _parser() -> Parser:
     add("--set", metavar="KEY=VALUE[,VALUE...]", action="append", default=[], help="replaces a key's values")
     add("--seeds", metavar="N", type=int, help="repeats every run with the seeds 0 to N - 1")
     add("--search", choices=SEARCHES, help="default: grid, or random for a study with ranges")
-    add("--trials", metavar="N", type=int, help=f"for each data set and seed of a search; default: {TRIALS}")
+    add("--trials", metavar="N", type=int, help=f"the points of a search on each data set; default: {TRIALS}")
     add_cluster(parser)
     add("--gpus-per-trial", metavar="SHARE", type=float, default=1, help="from 0 to 1; default: 1")
     add("--independent", action="store_true", help="vouches for rows that look copied, grouped or ordered")

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from study.cli.command import Parser, run_command
 from study.errors import InputError
@@ -20,7 +21,13 @@ def _parser() -> Parser:
         choices=["smoke", "laptop", "paper"],
         help="default: the largest that has run, or all for --csv",
     )
-    add("--csv", action="store_true", help="prints one row per run instead")
+    listing: dict[str, Any] = {"type": lambda text: [name.strip() for name in text.split(",")], "default": []}
+    add("--rows", metavar="SETTING,...", help="prints a table of means and spreads over seeds", **listing)
+    add("--columns", metavar="SETTING,...", help="the settings across that table", **listing)
+    add("--show", metavar="COLUMN,...", help="the results in it; default: the main ones", **listing)
+    form = parser.add_mutually_exclusive_group().add_argument
+    form("--csv", action="store_true", help="prints that table as CSV, or without --rows one row per run")
+    form("--latex", action="store_true", help="prints that table as LaTeX")
     return parser
 
 
@@ -54,25 +61,40 @@ def _main() -> int:
     arguments = _parser().parse_args()
     if arguments.html:
         return _write_page(Path(arguments.study), arguments.html)
+    if not arguments.rows and (arguments.columns or arguments.show or arguments.latex):
+        raise InputError("--columns, --show and --latex are for a table over seeds. Add --rows SETTING.")
     from study.config.study_file import read_study_file
 
     name, out, scale = arguments.study, arguments.out.expanduser(), arguments.scale
     if name.lower().endswith((".yaml", ".yml")) or "/" in name:
         name = read_study_file(name)[0].name
 
-    from study.reports.render.text import to_csv
+    from study.reports.render.text import to_csv, to_markdown
     from study.results import load_results
 
     results = load_results(name, out)
     if scale and scale not in results.scales:
         raise InputError(f"{name} has not run at {scale} scale. Choose from: {', '.join(results.scales)}.")
-    if arguments.csv:
+    if arguments.csv and not arguments.rows:
         sys.stdout.write(to_csv(results.runs[results.runs["scale"] == scale] if scale else results.runs))
+        return 0
+
+    scale = scale or next((s for s in results.scales if len(results.finished(s))), results.scales[0])
+    if arguments.rows:
+        from study.reports import seeds
+        from study.reports.render.latex import to_latex
+
+        if (runs := results.finished(scale)).empty:
+            raise InputError(f"no run of {name} has finished. `boundlab report --csv` says why.")
+        table = seeds.table(
+            results, runs, arguments.rows, arguments.columns, arguments.show, numbers=arguments.csv
+        )
+        printed = to_latex if arguments.latex else to_markdown
+        sys.stdout.write(to_csv(table.cells) if arguments.csv else printed(table))
         return 0
 
     from study.reports.render.folder import write_report
 
-    scale = scale or next((s for s in results.scales if len(results.finished(s))), results.scales[0])
     folder = out / "reports" / name / scale
     print(write_report(results, scale, folder))
     print(f"Written to {folder}")

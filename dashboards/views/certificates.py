@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -44,7 +45,8 @@ def show(visit: Visit) -> None:
     scope = choose_scope(choose_study(visit, suits, missing, "e1 --scale laptop --data digits"))
     scope.heading()
     runs = filtered(scope)
-    bounds = present(runs, _BOUNDS)
+    own = [name for name in scope.results.own if np.isfinite(runs[name]).any()]
+    bounds = [*present(runs, _BOUNDS), *own]
     if "certificate" not in bounds:
         raise NothingToShowError(
             "None of these runs has a certificate yet. What matters compares them by their other results."
@@ -55,7 +57,7 @@ def show(visit: Visit) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
             hidden = {"label_visibility": "collapsed"}
-            labels = {name: _BOUNDS[name] for name in bounds}
+            labels = {name: _BOUNDS.get(name) or panels.literal(names.plain(name)) for name in bounds}
             bound = url.choice(st.segmented_control, "Certificate", "bound", labels, required=True, **hidden)
             colours = {name: f"Colour by {names.plain(name).lower()}" for name in varied}
             default = "prior_scale" if "prior_scale" in colours else None
@@ -64,12 +66,14 @@ def show(visit: Visit) -> None:
             log = url.switch("Logarithmic axes", "log", default=True)
         if bound == "certificate_single":
             panels.notice(SINGLE_RUN, "warning")
-        runs = scope.results.metrics.ranked(runs, bound)
+        if lost := (~np.isfinite(runs[bound])).sum():
+            panels.note(f"{lost:,} runs have no finite {bound}, and are left out.")
+        runs = scope.results.metrics.ranked(runs[np.isfinite(runs[bound])], bound)
         picture = certificates(runs, bound, colour, log=log)
         describe = partial(names.lines, measures=[bound, *present(runs, AXES)], settings=varied)
         scatter = Scatter(picture, runs, describe) if picture.panels else None
         columns = present(runs, ["test_error", "kl", "holdout_bound", *_BOUNDS])
-        _explore(scope, runs, scatter, [bound, *weightiest(runs, varied, bound), *columns])
+        _explore(scope, runs, scatter, [bound, *own, *weightiest(runs, varied, bound), *columns])
 
 
 def _headline(scope: Scope, runs: pd.DataFrame) -> None:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from boundlab.dashboards import panels, result, url
 from boundlab.dashboards.live import Visit
-from boundlab.dashboards.scope import ALL_FAILED, NONE_YET
+from boundlab.dashboards.scope import ALL_FAILED, NONE_YET, failure_links
 from boundlab.dashboards.views import certificates, gp
 from boundlab.models.results import Result
 from study.reports.best import winners
@@ -18,6 +18,8 @@ from study.reports.search import failures, tally
 from study.results import Results
 from study.tracking.records import Experiment
 
+_ENDS = ("finished", "pruned", "failed")
+
 
 def show(visit: Visit) -> None:
     panels.title("Studies", "This page keeps up while they run")
@@ -26,7 +28,8 @@ def show(visit: Visit) -> None:
     counts = sum(
         (tally(results, scale) for _, results in studies for scale in results.scales), Counter[str]()
     )
-    totals = {"Runs finished": _ended(counts), "Failed": counts["failed"], "Not run": counts["not run"]}
+    words = {"Runs finished": "finished", "Stopped early": "pruned", "Failed": "failed", "Not run": "not run"}
+    totals = {label: counts[word] for label, word in words.items()}
     panels.figures({label: f"{count:,}" for label, count in ({"Studies": len(studies)} | totals).items()})
     listed = [(study, results, told(results, results.runs)) for study, results in studies]
     for study, results, found in sorted(listed, key=lambda each: not _is_alarmed(each[2])):
@@ -37,10 +40,6 @@ def show(visit: Visit) -> None:
 
 def _is_alarmed(found: dict[str, Result]) -> bool:
     return bool(found and next(iter(found.values())).alarms)
-
-
-def _ended(counts: Counter[str]) -> int:
-    return counts.total() - counts["failed"] - counts["not run"]
 
 
 def _command(results: Results, found: dict[str, Result]) -> None:
@@ -58,7 +57,7 @@ def _command(results: Results, found: dict[str, Result]) -> None:
 def _study(study: Experiment, results: Results, scale: str) -> None:
     counts, runs = tally(results, scale), results.runs[results.runs["scale"] == scale]
     finished, failed, total, name = (
-        _ended(counts),
+        counts["finished"],
         counts["failed"],
         counts.total(),
         f"{results.name}-{scale}",
@@ -67,17 +66,18 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
     about, table = st.columns([2, 5], gap="large")
     with about:
         said = f"{finished:,} of {total:,} runs finished" + (f", {failed:,} failed" if failed else "")
-        said += f" ({counts['pruned']:,} of them pruned)" if counts["pruned"] else ""
+        said += f", {counts['pruned']:,} stopped early" if counts["pruned"] else ""
+        bars = (f'<div class="{w}" style="width:{counts[w] / (total or 1):.2%}"></div>' for w in _ENDS)
         kind = f"{results.name} · {results.family}{results.at(scale)}"
         st.html(
             f'<div class="study"><h2>{escape(results.title)}</h2>'
             f'<p class="note">{escape(kind)}</p>'
-            f'<div class="progress"><div class="finished" style="width:{finished / (total or 1):.2%}"></div>'
-            f'<div class="failed" style="width:{failed / (total or 1):.2%}"></div></div>{said}</div>'
+            f'<div class="progress">{"".join(bars)}</div>{said}</div>'
         )
         with st.container(horizontal=True, vertical_alignment="center"):
             certified = certificates.suits(study) and runs.get("certificate", pd.Series()).count() > 1
             route = "gp" if gp.suits(study) else "certificates" if certified else "settings"
+            route = "search" if finished < 2 and (failed or counts["pruned"]) else route
             url.link(route, "Explore", study=results.name, scale=scale)
             if finished:
                 panels.download("CSV", f"{name}-best.csv", lambda: to_csv(best))
@@ -90,6 +90,6 @@ def _study(study: Experiment, results: Results, scale: str) -> None:
             )
         panels.warnings(warnings)
         if failed:
-            panels.html_table(failures(runs))
+            panels.html_table(failures(runs), failure_links(runs))
         if not finished:
             panels.notice(ALL_FAILED if failed else NONE_YET, "warning" if failed else "info")

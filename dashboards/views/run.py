@@ -13,7 +13,8 @@ from study.reports import run as anatomy
 from study.reports.gp_figures import fit
 from study.reports.render.text import to_csv
 from study.reports.result import told
-from study.results import Results
+from study.reports.search import last_rungs
+from study.results import Results, family_of
 from study.tracking.links import LOCAL_UI, run_link, served_ui, ui_command
 from study.tracking.records import Experiment, Logged
 
@@ -30,7 +31,7 @@ def show(visit: Visit) -> None:
     if found := told(results, runs):
         result.show(results, logged, found[logged.id])
         if anatomy.evidence_of(run):
-            _certificate(run, results.best_of(scope.dataset)[1])
+            _certificate(results, run, results.best_of(scope.dataset)[1])
         _repeat(visit, results, logged)
         return
     panels.title(f"Run {logged.id[:8]}", f"{results.title} · {scope.about}")
@@ -41,20 +42,23 @@ def show(visit: Visit) -> None:
         if isinstance(trace := run.get("traceback"), str) and trace:
             st.code(trace, None)
     elif run["status"] == "pruned":
-        panels.notice(f"Halving stopped this run after step {run['rung']:.0f}, so it has no result.")
+        panels.notice(
+            f"Halving stopped this run at the rung “{last_rungs(results, runs).item()}”, so it has no result."
+        )
     else:
         panels.headlines(run, results.metrics.headlines(runs))
     panels.warnings(run["warnings"].splitlines())
     if pd.notna(run.get("certificate")):
         rivals = f"The hold-out bound is that of the prior's mean. {separately(results.confidence(run))}"
-        _certificate(run, f"{rivals} {results.best_of(scope.dataset)[1]}")
+        _certificate(results, run, f"{rivals} {results.best_of(scope.dataset)[1]}")
     curves = results.library.curves(logged.id)
     panels.picture(fit(curves, logged), 420)
     panels.picture(anatomy.training({"": curves}))
     url.link("compare", "Compare with another run", **scope.parameters, run=logged.id)
     _repeat(visit, results, logged)
-    settings = [(n, names.value_text(v)) for n, v in sorted(logged.settings.items())]
-    values = [(n, names.measure_text(n, v)) for n, v in sorted(logged.metrics.items()) if "_at_" not in n]
+    lacking = family_of(results.family).settings.lacking(logged.settings)
+    settings = [(n, names.value_text(v)) for n, v in sorted(logged.settings.items()) if n not in lacking]
+    values = [(n, names.measure_text(n, run[n])) for n in sorted(logged.metrics) if "_at_" not in n]
     for place, (kind, rows) in zip(st.columns(2), [("Setting", settings), ("Result", values)], strict=True):
         cells = pd.DataFrame([(names.plain(n), n, text) for n, text in rows], columns=[kind, "Key", "Value"])
         with place:
@@ -103,13 +107,13 @@ def _repeat(visit: Visit, results: Results, logged: Logged) -> None:
         _mlflow(visit, visit.studies()[results.name], logged.id)
 
 
-def _certificate(run: pd.Series, remark: str) -> None:
+def _certificate(results: Results, run: pd.Series, remark: str) -> None:
     evidence = anatomy.evidence_of(run)
     totals = anatomy.running_totals(evidence) if evidence else {}
     panels.note(remark)
     left, right = st.columns(2) if evidence else (st.container(), None)
     with left:
-        card = panels.picture(anatomy.parts(totals, run), 370)
+        card = panels.picture(anatomy.parts(totals, run, results.own), 370)
     if evidence and right:
         cells = pd.DataFrame({"term": list(totals), "running_total": list(totals.values())})
         with card.header_extras:

@@ -96,6 +96,8 @@ def _call(function: Callable[..., nn.Module], inputs: int, classes: int, shape: 
     positional, values, named = [inputs, classes], list[Any](), dict[str, Any]()
     for name, parameter in signature(function).parameters.items():
         value: Any = parameter.default
+        if name in getattr(function, "keywords", {}):  # a partial function has been given it
+            continue
         if "class" in name:
             value = classes
         elif parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):

@@ -17,7 +17,7 @@ from study.data.options import FileOptions
 from study.data.sources import Sources, is_file, name_of
 from study.engine.logger import StudyLog
 from study.engine.pipeline import Pipeline, Planner, Step
-from study.engine.plan import Run
+from study.engine.plan import Run, check_effect
 from study.engine.runner import Outcome
 from study.engine.scheduler import computing
 from study.errors import InputError
@@ -95,9 +95,9 @@ def _command(study: Study, source: str, sources: Sources, options: GridOptions) 
 
 def _check_code(study: Study, runs: Sequence[Run], dataset: Callable[[str], Dataset]) -> list[str]:
     family, coded = study.family, [run for run in runs if run.settings.code]
-    return list(
-        {remark: 0 for run in coded for remark in family.check_code(dataset(run.data.name), run.settings)}
-    )
+    remarks = check_effect(study, runs)
+    remarks += [remark for run in coded for remark in family.check_code(dataset(run.data.name), run.settings)]
+    return list(dict.fromkeys(remarks))
 
 
 def _chosen(study: Study, data: Sequence[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from study.config.study_file import Study, StudyFile
 from study.errors import InputError, unknown
+from study.families import Family
 
 _log = logging.getLogger(__name__)
 
@@ -64,7 +65,8 @@ def prepare(file: StudyFile, path: Path, options: GridOptions) -> tuple[Study, G
         _log.info(f"The study has ranges, so {trials or TRIALS} points are drawn at random. See --search.")
     if search == "grid" and trials:
         raise InputError("a grid runs in full. Add --search optuna, or drop --trials.")
-    if search == "halving" and not any(stage.steps for stage in study.family.stages):
+    rehearses = type(study.family).rehearsals is not Family.rehearsals
+    if search == "halving" and not (rehearses or any(stage.steps for stage in study.family.stages)):
         raise InputError(f"the {file.family} family's runs cannot stop early. Use --search random or optuna.")
     if search == "optuna" and study.ranges and (trials or 0) > _POOL:
         raise InputError(

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,7 @@ from boundlab.models.errors import in_python
 from boundlab.models.files import write_whole
 from study.api.options import GridOptions, prepare
 from study.cli.command import show_notes
+from study.code.objects import is_importable, source_of
 from study.config.study_file import parse_study, read_study_file
 from study.storage.output_dir import check_format, writing_to
 
@@ -46,7 +49,8 @@ def run(
     """Run a study as `boundlab grid` does, and return a row for each of its runs.
 
     Args:
-        study: A built-in study's name, a file's path, or the content of such a file as a dict.
+        study: A built-in study's name, a file's path, or the content of such a file as a dict. There
+            and in `set`, a function or a class may stand for FILE.py:NAME. Its source is saved under `out`.
         data: A name, a path or a DataFrame; a list of those; or a dict of DataFrames by name. A DataFrame
             is saved under `out`, so that its runs can be exported and repeated.
         set: Values that replace the study's own, such as {"lr": [0.001, 0.01]}.
@@ -72,14 +76,14 @@ def run(
         target=target,
         data_dir=Path(folder).expanduser() if folder else None,
         out=Path(out).expanduser(),
-        set=_plain(set or {}),
+        set=_plain(set or {}, Path(out).expanduser().absolute()),
         seeds=seeds,
         search=search,
         trials=trials,
         cluster=None if cluster is None else os.fspath(cluster),
         gpus_per_trial=gpus_per_trial,
         independent=independent,
-        file=_plain(file_options),
+        file=_plain(file_options, Path(out)),
     )
     return load_runs(run_study(study, options, logging.getLogger(__name__).info).study.name, options.out)
 
@@ -90,17 +94,18 @@ def run_study(
     """Run a study after those that it needs, and say how each went. `grid` and `study.run` both call this."""
     if isinstance(source, Mapping):
         path = Path(f"{source.get('name', 'study')}.yaml").absolute()
-        study, options = prepare(parse_study(_plain(source), path), path, options)
+        study, options = prepare(parse_study(_plain(source, options.out), path), path, options)
     else:
         study, options = prepare(*read_study_file(os.fspath(source)), options)
 
     from study.api.launch import launch
     from study.cli import summary
+    from study.results import load_results
 
     options = replace(options, data=_sources(options.data, options.out))
     outcomes = launch(study, options, lambda done: say(summary.tally(done) + "\n"))
     parts = (
-        summary.outcome_text(outcomes[-1]),
+        summary.outcome_text(outcomes[-1], load_results(study.name, options.out)),
         summary.next_steps(study, options.out),
         summary.failures(outcomes),
     )
@@ -119,15 +124,30 @@ def estimate_study(source: str, options: GridOptions) -> str:
     return "\n".join([*remarks, estimate(plans, options.out, options.search, options.trials)])
 
 
-def _plain(value: Any) -> Any:
-    """Return what a YAML file would hold in place of Python's other containers and NumPy's numbers."""
+def _plain(value: Any, out: Path) -> Any:
+    """Return what a YAML file would hold in place of Python's other containers, numbers and functions."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _plain(item, out) for key, item in value.items()}
+    if isinstance(value, partial) and not value.args:
+        return _plain({"use": value.func, **value.keywords}, out)
+    if inspect.isfunction(value) or inspect.isclass(value):
+        return _referred(value, out)
     if hasattr(value, "tolist"):  # an array, a column or one of their numbers
         return value.tolist()
     if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
+        return [_plain(item, out) for item in value]
     return str(value) if isinstance(value, Path) else value
+
+
+def _referred(thing: Any, out: Path) -> str:
+    if is_importable(thing):
+        return f"{thing.__module__}:{thing.__name__}"
+    content = source_of(thing).encode()
+    path = out / "code" / f"{hashlib.sha256(content).hexdigest()[:12]}.py"
+    check_format(out)
+    with writing_to(out):
+        write_whole(path, content)
+    return f"{path}:{thing.__name__}"
 
 
 def _sources(data: Any, out: Path) -> list[str]:

@@ -12,10 +12,12 @@ from study.cluster import usable_cpus
 from study.cluster.session import RAY_START_SECONDS
 from study.config.study_file import Study
 from study.engine.halving import Halving, brackets
-from study.engine.plan import Run, make_batches, phases, stage_costs
+from study.engine.plan import Run, make_batches, over_seeds, phases, stage_costs
 from study.engine.pool_search import searched_parts
 from study.engine.runner import Outcome, duration
 from study.families.independence import as_vouched
+from study.reports import names, seeds
+from study.results import Results
 from study.storage.stage_cache import StageCache
 from study.tracking.links import ui_command
 
@@ -41,17 +43,15 @@ def estimate(
         lines.append(f"{'It needs ' if lines else ''}{study.label}: {len(runs)} runs")
         lines += [f"  {name}: {count} runs" for name, count in Counter(run.data.name for run in runs).items()]
         if trials and search == "optuna":
-            shuffled = (
-                random.Random(0).sample(part, min(trials, len(part))) for part in searched_parts(runs)
-            )
-            runs = [run for part in shuffled for run in part]
+            parts = map(over_seeds, searched_parts(runs))
+            shuffled = (random.Random(0).sample(part, min(trials, len(part))) for part in parts)
+            runs = [run for part in shuffled for point in part for run in point]
             lines.append(f"  Optuna tries {len(runs)} of them, which take about:")
         family, costs, share = study.family, [], 1.0
         if search == "halving":
             sizes = [Halving(family, bracket).sizes for bracket in brackets(runs)]
-            lines.append(
-                f"  Halving takes {sum(each[-1] for each in sizes)} of them to the end. In full they take:"
-            )
+            finishing = sum(each[-1] for each in sizes)
+            lines.append(f"  Halving takes about {finishing} of them to the end. In full they take:")
             share = sum(each[-1] * (1 + (len(each) - 1) / 2) for each in sizes) / max(1, len(runs))
         for index, stage in enumerate(family.stages):
             left = stage_costs(family, runs, index, store)
@@ -87,8 +87,8 @@ def tally(outcome: Outcome) -> str:
     if outcome.pruned:
         lines.append(f"Halving stopped {outcome.pruned:,} runs early. Bounds pay for them too.")
     if (effort := outcome.effort).computed:
-        names = [*(stage.name for stage in study.family.stages), "rung"]
-        stages = ", ".join(f"{effort.computed[name]} {name}" for name in names if name in effort.computed)
+        order = [*(stage.name for stage in study.family.stages), "rung"]
+        stages = ", ".join(f"{effort.computed[name]} {name}" for name in order if name in effort.computed)
         lines.append(
             f"Stages computed: {stages}. That took {duration(outcome.seconds)}; the workers used "
             f"{duration(effort.cpu_seconds)} of CPU and at most {effort.peak_bytes / 2**30:.1f} GiB each."
@@ -115,24 +115,31 @@ def failures(outcomes: Iterable[Outcome]) -> str:
     return "\n".join(lines)
 
 
-def outcome_text(outcome: Outcome) -> str:
-    """Give the tally, and describe the best run on each data set."""
+def outcome_text(outcome: Outcome, results: Results) -> str:
+    """Give the tally, and describe the study's best run on each data set, whichever command made it."""
     study, lines = outcome.study, [tally(outcome)]
-    for name, ranked in outcome.ranked.items():
-        if ranked:
-            run, logged = ranked[0]
-            varied = [
-                key
-                for key, value in run.settings
-                if any(getattr(r.settings, key) != value for r, _ in ranked)
-            ]
-            lines += ["", f"Best run on {name}: {logged.id}"]
-            if varied:
-                lines.append("  " + " ".join(f"{key}={getattr(run.settings, key)}" for key in varied))
-            warnings = logged.tags.get("warnings", "")
-            verdict = as_vouched(study.family.describe(run.settings, logged.metrics), warnings)
-            lines += [f"  {line}" for line in verdict.splitlines()]
-            lines += [f"  Warning: {warning}" for warning in warnings.splitlines()]
+    finished = results.metrics.with_ratios(results.finished(study.scale))
+    for name in (name for name, ranked in outcome.ranked.items() if ranked):
+        runs = results.metrics.ranked(finished[finished["dataset"] == name])
+        best, varied = runs.iloc[0], results.varied(runs)
+        logged = results.logged[best["run_id"]]
+        lines += ["", f"Best run on {name}: {logged.id}"]
+        if varied:
+            lines.append(f"  {names.assignments(best, varied)}")
+        known = study.family.settings.model_fields.keys() & logged.settings.keys()
+        settings = study.family.settings.model_construct(**{key: logged.settings[key] for key in known})
+        warnings = logged.tags.get("warnings", "")
+        verdict = as_vouched(study.family.describe(settings, logged.metrics), warnings)
+        lines += [f"  {line}" for line in verdict.splitlines()]
+        troubles = {results.logged[run].tags.get("own_trouble") for run in runs["run_id"]} - {None, ""}
+        lines += [f"  Warning: {each}" for each in [*warnings.splitlines(), *sorted(map(str, troubles))[:3]]]
+        if (count := runs["seed"].nunique()) > 1:
+            point, measure = seeds.points(results, runs)[0], results.metrics.comparable(runs)[0]
+            chosen = names.assignments(point.iloc[0], [key for key in varied if key != "seed"])
+            lines.append(
+                f"Best mean over {count} seeds: {measure} {seeds.cell(results, point[measure], count)}"
+                + (f", with {chosen}" if chosen else "")
+            )
     return "\n".join(lines)
 
 

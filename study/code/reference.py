@@ -1,11 +1,13 @@
 """FILE.py:NAME or package.module:NAME, as a text that carries its source."""
 
 import ast
+import copy
 import hashlib
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
@@ -21,11 +23,34 @@ class Code(str):
     Attributes:
         key: The hash of the statements that the name depends on. Comments and other functions leave it alone.
         sources: The modules that travel with it. An installed package does not, so every node must have it.
+        arguments: What a study gives it by name. With other arguments it is another value.
     """
 
     key: str
     module: str
     sources: dict[str, Source]
+    arguments: Mapping[str, Any] = {}
+
+    def __eq__(self, other: object) -> bool:
+        return str.__eq__(self, other) is True and self.arguments == getattr(other, "arguments", {})
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((str(self), *sorted(self.arguments.items())) if self.arguments else str(self))
+
+    def given(self, arguments: Mapping[str, Any]) -> Self:
+        """Return the same code with more arguments."""
+        code = copy.copy(self)
+        code.arguments = {**self.arguments, **arguments}
+        return code
+
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        """Return what it can be given."""
+        function = self.load()
+        with self.blamed("has no signature"):
+            return inspect.signature(function).parameters
 
     @classmethod
     def read(cls, text: str, folder: Path) -> Self:
@@ -67,7 +92,7 @@ class Code(str):
         if not callable(found := getattr(module, name, None)):
             known = (key for key, value in vars(module).items() if callable(value))
             raise InputError(f"{self}: {unknown('function or class', name, known)}")
-        return found
+        return partial(found, **self.arguments) if self.arguments else found
 
     @contextmanager
     def blamed(self, what: str) -> Iterator[None]:

@@ -1,9 +1,10 @@
 """Studies that need other studies: which run first, and what one inherits from another's best run."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from study.config.grids import Grid
+from study.config.grids import Grid, listed
 from study.config.study_file import Inherit, Study, built_in_studies, read_study_file
 from study.errors import InputError, unknown
 from study.families.settings import Settings
@@ -20,15 +21,25 @@ def in_order(study: Study, waiting: Sequence[str] = ()) -> list[Study]:
         for needed in [*([source] if source else []), *companions_of(study)]
         for step in in_order(needed, [*waiting, study.name])
     ]
-    return [*{step.name: step for step in steps}.values(), study]
+    first: dict[str, Study] = {}
+    for step in steps:
+        first.setdefault(step.name, step)
+    return [*first.values(), study]
 
 
 def source_of(study: Study) -> Study | None:
-    """Return the study from whose best run this one takes settings. It runs as its file says."""
+    """Return the study from whose best run this one takes settings.
+
+    Overrides reach it, but for the seeds, those that `where` fixes, and those that this study itself varies.
+    """
     inherit = study.file.inherit
     if inherit is None:
         return None
-    source = _related(study, inherit.study, {})
+    grids = replace(study, overrides={}).grids
+    varied = {key for case in study.scaled.cases or study.file.cases or [] for key in case}
+    varied |= {key for grid in grids for key, values in grid.items() if len(listed(values)) > 1}
+    kept = {"seed", *inherit.where, *varied}
+    source = _related(study, inherit.study, {k: v for k, v in study.overrides.items() if k not in kept})
     for key in [*inherit.keys, *inherit.where]:
         for known in (source.family.settings.model_fields, study.family.settings.model_fields):
             if key not in known:
@@ -56,5 +67,6 @@ def inherited(inherit: Inherit, ranked: Sequence[Settings]) -> Grid | None:
 def _related(study: Study, name: str, overrides: Mapping[str, Any]) -> Study:
     file, path = read_study_file(name if name in built_in_studies() else str(study.path.parent / name))
     known = Study(file, path).family.settings.model_fields
-    overrides = {key: value for key, value in overrides.items() if key in known}
+    overridden = Study(file, path, study.scale, {key: v for key, v in overrides.items() if key in known})
+    overrides = {key: value for key, value in overrides.items() if overridden.knows(key)}
     return Study(file, path, study.scale, overrides, samples=study.samples, pool=study.pool)

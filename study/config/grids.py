@@ -7,9 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from boundlab.models.sampler import Range
+from study.code.reference import Code
 
 Grid = dict[str, Any]
 """Settings by name, each with one value, a list of them, or a range."""
+
+MOST_RUNS = 1_000_000  # on one data set
 
 
 def listed(values: Any) -> list[Any]:
@@ -36,5 +39,18 @@ def random_points(grids: Sequence[Grid]) -> Iterator[tuple[int, Grid]]:
         for key, values in grids[case].items():
             source = random.Random(f"{key} {number}")
             value = listed(values)[int(source.random() * len(listed(values)))]
-            point[key] = value.at(source.random()) if isinstance(value, Range) else value
+            point[key] = _drawn(value, source)
         yield case, point
+
+
+def ranges_in(grid: Grid) -> set[str]:
+    """Name the settings of a typed grid that have a range, the code's arguments too."""
+    values = [(key, value) for key, values in grid.items() for value in values]
+    values += [(f"{key}.{n}", v) for key, c in values if isinstance(c, Code) for n, v in c.arguments.items()]
+    return {key for key, value in values if isinstance(value, Range)}
+
+
+def _drawn(value: Any, source: random.Random) -> Any:
+    if isinstance(value, Code) and value.arguments:
+        return value.given({name: _drawn(each, source) for name, each in sorted(value.arguments.items())})
+    return value.at(source.random()) if isinstance(value, Range) else value

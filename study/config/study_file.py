@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
 from boundlab.models.sampler import Range
 from study.code.reference import Code
-from study.config.grids import Grid, every_point, listed, random_points, size
+from study.config.arguments import calls, range_of, takes
+from study.config.grids import MOST_RUNS, Grid, every_point, listed, random_points, ranges_in, size
 from study.config.yaml_file import read_yaml
 from study.data.catalogue import Entry
 from study.data.options import FileOptions
@@ -23,7 +24,6 @@ from study.families.settings import Settings, explain
 
 FORMAT = 1
 BUILT_IN = Path(__file__).parents[1] / "studies"
-_MOST_RUNS = 1_000_000  # on one data set
 
 
 class Layers(BaseModel):
@@ -140,16 +140,24 @@ class Study:
         return sorted(code.key for code in self._code.values())
 
     @property
+    def grids(self) -> list[Grid]:
+        """Each layer of settings at this scale, with the overrides."""
+        layers = [(at.grid, *at.per_data.values(), *(at.cases or [])) for at in (self.file, self.scaled)]
+        return [_without_only(grid) | self.overrides for grids in layers for grid in grids]
+
+    @property
     def ranges(self) -> set[str]:
         """The settings that are drawn from a range at this scale."""
-        layers = [(at.grid, *at.per_data.values(), *(at.cases or [])) for at in (self.file, self.scaled)]
-        grids = [grid | self.overrides for grids in layers for grid in grids]
-        return {
-            key
-            for grid in grids
-            for key, values in grid.items()
-            if any(isinstance(v, dict) for v in listed(values))
-        }
+        dotted = {k for grid in self.grids for k in grid if "." in k and dict in map(type, listed(grid[k]))}
+        return dotted.union(*(ranges_in(self._typed(grid, self.name)) for grid in self.grids))
+
+    def knows(self, key: str) -> bool:
+        """Say whether it has a setting, or code that takes an argument such as `objective.beta`."""
+        setting, _, name = key.partition(".")
+        if not (name and setting in self.family.settings.model_fields):
+            return key in self.family.settings.model_fields
+        named = [self._typed({setting: g[setting]}, self.name)[setting] for g in self.grids if setting in g]
+        return any(isinstance(code, Code) and takes(code, name) for codes in named for code in codes)
 
     @property
     def scaled(self) -> Layers:
@@ -179,8 +187,8 @@ class Study:
         ]
         if not grids:
             raise InputError(f"{self.path}: no case applies to {dataset}. Add one, or drop an `only`.")
-        grids = [{key: self._typed(key, values, self.name) for key, values in grid.items()} for grid in grids]
-        ranged = any(isinstance(v, Range) for grid in grids for values in grid.values() for v in values)
+        grids = [self._typed(grid, self.name) for grid in grids]
+        ranged = any(map(ranges_in, grids))
         if ranged and not self.samples:
             raise InputError(
                 f"{self.path} has a range, which a grid cannot list. Use --search 'random', "
@@ -188,9 +196,9 @@ class Study:
             )
         if self.samples and (ranged or not self.pool):
             return self._drawn(grids, self.samples, ranged=ranged)
-        if (count := sum(map(size, grids))) > _MOST_RUNS:
+        if (count := sum(map(size, grids))) > MOST_RUNS:
             raise InputError(
-                f"the grid has {count:,} runs, and the limit is {_MOST_RUNS:,}. List fewer values."
+                f"the grid has {count:,} runs, and the limit is {MOST_RUNS:,}. List fewer values."
             )
         runs: dict[Settings, int] = {}
         parse = self.family.settings.parse
@@ -217,30 +225,44 @@ class Study:
         """Refuse each bad key and value by itself, before any data is read."""
         settings = self.family.settings
         for key, values in grid.items():
-            if key not in settings.model_fields:
+            setting, _, name = str(key).partition(".")
+            if setting not in settings.model_fields or (name and not settings.takes_code(setting)):
                 raise InputError(f"{source}: {unknown('key', key, settings.model_fields)}")
+            if name and not self.knows(key) and (key in self.overrides or setting not in self.overrides):
+                raise InputError(f"{source}: no {setting} of this study takes {name!r}. Check its name.")
             if not listed(values):
                 raise InputError(f"{source}: {key} has no values. List at least one.")
-            for value in self._typed(key, values, source):
+        for key, values in self._typed(grid, source).items():
+            for value in values:
                 for end in (value.low, value.high) if isinstance(value, Range) else (value,):
                     settings.check_value(key, end, source)
 
-    def _typed(self, key: str, values: Any, source: str) -> list[Any]:
-        """Return a setting's values, with its ranges and the user's code read."""
-        settings, typed = self.family.settings, []
-        kind = settings.model_fields[key].annotation
-        for value in listed(values):
-            if isinstance(value, dict):
-                if key == "seed" or not {int, float} & {kind, *get_args(kind)}:
-                    raise InputError(f"{source}: {key} cannot be a range. List its values.")
-                try:
-                    value = Range.model_validate(value | {"whole": int in (kind, *get_args(kind))})
-                except ValidationError as error:
-                    raise InputError(
-                        f"{source}: in {key}, {explain(error, ['low', 'high', 'log'])}"
-                    ) from None
-            typed.append(self._read(value) if isinstance(value, str) and settings.takes_code(key) else value)
-        return typed
+    def _typed(self, grid: Grid, source: str) -> Grid:
+        """Return each setting's list of values, with its ranges and the user's code read."""
+        return {
+            key: [each for value in listed(values) for each in self._values(key, value, grid, source)]
+            for key, values in grid.items()
+            if "." not in key
+        }
+
+    def _values(self, key: str, value: Any, grid: Grid, source: str) -> list[Any]:
+        settings, arguments = self.family.settings, {}
+        if settings.takes_code(key):
+            if isinstance(value, dict) and "use" in value:
+                arguments = {name: each for name, each in value.items() if name != "use"}
+                value = value["use"]
+            if isinstance(value, str) and isinstance(value := self._read(value), Code):
+                dotted = {k.partition(".")[2]: each for k, each in grid.items() if k.startswith(f"{key}.")}
+                return calls(value, arguments | {n: v for n, v in dotted.items() if takes(value, n)}, source)
+            if arguments:
+                raise InputError(f"{source}: the {key} {value!r} takes no arguments. Only your own does.")
+        if not isinstance(value, dict):
+            return [value]
+        kinds = {kind := settings.model_fields[key].annotation, *get_args(kind)}
+        if key == "seed" or not {int, float} & kinds:
+            own = ", or name your code under `use`" if settings.takes_code(key) else ""
+            raise InputError(f"{source}: {key} cannot be a range. List its values{own}.")
+        return [range_of(key, value, source, whole=int in kinds)]
 
     def _read(self, text: str) -> str:
         return self._read_code(text) if ":" in text or text.endswith(".py") else text
@@ -284,11 +306,16 @@ def parse_study(content: Any, path: Path) -> StudyFile:
         file = StudyFile.model_validate({"name": re.sub(r"[^\w.-]+", "-", path.stem), **content})
     except ValidationError as error:
         raise InputError(f"{path}: {explain(error, _KEYS)}") from None
-    if not re.fullmatch(r"\w[\w.-]{0,79}", file.name):
-        raise InputError(
-            f"{path}: the name {file.name!r} will name files. Use letters, digits, '.', '-' and '_'."
-        )
+    check_name(file.name, str(path))
     return file
+
+
+def check_name(name: str, source: str) -> None:
+    """Refuse what cannot name a study."""
+    if not re.fullmatch(r"\w[\w.-]{0,79}", name):
+        raise InputError(
+            f"{source}: the name {name!r} will name files. Use letters, digits, '.', '-' and '_'."
+        )
 
 
 def _without_only(case: Mapping[str, Any]) -> Grid:

@@ -20,7 +20,7 @@ from study.tracking.logger import Logger
 from study.tracking.records import Logged, warning_tag
 
 _CURVE_POINTS = 100
-_OWN = ("own_metrics", "metrics_code")
+_OWN = ("own_metrics", "metrics_code", "own_trouble")
 _LAST_WAIT_SECONDS = 120
 
 

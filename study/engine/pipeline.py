@@ -16,7 +16,7 @@ from study.engine.pool_search import PoolSearch, searched_parts
 from study.engine.run_table import Listener, RunTable
 from study.engine.runner import Outcome, Runner
 from study.errors import InputError
-from study.families.settings import digest
+from study.families.settings import digest, key_of
 from study.storage.ledger import Inheritance
 from study.storage.output_dir import writing_to
 
@@ -65,7 +65,7 @@ class Planner:
         for data in {run.data for run in runs}:
             own, choices = [run for run in runs if run.data == data], outcome.choices[data.name]
             rivals = {
-                digest({key: getattr(run.settings, key) for key in shaping})[:12]: run.settings
+                digest(_among(run.settings.columns(), shaping))[:12]: run.settings
                 for run in outcome.declared
                 if run.data == data and eligible(inherit, run.settings)
             }
@@ -85,9 +85,14 @@ class Planner:
         return found
 
     def _plan(self, study: Study, data: Description, taken: Grid | None) -> list[Run]:
-        if (key := digest(study.name, data.name, taken)) not in self._plans:
+        values = {name: [value, key_of(value)] for name, value in (taken or {}).items()}
+        if (key := digest(study.name, data.name, values)) not in self._plans:
             self._plans[key] = plan_runs(study, data, study.cases(data.name, taken))
         return self._plans[key]
+
+
+def _among(columns: Grid, settings: Sequence[str]) -> Grid:
+    return {name: value for name, value in columns.items() if name.partition(".")[0] in settings}
 
 
 @dataclass(frozen=True)

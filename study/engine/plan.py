@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from study.config.grids import listed
 from study.config.study_file import Study
 from study.data.dataset import Description
+from study.errors import InputError
 from study.families import Cost, Family, Stage
+from study.families.registry import BUILT_IN
 from study.families.settings import Settings, digest, key_of
 
 
@@ -17,9 +20,11 @@ class Run:
 
     Attributes:
         case: Which of its study's cases it comes from.
+        table: The key of its data and family, from which its stages' keys start.
         pause: For a run that is only wanted up to a rung, that step. `keys` then ends with the rung's.
         resume: The step and the key of the rung from which it goes on.
         whole: For a run up to a rung, the keys of all its stages.
+        rehearses: Whether it only stands in for runs at a rung, and so is never recorded.
     """
 
     key: str
@@ -28,9 +33,11 @@ class Run:
     keys: tuple[str, ...]
     prior: str | None
     case: int = 0
+    table: str = ""
     pause: int | None = None
     resume: tuple[int, str] | None = None
     whole: tuple[str, ...] = ()
+    rehearses: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,62 @@ def plan_runs(study: Study, data: Description, grid: Iterable[Settings], *, chec
             keys.append(digest(keys[-1], stage.name, stage.version, settings.changed(stage.reads(settings))))
         key, stage_keys = digest(keys[-1], data.name, study.scale), tuple(keys[1:])
         case = grid[settings] if isinstance(grid, Mapping) else 0
-        runs[key] = Run(key, data, settings, stage_keys, family.prior(settings, stage_keys), case)
+        runs[key] = Run(key, data, settings, stage_keys, family.prior(settings, stage_keys), case, keys[0])
     return list(runs.values())
+
+
+def over_seeds(runs: Iterable[Run]) -> list[list[Run]]:
+    """Group the runs that differ only in their seed."""
+    points = defaultdict(list)
+    for run in runs:
+        points[run.data.name, run.settings.model_copy(update={"seed": 0})].append(run)
+    return list(points.values())
+
+
+def rehearsals(family: Family, run: Run) -> list[tuple[int, Run]]:
+    """Return the cheap runs that stand in for one at halving's first rungs, each after its steps.
+
+    No real run has their keys, so their arrays may be dropped.
+    """
+    found = []
+    for steps, settings in family.rehearsals(run.settings):
+        reads = [(stage.version, settings.changed(stage.reads(settings))) for stage in family.stages]
+        keys = tuple(
+            digest("rehearsal", run.table, reads[: place + 1] if stage.shared else reads, stage.name)
+            for place, stage in enumerate(family.stages)
+        )
+        found.append((steps, Run(keys[-1], run.data, settings, keys, None, rehearses=True)))
+    return found
+
+
+def check_effect(study: Study, runs: Sequence[Run]) -> list[str]:
+    """Say which of a study's settings change none of its runs, and refuse those that were meant to."""
+    family, remarks, used = study.family, [], set[str]()
+    fields, given = family.settings.model_fields, defaultdict[str, set[str]](set)
+    for grid in study.grids:
+        for name in grid.keys() & fields.keys():
+            given[name].update(map(str, listed(grid[name])))
+    for run in runs:
+        read = {name for stage in family.stages for name in stage.reads(run.settings)}
+        used |= read - {*run.settings.lacking(dict(run.settings))}
+        if given.keys() <= used:
+            return []
+    codes = {key: code for run in runs for key, code in run.settings.code.items()}
+    for name in sorted(given.keys() - used) if runs else []:
+        if given[name] == {str(fields[name].default)}:
+            continue
+        for key, code in codes.items():
+            if name in code.parameters() and name not in code.arguments:
+                raise InputError(
+                    f"{study.path}: {name} does not reach {code}. Write {key}: {{use: {code}, {name}: ...}}."
+                )
+        if len(given[name]) > 1 and study.file.family not in BUILT_IN:
+            raise InputError(
+                f"{study.path}: no stage of {study.file.family} reads {name}, so its values would be one "
+                "run. Add it to a stage's `reads`, or give it one value."
+            )
+        remarks.append(f"{name} has no effect on any run of {study.name}.")
+    return remarks
 
 
 def paused_stage(family: Family) -> int | None:
@@ -104,7 +165,7 @@ def make_batches(
     groups: dict[Hashable, dict[str, Run]] = defaultdict(dict)
     for run in runs:
         if any(run.keys[index] not in done for index in phase):
-            shape = (run.data, *(stage.shape(run.settings) for stage in stages))
+            shape = (run.data, run.rehearses, *(stage.shape(run.settings) for stage in stages))
             if any(stage.steps for stage in stages):
                 shape += (run.pause, run.resume and run.resume[0])
             groups[shape].setdefault(run.keys[phase[-1]], run)

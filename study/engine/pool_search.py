@@ -3,11 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from statistics import fmean
 
 import numpy as np
 
 from boundlab.models.sampler import PointSampler, Range
-from study.engine.plan import Run
+from study.engine.plan import Run, over_seeds
 from study.engine.run_table import RunTable
 from study.families import Choices, Family
 from study.tracking.records import Logged
@@ -17,10 +18,10 @@ _SMALLEST_ROUND = 4
 
 
 def searched_parts(runs: Iterable[Run]) -> list[list[Run]]:
-    """Split a grid by data set and seed. Seeds are repeats, not settings to optimise."""
+    """Split a grid by data set."""
     parts = defaultdict(list)
     for run in runs:
-        parts[run.data.name, run.settings.seed].append(run)
+        parts[run.data.name].append(run)
     return list(parts.values())
 
 
@@ -28,16 +29,22 @@ class PoolSearch:
     """Proposes in rounds, each from the results of all rounds before it.
 
     So the path depends neither on timing nor on the number of workers. Resuming replays it from the stored
-    results, and more trials go on along the same path.
+    results, and more trials go on along the same path. A point counts by its mean over the seeds.
     """
 
     def __init__(
         self, family: Family, runs: Sequence[Run], trials: int, ranges: Collection[str] = ()
     ) -> None:
-        self.dataset, self.asks = runs[0].data.name, min(trials, len(runs))
+        self._points = over_seeds(runs)
+        self._trials, self._tried = min(trials, len(self._points)), 0
+        self.dataset, self.asks = runs[0].data.name, sum(map(len, self._points[:trials]))
         self.proposed: list[Run] = []
-        self._family, self._runs, self._round = family, runs, list[int]()
-        values = {name: [getattr(run.settings, name) for run in runs] for name, _ in runs[0].settings}
+        self._family, self._round = family, list[int]()
+        runs = [point[0] for point in self._points]
+        rows = [run.settings.columns() for run in runs]
+        values = {
+            name: [row.get(name, -math.inf) for row in rows] for name in {n: 0 for r in rows for n in r}
+        }
         # A range's values are scales, and Optuna sees their ranks. A list's are categories.
         self._ranges = set(ranges)
         columns = {
@@ -60,12 +67,12 @@ class PoolSearch:
     @property
     def round(self) -> list[Run]:
         """The runs whose results the next round needs."""
-        return [self._runs[index] for index in self._round]
+        return [run for index in self._round for run in self._points[index]]
 
     @property
     def over(self) -> bool:
         """Whether the last round has been handed out."""
-        return len(self.proposed) == self.asks
+        return self._tried == self._trials
 
     def to_come(self, table: RunTable) -> int:
         """Count the runs that it will yet add to the record."""
@@ -75,10 +82,10 @@ class PoolSearch:
         """Take the results of the last round, and return the next. It is empty at the end."""
         for index in self._round:
             number, _ = self._sampler.ask({name: int(codes[index]) for name, codes in self._columns.items()})
-            self._sampler.tell(number, self._score(table.logged[self._runs[index].key]))
-        done, self._round = len(self.proposed), []
+            self._sampler.tell(number, fmean(self._score(table.logged[r.key]) for r in self._points[index]))
+        done, self._round = self._tried, []
         size = max(_SMALLEST_ROUND, done // 4) if done else _RANDOM_TRIALS
-        for _ in range(min(size, self.asks - done)):
+        for _ in range(min(size, self._trials - done)):
             # Optuna may name a point that was tried, or that the study's cases leave out. The nearest open
             # one runs in its place.
             number, point = self._sampler.ask()
@@ -92,6 +99,7 @@ class PoolSearch:
             self._round.append(int(np.argmin(self._distance_floor + differences)))
             self._distance_floor[self._round[-1]] = math.inf
         self.proposed += self.round
+        self._tried += len(self._round)
         return self.round
 
     def _score(self, logged: Logged) -> float:

@@ -2,12 +2,11 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Self
 
-from study.code.importer import failure_text
 from study.code.reference import Code
 from study.config.own_metrics import own_metrics
 from study.config.study_file import Study
@@ -48,6 +47,7 @@ class RunTable:
         self.study, self.runs, self.listener = study, runs, listener or Listener()
         self.family, self.store, self.ledger = study.family, StageCache(out), Ledger(out, study.name)
         self.logged: dict[str, Logged] = {}
+        self.rungs: dict[str, list[tuple[str, float]]] = {}  # those that each run reached, with its scores
         self.choices = cache(self.ledger.choices)
 
     def open(self, behind: Mapping[str, Inheritance] | None = None, *, searched: bool = False) -> Self:
@@ -68,8 +68,9 @@ class RunTable:
             optional={run.key for run in self.runs} - earlier.keys() if searched else set(),
             inherited=behind.values(),
         )
+        finished = [(run, dict(run.tags)) for run in earlier.values() if run.status == "finished"]
         self.restated = [
-            (run, new) for run in earlier.values() if run.status == "finished" and (new := self._restate(run))
+            (run, new) for run, tags in finished if (new := self._restate(run)) or run.tags != tags
         ]
         self.listener.opened(self)
         return self
@@ -91,18 +92,19 @@ class RunTable:
         if cut_short and error is None:
             return False
         failure = error if cut_short else failure
-        if run.pause and (not failure or self.is_settled(run) or self._status(run) == "pruned"):
+        if run.rehearses:
+            return True
+        if run.pause and (not failure or self.is_settled(run) or self.status(run) == "pruned"):
             return True  # A rung is no result, and takes none away.
         metrics = {"seconds": sum(output.seconds for output in outputs.values())}
         tags = {"retry": str(cut_short).lower()}
         if not failure:
             found = {name: value for output in outputs.values() for name, value in output.metrics.items()}
             found |= metrics | self.family.restate(found, self.choices(run.data.name, run.data.fingerprint))
-            try:
-                own = own_metrics(self.study, {"dataset": run.data.name, **dict(run.settings)}, found)
-                metrics, tags = found | own, tags | self._own_tags(own)
-            except Exception as raised:  # The stages are kept, so mending the function costs no training.
-                failure, tags = failure_text(raised), {"retry": "true"}
+            own, trouble = own_metrics(
+                self.study, {"dataset": run.data.name, **run.settings.columns()}, found
+            )
+            metrics, tags = found | own, tags | self._own_tags(own, trouble)
         reason, _, trace = (failure or "").partition("\n")
         tags |= {"failure": reason[:1000]}
         if trace or (run.key in self.logged and self.logged[run.key].tags.get("traceback")):
@@ -115,27 +117,33 @@ class RunTable:
         output = self.store.get(run.keys[-1], arrays=False)
         return output.metrics.get("rung_score") if output else None
 
-    def prune(self, run: Run) -> None:
-        """End a run at its rung, unless it has got as far before."""
-        before = self.logged[run.key].metrics.get("rung", 0) if self._status(run) == "pruned" else 0
-        if run.pause and before < run.pause and self._status(run) != "finished":
+    def reached(self, run: Run, rung: str, score: float) -> None:
+        """Note a run's score at a rung, to be recorded when it ends."""
+        self.rungs.setdefault(run.key, []).append((rung, score))
+
+    def prune(self, run: Run, step: int) -> None:
+        """End a run at a rung, unless it has got as far before."""
+        before = self.logged[run.key].metrics.get("rung", 0) if self.status(run) == "pruned" else -1
+        if before < step and self.status(run) != "finished":
             outputs = self.outputs(run)
-            metrics = {"seconds": sum(output.seconds for output in outputs.values()), "rung": run.pause}
+            metrics = {"seconds": sum(output.seconds for output in outputs.values()), "rung": step}
             self._log(run, "pruned", metrics, {"failure": "", "retry": "false"} | _effort(outputs), None)
 
-    def _status(self, run: Run) -> str | None:
+    def status(self, run: Run) -> str | None:
+        """Return how a run has ended, if it has."""
         return self.logged[run.key].status if run.key in self.logged else None
 
     def _log(self, run: Run, status: str, metrics: Metrics, tags: dict[str, str], error: str | None) -> None:
         logged = self.logged.setdefault(run.key, Logged("", "running", 0, {}, {}, self.tags(run)))
         logged.status, logged.metrics = status, metrics
-        logged.settings = {"dataset": run.data.name, **run.settings.model_dump()}
-        logged.tags |= tags
+        logged.settings = {"dataset": run.data.name, **run.settings.columns()}
+        logged.tags |= tags | ({"rungs": json.dumps(self.rungs[run.key])} if run.key in self.rungs else {})
         self.listener.settled(run, error)
 
-    def _own_tags(self, own: Metrics) -> dict[str, str]:
-        code = self.study.metrics
-        return {"own_metrics": json.dumps(list(own)), "metrics_code": code.key} if code else {}
+    def _own_tags(self, names: Iterable[str], trouble: str) -> dict[str, str]:
+        if not (code := self.study.metrics):
+            return {}
+        return {"own_metrics": json.dumps(list(names)), "metrics_code": code.key, "own_trouble": trouble}
 
     def outputs(self, run: Run) -> dict[str, Output]:
         """Return the run's stored stages, up to the first that is missing or failed."""
@@ -156,10 +164,9 @@ class RunTable:
         if code and (changes or logged.tags.get("metrics_code") != code.key):
             former = json.loads(logged.tags.get("own_metrics", "[]"))
             given = {name: value for name, value in logged.metrics.items() if name not in former} | changes
-            with code.blamed(f"fails on the finished run {logged.id}"):
-                own = own_metrics(self.study, logged.settings, given)
+            own, trouble = own_metrics(self.study, logged.settings, given)
             changes |= dict.fromkeys(former, math.nan) | own
-            logged.tags |= self._own_tags(dict.fromkeys([*former, *own], 0))
+            logged.tags |= self._own_tags(dict.fromkeys([*former, *own]), trouble)
         logged.metrics |= changes
         return changes
 

@@ -103,7 +103,7 @@ class Runner:
     def _ask(self, runs: Iterable[Run]) -> list[Run]:
         new = []
         for run in runs:
-            self.asked += 1
+            self.asked += not run.rehearses
             if not ((not run.pause and self.run_table.is_settled(run)) or self.run_table.settle(run)):
                 self.waiting[run.key] = run
                 new.append(run)

@@ -86,7 +86,7 @@ class _Computation:
             for key in run.keys:
                 self._needing[key].append(run)
         work = self._work * (1 + (runner.total - runner.asked) / self._added)  # with a search's later rounds
-        settled = runner.asked - len(runner.waiting)
+        settled = runner.asked - sum(not run.rehearses for run in runner.waiting.values())
         workers = capacity.workers(gpu=self._uses_gpus) or self._cluster.workers
         self._show(Progression(runner.total, settled, work, self._done, self._spent, workers))
 
@@ -140,7 +140,7 @@ class _Computation:
         effort = self._effort
         for index in batch.stages:
             rung = batch.runs[0].pause and index == len(batch.runs[0].keys) - 1
-            name = "rung" if rung else self._family.stages[index].name
+            name = "rung" if rung or batch.runs[0].rehearses else self._family.stages[index].name
             for key in {run.keys[index] for run in batch.runs} & delivery.outputs.keys():
                 with writing_to(self._out):
                     self._store.put(key, delivery.outputs[key])

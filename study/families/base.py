@@ -63,6 +63,7 @@ class Family:
         labels: Plain names for its settings and curves, where the key is not plain enough.
         report: The report of a study that names none, as `report` in a study file would.
         after_prior: The settings that never shape a prior.
+        rung_name: What halving calls a rehearsal of so many steps.
         classifies: Whether the target is read as labels, and not as a quantity.
 
     >>> class Mine(Family):
@@ -77,6 +78,7 @@ class Family:
     labels: Mapping[str, str] = {}
     report = "best"
     after_prior: frozenset[str] = frozenset()
+    rung_name = "step {}"
     classifies = True
     name = ""  # the registry fills it in
 
@@ -103,6 +105,13 @@ class Family:
         """Return a number that orders finished runs, best first."""
         metric = next(metric for metric in self.metrics if metric.role == "ranks")
         return -metric.of(metrics) if metric.higher else metric.of(metrics)
+
+    def rehearsals(self, settings: Any) -> list[tuple[int, Any]]:
+        """Return cheaper settings by which halving can judge a run's first stage, each after its steps.
+
+        The shortest come first. Every run that has any must have as many.
+        """
+        return []
 
     def describe(self, settings: Any, metrics: Mapping[str, float]) -> str:
         """Say in a few sentences how a finished run did."""

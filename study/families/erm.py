@@ -25,6 +25,10 @@ class ERM(Networks):
         TEST_ERROR,
     )
 
+    def rehearsals(self, settings: NetworkSettings) -> list[tuple[int, NetworkSettings]]:
+        lengths = (max(1, settings.prior_epochs // part) for part in (9, 3))
+        return [(epochs, settings.model_copy(update={"prior_epochs": epochs})) for epochs in lengths]
+
     def describe(self, settings: NetworkSettings, metrics: Mapping[str, float]) -> str:
         tested = f" Test error: {metrics['test_error']:.2%}." if "test_error" in metrics else ""
         return (

@@ -83,6 +83,18 @@ class Settings(BaseModel):
         """The settings that are the user's code."""
         return {name: value for name, value in self if isinstance(value, Code)}
 
+    def columns(self) -> dict[str, Any]:
+        """Return the settings as they are recorded, with the code's arguments as `objective.beta`."""
+        columns = self.model_dump()
+        for key, code in self.code.items():
+            columns |= {key: str(code)} | {f"{key}.{name}": value for name, value in code.arguments.items()}
+        return columns
+
+    @classmethod
+    def lacking(cls, values: Mapping[str, Any]) -> tuple[str, ...]:
+        """Name the settings of which a run with these values has none, so that tables leave them empty."""
+        return ()
+
     def changed(self, names: Iterable[str]) -> dict[str, Any]:
         """Return those of the named settings that are not at their defaults."""
         fields = type(self).model_fields
@@ -106,7 +118,9 @@ def explain(error: ValidationError, known: Iterable[str]) -> str:
 
 def key_of(value: Any) -> Any:
     """Return what stands for a value in a key. For the user's code that is its content, not its path."""
-    return f"code {value.key}" if isinstance(value, Code) else value
+    if not isinstance(value, Code):
+        return value
+    return [f"code {value.key}", value.arguments] if value.arguments else f"code {value.key}"
 
 
 def digest(*parts: Any) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from study.bundles.folder import check_destination, save
 from study.code.reference import Code
 from study.config.study_file import StudyFile, built_in_studies, read_study_file
+from study.data.dataset import Dataset
 from study.data.options import FileOptions
 from study.data.sources import Sources, name_of
 from study.engine.recovery import stages_of
@@ -35,12 +36,32 @@ def export(
 ) -> None:
     """Write the run's bundle to `out`. The arguments from `data` on replace what the run recorded."""
     check_destination(out)
-    family, study, logged = _find(run_id, runs)
-    origin = Provenance.parse(logged.tags.get("command", "")) or Provenance("")
+    family, study, logged = find_run(run_id, runs)
+    dataset = data_of(family, logged, data, target, data_dir, options)
+    origin, file = _origin(logged)
+    vouched = independent or VOUCHED in logged.tags.get("warnings", "")
+    stated = vouched or is_stated(file.independent, origin.data or logged.tags["dataset"], dataset)
+    dataset, sampling = guarded(dataset, classes=family.classifies, stated=stated)
+    settings = _settings(family, logged, Path(origin.study).parent)
+    stages = stages_of(family, logged, settings, dataset, runs)
+    bundle = family.export(StudyRun(logged.id, study, settings, logged.metrics, stages), dataset)
+    bundle.summary.update(sampling.to_json())
+    bundle.summary.update({name: value for name, value in logged.settings.items() if "." in name})
+    save(bundle, out)
+
+
+def data_of(
+    family: Family,
+    logged: Logged,
+    data: str | None = None,
+    target: str | None = None,
+    data_dir: Path | None = None,
+    options: FileOptions | None = None,
+) -> Dataset:
+    """Read again the table that a run learnt from."""
+    origin, file = _origin(logged)
     name, fingerprint = logged.tags["dataset"], logged.tags["fingerprint"]
     source = data if data and data != name else origin.data or name
-    at_hand = origin.study in built_in_studies() or Path(origin.study).is_file()
-    file = read_study_file(origin.study)[0] if at_hand else StudyFile(name=study)
     sources = Sources(
         data_dir or (Path(origin.data_dir) if origin.data_dir else None),
         target or origin.target,
@@ -53,14 +74,7 @@ def export(
         raise InputError(
             f"{source} is not the table that the run learnt from. Give that with --data and --target."
         )
-    vouched = independent or VOUCHED in logged.tags.get("warnings", "")
-    stated = vouched or is_stated(file.independent, origin.data or name, dataset)
-    dataset, sampling = guarded(dataset, classes=family.classifies, stated=stated)
-    settings = _settings(family, logged, Path(origin.study).parent)
-    stages = stages_of(family, logged, settings, dataset, runs)
-    bundle = family.export(StudyRun(logged.id, study, settings, logged.metrics, stages), dataset)
-    bundle.summary.update(sampling.to_json())
-    save(bundle, out)
+    return dataset
 
 
 def best_run(study: str, runs: Path, data: str | None = None) -> str:
@@ -78,7 +92,14 @@ def best_run(study: str, runs: Path, data: str | None = None) -> str:
     return results.metrics.ranked(results.metrics.with_ratios(finished))["run_id"].iloc[0]
 
 
-def _find(run_id: str, runs: Path) -> tuple[Family, str, Logged]:
+def _origin(logged: Logged) -> tuple[Provenance, StudyFile]:
+    origin = Provenance.parse(logged.tags.get("command", "")) or Provenance("")
+    at_hand = origin.study in built_in_studies() or Path(origin.study).is_file()
+    return origin, read_study_file(origin.study)[0] if at_hand else StudyFile(name="absent")
+
+
+def find_run(run_id: str, runs: Path) -> tuple[Family, str, Logged]:
+    """Return a finished run, after its family and its study's name."""
     check_format(runs)
     found = Tracker(runs).find_run(run_id) if has_store(runs) else None
     if found is None:
@@ -102,8 +123,9 @@ def _find(run_id: str, runs: Path) -> tuple[Family, str, Logged]:
 
 def _settings(family: Family, logged: Logged, folder: Path) -> Settings:
     """Return the run's settings, with the user's code if it is still there. Only a lost stage runs that."""
-    given = {name: value for name, value in logged.settings.items() if name != "dataset"}
+    given = {name: value for name, value in logged.settings.items() if name in family.settings.model_fields}
     for name in (pair.partition("=")[0] for pair in logged.tags.get("code", "").split()):
         with suppress(InputError, KeyError):
-            given[name] = Code.read(given[name], folder)
+            own = {k.partition(".")[2]: v for k, v in logged.settings.items() if k.startswith(f"{name}.")}
+            given[name] = Code.read(given[name], folder).given(own)
     return family.settings().model_copy(update=given)

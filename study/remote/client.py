@@ -185,8 +185,10 @@ def _follow(job: _HeadJob, runner: Runner, show: Show) -> Effort:
         while job.events:
             event = job.events.popleft()
             if new(event):
-                if event.get("pruned"):
-                    table.prune(run_of(event))
+                if event.get("rungs"):
+                    table.rungs[event["run"]] = event["rungs"]
+                if event.get("rung") is not None:
+                    table.prune(run_of(event), event["rung"])
                 runner.settle(run_of(event), event["error"])
             elif event["study"] == table.study.name and "headway" in event:
                 show(Progression(**event["headway"]))

@@ -78,8 +78,9 @@ class _Journal(Listener):
         self._table = table
 
     def settled(self, run: Run, error: str | None) -> None:
-        pruned = self._table.logged[run.key].status == "pruned"
-        self._note(study=self._table.study.name, run=run.key, error=error, pause=run.pause, pruned=pruned)
+        table, logged = self._table, self._table.logged[run.key]
+        halved = {"pause": run.pause, "rung": logged.metrics.get("rung"), "rungs": table.rungs.get(run.key)}
+        self._note(study=table.study.name, run=run.key, error=error, **halved)
 
 
 class _Relay(logging.Handler):

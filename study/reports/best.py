@@ -37,6 +37,7 @@ def winners(results: Results, scale: str) -> tuple[pd.DataFrame, list[str]]:
     """Return a row for the best run on each data set, indexed by its id, and what must be said with them."""
     runs = results.metrics.ranked(results.metrics.with_ratios(results.finished(scale)))
     columns, rows, ids, notes = results.metrics.headlines(runs), [], [], list[str]()
+    columns[1:1] = [name for name in results.own if results.metrics[name].bound]
     for dataset in sorted({*results.planned[scale], *runs["dataset"]}):
         own = runs[runs["dataset"] == dataset]
         rows.append(row := {"Data set": dataset, "Runs": f"{len(own):,}"})

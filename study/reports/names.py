@@ -15,7 +15,7 @@ _RANGES = 6
 
 def plain(name: str) -> str:
     """Return a column's name as a reader would say it."""
-    return metric(name).label
+    return name if "." in name else metric(name).label
 
 
 def value_text(value: Any) -> str:
@@ -32,6 +32,11 @@ def value_text(value: Any) -> str:
 def brief(value: Any) -> str:
     """Spell a value with four digits at most."""
     return value_text(float(f"{value:.4g}") if isinstance(value, float) else value)
+
+
+def assignments(run: pd.Series, settings: list[str]) -> str:
+    """Spell those of some settings that a run has, as --set takes them."""
+    return " ".join(f"{name}={run[name]}" for name in settings if pd.notna(run[name]))
 
 
 def respelt(text: str) -> str:

@@ -71,6 +71,9 @@ class Axis:
         """Settle a logarithmic axis. It gets round ticks, or turns linear where it would drop a value."""
         known = np.concatenate([[], *(np.asarray(each, float) for each in values)])
         known = known[np.isfinite(known)]
+        if self.rate and self.span is None and known.size and np.ptp(known) <= 1e-9:
+            rate = float(known[0])  # around a lone value, an axis would go to hundreds of percent
+            return replace(self, log=False, span=(0.8 * rate, min(1.02, 1.2 * rate) or 0.01))
         if not (self.log and known.size and known.min() > 0):
             return replace(self, log=False)
         low, high = known.min(), known.max()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from boundlab.bounds.promise import separately
 from study.families.metrics import present
-from study.reports import Table, names
+from study.reports import Table, names, seeds
 from study.reports.best import remarks
 from study.reports.picture import COLOURS, SYMBOLS, Axis, Panel, Picture, Trace, equality
 from study.reports.settings import importances
@@ -39,7 +39,7 @@ def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
                 f"best{suffix}",
                 f"The best runs on {dataset}. {separately(results.best_of(dataset)[0])}"
                 + remarks(results, own),
-                _best(own, varied),
+                _best(own, varied, results.own),
             )
         )
         if shares := importances(own, varied, "certificate"):
@@ -60,8 +60,11 @@ def figure2(runs: pd.DataFrame) -> list[Table | Picture]:
 def objectives(results: Results, runs: pd.DataFrame) -> list[Table]:
     """Return each objective's best run, for each data set and share of the rows that learns the prior."""
     keys = ["dataset", "prior_fraction", "objective"]
+    if runs["seed"].nunique() > 1:
+        show = [*present(runs, ["certificate", "test_error", "kl"]), *results.own]
+        return [replace(seeds.table(results, runs, keys, show=show), name="objectives")]
     best = runs.loc[runs.groupby(keys)["certificate"].idxmin()].sort_values([*keys[:2], "certificate"])
-    shown = [name for name in ("certificate", "test_error", "kl") if name in best]
+    shown = [name for name in ("certificate", *results.own, "test_error", "kl") if name in best]
     cells = best[keys].assign(**{name: best[name].map(metric(name).text) for name in shown})
     caption = "The run with the best certificate for each objective."
     return [Table("objectives", caption, cells.rename(columns=lambda name: metric(name).label))]
@@ -96,7 +99,7 @@ def certificates(
             Panel(
                 traces,
                 Axis(AXES[column], log, metric(column).rate),
-                Axis(names.plain(bound), log, rate=True),
+                Axis(names.plain(bound), log, metric(bound).rate),
                 "" if math.isnan(correlation) else f"Rank correlation {correlation:.3f}",
             )
         )
@@ -144,7 +147,9 @@ def _agreement(runs: pd.DataFrame) -> Table:
     return Table("agreement", caption, pd.DataFrame(rows))
 
 
-def _best(runs: pd.DataFrame, varied: list[str]) -> pd.DataFrame:
+def _best(runs: pd.DataFrame, varied: list[str], own: Sequence[str]) -> pd.DataFrame:
     best = runs.nsmallest(_BEST, "certificate")
     bounds = best[["certificate", "certificate_single", "holdout_bound"]].map(metric("certificate").text)
+    for name in reversed(own):
+        bounds.insert(1, name, best[name].map(metric(name).text))
     return pd.concat([bounds, best[["test_error", "majority_error", "kl", *varied]]], axis=1)

@@ -3,7 +3,7 @@
 import math
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +21,7 @@ from study.families.stages import Curves
 from study.reports import names
 from study.reports.gp_figures import SKETCH
 from study.reports.picture import BLUE, GREEN, GREY, ORANGE, SKY, Axis, Panel, Picture, Trace, bar
-from study.results import Results, family_of
+from study.results import Results, family_of, metric
 from study.tracking.provenance import Provenance
 from study.tracking.records import Logged
 
@@ -83,21 +83,21 @@ def what_if(evidence: Certificate, rows: int, confidence: float | None = None) -
     )
 
 
-def parts(totals: Mapping[str, float], run: pd.Series) -> Picture:
+def parts(totals: Mapping[str, float], run: pd.Series, own: Sequence[str] = ()) -> Picture:
     """Draw the terms, if they are known, as steps up to the certificate, and its rivals below it."""
     steps, start = [], 0.0
     for index, (name, total) in enumerate(totals.items()):
         sign, colour = ("+", SKY) if index else ("", BLUE)
         steps.append((name, start, total, colour, f"{sign}{total - start:.2%}"))
         start = total
-    rivals = [name for name in _RIVALS if pd.notna(run.get(name))]
+    colours = {"certificate": ORANGE} | {name: GREEN for name in own if metric(name).bound} | _RIVALS
+    rivals = [name for name in colours if pd.notna(run.get(name))]
     # A majority-class error far above the rest would flatten them, so its bar may run off the chart.
-    reach = max(
-        run[name] for name in rivals if name != "majority_error" or run[name] < 2 * run["certificate"]
-    )
+    far = {"majority_error", *own}
+    reach = max(run[name] for name in rivals if name not in far or run[name] < 2 * run["certificate"])
     for name in rivals:
         text = names.measure_text(name, run[name]) + (" (off the scale)" if run[name] > reach else "")
-        steps.append((names.plain(name), 0, min(run[name], 1.2 * reach), _RIVALS[name], text))
+        steps.append((names.plain(name), 0, min(run[name], 1.2 * reach), colours[name], text))
     traces = []
     for row, (_, start, end, colour, text) in enumerate(steps):
         words = Trace([end], [row], texts=[text], label="left" if end > reach else "right")
@@ -159,11 +159,25 @@ def training(runs: Mapping[str, Curves]) -> Picture:
     return Picture("training", "Training", "", panels, across=4)
 
 
+def _with_new_folder(command: str, run: Logged) -> tuple[str, str]:
+    """A command refuses the folder that it has already filled."""
+    words, fresh = shlex.split(command), f"repeat-{run.id[:8]}"
+    for place, word in enumerate(words):
+        if word in ("--out", "--log"):
+            words[place + 1] = fresh
+        elif word.startswith(("--out=", "--log=")):
+            words[place] = f"{word[:6]}{fresh}"
+    caveat = "This is the command that made it, with a new folder for its result."
+    if "folder" not in run.tags:
+        return shlex.join(words), f"{caveat} Run it where it was first run."
+    return f"cd {shlex.quote(run.tags['folder'])} && {shlex.join(words)}", caveat
+
+
 def repeat_command(results: Results, run: Logged) -> tuple[str, str]:
     """Return the command, or "" if it cannot be known, and what to know before running it."""
     start, caveat = run.tags.get("command", ""), ""
     if start and not Provenance.parse(start):
-        return start, "This is the command that made it."
+        return _with_new_folder(start, run)
     if not start:
         if not family_of(results.family).stages:
             return "", "This run was recorded without its command."
@@ -171,8 +185,9 @@ def repeat_command(results: Results, run: Logged) -> tuple[str, str]:
         start = str(Provenance(study, run.tags["dataset"]))
         caveat = "This run was recorded without its paths, so give those of your own study file or table. "
     words = ["--scale", run.tags["scale"], "--out", f"repeat-{run.id[:8]}"]
+    lacking = family_of(results.family).settings.lacking(run.settings)
     for name, value in sorted(run.settings.items()):
-        if name != "dataset" and value is not None:
+        if name not in ("dataset", *lacking) and (value is not None or "." in name):
             words += ["--set", f"{name}={names.value_text(value)}"]
     # A shared store would say that the run is finished, and nothing would be computed.
     alone = "env -u MLFLOW_TRACKING_URI " if os.environ.get("MLFLOW_TRACKING_URI") else ""

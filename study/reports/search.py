@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from study.families import Metric
-from study.reports import names
 from study.reports.picture import BLUE, GREY, ORANGE, Axis, Panel, Picture, Trace
 from study.results import Results
+from study.results.table import rungs_of
 from study.tracking.records import Logged
 
 _MOST_POINTS = 1000
-_CURVES = 12  # from each rung
 
 
 def tally(results: Results, scale: str, dataset: str | None = None) -> Counter[str]:
@@ -26,15 +25,19 @@ def tally(results: Results, scale: str, dataset: str | None = None) -> Counter[s
 
 def failures(runs: pd.DataFrame) -> pd.DataFrame:
     """Count the failed runs by reason."""
-    reasons = runs.loc[runs["status"] == "failed", "failure"].fillna("").replace("", "no reason was recorded")
-    return reasons.value_counts().rename_axis("Reason").reset_index(name="Failed runs")
+    return reasons(runs).value_counts().rename_axis("Reason").reset_index(name="Failed runs")
+
+
+def reasons(runs: pd.DataFrame) -> pd.Series:
+    """Return why each of the failed runs failed."""
+    return runs.loc[runs["status"] == "failed", "failure"].fillna("").replace("", "no reason was recorded")
 
 
 def best_so_far(results: Results, runs: pd.DataFrame, measure: Metric) -> Picture:
     """Draw each run's result against the time spent, and the best until then."""
     logged = sorted((results.logged[key] for key in runs["run_id"]), key=lambda run: run.started)
     values = runs.set_index("run_id").loc[[run.id for run in logged], measure.name]
-    values = values.set_axis(_cpu_seconds(logged)).dropna()
+    values = values.set_axis(_seconds(logged)).dropna()
     best = values.cummax() if measure.higher else values.cummin()
     best, some = (
         pd.concat([best[best.ne(best.shift())], best.tail(1)]),
@@ -46,41 +49,60 @@ def best_so_far(results: Results, runs: pd.DataFrame, measure: Metric) -> Pictur
         Trace(x, y, "The best so far", ORANGE, "solid", width=3, texts=list(map(measure.shown, y))),
     ]
     up = Axis(measure.label, values.max() > 3 * values.min(), measure.rate)
-    panel = Panel(traces, Axis("CPU seconds", from_zero=True), up)
+    panel = Panel(traces, Axis("Seconds on the clock, over all workers", from_zero=True), up)
     return Picture("best-so-far", "The best so far", "Runs in the order in which they ended.", [panel])
 
 
-def rungs(runs: pd.DataFrame) -> pd.DataFrame:
+def courses(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
+    """Return each run's score at each of halving's rungs, in their order. Early releases recorded none."""
+    scores = pd.DataFrame([dict(rungs_of(results.logged[key])) for key in runs["run_id"]], runs.index)
+    return scores[sorted(scores, key=lambda rung: (rung.startswith("step"), int(rung.split()[-1])))]
+
+
+def last_rungs(results: Results, runs: pd.DataFrame) -> pd.Series:
+    """Name the rung at which each pruned run stopped."""
+    pruned = runs[runs["status"] == "pruned"]
+    last = [rungs_of(results.logged[key])[-1:] for key in pruned["run_id"]]
+    steps = pruned.get("rung", [])
+    return pd.Series(
+        [own[0][0] if own else f"step {n:.0f}" for own, n in zip(last, steps, strict=True)], pruned.index, str
+    )
+
+
+def rungs(results: Results, runs: pd.DataFrame) -> pd.DataFrame:
     """Count the runs that reached each of halving's rungs, and those that stopped there."""
-    stopped = runs.loc[runs["status"] == "pruned", "rung"].astype(int).value_counts().sort_index()
-    counts = {"Runs that reached it": len(runs) - stopped.cumsum() + stopped, "Stopped there": stopped}
-    return pd.DataFrame(counts).rename_axis("Rung, in steps").reset_index().map("{:,}".format)
+    stopped, reached = last_rungs(results, runs).value_counts(), courses(results, runs).count()
+    if reached.empty:  # of those that failed, it is not known how far they came
+        stopped = stopped[sorted(stopped.index, key=lambda rung: int(rung.split()[-1]))]
+        reached = runs["status"].isin(["pruned", "finished"]).sum() - stopped.cumsum() + stopped
+    counts = {"Runs that reached it": reached, "Stopped there": stopped.reindex(reached.index, fill_value=0)}
+    return pd.DataFrame(counts).map("{:,}".format).rename_axis("Rung").reset_index()
 
 
-def pruned_curves(results: Results, runs: pd.DataFrame) -> Picture:
-    """Draw some runs' curves, with a cross where a pruned one ends and a line at each rung."""
-    pruned, finished = (runs[runs["status"] == status] for status in ("pruned", "finished"))
-    stopped = [results.library.curves(key) for key in pruned.groupby("rung").head(_CURVES)["run_id"]]
-    best = [results.library.curves(key) for key in results.metrics.ranked(finished).head(_CURVES)["run_id"]]
-    name = "posterior/objective" if "posterior/objective" in stopped[0] else next(reversed(stopped[0]), "")
-    traces = [
-        Trace(x, y, status, colour, "solid", width=1.3)
-        for status, colour, own in [("Pruned", GREY, stopped), ("Finished", BLUE, best)]
-        for x, y in (np.transpose(curves[name]) for curves in own if curves.get(name))
-    ]
-    panels = []
-    if traces:
-        ends = [(trace.x[-1], trace.y[-1]) for trace in traces if trace.name == "Pruned"]
-        values = np.concatenate([trace.y for trace in traces])
-        for rung in pruned["rung"].unique():
-            traces.append(Trace([rung] * 2, [values.min(), values.max()], "", GREY, "dot", width=1))
-        traces.append(Trace([x for x, _ in ends], [y for _, y in ends], "Pruned", ORANGE, symbol="x"))
-        panels.append(Panel(traces, Axis("Step", log=True), Axis(names.plain(name), log=True)))
-    caption = f"Up to {_CURVES} runs from each rung, and the best that finished."
-    return Picture("pruned-curves", "Where runs stopped", caption, panels)
+def rung_scores(results: Results, runs: pd.DataFrame) -> Picture:
+    """Draw the score by which halving decided, as a line for each run that ends where it was stopped."""
+    scores, traces = courses(results, runs), []
+    for status, colour in [("pruned", GREY), ("finished", BLUE)]:
+        own = scores[runs["status"] == status].dropna(how="all").assign(gap=np.nan)
+        x = np.tile(np.arange(own.shape[1]), len(own))
+        traces.append(
+            Trace(
+                x, own.to_numpy().ravel(), status.capitalize(), colour, "solid", "circle", size=5, width=1.3
+            )
+        )
+    last = last_rungs(results, runs[runs["status"] == "pruned"]).loc[lambda rung: rung.isin(scores.columns)]
+    if len(last):
+        places, texts = scores.columns.get_indexer(last), runs.loc[last.index, "run_id"].str[:8].tolist()
+        ends = runs.loc[last.index, "rung_score"].to_numpy()
+        traces.append(Trace(places, ends, "Stopped here", ORANGE, symbol="x", texts=texts))
+    certified = "certificate" in results.metrics
+    title = "Rough certificate" if certified else "Score"
+    panel = Panel(traces, Axis("Rung", ticks=dict(enumerate(scores))), Axis(title, log=True, rate=certified))
+    caption = "Less is better. Halving ranks its mean over the seeds, and it proves nothing."
+    return Picture("rung-scores", "What halving decided by", caption, [panel] if len(last) else [])
 
 
-def _cpu_seconds(runs: Iterable[Logged]) -> list[float]:
+def _seconds(runs: Iterable[Logged]) -> list[float]:
     """Return the time that has been spent when each run ends. A stage that runs share counts once."""
     seen, total, totals = set[str](), 0.0, []
     for run in runs:

@@ -23,7 +23,7 @@ def importances(runs: pd.DataFrame, settings: Sequence[str], score: str) -> dict
 
     It is empty where the runs have nothing to compare.
     """
-    runs = runs.dropna(subset=score)
+    runs, settings = runs[np.isfinite(runs[score])], [name for name in settings if name != "seed"]
     codes = pd.DataFrame(
         {name: _codes(runs[name]) for name in settings if runs[name].nunique(dropna=False) > 1}
     )
@@ -68,11 +68,16 @@ def weightiest(runs: pd.DataFrame, settings: Sequence[str], measure: str) -> lis
     return sorted(settings, key=weight)
 
 
-def suggestion(runs: pd.DataFrame, name: str, share: float, measure: Metric, settings: type[Settings]) -> str:
-    """Say what to try with a setting, given all runs that were tried, the best first, and its importance."""
-    column, best = runs[name], runs[name].iloc[0]
-    if name == "seed":
-        return "Chance: nothing to tune"
+def suggestion(
+    runs: pd.DataFrame, name: str, shares: Mapping[str, float], measure: Metric, settings: type[Settings]
+) -> str:
+    """Say what to try with a setting, given all runs that were tried, the best first, and the importances."""
+    column, best, share = runs[name], runs[name].iloc[0], shares[name]
+    for other in (other for other in shares if other != name and 2 * runs[other].nunique() <= len(runs)):
+        if column.groupby(runs[other], dropna=False).nunique(dropna=False).max() == 1:
+            return f"No advice: it only changes with {other}"
+    if pd.isna(best):
+        return "No advice: the best run has none"
     if share < _NOTABLE:
         return "Matters little: one value will do"
     if not names.is_numeric(column) or best not in (column.min(), column.max()):

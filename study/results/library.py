@@ -99,7 +99,8 @@ def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) 
     if COMMANDS in facts["planned"]:
         runs["scale"] = COMMANDS
     tags = {run.tags.get("own_metrics", "[]") for run in logged.values()}
-    own = {name for tag in tags for name in json.loads(tag)}
+    own = [_own_metric(name) for name in sorted({name for tag in tags for name in json.loads(tag)})]
+    _RECORDED.update({each.name: each for each in own})
     return Results(
         name=study.name,
         title=facts["title"] or study.name,
@@ -112,10 +113,15 @@ def _results(study: Experiment, logged: Mapping[str, Logged], library: Library) 
         companions=facts.get("companions", []),
         library=library,
         logged=logged,
-        metrics=MetricSet(
-            (*metrics_of(study).metrics, *(Metric(name, role="compares") for name in sorted(own)))
-        ),
+        metrics=MetricSet((*metrics_of(study).metrics, *own)),
+        own=[each.name for each in own],
     )
+
+
+def _own_metric(name: str) -> Metric:
+    """One that is called a bound is a rival of the certificate, and is rounded as that is."""
+    is_rival = name.endswith("bound") and "lower" not in name
+    return Metric(name, role="compares", bound="upper" if is_rival else None, rate=is_rival)
 
 
 def _notes(facts: Mapping[str, Any]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """One study's runs, and what they say together."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,7 @@ class Results:
         companions: The studies that run beside it, in the same `library`.
         logged: The runs as MLflow has them, by id.
         metrics: The label, direction and rounding of its results.
+        own: Which of those are the user's own.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Results:
     library: "Library"
     logged: Mapping[str, Logged] = field(default_factory=dict)
     metrics: MetricSet = field(default_factory=MetricSet)
+    own: Sequence[str] = ()
 
     @property
     def scales(self) -> list[str]:

@@ -97,6 +97,15 @@ class Ledger:
         }
         write_ledger(self._path, content)
 
+    def take_over(self, other: "Ledger") -> None:
+        """Add all of another's entries."""
+        self.declare(other.runs.items(), other._risks, other._optional, other._inherited)  # noqa: SLF001
+
+    def retire(self) -> None:
+        """Go on paying for the runs, but no longer wait for them."""
+        self._optional = set(self.runs)
+        self.declare([])
+
     def choices(self, dataset: str, fingerprint: str) -> Choices:
         """Count what could have won on a data set. The same name, or the same rows, makes it the same set."""
         rivals = [r for r in self.runs.values() if r.dataset == dataset or r.fingerprint == fingerprint]

@@ -99,6 +99,17 @@ class Tracker:
             )
         return Experiment(identifier, name, dict(facts))
 
+    def rename_study(self, study: Experiment, name: str) -> None:
+        """Give a study another name."""
+        with self._reaching():
+            self._client.rename_experiment(study.id, name)
+
+    def delete_study(self, study: Experiment) -> None:
+        """Move a study to MLflow's bin, under another name, since the bin keeps its names taken."""
+        self.rename_study(study, f"{study.name} (deleted, {study.id})")
+        with self._reaching():
+            self._client.delete_experiment(study.id)
+
     def runs(self, study: Experiment) -> list[Logged]:
         """Return all of a study's runs, without their curves."""
         with self._reaching():

@@ -112,6 +112,7 @@ class CommandLog:
         self.name, self._verb = f"{verb}-" + re.sub(r"[^\w.-]+", "-", data.name)[:70], verb
         self._search, self._settings = secrets.token_hex(4), {"dataset": data.name, "seed": seed}
         self._tags = {"dataset": data.name, "fingerprint": data.fingerprint, "command": command}
+        self._tags["folder"] = str(Path.cwd())
         self._logger: Logger | None = None
         if runs is not None:
             with self._trying():

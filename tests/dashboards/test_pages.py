@@ -20,6 +20,7 @@ from study.results import load_results, load_runs
 TITLE = "<b>Mine</b> *1* $x$ :red[y] :smile: www.example.org"
 DATA = "=1+1 <i>'t' *x*"
 GRID = "width: 8, prior_epochs: 9, epochs: 3, draws: 2000, batch_size: 50"
+HALVED = f"grid: {{{GRID}, prior_lr: [0.05, 1e30], prior_scale: [0.01, 0.3, 1], momentum: [0.5, 0.8, 0.9]}}"
 STUDIES = {
     "mine": f"{{title: '{TITLE}', scales: {{smoke: {{}}}}, "
     f"grid: {{{GRID}, prior_lr: [0.05, 1e30], prior_scale: [0.01, 0.1], lr: [0.001, 0.01]}}}}",
@@ -37,7 +38,7 @@ def out(command, tmp_path_factory):
         (folder / f"{name}.yaml").write_text(text)
     data = [f"--data={DATA}.csv", "--target=y", "--set=method=exact,sgpr,cglb", "--set=n_inducing=4,8"]
     command("study.grid", "g2.yaml", "--scale=smoke", "--cluster=none", *data, cwd=folder)
-    (folder / "halved.yaml").write_text(f"grid: {{{GRID}, prior_lr: 0.05, lr: [0.001, 0.002, 0.005]}}")
+    (folder / "halved.yaml").write_text(HALVED)
     command("study.grid", "halved.yaml", "--search=halving", *data[:2], cwd=folder)
     return folder / "runs"
 
@@ -120,7 +121,8 @@ def test_the_overview_has_progress_reasons_and_best_runs_and_keeps_text_as_text(
     page.goto("/")
     expect(page.locator(".study h2").filter(has_text="Mine")).to_have_text(TITLE)
     expect(page.get_by_text("4 of 8 runs finished, 4 failed")).to_be_visible()
-    expect(page.get_by_role("cell", name="the prior diverged")).to_have_count(2)
+    expect(page.get_by_role("cell", name="the prior diverged")).to_have_count(3)
+    expect(page.get_by_text("6 of 18 runs finished, 9 failed, 3 stopped early")).to_be_visible()
     expect(page.get_by_text("Every run here has failed")).to_have_count(1)
     row = page.get_by_role("row").filter(has_text=percent(mine["certificate"].min()))
     expect(row.get_by_role("cell").first).to_have_text(DATA)
@@ -262,6 +264,7 @@ def test_a_results_page_says_what_its_command_said(verb, printed, page):
         words = map(re.escape, line.split())
         expect(page.get_by_test_id("stMain")).to_contain_text(re.compile(r"\s*".join(words)))
     shown = page.get_by_test_id("stMain").inner_text()
+    assert re.search(rf"cd \S+ && boundlab {verb} t.csv --out=repeat-", shown)
     assert "paper scale" not in shown and ("no better than always" in shown) == (verb == "certify")
     assert b"How to check it" in downloaded(page, page.get_by_role("button", name="Report, as HTML"))
     page.goto("/")
@@ -307,16 +310,57 @@ def test_two_runs_are_compared(page, mine):
     expect(rows.filter(has_text="Prior scale")).to_have_count(0)
 
 
-def test_a_search_shows_its_best_so_far_and_its_rungs(page, out):
-    assert not load_results("halved", out).gaps("paper")
+def test_a_search_lists_its_runs_and_counts_only_those_that_reached_a_rung(page, out):
+    runs = load_runs("halved", out).sort_values("certificate")
     page.goto("/search?study=halved")
-    expect(figure(page, "Best certificate")).to_have_text(
-        percent(load_runs("halved", out)["certificate"].min())
+    expect(figure(page, "Best certificate")).to_have_text(percent(runs["certificate"].min()))
+    expect(page.get_by_text(f"The best run is {runs['run_id'].iloc[0][:8]}. momentum=")).to_be_visible()
+    expect(page.get_by_role("row").filter(has_text="step 1").first.get_by_role("cell")).to_have_text(
+        ["step 1", "9", "3"]
     )
-    expect(page.get_by_role("row").last.get_by_role("cell")).to_have_text(["1", "3", "2"])
-    spent = page.locator(".st-key-best-so-far .js-plotly-plot").evaluate("chart => chart._fullData[0].x[0]")
-    assert 0 < spent < load_runs("halved", out)["seconds"].sum()  # the three share one prior
-    expect(page.locator(".st-key-pruned-curves .point")).to_have_count(2)
+    expect(page.locator(".st-key-best-so-far .xtitle")).to_contain_text("on the clock")
+    chart = page.locator(".st-key-rung-scores .js-plotly-plot")
+    stopped, finished = chart.evaluate("c => [2, 1].map(i => [...c._fullData[i].y].filter(y => y > 0))")
+    assert len(stopped) == 3 and min(stopped) >= max(finished)
+    listed = pd.read_csv(io.BytesIO(downloaded(page, page.locator(".st-key-download-runs-csv button"))))
+    assert len(listed) == 18 and listed["stopped_at"].count() == 3
+
+    page.get_by_role("row").filter(has_text="diverged").get_by_role("link").click()
+    expect(page.get_by_text("Failed runs: 9")).to_be_visible()
+
+
+def test_what_matters_counts_the_pruned_runs_and_gives_only_advice_that_runs_support(page):
+    page.goto("/settings?study=halved&where.momentun=1")
+    expect(page.get_by_text("9 runs, best first")).to_be_visible()
+    expect(page.locator(".table tr").nth(1)).to_contain_text("prior_scale")
+    expect(page.get_by_text("Did you mean 'momentum'")).to_be_visible()
+    page.goto("/settings?study=halved&measure=certificate")
+    expect(page.get_by_text("so it supports no advice")).to_be_visible()
+    settled(page)
+    expect(page.get_by_text("What to try next")).to_have_count(0)
+    page.goto(
+        "/settings?study=g2&where.method=exact&where.method=sgpr&where.n_inducing=4&where.n_inducing=256"
+    )
+    expect(
+        page.get_by_text("too few to tell").or_(page.get_by_text("only changes with method"))
+    ).to_be_visible()
+
+
+def test_a_short_id_is_followed_to_the_comparison_and_a_narrow_window_cuts_nothing(page, mine):
+    short = mine["run_id"].iloc[2][:8]
+    page.goto(f"/run?study=mine&run={short}")
+    expect(page.locator("h1")).to_have_text(f"Run {short}")
+    page.get_by_role("link", name="Compare", exact=True).click()
+    expect(page.get_by_role("row").filter(has_text=f"A: {short}").first).to_be_visible()
+    page.goto("/certificates?study=mine&where.lr=0.001&where.prior_scale=0.01")
+    expect(page.get_by_text("1 run", exact=True)).to_be_visible()
+    assert page.locator(".js-plotly-plot").evaluate("chart => chart._fullLayout.xaxis2.range[1]") <= 1.02
+    page.set_viewport_size({"width": 1280, "height": 1000})
+    page.goto("/paper?study=e2")
+    table = page.locator(".table").first
+    expect(table).to_be_visible()
+    assert table.evaluate("table => table.scrollWidth <= table.clientWidth")
+    page.set_viewport_size({"width": 1440, "height": 1000})
 
 
 def test_the_menu_switches_to_the_dark_theme(page):

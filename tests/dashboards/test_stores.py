@@ -1,12 +1,23 @@
 """The dashboard in a real browser while its store appears, grows and breaks."""
 
+import os
+import shutil
+import signal
 import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
+import pytest
+import sqlalchemy as sql
 from playwright.sync_api import expect
 
-from benchmarks.dashboard import build_store
+from benchmarks.dashboard import build_store, wait_for_port
+from boundlab.bounds.promise import percent
 from boundlab.dashboards.crowd import MOST_MARKERS
-from study.tracking.client import Tracker
+from study.results import load_runs
+from study.tracking.client import QUIET, Tracker
 
 RUNS = MOST_MARKERS + 1
 
@@ -72,6 +83,60 @@ def test_it_follows_a_store_from_nothing_to_a_crowd_of_runs_and_to_ruin(serve, t
         (out / "mlflow.db").write_text("not a database" * 100)
         page.get_by_role("button", name="Show newer results").click()
         expect(page.get_by_text("Check --out, and that the file is whole")).to_be_visible()
+
+
+@pytest.fixture
+def postgresql(free_port):
+    """The address of an empty database on a server of its own."""
+    pytest.importorskip("psycopg")
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not initdb:
+        pytest.skip("PostgreSQL is not installed")
+    port, user = free_port(), "postgres" if os.getuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+        where = {"user": user, "cwd": folder}
+        subprocess.run([initdb, "-D", folder, "-U", "me", "--auth=trust", "--no-sync"], check=True, **where)
+        control = [Path(initdb).resolve().with_name("pg_ctl"), "-D", folder, "-l", "log"]
+        subprocess.run([*control, "-o", f"-h 127.0.0.1 -p {port} -k '' -F", "start"], check=True, **where)
+        yield f"postgresql+psycopg://me@127.0.0.1:{port}/postgres"
+        subprocess.run([*control, "stop"], check=True, **where)
+
+
+def copy_study(source, target):
+    with sql.create_engine(source).connect() as old, sql.create_engine(target).begin() as new:
+        for name in ("experiments", "experiment_tags", "runs", "params", "tags", "latest_metrics"):
+            rows = old.execute(sql.text(f"select * from {name}")).mappings()
+            table = sql.Table(name, sql.MetaData(), autoload_with=new)
+            new.execute(table.insert(), [dict(row) for row in rows if row.get("experiment_id") != 0])
+
+
+def test_it_shows_a_crowd_of_seeded_runs_from_postgresql_and_from_a_server(
+    postgresql, serve, free_port, tmp_path, monkeypatch
+):
+    out, port = build_store(tmp_path, RUNS), free_port()
+    runs = load_runs("old", out)
+    assert len(runs) > 1000 and runs["seed"].nunique() == 5
+    options = ["--workers=1", "--host=127.0.0.1", f"--port={port}", f"--backend-store-uri={postgresql}"]
+    environment = os.environ | QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    command = [sys.executable, "-m", "mlflow", "server", *options]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, start_new_session=True) as server:
+        try:
+            wait_for_port(server, port)
+            copy_study(f"sqlite:///{out}/mlflow.db", postgresql)
+            for address in (postgresql, f"http://127.0.0.1:{port}"):
+                monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+                with serve(tmp_path / "none") as page:
+                    page.goto("/")
+                    expect(page.get_by_text(f"{RUNS:,} of {RUNS:,} runs finished")).to_be_visible()
+                    expect(page.get_by_role("cell", name=percent(runs["certificate"].min()))).to_be_visible()
+                    page.goto("/settings?where.seed=1&where.seed=2")
+                    expect(page.get_by_text(f"{runs['seed'].isin([1, 2]).sum()} runs, best")).to_be_visible()
+                    expect(page.locator(".table")).to_contain_text("prior_scale")
+                    expect(page.locator(".table")).not_to_contain_text("seed")
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
 
 
 def test_a_port_in_use_is_named(command):

@@ -75,6 +75,12 @@ class GP(Family):
                 f"{train:,}. Set max_rows, or use method=neighbour with hyperparameters=own."
             )
 
+    def rehearsals(self, settings: GPSettings) -> list[tuple[int, GPSettings]]:
+        """Take a few iterations. A share of `max_iter` would not do, since most fits converge long before."""
+        lengths = [min(5, settings.max_iter // 9), min(15, settings.max_iter // 3)]
+        cheap = [(n, settings.model_copy(update={"max_iter": n, "test_progress": False})) for n in lengths]
+        return cheap if settings.hyperparameters == "own" and lengths[0] else []
+
     def warnings(self, dataset: Dataset, settings: GPSettings) -> list[str]:
         return [] if settings.kernel == "matern32" else [UNPROVED]
 

@@ -52,6 +52,15 @@ class PNN(Networks):
     metrics, labels, report = METRICS, LABELS, "pnn"
     after_prior = frozenset(AFTER_PRIOR)
     describe, restate = staticmethod(describe), staticmethod(restate)
+    rung_name = "prior, epoch {}"
+
+    def rehearsals(self, settings: PNNSettings) -> list[tuple[int, PNNSettings]]:
+        """Certify the prior itself, roughly, after a third of its epochs."""
+        if not (settings.prior_fraction and (epochs := settings.prior_epochs // 3)):
+            return []
+        update = {name: PNNSettings.model_fields[name].default for name in AFTER_PRIOR if name != "delta_mc"}
+        update |= {"prior_epochs": epochs, "epochs": 0, "draws": 1 + settings.draws // 10, "test_passes": 1}
+        return [(epochs, settings.model_copy(update=update))]
 
     def prior(self, settings: PNNSettings, keys: tuple[str, ...]) -> str:
         return f"{keys[0]}/{settings.prior_scale}"

@@ -8,6 +8,7 @@ from boundlab.bounds.rivals import evidence_of
 from boundlab.models.bundle import Bundle
 from boundlab.models.ensemble.certified import Certified
 from boundlab.models.guard import Sampling, known
+from boundlab.models.pnn.own_module import Shape
 from boundlab.models.results.result import stamp
 from boundlab.models.serialization import Stored
 from boundlab.models.stochastic.evaluation import PASSES, Evaluation
@@ -41,7 +42,7 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
         preprocessing = Preprocessing.fit(seen, pooled=pooled, mark_missing=False, keep_all=True)
     if certified and not settings.learns_scales:
         prior = prior.with_scale(settings.prior_scale)
-    network = _network(settings, first, dataset, preprocessing.width, len(classes))
+    network = network_of(settings, first, dataset.description.image_shape, preprocessing.width, len(classes))
     weights = (replace(each, buffers={}) for each in (prior, gaussian_of(later[0]) if certified else prior))
     predictor = Predictor(preprocessing, [], network, *weights)
     summary: dict[str, Any] = {"certificate": None, **run.metrics}
@@ -62,7 +63,7 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     ]
     about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, **stamp()}
     marks = known.marks(preprocessing, dataset.inputs.iloc[split.train], labels[split.train], Sampling())
-    summary = about | run.settings.model_dump() | summary
+    summary = about | run.settings.model_dump() | dict.fromkeys(settings.lacking(dict(settings))) | summary
     return Certified(predictor, summary, cut, split, marks, None).bundle(describe_classes(dataset))
 
 
@@ -77,13 +78,16 @@ def _check_draws(run: StudyRun, summary: dict[str, Any]) -> None:
         )
 
 
-def _network(settings: PNNSettings, first: Output, dataset: Dataset, inputs: int, classes: int) -> Stored:
+def network_of(
+    settings: PNNSettings, first: Output, shape: Shape | None, inputs: int, classes: int
+) -> Stored:
+    """Return a run's network as data. `shape` is that of its images."""
     if reason := first.notes.get("no_graph"):
         raise InputError(f"{settings.architecture} cannot be stored without its code ({reason}).")
     if "graph" in first.notes:
         return stored_network(first)
     if settings.architecture == "cnn4":
-        return Stored("cnn4", {"image_shape": dataset.description.image_shape, "classes": classes})
+        return Stored("cnn4", {"image_shape": shape, "classes": classes})
     return Stored(
         "fcn", {"inputs": inputs, "classes": classes, "width": settings.width, "depth": settings.depth}
     )

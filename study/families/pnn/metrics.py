@@ -28,6 +28,7 @@ METRICS = (
 )
 LABELS = {
     "dataset": "Data set",
+    "rung_score": "Score at its last rung",
     "kl_weight": "KL weight",
     "lr": "Learning rate",
     "prior_lr": "Prior learning rate",

@@ -1,7 +1,7 @@
 """The settings of a PNN run, and which stage reads which. See docs/reference/study-files.md."""
 
-from collections.abc import Hashable
-from typing import Annotated, Literal, Self
+from collections.abc import Hashable, Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -37,6 +37,11 @@ class NetworkSettings(Settings):
     prior_lr: float = Field(0.005, gt=0)
     prior_momentum: float = Field(0.95, ge=0, lt=1)
     prior_epochs: int = Field(100, ge=1)
+
+    @classmethod
+    def lacking(cls, values: Mapping[str, Any]) -> tuple[str, ...]:
+        shaped = {"fcn": (), "cnn4": ("width", "depth")}
+        return shaped.get(values.get("architecture", "fcn"), ("width", "depth", "dropout"))
 
     def as_pnn(self) -> "PNNSettings":
         """Return the PNN whose prior is this network. It takes every row, so it could not be certified."""

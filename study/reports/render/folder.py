@@ -8,7 +8,7 @@ import pandas as pd
 
 from boundlab.models.files import write_whole
 from study.errors import InputError, unknown
-from study.reports import Table, best, gp, paper, pnn
+from study.reports import Table, best, gp, paper, pnn, seeds
 from study.reports.picture import Picture
 from study.reports.render.latex import to_latex
 from study.reports.render.picture import render
@@ -37,7 +37,9 @@ def build_parts(results: Results, scale: str) -> list[Table | Picture]:
             "its study file, and run the study again."
         )
     runs = results.finished(scale)
-    parts = _REPORTS[name](results, runs) if len(runs) else []
+    parts = [*_REPORTS[name](results, runs)] if len(runs) else []
+    if parts and name in ("best", "pnn"):  # the others lay out their seeds themselves
+        parts[:0] = seeds.best_points(results, runs)
     return [part for part in parts if isinstance(part, Table) or part.panels]
 
 

@@ -18,6 +18,7 @@ _ESCAPES = {
     '"': r'\texttt{"}',
     "[": "{[}",  # after a line break, these two would be read as its options
     "*": "{*}",
+    "±": r"$\pm$",
     "†": r"\dag{}",
     "‡": r"\ddag{}",
     "§": r"\S{}",

@@ -14,6 +14,9 @@ from study.bundles.predicting import predict
 from study.bundles.verify import verify
 from study.code.reference import Code
 from study.fit.export import best_run, export
+from study.reports import seeds
+from study.reports.render.folder import build_parts
+from study.results import load_results
 
 CODE = """
 import gpytorch
@@ -60,6 +63,22 @@ def five(inputs, classes):
 
 def gentle(loss, kl, n, delta):
     return loss + 0.1 * kl / n
+
+
+def tempered(loss, kl, n, delta, beta=1.0):
+    return loss + beta * kl / n
+
+
+def sized(inputs, classes, width=16, *, act="Tanh"):
+    return nn.Sequential(nn.Linear(inputs, width), getattr(nn, act)(), nn.Linear(width, classes))
+
+
+def smooth(inputs, nu):
+    return gpytorch.kernels.ScaleKernel(gpytorch.kernels.MaternKernel(nu))
+
+
+def rival(run):
+    return {"my_bound": [float("inf"), 0.123401][run["seed"]], "twice": 2 * run["objective.beta"]}
 
 
 def fussy(loss, kl, n, delta):
@@ -176,14 +195,82 @@ def test_an_exception_fails_its_run_with_the_traceback_and_the_others_go_on(run)
     assert line_of('raise RuntimeError("not') in failed["failure"] and "in fussy" in failed["traceback"]
     assert runs["kl"].nunique() == runs["certificate"].count() == 5
     forged = run(file={"metrics": "mine.py:forged"}, out="forged")
-    assert "a column of Boundlab's" in forged["failure"].item() and "certificate" not in forged
+    assert "a column of Boundlab's" in forged["warnings"].item() and forged["certificate"].item() > 0
+
+
+def test_own_arguments_are_keyed_paid_for_and_exported(run, capsys):
+    own = {"use": "mine.py:tempered", "beta": [0.1, 100]}
+    grid = {
+        "architecture": {"use": "mine.py:sized", "width": [3, 5], "act": "ReLU"},
+        "objective": ["quad", own],
+    }
+    runs = run(grid | {"lr": 0.05})
+    assert "width has no effect" in capsys.readouterr().err and runs["width"].isna().all()
+    assert runs["parameters"].equals(9.0 * runs["architecture.width"] + 2)
+    assert runs["kl"].nunique() == 6 and {*runs["priors_tried"]} == {2} and {*runs["runs_tried"]} == {6}
+    assert runs["objective.beta"].isna().equals(runs["objective"] == "quad")
+    assert len(run(grid | {"lr": 0.05}, set={"objective.beta": ["1e2", "7"]})) == 8
+    best = runs[runs["objective.beta"] == 100].iloc[0]
+    export(best["run_id"], Path("bundle"), Path("runs"))
+    stored = Bundle.read(Path("bundle"))["certificate.json"]
+    assert (stored["objective.beta"], stored["width"]) == (100, None)
+
+    ranged = {"architecture": {"use": "mine.py:sized", "width": {"low": 2, "high": 40}}}
+    drawn = run(ranged, trials=3, out="drawn")
+    assert drawn["parameters"].equals(9.0 * drawn["architecture.width"] + 2) and {*drawn["priors_tried"]} == {
+        3
+    }
+
+
+def test_a_table_has_the_mean_over_seeds_and_an_own_bound_costs_only_its_cell(run, refused):
+    grid = {"objective": ["quad", {"use": "mine.py:tempered", "beta": [0.1, 2]}], "lr": [0.001, 0.01]}
+    runs = run(grid, {"metrics": "mine.py:rival"}, seeds=2)
+    assert runs["certificate"].count() == 12 and runs["twice"].equals(2 * runs["objective.beta"])
+    assert runs["warnings"].str.contains("KeyError").equals(runs["objective"] == "quad")
+    assert {*runs["my_bound"].dropna()} == {np.inf, 0.123401}
+    results = load_results("study", Path("runs"))
+    cells = seeds.table(results, runs, ["objective"], show=["certificate"], numbers=True).cells
+    means = runs.groupby(["objective", "objective.beta", "lr"], dropna=False)["certificate"].agg(
+        ["mean", "std"]
+    )
+    best = means.sort_values("mean").groupby("objective").head(1).sort_index()
+    assert cells[["certificate_mean", "certificate_std"]].to_numpy() == pytest.approx(best.to_numpy())
+    wide = seeds.table(results, runs[runs["seed"] == 1], ["objective.beta"], ["lr"], ["my_bound"]).cells
+    assert wide.to_numpy().tolist() == [["0.1", "0.1235", "0.1235"], ["2", "0.1235", "0.1235"], [""] * 3]
+    parts = {part.name: part for part in build_parts(results, "paper")}
+    assert "My bound" in parts["seeds"].cells and "my_bound" in parts["best"].cells
+    assert "seed" not in [*parts["importance"].cells["setting"]]
+    assert "Did you mean 'lr'" in refused("report study --rows lrr")
+
+
+def test_functions_and_classes_that_no_file_can_import_are_written_out(run):
+    hidden = 3
+
+    class Small(torch.nn.Module):
+        def __init__(self, inputs, classes):
+            super().__init__()
+            self.layers = torch.nn.Sequential(
+                torch.nn.Linear(inputs, hidden), torch.nn.Linear(hidden, classes)
+            )
+
+        def forward(self, x):
+            return self.layers(x)
+
+    def weighted(loss, kl, n, delta, beta):
+        return loss + np.sqrt(beta) * kl / n
+
+    grid = {"architecture": Small, "objective": {"use": weighted, "beta": [1, 4]}}
+    assert run(grid)["parameters"].tolist() == [29, 29] == run(grid)["parameters"].tolist()
+    hidden = 4
+    assert {*run(grid)["parameters"]} == {29, 38}
 
 
 def test_kernels_by_name_and_of_ones_own_are_exported(run, table):
     numbers = table.drop(columns="label")[:120].assign(y=lambda t: t["a"] + np.sin(t["b"]))
     grid = {"kernel": ["matern12", "matern52", "rbf", "mine.py:trend"], "method": "exact", "max_iter": 5}
+    grid["kernel"].append({"use": "mine.py:smooth", "nu": [0.5, 2.5]})
     runs = run(grid, {"family": "gp"}, data=numbers)
-    assert runs["lml_exact"].nunique() == 4 and runs["warnings"].str.contains("not proved").all()
+    assert runs["lml_exact"].nunique() == 6 and runs["warnings"].str.contains("not proved").all()
     for row in runs.itertuples():
         export(row.run_id, Path(row.run_id), Path("runs"))
         assert not verify(Path(row.run_id)).failed
@@ -204,6 +291,11 @@ def test_kernels_by_name_and_of_ones_own_are_exported(run, table):
         ),
         ({"architecture": "mine.py:five"}, {}, "not one logit for each of the 2 classes"),
         ({"objective": "mine.py:two"}, {}, f"{line_of('def two')}: TypeError"),
+        ({"objective": {"use": "mine.py:tempered", "bta": 1}}, {}, "Did you mean 'beta'"),
+        ({"objective": {"use": "quad", "beta": 1}}, {}, "takes no arguments"),
+        ({"objective.beta": 1}, {}, "no objective of this study takes 'beta'"),
+        ({"architecture": "mine.py:sized", "width": [8, 64]}, {}, "width does not reach mine.py:sized"),
+        ({"objective": lambda loss, kl, n, delta: loss}, {}, "source of <lambda> cannot be read"),
         ({"objective": "quadd"}, {}, "Did you mean 'quad'"),
         ({}, {"metrics": "mine.py:two"}, f"does not work as f.run.*{line_of('def two')}"),
         ({"kernel": "mine.py:gap"}, {"family": "gp"}, "gives no kernel"),

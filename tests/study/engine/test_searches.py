@@ -73,6 +73,35 @@ def test_halving_pays_for_the_pruned_and_its_winner_is_the_grids_own_run(extra, 
     assert finished(filled)[columns].equals(whole[columns]) and set(filled["run_id"]) == set(halved["run_id"])
 
 
+def test_halving_prunes_priors_for_all_seeds_at_once_and_pays_for_them(run, capsys):
+    grid = {"prior_lr": [1e-6, 1e-5, 0.05], "prior_epochs": 9, "lr": [0.001, 0.002, 0.004], "epochs": 3}
+    runs = run(grid, search="halving", seeds=2)
+    assert "computed: 2 prior, 2 posterior, 2 certify" in capsys.readouterr().err and price(runs) == [6, 18]
+    assert (runs["rung"] == 0).equals(runs["prior_lr"] < 0.05)
+    assert runs.groupby(["prior_lr", "lr"])["status"].nunique().max() == 1
+    means = runs[runs["prior_lr"] == 0.05].groupby("lr")["rung_score"].mean()
+    assert {*runs.query("status == 'finished'")["lr"]} == {means.idxmin()}
+
+
+@pytest.mark.parametrize(
+    ("family", "grid", "target"),
+    [
+        ("erm", {"width": 8, "prior_epochs": 9, "prior_lr": [1e-6, 1e-5, 0.1]}, "label"),
+        ("gp", {"method": "sgpr", "max_rows": 60, "max_iter": 9, "n_inducing": [1, 2, 40]}, "a"),
+    ],
+)
+def test_halving_finds_the_grids_best_in_a_family_that_cannot_pause(family, grid, target, run):
+    halved = run(grid, {"family": family}, search="halving", target=target)
+    [varied] = (name for name, values in grid.items() if isinstance(values, list))
+    assert halved.sort_values(varied)["status"].tolist() == ["pruned", "pruned", "finished"]
+    assert halved["rung"].dropna().tolist() == [3, 3]
+
+
+def test_optuna_tries_the_same_points_with_every_seed(run):
+    runs = run({"lr": RANGES["lr"], "epochs": 1}, search="optuna", trials=9, seeds=2)
+    assert runs.groupby("lr")["seed"].nunique().tolist() == [2] * 9
+
+
 @pytest.mark.parametrize("search", ["random", "optuna", "halving"])
 def test_a_search_that_is_stopped_again_and_again_ends_as_an_undisturbed_one(search, run, monkeypatch):
     options, columns = {"search": search, "trials": 10}, ["status", "prior_scale", "lr", "certificate"]
@@ -111,7 +140,6 @@ def test_no_search_certifies_noise_below_chance(search, run, table):
         ({"lr": {"low": 0.1, "hihg": 1}}, {}, "Did you mean 'high'"),
         ({"architecture": {"low": 0, "high": 1}}, {}, "cannot be a range"),
         (RANGES, {"search": "grid"}, "Use search='random'"),
-        ({}, {"file": {"family": "gp"}, "search": "halving"}, "cannot stop early"),
     ],
 )
 def test_a_bad_range_or_search_is_refused(grid, options, message, run):

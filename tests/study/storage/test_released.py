@@ -19,7 +19,11 @@ def unpack(name, folder):
 
 
 def assert_as_stored(study, expected, folder, ignored=()):
-    expected = pd.read_csv(folder / expected).drop(columns=["failure", *ignored])
+    expected = pd.read_csv(folder / expected, dtype={"width": float, "depth": float}).drop(
+        columns=["failure", *ignored]
+    )
+    if "architecture" in expected:  # an own network has none of these, whatever was recorded
+        expected.loc[expected["architecture"].str.contains(":"), ["width", "depth", "dropout"]] = float("nan")
     pd.testing.assert_frame_equal(
         load_runs(study, folder / "runs")[expected.columns].fillna(float("nan")), expected, check_dtype=False
     )

@@ -1,0 +1,1 @@
+"""The built-in studies' files, and the command that keeps house among those that have run."""
