@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+import study
 from boundlab import audit, compare, monitor
 from boundlab.bounds.promise import lower_text, percent
 from study.config.study_file import Study, read_study_file
@@ -338,15 +339,9 @@ def test_what_matters_counts_the_pruned_runs_and_gives_only_advice_that_runs_sup
     expect(page.get_by_text("so it supports no advice")).to_be_visible()
     settled(page)
     expect(page.get_by_text("What to try next")).to_have_count(0)
-    page.goto(
-        "/settings?study=g2&where.method=exact&where.method=sgpr&where.n_inducing=4&where.n_inducing=256"
-    )
-    expect(
-        page.get_by_text("too few to tell").or_(page.get_by_text("only changes with method"))
-    ).to_be_visible()
 
 
-def test_a_short_id_is_followed_to_the_comparison_and_a_narrow_window_cuts_nothing(page, mine):
+def test_a_short_id_is_followed_to_the_comparison_and_a_narrow_window_cuts_nothing(page, mine, out, table):
     short = mine["run_id"].iloc[2][:8]
     page.goto(f"/run?study=mine&run={short}")
     expect(page.locator("h1")).to_have_text(f"Run {short}")
@@ -356,10 +351,11 @@ def test_a_short_id_is_followed_to_the_comparison_and_a_narrow_window_cuts_nothi
     expect(page.get_by_text("1 run", exact=True)).to_be_visible()
     assert page.locator(".js-plotly-plot").evaluate("chart => chart._fullLayout.xaxis2.range[1]") <= 1.02
     page.set_viewport_size({"width": 1280, "height": 1000})
-    page.goto("/paper?study=e2")
-    table = page.locator(".table").first
-    expect(table).to_be_visible()
-    assert table.evaluate("table => table.scrollWidth <= table.clientWidth")
+    file = {"name": "shares", "report": "paper.table3", "grid": {"prior_epochs": 1, "epochs": 1, "draws": 9}}
+    study.run(file, data=dict.fromkeys(["spambase", "bioresponse", "har"], table), out=out, cluster="none")
+    page.goto("/paper?study=shares")
+    expect(wide := page.locator(".table").first).to_contain_text("bioresponse")
+    assert wide.evaluate("table => table.scrollWidth <= table.clientWidth")
     page.set_viewport_size({"width": 1440, "height": 1000})
 
 

@@ -36,6 +36,7 @@ def log_search(tracker, trial):
     settings = {
         "rate": 0.3 if trial == 14 else 0.7**trial,
         "kind": f"<b>{trial % 2}</b>",
+        "width": 8 * (trial % 2),
         "layers": [8] * (trial % 3 + 1),
     }
     certified = {"certificate": 0.12341, "delta": 0.025, "delta_mc": 0.01}
@@ -72,6 +73,7 @@ def test_it_follows_a_store_from_nothing_to_a_crowd_of_runs_and_to_ruin(serve, t
         page.goto("/settings?study=search&where.rate=0..0.5")
         expect(page.get_by_text("12 runs, best first")).to_be_visible()
         expect(page.get_by_role("row").filter(has_text="Rate")).to_contain_text("try smaller")
+        expect(page.get_by_text("No advice: it only changes with kind")).to_be_visible()
         expect(page.locator(".st-key-effects").get_by_text("<b>1</b>")).to_be_visible()
         page.get_by_role("link", name="Certificates").click()
         expect(page.get_by_text("1 run", exact=True)).to_be_visible()
