@@ -88,7 +88,7 @@ def _advice(
             "Key": name,
             "Importance": f"{share:.0%}",
             "In the best run": names.brief(best[name]),
-            "Next": suggestion(tried, name, shares, scope.results.metrics[measure], settings),
+            "Next": suggestion(tried, name, share, scope.results.metrics[measure], settings, [*shares]),
         }
         for name, share in shares.items()
     )

@@ -69,11 +69,16 @@ def weightiest(runs: pd.DataFrame, settings: Sequence[str], measure: str) -> lis
 
 
 def suggestion(
-    runs: pd.DataFrame, name: str, shares: Mapping[str, float], measure: Metric, settings: type[Settings]
+    runs: pd.DataFrame,
+    name: str,
+    share: float,
+    measure: Metric,
+    settings: type[Settings],
+    varied: Sequence[str] = (),
 ) -> str:
-    """Say what to try with a setting, given all runs that were tried, the best first, and the importances."""
-    column, best, share = runs[name], runs[name].iloc[0], shares[name]
-    for other in (other for other in shares if other != name and 2 * runs[other].nunique() <= len(runs)):
+    """Say what to try with a setting, given all runs that were tried, the best first, and its importance."""
+    column, best = runs[name], runs[name].iloc[0]
+    for other in (other for other in varied if other != name and 2 * runs[other].nunique() <= len(runs)):
         if column.groupby(runs[other], dropna=False).nunique(dropna=False).max() == 1:
             return f"No advice: it only changes with {other}"
     if pd.isna(best):
