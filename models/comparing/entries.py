@@ -139,7 +139,8 @@ def _from_log(
         first, second = shared.stack().idxmin()
         raise InputError(
             f"{names[first]!r} and {names[second]!r} share {least} values of {pair!r}, and a comparison "
-            f"needs {LEAST_ROWS}. Set --pair to a column that names an item alike for every model."
+            f"needs {LEAST_ROWS}. Spell each model one way, and set --pair to a column that names an item "
+            "alike for all."
         )
     warnings = [
         f"{name!r} lacks {lacks:,} of the {len(means):,} items, so its comparisons are about the others."
@@ -167,7 +168,7 @@ def _from_log(
 def _keys(column: pd.Series, flag: str, sort: bool = False) -> tuple[Any, list[str]]:
     if (empty := (cells := as_cells(column)) == "").any():
         raise InputError(f"{flag} {column.name} is empty in data row {empty.argmax() + 1}. Fill it in.")
-    codes, names = pd.factorize(cells, sort=sort)
+    codes, names = pd.factorize(cells.str.normalize("NFC"), sort=sort)
     return codes, names.tolist()
 
 

@@ -75,6 +75,9 @@ def test_a_ranking_has_its_ties():
 def test_lacking_items_and_repeated_samples_are_handled_and_said(command, tmp_path):
     log = as_log(answers(np.random.default_rng(0), 300, a=0.3, b=0.1)).assign(topic=lambda t: t["item"] % 60)
     log = pd.concat([log[50:], *[log[-20:].assign(score=0)] * 3]).sample(frac=1, random_state=0)
+    log["model"] = (
+        log["model"].replace({"b": "bé"}).mask((log["model"] == "b") & (log.index % 2 == 0), "be\u0301")
+    )
     log.to_json(file := tmp_path / "log.jsonl", orient="records", lines=True)
     flags = (
         "--value=score",
@@ -86,7 +89,7 @@ def test_lacking_items_and_repeated_samples_are_handled_and_said(command, tmp_pa
         "--json",
     )
     printed = json.loads(command("study", "compare", file, *flags, cwd=tmp_path).stdout)
-    means = log.pivot_table("score", ["topic", "item"], "model").dropna()
+    means = log.assign(model=log["model"].str[0]).pivot_table("score", ["topic", "item"], "model").dropna()
     (found,) = printed["comparisons"]
     assert (found["rows"], found["groups"]) == (250, 60)
     assert found["estimate"] == pytest.approx((means["b"] - means["a"]).groupby("topic").mean().mean())
