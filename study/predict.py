@@ -25,6 +25,7 @@ def _main() -> int:
         help="the default: new draws every time, which is what is certified",
     )
     parser.add_argument("--probabilities", action="store_true", help="adds a column for each label")
+    parser.add_argument("--bounds", action="store_true", help="adds brackets on the exact GP's mean and std")
     parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help="copies it; repeatable")
     options.add_file_options(parser)
     arguments = parser.parse_args()
@@ -42,6 +43,7 @@ def _main() -> int:
             options=options.file_options(arguments),
             keep=arguments.keep,
             probabilities=arguments.probabilities,
+            bounds=arguments.bounds,
             warn=warnings.append,
         )
         for place, block in enumerate(blocks):

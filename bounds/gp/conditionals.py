@@ -79,6 +79,8 @@ class Conditionals:
         whitened = Nystrom(self.whiten(features), weights.new_ones(()))
 
         def precondition(vector: Tensor) -> Tensor:
+            if vector.ndim > 1:
+                return self.colour(whitened.solve(self.whiten(vector)))
             inner = whitened.solve((weights * vector[rows]).sum(1))
             return torch.zeros_like(vector).index_add_(0, rows.ravel(), (weights * inner[:, None]).ravel())
 

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.linalg import vecdot
 
 from boundlab.bounds.gp.nystrom import Nystrom
 
 _RESTART_EVERY = 40
+
+Tolerance = float | Callable[[Tensor, Tensor], Tensor]
+"""A number, or a function of v and Kv that gives one for each column."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class Solution:
     v: Tensor
     product: Tensor
     steps: int
-    slack: float
+    slack: Tensor
     """r'Q^-1 r / 2: the most that further steps could add to the lower bound on the LML, in nats."""
 
 
@@ -28,7 +32,7 @@ def conjugate_gradients(
     e: Tensor,
     q: Nystrom,
     *,
-    tolerance: float,
+    tolerance: Tolerance,
     max_steps: int,
     start: Tensor | None = None,
     precondition: Callable[[Tensor], Tensor] | None = None,
@@ -36,37 +40,42 @@ def conjugate_gradients(
     """Solve Kv = e from `start`, until r'Q^-1 r / 2 <= tolerance or `max_steps` are spent.
 
     The preconditioner is Q^-1 unless another is given. The stopping rule uses Q either way, as only Q is
-    known to lie below K.
+    known to lie below K. The columns of a matrix e are solved side by side, until all are done.
     """
     precondition = precondition or q.solve
 
-    def slack(residual: Tensor) -> float:
-        return float(q.quadratic(residual)) / 2
+    def slack(residual: Tensor) -> Tensor:
+        return q.quadratic(residual) / 2
+
+    def unfinished(v: Tensor, residual: Tensor) -> bool:
+        allowed = tolerance(v, e - residual) if callable(tolerance) else tolerance
+        return bool((slack(residual) > allowed).any())
 
     v = product = torch.zeros_like(e)
     if start is not None:
         started = multiply(start)
         # A start left by a wild line-search step can be further from the solution than zero is.
-        if start @ (2 * e - started) > 0:
-            v, product = start, started
+        better = vecdot(start, 2 * e - started, dim=0) > 0
+        v, product = start.where(better, 0), started.where(better, 0)
 
     steps = 0
-    while (remaining := slack(e - product)) > tolerance and steps < max_steps:
+    while steps < max_steps and unfinished(v, e - product):
         residual, direction, previous = e - product, torch.zeros_like(e), e.new_ones(())
         steps_before = steps
         for _ in range(min(_RESTART_EVERY, max_steps - steps)):
             preconditioned = precondition(residual)
-            alignment = residual @ preconditioned
+            alignment = vecdot(residual, preconditioned, dim=0)
             direction = preconditioned + alignment / previous * direction
             image = multiply(direction)
-            length = alignment / (direction @ image)
-            if not (alignment > 0 and 0 < length < torch.inf):
+            length = alignment / vecdot(direction, image, dim=0)
+            if not (moving := (alignment > 0) & (length > 0) & (length < torch.inf)).any():
                 break
-            v, residual, previous = v + length * direction, residual - length * image, alignment
+            v = v + (length * direction).where(moving, 0)
+            residual, previous = residual - (length * image).where(moving, 0), alignment
             steps += 1
-            if slack(residual) <= tolerance:
+            if not unfinished(v, residual):
                 break
         if steps == steps_before:  # Rounding has left no direction of descent.
             break
         product = multiply(v)
-    return Solution(v, product, steps, remaining)
+    return Solution(v, product, steps, slack(e - product))

@@ -24,7 +24,15 @@ def rounding_allowance(
     and those of sums of n terms, which grow like sqrt(n). This is an error model, not interval arithmetic.
     """
     variances = prior_variances + noise
-    summation = (16 + math.sqrt(len(variances))) * torch.finfo(variances.dtype).eps
     sensitivity = 1 / noise + solution.square()
-    own_digits = summation * (noise.log().abs() + variances.log().abs()).sum()
-    return ((summation * variances + 8 * entry_errors) * sensitivity).sum() + own_digits
+    own_digits = _summation(variances) * (noise.log().abs() + variances.log().abs()).sum()
+    return (rounding_errors(variances, entry_errors) * sensitivity).sum() + own_digits
+
+
+def rounding_errors(variances: Tensor, entry_errors: Tensor | float) -> Tensor:
+    """Return each d_i of `rounding_allowance`, for rows with these variances, noise included."""
+    return _summation(variances) * variances + 8 * entry_errors
+
+
+def _summation(terms: Tensor) -> float:
+    return (16 + math.sqrt(len(terms))) * torch.finfo(terms.dtype).eps

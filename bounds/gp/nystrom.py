@@ -37,14 +37,14 @@ class Nystrom:
         return (vectors - self.features @ self.weights(vectors)) / self.noise
 
     def quadratic(self, vector: Tensor) -> Tensor:
-        """Return b'Q^-1 b, as the minimum over w of |b - Fw|^2 / noise + |w|^2.
+        """Return b'Q^-1 b for each column b, as the minimum over w of |b - Fw|^2 / noise + |w|^2.
 
         Woodbury's form is a difference of two huge numbers when the noise is small. This one is a sum of
         squares, and an error in w can only raise it. At the minimum w needs no gradient.
         """
         with torch.no_grad():
             weights = self.weights(vector)
-        return (vector - self.features @ weights).square().sum() / self.noise + weights.square().sum()
+        return (vector - self.features @ weights).square().sum(0) / self.noise + weights.square().sum(0)
 
     def directions(self) -> Tensor:
         """Return the n x M matrix C with Q^-1 = (I - CC') / noise."""

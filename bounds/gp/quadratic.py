@@ -16,5 +16,5 @@ def cglb(q: Nystrom, e: Tensor, v: Tensor, product: Tensor) -> Tensor:
 
 
 def lower(e: Tensor, v: Tensor, product: Tensor) -> Tensor:
-    """Return the lower bound 2 e'v - v'Kv, which falls short by r'K^-1 r."""
-    return (v * (2 * e - product)).sum()
+    """Return the lower bound 2 e'v - v'Kv for each column, which falls short by r'K^-1 r."""
+    return (v * (2 * e - product)).sum(0)

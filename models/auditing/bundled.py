@@ -106,7 +106,7 @@ class _Regressor(Stored):
 
     def said(self, table: pd.DataFrame, labels: Labels, options: ClaimOptions) -> Said:
         notes = self._type(table)
-        self._predicted, far = self._model.answer(self._typed)
+        self._predicted, far, _ = self._model.answer(self._typed)
         answers = self.answers(options.wanted(None))
         return Said(answers, answers.usual, warnings=[*notes, far_outside(far, len(table))] if far else notes)
 

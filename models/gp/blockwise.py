@@ -34,6 +34,10 @@ class MemoryBudget:
         size = max(1, self.block // max(1, entries_per_row))
         return [slice(start, min(n, start + size)) for start in range(0, n, size)]
 
+    def strips(self, n: int, length: int) -> list[slice]:
+        """Cut n rows into strips of a few blocks: thinner ones would make every solve wait on memory."""
+        return self.chunks(n, length // 8 + 1)
+
     def sides(self, n: int) -> list[slice]:
         """Cut n rows into the sides of square blocks."""
         return self.chunks(n, math.isqrt(self.block))

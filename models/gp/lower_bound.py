@@ -121,7 +121,7 @@ class ConjugateGradientBound(SparseBound):
         solution = self._solve(terms, _FINAL_TOLERANCE)
         lower = self._lower(terms, terms.logdet(self._logdet), solution)
         conclusion = self._conclusion(terms, lower, solution, solution.v, terms.e - solution.product)
-        return replace(conclusion, cg_slack=solution.slack)
+        return replace(conclusion, cg_slack=solution.slack.item())
 
     def _training_logdet(self, terms: Terms) -> Tensor:
         return terms.logdet(self._logdet)

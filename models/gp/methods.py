@@ -7,6 +7,8 @@ KERNELS = ("matern32", "matern12", "matern52", "rbf")
 MOST_ROWS_FOR_SUMS = 20_000
 """Beyond this, "auto" keeps to one Matern kernel, whose products are fused."""
 MOST_EXACT_ROWS = 20_000  # two n x n matrices are then 6 GiB
+MOST_JOINT_ROWS = 5000  # their covariance is then 0.2 GiB
+TOLERANCE, MOST_STEPS = 0.01, 100  # of the brackets on a prediction
 LARGEST_EXACT_LML = 8000
 """On more training rows than this, commands report no exact LML beside another method's bracket."""
 
@@ -14,6 +16,9 @@ _LARGEST_EXACT = 2500  # up to here an exact step costs no more than a few of th
 UNPROVED = (
     "The bracket is not proved for this kernel, whose rounding errors are measured and not bounded. "
     "It may miss the LML where rows lie close together and many length-scales from their mean."
+)
+UNPROVED_BOUNDS = (
+    "This kernel's rounding errors are measured and not bounded, so the brackets are not proved."
 )
 NOTHING_LEARNT = "The fit is no better than always answering the mean: it found nothing in the inputs."
 
@@ -41,6 +46,14 @@ METHODS = {
 def method_for(method: str, rows: int) -> str:
     """Return the method, or the one that "auto" stands for on so many rows."""
     return ("exact" if rows <= _LARGEST_EXACT else "neighbour") if method == "auto" else method
+
+
+def too_wide(count: int, rows: int, tolerance: float) -> str:
+    """Return the warning for brackets that were left wider than was asked."""
+    return (
+        f"{count:,} of {rows:,} rows have a bracket wider than {tolerance:g} of their std, since the steps "
+        "ran out or rounding allows no less. It still holds."
+    )
 
 
 def far_outside(count: int, rows: int) -> str:

@@ -112,6 +112,7 @@ class SavedGP:
         )
         v = None if model.method in ("sgpr", "osgpr") else saved["v"]
         model.posterior = Posterior(prior, x, budget, v, (features, saved["weights"]), variance)
+        model.witness = saved
         return model
 
     def redone(self) -> GaussianProcess:

@@ -1,9 +1,14 @@
-"""Predictive means and variances. Each variance class says how much of k(x, x) the targets explain."""
+"""Predictive means and variances. Each variance class says how much of k(x, x) the targets explain.
+
+Its `covariance` is what they leave of the points' joint covariance, without the noise.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag, pad
 
 from boundlab.bounds.gp.cholesky import jittered_cholesky
 from boundlab.models.gp.blockwise import MemoryBudget
@@ -23,6 +28,10 @@ class ExactVariance:
     def explained(self, points: Tensor, cross: Tensor) -> Tensor:
         return torch.linalg.solve_triangular(self.factor, cross.T, upper=False).square().sum(0)
 
+    def covariance(self, prior: Prior, x: Tensor, points: Tensor) -> Tensor:
+        known = torch.linalg.solve_triangular(self.factor, prior.covariance(points, x).T, upper=False)
+        return prior.covariance(points, points) - known.T @ known
+
 
 @dataclass(frozen=True)
 class SparseVariance:
@@ -39,6 +48,20 @@ class SparseVariance:
         features = self.features(points).T
         unknown = torch.linalg.solve_triangular(self.factor, features, upper=False)
         return features.square().sum(0) - unknown.square().sum(0)
+
+    def covariance(self, prior: Prior, x: Tensor, points: Tensor) -> Tensor:
+        features = self.features(points).T
+        unknown = torch.linalg.solve_triangular(self.factor, features, upper=False)
+        return prior.covariance(points, points) - features.T @ features + unknown.T @ unknown
+
+
+class _Conditioned(NamedTuple):
+    """For each point: its covariance with the statistics, its nearest rows, and their targets' weights."""
+
+    explained: Tensor
+    shared: Tensor
+    nearest: Tensor
+    weights: Tensor
 
 
 class ConditionedVariance:
@@ -62,10 +85,42 @@ class ConditionedVariance:
         self._shared = torch.linalg.solve_triangular(factor, product.T, upper=False).T.contiguous()
 
     def explained(self, points: Tensor, cross: Tensor) -> Tensor:
+        return self._condition(points, cross).explained
+
+    def weights(self, points: Tensor, cross: Tensor) -> Tensor:
+        """Return, for each point, the column w for which w'y is its predictor."""
+        found = self._condition(points, cross)
+        return (self._on_summary(found) @ self._summary.T).scatter_add_(1, found.nearest, found.weights).T
+
+    def covariance(self, prior: Prior, x: Tensor, points: Tensor) -> Tensor:
+        """Return the covariance of those predictors' errors, which is never below the exact GP's.
+
+        With Z taking each point's weighted neighbours from its value, J the covariance of both, and A the
+        weights on the statistics, that is ZJZ' - AA'. Only the rows that are some point's neighbours enter.
+        """
+        strips = [points[strip] for strip in self._budget.strips(len(points), len(x))]
+        parts = [self._condition(rows, prior.covariance(rows, x)) for rows in strips]
+        found = _Conditioned(*map(torch.cat, zip(*parts, strict=True)))
+        used, places = found.nearest.unique(return_inverse=True)
+        rows, own = torch.cat([x[used], points]), torch.arange(len(points), device=x.device)[:, None]
+        columns = torch.cat([places, len(used) + own], dim=1)
+        entries = torch.stack([own.expand_as(columns), columns]).flatten(1)
+        values = pad(-found.weights, (0, 1), value=1).ravel()
+        z = torch.sparse_coo_tensor(entries, values, check_invariants=True).coalesce()
+        on_summary = self._on_summary(found)
+        total = -on_summary @ on_summary.T
+        for strip in self._budget.strips(len(rows), len(rows)):
+            block = prior.covariance(rows, rows[strip])
+            block[strip.start : len(used)].diagonal().add_(prior.noise + self._jitter)
+            total.addmm_(z.narrow_copy(1, strip.start, block.shape[1]), (z @ block).T.contiguous())
+        return total
+
+    def _condition(self, points: Tensor, cross: Tensor) -> _Conditioned:
         shared = cross @ self._summary
         explained = shared.square().sum(1)
+        nearest = self._prior.remoteness(points, self._x).topk(self._neighbours, largest=False).indices
+        weights = cross.new_empty(nearest.shape)
         if self._neighbours:
-            nearest = self._prior.remoteness(points, self._x).topk(self._neighbours, largest=False).indices
             left = cross.gather(1, nearest) - (shared @ self._shared.T).gather(1, nearest)
             for chunk in self._budget.chunks(len(points), self._neighbours**2):
                 blocks = self._prior.noisy_covariance(self._x[nearest[chunk]])
@@ -73,7 +128,15 @@ class ConditionedVariance:
                 factors = jittered_cholesky(blocks, self._jitter)
                 gained = torch.linalg.solve_triangular(factors, left[chunk, :, None], upper=False)
                 explained[chunk] += gained.square().sum((1, 2))
-        return explained
+                weights[chunk] = torch.linalg.solve_triangular(factors.mT, gained, upper=True)[..., 0]
+        return _Conditioned(explained, shared, nearest, weights)
+
+    def _on_summary(self, found: _Conditioned) -> Tensor:
+        if not self._neighbours:
+            return found.shared
+        return found.shared - embedding_bag(
+            found.nearest, self._shared, per_sample_weights=found.weights, mode="sum"
+        )
 
 
 @dataclass(frozen=True)
@@ -95,8 +158,7 @@ class Posterior:
         """Return the targets' means and variances at `points`. The variances are NaN unless asked for."""
         means = self.prior.mean.expand(len(points)).clone()
         variances = torch.full_like(means, torch.nan)
-        # Strips of a few blocks: thinner ones would make every triangular solve wait on memory.
-        for chunk in self.budget.chunks(len(points), len(self.x) // 8 + 1):
+        for chunk in self.budget.strips(len(points), len(self.x)):
             rows = points[chunk]
             cross = rows.new_empty(len(rows), 0)
             if self.v is not None:
@@ -109,3 +171,11 @@ class Posterior:
                 latent = self.prior.variances(rows) - self.variance.explained(rows, cross)
                 variances[chunk] = latent.clamp_min(0) + self.prior.noise
         return means, variances
+
+    @torch.no_grad()
+    def covariance(self, points: Tensor) -> Tensor:
+        """Return the joint covariance of the targets at `points`, each with its own noise."""
+        latent = self.variance.covariance(self.prior, self.x, points)
+        found = (latent + latent.T).div_(2)
+        found.diagonal().clamp_min_(0).add_(self.prior.noise)
+        return found

@@ -11,6 +11,9 @@ import torch
 from gpytorch.kernels import Kernel, PeriodicKernel
 from torch import Tensor
 
+from boundlab.bounds.gp.cholesky import jittered_cholesky
+from boundlab.bounds.gp.prediction import widths
+from boundlab.models.gp.brackets import Brackets
 from boundlab.models.gp.checks import check_covariance, checked_device, checked_kernel
 from boundlab.models.gp.exact import Exact
 from boundlab.models.gp.lower_bound import NeighbourBound
@@ -29,6 +32,7 @@ from boundlab.models.gp.tight import Tight, tighten
 from boundlab.models.gp.training import Training
 from boundlab.models.tabular.encoders.base import Input
 
+_JITTER = 1e-10
 # Each unit of time, its days, and from how many days on it is used.
 _SPANS = (("years", 365.2425, 1000), ("months", 365.2425 / 12, 27), ("days", 1, 2), ("hours", 1 / 24, 0))
 
@@ -141,6 +145,27 @@ class GaussianProcess:
         return self._y_scaling.restore(
             means.cpu().numpy()
         ), variances.sqrt().cpu().numpy() * self.target_scale
+
+    def covariance(self, x: Floats) -> Floats:
+        """Return the rows' joint covariance, with the noise."""
+        return (
+            self.posterior.covariance(self._points(x)).cpu().numpy() * self.target_scale * self.target_scale
+        )
+
+    def sample(self, x: Floats, count: int, random: np.random.RandomState) -> Floats:
+        """Draw all the rows' targets together, with the noise, once for each column."""
+        covariance = self.posterior.covariance(self._points(x))
+        factor = jittered_cholesky(covariance, _JITTER * covariance.diagonal().min()).cpu().numpy()
+        draws = factor @ random.standard_normal((count, len(x))).T
+        return self.predict(x, with_std=False)[0][:, None] + self.target_scale * draws
+
+    def bounds(self, x: Floats, tolerance: float, max_steps: int) -> tuple[Floats, Floats]:
+        """Return the ends of the exact GP's means and deviations, in four columns, and each row's width."""
+        problem = replace(self.problem, witness=self.witness)
+        ends = Brackets(problem, self.posterior, tolerance, max_steps)(self._points(x))
+        means, deviations = np.hsplit(ends.cpu().numpy(), 2)
+        found = np.hstack([self._y_scaling.restore(means), deviations * self.target_scale])
+        return np.nextafter(found, [-np.inf, np.inf] * 2), widths(ends).cpu().numpy()
 
     def evaluate(self, x: Floats, y: Floats) -> dict[str, float]:
         """Score held-out rows."""

@@ -15,12 +15,12 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from boundlab.models.errors import as_arguments, in_python
-from boundlab.models.gp.methods import UNPROVED, far_outside
+from boundlab.models.gp.methods import UNPROVED
 from boundlab.models.gp.persistence import hyperparameters_of
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.regression import regress
 from boundlab.models.gp.rows import Floats
-from boundlab.models.gp.served import prediction_table
+from boundlab.models.gp.served import Predictor
 from boundlab.models.gp.settings import RegressOptions
 from boundlab.models.guard import Sampling
 from boundlab.models.pipelines import refuse_learning_steps
@@ -44,7 +44,7 @@ _ATTRIBUTES = (
 
 
 @dataclass(eq=False, repr=False)
-class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
+class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
     """Gaussian-process regression that brackets its own log marginal likelihood (LML).
 
     Inputs and target are standardised, and the kernel, noise, mean and LML refer to those units.
@@ -57,6 +57,8 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
     >>> model = GPRegressor(coverage=0.9).fit(x, y)
     >>> list(model.predict_table([[1.5]]))
     ['prediction', 'std', 'lower', 'upper']
+    >>> model.sample_y([[1.5], [1.6]], n_samples=3).shape
+    (2, 3)
 
     Parameters
     ----------
@@ -147,26 +149,13 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
             warnings.warn(UNPROVED, stacklevel=3)
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Return the predictive means, and with `return_std` the standard deviations, noise included."""
-        model, rows = self.process_, self._rows(X)
-        if far := model.rows_far_outside(rows):
-            warnings.warn(far_outside(far, len(rows)), stacklevel=2)
-        means, deviations = model.predict(rows, with_std=return_std)
-        return (means, deviations) if return_std else means
-
-    def predict_table(self, X: Any) -> pd.DataFrame:
-        """Return `prediction` and `std`, and `lower` and `upper` where a coverage is promised."""
-        means, deviations = self.predict(X, return_std=True)
-        return prediction_table(means, deviations, self._fit.known.get("interval_factor"))
-
     def evaluate(self, X: Any, y: ArrayLike) -> dict[str, float]:
         """Score held-out rows.
 
         `rmse` and `nlpd` are on the standardised target. `target_rmse`, `baseline_rmse` (of the training
         mean) and `interval_width` are in y's units. `coverage` is the share within their 95% interval.
         """
-        return self.process_.evaluate(rows := self._rows(X), _target(y, rows).to_numpy())
+        return self.process_.evaluate(rows := self._encoded(X), _target(y, rows).to_numpy())
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a bundle, for `boundlab.load` and the commands, to a folder that is absent or empty."""
@@ -205,7 +194,12 @@ class GPRegressor(RegressorMixin, BaseEstimator, RegressOptions):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fit")
 
-    def _rows(self, X: Any) -> Floats:
+    @property
+    def _interval_factor(self) -> float | None:
+        return self._fit.known.get("interval_factor")
+
+    def _encoded(self, X: Any) -> Floats:
+        check_is_fitted(self)
         preprocessing = self._fit.rows.preprocessing
         by_name = is_frame(X) and hasattr(self, "feature_names_in_")
         return preprocessing.unscaled(

@@ -22,6 +22,7 @@ def predict(
     options: FileOptions | None = None,
     keep: Sequence[str] = (),
     probabilities: bool = False,
+    bounds: bool = False,
     warn: Callable[[str], object] = lambda warning: None,
 ) -> Iterator[pd.DataFrame]:
     """Yield, for each block of the file's rows, the columns to `keep` and the answers of `load`'s model."""
@@ -30,7 +31,9 @@ def predict(
         position, shape = data["target_position"], data["image_shape"] and tuple(data["image_shape"])
     if probabilities and not isinstance(model, Classifier):
         raise InputError("--probabilities is for classifiers, and this bundle predicts a quantity. Drop it.")
-    keep, rows, far = list(dict.fromkeys(keep)), 0, 0
+    if bounds and isinstance(model, Classifier):
+        raise InputError("--bounds is for Gaussian processes, and this bundle predicts a label. Drop it.")
+    keep, rows, far, wide = list(dict.fromkeys(keep)), 0, 0, 0
     blocks = read_blocks(
         path,
         model.preprocessing,
@@ -45,13 +48,16 @@ def predict(
             answers = model.answer_table(block, place, probabilities=probabilities)
         else:
             with decoding():  # a GP's weights are read when they are first used
-                answers, outside = model.answer(block)
-            rows, far = rows + len(block), far + outside
+                answers, outside, wider = model.answer(block, bounds=bounds)
+            rows, far, wide = rows + len(block), far + outside, wide + wider
         if clashes := [name for name in keep if name in answers]:
             raise InputError(f"--keep {clashes[0]}: the output has a column of that name. Rename yours.")
         kept = block[[KEPT + name for name in keep]].set_axis(keep, axis=1)
         yield pd.concat([kept, answers.set_axis(block.index)], axis=1)
     if far:
         warn(far_outside(far, rows))
+    if bounds and not isinstance(model, Classifier):
+        for caution in model.bracket_cautions(wide, rows):
+            warn(caution)
     if seed is not None and bundle.kind == "classification":
         warn(SEEDED)
