@@ -23,6 +23,7 @@ class Problem:
         witness: An earlier conclusion's, whose choices are then taken instead of made.
         late: Says when conjugate gradients must make do with the solution that they have.
         penalty: Nats that training takes from its objective. They are no part of the bracket.
+        widening: What the kernel and the noise are multiplied by when training is over.
     """
 
     prior: Prior
@@ -32,6 +33,7 @@ class Problem:
     witness: Mapping[str, Tensor] = field(default_factory=dict)
     late: Callable[[], bool] = bool  # these give False and 0, and unlike lambdas can be pickled
     penalty: Callable[[], Tensor | float] = float
+    widening: float = 1.0
 
     @property
     def budget(self) -> MemoryBudget:

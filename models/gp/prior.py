@@ -4,7 +4,7 @@ import math
 
 import gpytorch
 import torch
-from gpytorch.kernels import Kernel, MaternKernel, ScaleKernel
+from gpytorch.kernels import AdditiveKernel, Kernel, MaternKernel, ScaleKernel
 from torch import Tensor, nn
 
 from boundlab.models.gp.matern import Distances, matern32, matern32_error
@@ -52,14 +52,15 @@ class Prior(nn.Module):
 
     @torch.no_grad()
     def multiply(self, factor: float) -> bool:
-        """Multiply the kernel and the noise, if the kernel has a scale that is free to go there."""
-        kernel = self.kernel
-        if not (type(kernel) is ScaleKernel and kernel.raw_outputscale.requires_grad):
+        """Multiply the kernel and the noise, if each of its terms has a scale that is free to go there."""
+        terms = list(self.kernel.kernels) if type(self.kernel) is AdditiveKernel else [self.kernel]
+        if not all(type(term) is ScaleKernel and term.raw_outputscale.requires_grad for term in terms):
             return False
-        raw = kernel.raw_outputscale_constraint.inverse_transform(factor * kernel.outputscale)
-        if not (raw.isfinite() and kernel.raw_outputscale_constraint.check_raw(raw)):
+        raws = {t: t.raw_outputscale_constraint.inverse_transform(factor * t.outputscale) for t in terms}
+        if not all(raw.isfinite() and t.raw_outputscale_constraint.check_raw(raw) for t, raw in raws.items()):
             return False
-        kernel.raw_outputscale.copy_(raw)
+        for term, raw in raws.items():
+            term.raw_outputscale.copy_(raw)
         self.log_noise.add_(math.log(factor))
         return True
 

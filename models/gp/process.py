@@ -89,7 +89,7 @@ class GaussianProcess:
         self.lml_exact, self.lml_estimate = found.exact, found.estimate
         self.lml_allowance, self.lml_proved = found.allowance, prior.is_proved
         self.n_iter, self.stop_reason = max(training.iterations, len(starts[:1])), training.stop.value
-        self.history = progress.history
+        self.history, self.widening = progress.history, problem.widening
         self.kernels_tried: list[dict[str, Any]] = [
             {"kernel": s.candidate.name, "lower": s.lower, "upper": s.upper} for s in starts
         ]
@@ -126,7 +126,8 @@ class GaussianProcess:
     @property
     def learnt_nothing(self) -> bool:
         """Whether the fit explains the rows no better than their mean and variance do."""
-        return self.lml_lower < 2 - self.n_train * (math.log(2 * math.pi) + 1) / 2 and self.noise > 0.8
+        level = -self.n_train * (math.log(2 * math.pi * self.widening) + 1 / self.widening) / 2
+        return self.lml_lower < level + 2 and self.noise > 0.8 * self.widening
 
     def kernel_in_words(self, inputs: Sequence[Input]) -> str | None:
         """Say what a kernel that was chosen stands for, given each input's name and unit."""

@@ -21,6 +21,7 @@ from boundlab.models.gp.persistence import bundle_of
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.rows import Parts, RegressionRows
 from boundlab.models.gp.settings import RegressOptions, check_settings, claims_of
+from boundlab.models.gp.sketch import lone_input, sketch
 from boundlab.models.gp.time_plan import Plan, measured_speed, plan_fit
 from boundlab.models.guard import Sampling, guard
 from boundlab.models.guard.known import group_marks, quantity_marks
@@ -45,7 +46,8 @@ _WRITING = 2.0  # seconds, for the bundle and the interpreter's own start and en
 class Regression:
     """A fit. `known` is the part of its summary that costs nothing, and `spare` the seconds for the rest.
 
-    `records` are the bundle's files about the rows that were held out or learnt from.
+    `records` are the bundle's files about the rows that were held out or learnt from, and `lone` is
+    a sample of a table with one input.
     """
 
     model: GaussianProcess
@@ -54,12 +56,14 @@ class Regression:
     records: dict[str, Arrays]
     plan: Plan
     spare: float
+    lone: pd.DataFrame | None
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What `boundlab regress --json` prints."""
         deadline, model = time.monotonic() + self.spare, self.model
         summary = self.known | figures.rival_figures(model, self.rows, self.known)
+        summary["sketch"] = sketch(model, self.rows, self.lone, self.known.get("interval_factor"))
         summary["lml_exact"] = model.exact_lml() if self.plan.exact_lml or model.method == "exact" else None
         patience = max(deadline, time.monotonic() + _WRITING)
         summary |= figures.tight_figures(model, lambda steps: time.monotonic() > patience)
@@ -131,6 +135,7 @@ def regress(
         "kernel": options.kernel if isinstance(options.kernel, str) else None,
         "kernel_words": model.kernel_in_words(encoding.inputs),
         "kernels_tried": [tried for tried in model.kernels_tried if math.isfinite(tried["lower"])],
+        "widening": model.widening,
         "components": len(encoding.numbers.components),
         "lml_estimate": model.lml_estimate if math.isfinite(model.lml_estimate) else None,
         **figures.held_out_figures(model, rows.test),
@@ -153,7 +158,9 @@ def regress(
         kept = {CALIBRATION: calibration, EVIDENCE: evidence.to_arrays() if evidence else {}}
         records |= {name: arrays for name, arrays in kept.items() if arrays}
     known["warnings"] = _warnings(known, model, names)
-    return Regression(model, rows, known, records, plan, deadline - time.monotonic())
+    return Regression(
+        model, rows, known, records, plan, deadline - time.monotonic(), lone_input(table, target, encoding)
+    )
 
 
 class _Promise:

@@ -38,7 +38,7 @@ _INSTEAD_OF_A_STEP = (
 )
 _ATTRIBUTES = (
     *("lml_lower", "lml_upper", "lml_exact", "lml_estimate", "lml_proved", "lml_allowance"),
-    *("method", "kernel", "kernels_tried", "noise", "mean", "n_train", "target_scale"),
+    *("method", "kernel", "kernels_tried", "noise", "mean", "n_train", "target_scale", "widening"),
     *("n_iter", "stop_reason", "history", "learnt_nothing"),
 )
 
@@ -70,7 +70,7 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
     start : "auto" starts a named kernel where it suits the rows, and "unit" with every hyperparameter at 1.
     tight_delta : the chance that the tight bracket fails.
     noise, mean : where the noise variance (at least 1e-6) and the constant mean start. The "auto" start
-        replaces a noise of 1.
+        replaces a noise of 1, and widens the exact GP's variances on under 500 rows.
     noise_guard : the share of rows that cannot lower the noise by themselves. 0 maximises the method's
         objective alone. None is 0.01 for "neighbour" and 0 for the other methods.
     n_inducing : inducing points, at most one per distinct row.
@@ -108,6 +108,7 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
     lml_exact_ : the LML for "exact", otherwise NaN.
     lml_estimate_ : the random estimate of "iterative", which is no bound; otherwise NaN.
     method_, kernel_, noise_, mean_ : what was used and learnt.
+    widening_ : the factor by which `kernel_` and `noise_` were raised, to allow for few rows.
     n_train_, target_scale_ : the training rows, and the standardised target's unit.
     n_iter_, stop_reason_ : the iterations on the method's objective, and why they ended.
     claims_ : each claim, as the summary has it.

@@ -22,6 +22,8 @@ _ITERATIONS, _TOLERANCE = 50, 3e-4
 _TIME_SHARE = 0.4
 _MARGIN = 3.0  # nats by which a bracket must lie above the leader's, for each further term that it has
 _PULLED_FROM = 5  # columns
+_NOISE_HELD_BELOW, _WIDENED_BELOW = 150, 500  # rows
+_MOST_COUNTED = 16  # hyperparameters; the pull ties further length-scales to the others
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,11 @@ def with_start(problem: Problem, name: str) -> tuple[Problem, list[Start]]:
             if isinstance(part, LinearKernel):  # its term has a scale
                 part.raw_variance.requires_grad_(False)
         sample = replace(
-            problem, prior=prior, x=problem.x[:rows], y=problem.y[:rows], penalty=_pull(prior, usual)
+            problem,
+            prior=prior,
+            x=problem.x[:rows],
+            y=problem.y[:rows],
+            penalty=_penalty(problem, prior, usual),
         )
         tried.append(_fit(candidate, sample, late) if len(offered) > 1 else Start(candidate, prior))
         if late():
@@ -68,7 +74,8 @@ def with_start(problem: Problem, name: str) -> tuple[Problem, list[Start]]:
     tried = [other for other in tried if other is best or math.isfinite(other.lower)]
     spent = time.monotonic() - started
     settings = replace(problem.settings, max_time=limit and max(0.0, limit - spent))
-    chosen = replace(problem, prior=best.prior, settings=settings, penalty=_pull(best.prior, usual))
+    penalty, widening = _penalty(problem, best.prior, usual), _widening(problem, best.prior)
+    chosen = replace(problem, prior=best.prior, settings=settings, penalty=penalty, widening=widening)
     return chosen, [best, *(other for other in tried if other is not best)]
 
 
@@ -92,13 +99,34 @@ def _fit(candidate: Candidate, sample: Problem, late: Callable[[], bool]) -> Sta
     return Start(candidate, sample.prior, found.lower - penalty, found.upper - penalty)
 
 
-def _pull(prior: Prior, usual: Tensor) -> Callable[[], Tensor | float]:
-    """Return a penalty that keeps many length-scales near a common multiple of their usual ones."""
+def _is_small(problem: Problem, rows: int) -> bool:
+    """Say whether the exact GP is being trained on fewer rows than these."""
+    return problem.settings.method == "exact" and problem.settings.max_iter > 0 and len(problem.x) < rows
+
+
+def _widening(problem: Problem, prior: Prior) -> float:
+    """Return the factor on all variances that allows for hyperparameters learnt from few rows.
+
+    It leaves the means as they are. Its constants are empirical: benchmarks/gp_small.py measures them.
+    """
+    if not _is_small(problem, _WIDENED_BELOW):
+        return 1.0
+    learnt = min(_MOST_COUNTED, sum(p.numel() for p in prior.parameters() if p.requires_grad))
+    return 1 + 6 * learnt / (len(problem.x) + 3 * learnt)
+
+
+def _penalty(problem: Problem, prior: Prior, usual: Tensor) -> Callable[[], Tensor | float]:
+    """Keep many length-scales near a common multiple of their usual ones.
+
+    Few rows can often be fitted with no noise at all, so there the noise's deviation gets a flat prior.
+    """
+    holds_noise = _is_small(problem, _NOISE_HELD_BELOW)
     parts = [part for part in prior.kernel.modules() if getattr(part, "has_lengthscale", False)]
     pulled = [part for part in parts if part.lengthscale.numel() == len(usual) >= _PULLED_FROM]
 
     def penalty() -> Tensor | float:
         gaps = (part.lengthscale.log().ravel() - usual for part in pulled)
-        return sum((gap - gap.mean()).square().sum() / 2 for gap in gaps)
+        pull = sum((gap - gap.mean()).square().sum() / 2 for gap in gaps)
+        return pull - prior.log_noise.clamp_max(0) / 2 if holds_noise else pull
 
     return penalty

@@ -88,6 +88,8 @@ class Training:
         cut_short = self.stop is Stop.TIME and self._progress.history
         if cut_short and isinstance(objective, NeighbourBound) and not self._problem.late():
             objective.rescale(math.exp(self._floors[self._problem.prior.log_noise]))
+        if self._problem.widening > 1:
+            self._problem.prior.multiply(self._problem.widening)
         conclusion = objective.conclude()
         if not math.isfinite(conclusion.lower + conclusion.upper):
             raise torch.linalg.LinAlgError("the bracket is not finite")

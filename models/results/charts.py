@@ -112,6 +112,28 @@ class Course:
         return Scale.around([*ends, *estimates], self.claim.unit)
 
 
+@dataclass(frozen=True)
+class Scatter:
+    """Rows as dots, with a line through them and any band around that. Each is a list of (x, y)."""
+
+    shape: ClassVar[str] = "scatter"
+
+    title: str
+    caption: str
+    names: tuple[str, str]
+    dots: Sequence[tuple[float, float]]
+    line: Sequence[tuple[float, float]]
+    band: Sequence[tuple[float, float]] = ()
+
+    @property
+    def scales(self) -> list[Scale]:
+        """The level axis and the upright one."""
+        return [Scale.around(values) for values in zip(*self.dots, *self.line, *self.band, strict=True)]
+
+
+Chart = Bars | Course | Scatter
+
+
 def claim_charts(claims: Sequence[Claim], verdicts: Sequence[Sequence[Verdict]], caption: str) -> list[Bars]:
     """Draw the claims of each heading along a scale of their own."""
     found: dict[tuple[str, str], list[Bar]] = {}

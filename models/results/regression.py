@@ -9,7 +9,7 @@ from boundlab.models.bundle import CALIBRATION
 from boundlab.models.claims import About, Claim, Measure
 from boundlab.models.claims.kinds import Coverage
 from boundlab.models.claims.measure import Side
-from boundlab.models.results.charts import Bar, Bars, Course
+from boundlab.models.results.charts import Bar, Bars, Chart, Scatter
 from boundlab.models.results.result import Figure, Result
 
 _TEST_ROWS = {
@@ -124,8 +124,8 @@ class RegressionResult(Result):
         return f"A Gaussian process, fitted by the {self.method} method to {self.n_train:,} rows"
 
     @property
-    def charts(self) -> Sequence[Bars | Course]:
-        found, errors = [*super().charts], self.summary.get("errors") or {}
+    def charts(self) -> Sequence[Chart]:
+        found, errors = [*super().charts, *self._fit_charts()], self.summary.get("errors") or {}
         sizes = {
             "A typical interval": self.summary.get("typical_half_width"),
             "Its root mean squared error": errors.get("model"),
@@ -156,6 +156,22 @@ class RegressionResult(Result):
         shared = "The bundle holds the training rows, so share it only where you would share those."
         return [*super().hints(folder, table), shared]
 
+    def _fit_charts(self) -> list[Scatter]:
+        if not (sketch := self.summary.get("sketch")):
+            return []
+        dots = list(zip(sketch["x"], sketch["y"], strict=True))
+        if sketch["input"] is None:
+            rows = "never saw" if sketch["held_out"] else "learnt from, which flatter it"
+            caption = f"The dots are {len(dots)} rows that the model {rows}. On the line it is right."
+            line = [(end, end) for end in (min(sketch["x"]), max(sketch["x"]))]
+            names = "Prediction", f"True {self.target}"
+            return [Scatter("True against predicted values", caption, names, dots, line)]
+        grid = np.linspace(dots[0][0], dots[-1][0], len(sketch["mean"])).tolist()
+        line, lower, upper = (list(zip(grid, sketch[key], strict=True)) for key in ("mean", "lower", "upper"))
+        band = "its interval" if self.summary.get("interval_factor") else "1.96 std to either side"
+        caption = f"The line is the prediction, and the band {band}. The dots are {len(dots)} of the rows."
+        return [Scatter("The fit", caption, (sketch["input"], self.target), dots, line, lower + upper[::-1])]
+
     def _typical(self) -> str:
         width = self.summary.get("typical_half_width")
         return f" That is typically the prediction +/- {_number(width)}." if width else ""
@@ -181,6 +197,10 @@ class RegressionResult(Result):
         said.append(
             f"It puts the noise in {self.target!r} at a standard deviation of {_number(self.noise_std)}."
         )
+        if (widening := self.summary.get("widening", 1)) > 1:
+            said.append(
+                f"That and every std are widened by {widening**0.5 - 1:.0%}, to allow for so few rows."
+            )
         return " ".join(said)
 
     def _bracketed(self) -> str:

@@ -17,7 +17,7 @@ from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import as_arguments
 from boundlab.models.guard import Sampling
-from boundlab.models.results.charts import Bars, Course, Verdict, claim_charts
+from boundlab.models.results.charts import Chart, Verdict, claim_charts
 from boundlab.models.results.page import result_page
 
 _KINDS = {
@@ -170,7 +170,7 @@ class Result:
         ]
 
     @property
-    def charts(self) -> Sequence[Bars | Course]:
+    def charts(self) -> Sequence[Chart]:
         """Its pictures."""
         caption = (
             "The dot is what was measured. The bar is where the true value is proved to lie, allowing for "

@@ -47,6 +47,8 @@ def verify(bundle: Bundle, dataset: Table | None, findings: Findings) -> None:
         _check_rows(bundle, dataset, preprocessing, model, findings)
     if summary.get("lml_estimate") is not None:
         findings.unchecked.append("lml_estimate, which is a random estimate and no bound")
+    if summary.get("sketch"):
+        findings.unchecked.append("the sketch, from which the report draws the fit")
     findings.unchecked += [
         "that the hyperparameters were learnt without the test rows",
         "that new rows are drawn as the table's were, on which the promise rests"

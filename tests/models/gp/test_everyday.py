@@ -8,6 +8,7 @@ import pytest
 
 from boundlab import GPRegressor, load
 from boundlab.models.bundle import Bundle
+from boundlab.models.results.page import result_page
 from study.bundles.verify import verify
 
 
@@ -40,6 +41,30 @@ def test_columns_that_are_nearly_copies_give_up_their_small_differences():
     hidden = source.normal(size=(200, 3))
     X = pd.DataFrame(hidden * [1, 0.01, 0.0001] @ source.normal(size=(3, 50))).add_prefix("nm")
     assert GPRegressor(kernel="auto").fit(X[:80], hidden[:80, 2]).score(X[80:], hidden[80:, 2]) > 0.99
+
+
+def test_fifteen_rows_give_honest_intervals():
+    covered = []
+    for seed in range(8):
+        source = np.random.default_rng(seed)
+        x = source.uniform(size=(400, 7))
+        y = x[:, 0] + np.sin(3 * x[:, 1]) + 0.3 * source.normal(size=400)
+        covered.append(GPRegressor(independent=True).fit(x[:15], y[:15]).evaluate(x[15:], y[15:])["coverage"])
+    assert 0.92 < np.mean(covered) < 0.995
+
+
+@pytest.mark.parametrize("inputs", [["x"], ["count"], ["day"], ["x", "count"]])
+def test_a_result_draws_its_fit(inputs):
+    count = np.random.default_rng(0).permutation(40)
+    X = pd.DataFrame({"x": 1e9 + count / 8, "count": count, "day": pd.date_range("2020", periods=40)[count]})
+    y = pd.Series(np.sin(count / 8) + 0.01 * np.cos(count**2), name="<y>")
+    result = GPRegressor(independent=True, max_iter=8).fit(X[inputs], y).result_
+    [chart] = (each for each in result.charts if each.shape == "scatter")
+    across, up = np.array(chart.dots).T
+    np.testing.assert_allclose(sorted(up), sorted(y), atol=1e-3)
+    np.testing.assert_allclose(np.interp(across, *np.array(chart.line).T), up, atol=0.1)
+    assert bool(chart.band) == chart.names[0].startswith(inputs[0]) == (len(inputs) == 1)
+    assert "&lt;y&gt; against" in (page := result_page(result)) and "<y>" not in page
 
 
 def test_the_command_names_a_cycle_forecasts_it_and_promises_a_coverage(command, tmp_path):
