@@ -97,6 +97,7 @@ def _axis(axis: Axis, label_width: int) -> dict[str, Any]:
         "rangemode": "tozero" if axis.from_zero else "normal",
         "showgrid": axis.log or not axis.labels,
         "zeroline": False,
+        "automargin": True,
     }
     if axis.ticks is not None:
         labels = [wrapped(label, label_width) for label in axis.labels or []]

@@ -1,5 +1,7 @@
 """A filter for each setting that varies: `where.NAME=VALUE`, repeated, or `where.NAME=LOW..HIGH`."""
 
+from collections.abc import Callable
+from operator import getitem
 from typing import Any
 
 import pandas as pd
@@ -11,21 +13,28 @@ from study.errors import unknown
 from study.reports import names
 
 
-def filtered(scope: Scope, runs: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Draw the filters, and return those of the runs that pass them, by default of the finished ones."""
+def filtered(
+    scope: Scope,
+    runs: pd.DataFrame | None = None,
+    heeding: Callable[[pd.DataFrame, str], pd.Series] = getitem,
+) -> pd.DataFrame:
+    """Draw the filters, and return those of the runs that pass them, by default of the finished ones.
+
+    `heeding` gives a setting's values in the runs that heed it. The others pass its filter.
+    """
     runs = scope.finished() if runs is None else runs
     for key in (name.removeprefix(url.FILTER) for name in st.query_params if name.startswith(url.FILTER)):
         if key not in scope.results.settings:
             complaint = unknown("setting", key, scope.results.settings)
             panels.notice(f"The filter {url.FILTER}{key} is left out: {complaint}", "warning")
-    varied = scope.results.varied(runs)
+    varied = [name for name in scope.results.varied(runs) if heeding(runs, name).nunique(dropna=False) > 1]
     asked = [name for name in scope.results.settings if url.FILTER + name in st.query_params]
     passed = pd.Series(True, runs.index)
     for name in dict.fromkeys([*varied, *asked]):
         values = st.query_params.get_all(url.FILTER + name)
-        span = _span(values)
-        ranged = names.is_numeric(runs[name]) and (span or (names.is_continuous(runs[name]) and not values))
-        passed &= _by_range(name, runs[name], span) if ranged else _by_value(name, runs[name], values)
+        span, column = _span(values), heeding(runs, name)
+        ranged = names.is_numeric(column) and (span or (names.is_continuous(column) and not values))
+        passed[column.index] &= _by_range(name, column, span) if ranged else _by_value(name, column, values)
     if asked:
         place = st.sidebar if passed.any() else st
         place.button(

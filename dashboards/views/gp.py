@@ -7,12 +7,16 @@ from boundlab.dashboards import chart, panels, url
 from boundlab.dashboards.filters import filtered
 from boundlab.dashboards.live import Visit
 from boundlab.dashboards.scope import Scope, choose_scope, choose_study
+from study.families.gp.settings import idle_settings
 from study.families.metrics import present
 from study.reports import gp
 from study.reports.gp_figures import fit, with_variants
+from study.reports.names import levels
 from study.reports.picture import Picture
 from study.results import metrics_of
 from study.tracking.records import Experiment
+
+_SCORES = ("RMSE", "NLPD", "variance error", "noise", "seconds")
 
 
 def suits(study: Experiment) -> bool:
@@ -25,13 +29,13 @@ def show(visit: Visit) -> None:
     )
     scope = choose_scope(choose_study(visit, suits, missing, "g2 --scale laptop --data my.csv"))
     scope.heading()
-    runs = with_variants(scope.results, filtered(scope), ["n_inducing"])
+    runs = with_variants(scope.results, filtered(scope, heeding=_heeding), ["n_inducing"])
     ranked = scope.results.metrics.ranked(runs)
-    best = ranked.iloc[0]
+    best = ranked[ranked["variant"] == gp.standings(runs).index[0]].iloc[0]
     panels.headlines(best, scope.results.metrics.headlines(runs))
     panels.note(
-        f"The highest lower bound among {len(runs):,} runs: {_label(best)}. The LML is the log marginal "
-        "likelihood at each fit's own hyperparameters. Charts show means over splits."
+        f"These figures are one run's: {_label(best)}, seed {best['seed']}. The LML is the log marginal "
+        f"likelihood {gp.whose(runs)}. Charts show means over splits."
     )
     scope.warn(best)
     if finding := gp.finding(runs):
@@ -42,10 +46,24 @@ def show(visit: Visit) -> None:
             panels.picture(picture)
     table = gp.methods_table(runs)
     cells = table.cells.drop(columns="data set").dropna(axis=1, how="all")
-    panels.small_table("Methods", table.name, cells, table.caption)
-    columns = present(runs, ["lower_per_row", "exact_per_row", "upper_per_row", "rmse", "nlpd"])
-    title = f"{len(runs):,} run{'s, best first' * (len(runs) > 1)}"
-    panels.runs_table(title, ranked, [*scope.results.varied(runs), *columns], scope.parameters)
+    scores = [name for name in cells if name in _SCORES]
+    panels.small_table("Bounds", table.name, cells.drop(columns=scores), table.caption)
+    panels.small_table("Predictions and time", "predictions", cells[["method", "M", *scores]])
+    heeded = {name: _heeding(ranked, name) for name in scope.results.varied(runs)}
+    varied = {
+        name: own if len(own) == len(runs) else levels(own).astype(str).reindex(ranked.index, fill_value="")
+        for name, own in heeded.items()
+        if own.nunique(dropna=False) > 1
+    }
+    title = f"{len(runs):,} run{'s, best first' if len(runs) > 1 else ''}"
+    columns = [*varied, *present(runs, ["lower_per_row", "rmse", "nlpd"])]
+    panels.runs_table(title, ranked.assign(**varied), columns, scope.parameters)
+
+
+def _heeding(runs: pd.DataFrame, setting: str) -> pd.Series:
+    """Return a setting's values in the runs that do not ignore it."""
+    kinds = runs[["method", "hyperparameters"]].to_dict("records")
+    return runs[setting][[setting not in idle_settings(run) for run in kinds]]
 
 
 def _label(run: pd.Series) -> str:

@@ -14,7 +14,13 @@ from study.reports.gp_figures import STEPS, checkpoints, with_variants
 from study.reports.picture import Panel, Picture
 from study.results import Results
 
-_MEASURES = {"lower_per_row": "lml-lower", "rmse": "rmse", "nlpd": "nlpd", "noise": "noise"}
+_MEASURES = {
+    "lower_per_row": "lml-lower",
+    "rmse": "rmse",
+    "nlpd": "nlpd",
+    "noise": "noise",
+    "variance_error": "variance-error",
+}
 _DOTTED = " Dotted: the exact LML of the same fit."
 _SOLVER = ["cg_tolerance", "cg_warm_start"]
 
@@ -24,10 +30,12 @@ def build(results: Results, runs: pd.DataFrame) -> list[Table | Picture]:
     runs = with_variants(results, runs, ["n_inducing"])
     parts: list[Table | Picture] = [methods_table(runs)]
     for measure in present(runs, _MEASURES):
+        # The exact GP's variance error is only rounding, which would stretch the axis.
+        drawn = runs[runs["method"] != "exact"] if measure == "variance_error" else runs
         name, label = _MEASURES[measure], names.plain(measure)
         caption = f"{label} against M: the mean over splits, with their range shaded."
         caption += _DOTTED if measure == "lower_per_row" and runs["gap"].notna().any() else ""
-        parts.append(_each_dataset(name, caption, runs, partial(figures.against_m, measure=measure)))
+        parts.append(_each_dataset(name, caption, drawn, partial(figures.against_m, measure=measure)))
         if checkpoints(runs, measure).notna().any(axis=None):
             caption = f"{label} against time, at each method's largest M on the first split."
             parts.append(
@@ -91,7 +99,12 @@ def overview(runs: pd.DataFrame) -> list[Picture]:
     def add(name: str, title: str, caption: str, panel: Panel) -> None:
         pictures.append(Picture(name, title, caption, [panel]))
 
-    caption = "Higher is tighter." + (_DOTTED if several else "")
+    caption = (
+        "Higher is tighter."
+        if shares_hyperparameters(runs)
+        else "Higher is better, but need not be tighter: each fit has its own hyperparameters."
+    )
+    caption += _DOTTED if several else ""
     add("lower-bounds", "Lower bounds", caption, against_m(runs, "lower_per_row"))
     if sized["gap"].notna().any():
         add("gaps", "Distance from the exact LML", "Lower is tighter.", against_m(sized, "gap"))
@@ -99,7 +112,10 @@ def overview(runs: pd.DataFrame) -> list[Picture]:
     add("brackets", "The bracket", caption, figures.brackets(runs))
     if present(runs, figures.SLACKS):
         add("slack", "Bounds on the log-determinant", "What each takes off the LML.", figures.slacks(runs))
-    if runs["noise"].nunique() > 1:
+    if present(sized, ["variance_error"]):
+        caption = "How far a predictive variance lies from the exact GP's with the same hyperparameters."
+        add("variance-error", "Error of the variance", caption, against_m(sized, "variance_error"))
+    if runs["noise"].nunique() > 1 and not shares_hyperparameters(runs):
         add(
             "noise",
             "Learnt noise",
@@ -124,32 +140,57 @@ def overview(runs: pd.DataFrame) -> list[Picture]:
     return sorted(pictures, key=lambda picture: picture.name != lead)
 
 
-def finding(runs: pd.DataFrame) -> str:
-    """Set the best variant against the worst, each at its largest M."""
-    sized = runs[runs["method"] != "exact"]
-    largest = sized[sized["n_inducing"] == sized.groupby("variant")["n_inducing"].transform("max")]
+def shares_hyperparameters(runs: pd.DataFrame) -> bool:
+    """Say whether the runs took the exact GP's hyperparameters, and did not train."""
+    return bool((runs["hyperparameters"] == "exact").all())
+
+
+def whose(runs: pd.DataFrame) -> str:
+    """Say at which hyperparameters the runs' LML is taken."""
+    owner = "the exact GP's" if shares_hyperparameters(runs) else "each fit's own"
+    return f"at {owner} hyperparameters"
+
+
+def standings(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return each variant's means at its largest M, the highest lower bound first."""
+    largest = runs[runs["n_inducing"] == runs.groupby("variant")["n_inducing"].transform("max")]
     means = largest.groupby("variant")[present(largest, ["lower_per_row", "nlpd", "fit_seconds"])].mean()
-    if sized["cg_warm_start"].nunique() > 1 and sized["iterations"].all():
-        cold, warm = sized["steps"].groupby(sized["cg_warm_start"]).mean()
+    return means.sort_values("lower_per_row", ascending=False)
+
+
+def finding(runs: pd.DataFrame) -> str:
+    """Set warm starts against cold ones, or else the best variant against the worst."""
+    if len(ratios := _cold_over_warm(runs)):
         return (
-            f"With the warm start, an iteration takes {warm:.3g} CG steps on average, against {cold:.3g} "
-            "without."
+            f"Without the warm start, an iteration takes {ratios.median():.2g} times as many CG steps. "
+            f"That is the median over the pairs of runs that differ in nothing else ({len(ratios)})."
         )
-    if len(means) < 2:
+    if len(means := standings(runs)) < 2:
         return ""
-    best, worst = means["lower_per_row"].idxmax(), means["lower_per_row"].idxmin()
-    gap, seconds = means.loc[best] - means.loc[worst], means.get("fit_seconds", pd.Series(dtype=float))
-    said = (
-        f"The lower bound is highest for {best}, {gap['lower_per_row']:.3g} nats a row above that of {worst}."
-    )
+    best, worst = means.index[[0, -1]]
+    gap = means.loc[best, "lower_per_row"] - means.loc[worst, "lower_per_row"]
+    said = f"The lower bound is highest for {best}, {gap:.3g} nats a row above that of {worst}."
     if "nlpd" in means:
         said += f" The test NLPD is best for {means['nlpd'].idxmin()}."
-    return said + (f" Training is quickest for {seconds.idxmin()}." if seconds.any() else "")
+    if "fit_seconds" in means:
+        work = "The bracket" if shares_hyperparameters(runs) else "Training"
+        said += f" {work} is quickest for {means['fit_seconds'].idxmin()}."
+    return said
+
+
+def _cold_over_warm(runs: pd.DataFrame) -> pd.Series:
+    """Pair the runs, so that one which stopped early, with many steps an iteration, counts only once."""
+    alike = runs.assign(variant=runs["variant"].str.replace(", (warm|cold)", "", regex=True))
+    keys = ["variant", "n_inducing", "seed"]
+    cold, warm = (
+        alike[alike["cg_warm_start"] == start].groupby(keys)["steps"].mean() for start in (False, True)
+    )
+    return (cold / warm).dropna()
 
 
 def methods_table(runs: pd.DataFrame) -> Table:
     """Return the means over splits of runs that have their `variant`."""
-    runs = runs.reindex(columns=runs.columns.union(["rmse", "nlpd"], sort=False))
+    runs = runs.reindex(columns=runs.columns.union(["rmse", "nlpd", "variance_error"], sort=False))
     rows = []
     for (dataset, variant, m), own in runs.groupby(["dataset", "variant", "n_inducing"], sort=False):
         per_row = own.filter(regex="_per_row$").mean(skipna=False)
@@ -159,21 +200,21 @@ def methods_table(runs: pd.DataFrame) -> Table:
                 "method": variant,
                 "M": "" if own["method"].iloc[0] == "exact" else str(m),
                 "splits": len(own),
-                "converged": int(own["converged"].sum()),
+                "converged": None if shares_hyperparameters(own) else str(int(own["converged"].sum())),
                 "lower": lower_text(per_row["lower_per_row"]),
                 "exact": round(per_row["exact_per_row"], 3),
                 "upper": upper_text(per_row["upper_per_row"]),
                 "estimate (no bound)": round(per_row["estimate_per_row"], 3),
                 "RMSE": own["rmse"].mean(),
                 "NLPD": round(own["nlpd"].mean(), 3),
+                "variance error": names.measure_text("variance_error", own["variance_error"].mean()) or None,
                 "noise": own["noise"].mean(),
                 "seconds": round(own["fit_seconds"].mean(), 1),
             }
         )
-    caption = (
-        "Means over splits. Lower, exact, upper and estimate are the LML at each fit's own hyperparameters, "
-        "in nats per row. The iterative method's bracket is CGLB's, and its M is its preconditioner's rank."
-    )
+    caption = f"Means over splits. Lower, exact and upper are the LML {whose(runs)}, in nats per row."
+    if (runs["method"] == "iterative").any():
+        caption += " The iterative method's bracket is CGLB's, and its M is its preconditioner's rank."
     return Table("methods", caption, pd.DataFrame(rows))
 
 

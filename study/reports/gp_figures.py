@@ -27,7 +27,7 @@ from study.reports.picture import (
     band,
     bar,
 )
-from study.results import Results
+from study.results import Results, metric
 from study.tracking.records import Logged
 
 SKETCH = "fit/sketch/"
@@ -46,7 +46,7 @@ SLACKS = {
 
 _ORDER = list(dict.fromkeys(["sgpr", "osgpr", "cglb", "neighbour", *list(METHODS)[1:], *METHODS]))
 _TITLES = {"lower_per_row": "LML (nats per row)", "gap": "Exact - lower bound (nats per row)", "steps": STEPS}
-_POSITIVE = ("gap", "noise", "rmse")
+_POSITIVE = ("gap", "noise", "rmse", "variance_error")
 
 
 def with_variants(results: Results, runs: pd.DataFrame, shown: Sequence[str]) -> pd.DataFrame:
@@ -129,7 +129,11 @@ def by_variant(runs: pd.DataFrame, measure: str) -> Panel:
     low, high = (end(trace.x[0] for trace in traces) for end in (min, max))
     log = measure in _POSITIVE and 0 < 100 * low < high
     low, high = (low, high) if log else (min(0, low), max(0, high))  # so that a tiny difference looks tiny
-    span = (low / 2, 8 * high) if log else (low - 0.05 * (high - low), high + 0.2 * ((high - low) or 1))
+    span = (
+        (low / 2, high * (high / low) ** 0.5)
+        if log
+        else (low - 0.05 * (high - low), high + 0.5 * ((high - low) or 1))
+    )
     return Panel(traces, replace(_axis(runs, measure), log=log, span=span), Axis.of_rows(labels))
 
 
@@ -145,7 +149,9 @@ def brackets(runs: pd.DataFrame) -> Panel:
             Trace(means.iloc[2:], [row], "", look.colour, symbol="diamond", size=11, texts=texts[2:]),
         ]
         labels.append(look.name)
-    return Panel(traces, Axis("LML (nats per row)"), Axis.of_rows(labels))
+    low, high = min(min(trace.x) for trace in traces[1::3]), max(max(trace.x) for trace in traces[1::3])
+    margin = max(0.05 * (high - low), 1e-3)  # so that ticks differ within their digits
+    return Panel(traces, Axis("LML (nats per row)", span=(low - margin, high + margin)), Axis.of_rows(labels))
 
 
 def slacks(runs: pd.DataFrame) -> Panel:
@@ -238,7 +244,8 @@ def _largest(own: pd.DataFrame) -> pd.DataFrame:
 def _axis(runs: pd.DataFrame, measure: str) -> Axis:
     """Return a measure's axis, which is logarithmic for a positive one that spans more than a decade."""
     wide = runs[measure].max() > 10 * runs[measure].min()
-    return Axis(_TITLES.get(measure) or names.plain(measure), log=measure in _POSITIVE and wide)
+    title = _TITLES.get(measure) or names.plain(measure)
+    return Axis(title, log=measure in _POSITIVE and wide, rate=metric(measure).rate)
 
 
 def _counted(title: str, values: pd.Series) -> Axis:

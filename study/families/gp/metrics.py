@@ -24,6 +24,7 @@ METRICS = (
     Metric("exact_per_row", "Exact LML per row", places=4, ratio=("lml_exact", "n_train")),
     Metric("rmse", "Test RMSE", "tests", headline=True, places=4),
     Metric("nlpd", "Test NLPD", "tests", headline=True, places=4),
+    Metric("variance_error", "Variance error", "compares", rate=True, places=4),
     LOWER,
     UPPER,
     Metric("lml_exact", "Exact LML", places=4),

@@ -1,12 +1,18 @@
 """The settings of a GP run. docs/reference/study-files.md describes them."""
 
-from collections.abc import Hashable
-from typing import Annotated, Literal, Self
+from collections.abc import Hashable, Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from boundlab.models.gp.methods import KERNELS, METHODS
 from study.families.settings import Settings, name_or_code
+
+
+def idle_settings(run: Mapping[str, Any]) -> tuple[str, ...]:
+    """Name the settings that a run with this `method` and these `hyperparameters` ignores."""
+    of_training = ("noise_guard", "cg_tolerance", "cg_warm_start", "test_progress")
+    return METHODS[run["method"]].idle + (of_training if run["hyperparameters"] == "exact" else ())
 
 
 class GPSettings(Settings):
@@ -30,9 +36,7 @@ class GPSettings(Settings):
     test_progress: bool = False
 
     def canonical(self) -> Self:
-        idle = list(METHODS[self.method].idle)
-        if self.hyperparameters == "exact":
-            idle += ["noise_guard", "cg_tolerance", "cg_warm_start", "test_progress"]
+        idle = idle_settings(vars(self))
         return self.model_copy(update={name: GPSettings.model_fields[name].default for name in idle})
 
     def sizes(self, rows: int) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from gpytorch.kernels import Kernel
 
 from boundlab.models.bundle import Bundle
 from boundlab.models.gp.figures import fit_figures, held_out_figures
-from boundlab.models.gp.methods import LARGEST_EXACT_LML, UNPROVED
+from boundlab.models.gp.methods import LARGEST_EXACT_LML, MOST_STEPS, UNPROVED
 from boundlab.models.gp.optimise import Stop
 from boundlab.models.gp.persistence import bundle_of, choices_of, frozen, hyperparameters_of, refit
 from boundlab.models.gp.process import GaussianProcess
@@ -35,6 +35,7 @@ from study.families.stages import Curves, Metrics
 _log = logging.getLogger(__name__)
 
 _SCORES = ("lml_lower", "rmse", "nlpd")
+_COMPARED, _CLOSE = 100, 1e-3  # test rows whose exact variance is found, and how closely
 _SKETCHED = 100  # points; the record thins longer curves
 
 
@@ -123,7 +124,7 @@ def _learn(run: GPSettings, rows: RegressionRows, device: str) -> Output:
     metrics = {"cpu_seconds": time.process_time() - started, **_checkpoints(model.history)}
     if model.n_train <= LARGEST_EXACT_LML and (exact := model.exact_lml()) is not None:
         metrics["lml_exact"] = exact
-    return _output(model, metrics, rows)
+    return _output(model, metrics | _variance_error(model, model, rows), rows)
 
 
 def _evaluate(run: GPSettings, rows: RegressionRows, device: str, exact: GaussianProcess) -> Output:
@@ -134,7 +135,17 @@ def _evaluate(run: GPSettings, rows: RegressionRows, device: str, exact: Gaussia
     metrics = {"lml_exact": exact.lml_exact, "converged": float(exact.stop_reason == Stop.CONVERGED)}
     if run.method == "neighbour":
         metrics |= {f"slack_{name.replace('-', '_')}": s for name, s in model.logdet_slacks().items()}
-    return _output(model, metrics, rows)
+    return _output(model, metrics | _variance_error(model, exact, rows), rows)
+
+
+def _variance_error(model: GaussianProcess, alike: GaussianProcess, rows: RegressionRows) -> Metrics:
+    """Return the mean of |variance / exact - 1|, if a model `alike` in its hyperparameters brackets that."""
+    if not rows.test:
+        return {}
+    x = rows.test[0][:_COMPARED]
+    ends, widths = alike.bounds(x, _CLOSE, MOST_STEPS)
+    ratios = np.square(model.predict(x)[1] / ends[:, 2:].mean(1))
+    return {"variance_error": float(np.abs(ratios - 1).mean())} if widths.max() <= 10 * _CLOSE else {}
 
 
 def _metrics(model: GaussianProcess, rows: RegressionRows) -> Metrics:

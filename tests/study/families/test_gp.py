@@ -11,6 +11,8 @@ import pytest
 
 from boundlab.bounds.promise import lower_text, upper_text
 from boundlab.models.gp.methods import METHODS
+from boundlab.models.gp.process import GaussianProcess
+from boundlab.models.gp.settings import FitSettings
 from study.config.study_file import Study, read_study_file
 from study.data.dataset import Dataset, Description
 from study.engine.plan import plan_runs
@@ -19,6 +21,8 @@ from study.families import Job
 from study.families.gp import GP
 from study.families.gp.settings import GPSettings
 from study.families.gp.stages import fit, rows_of
+from study.reports import gp
+from study.reports.gp_figures import with_variants
 from study.reports.render.folder import build_parts, write_report
 from study.results import Results
 
@@ -67,6 +71,30 @@ def test_g1_compares_the_bounds_at_one_setting():
     surveyed = runs[runs["method"] == "neighbour"]
     gap = surveyed["lml_exact"] - surveyed["lml_lower"]
     np.testing.assert_allclose(gap, surveyed["slack_neighbour"], atol=2e-3)
+
+
+def test_the_variance_error_is_that_against_the_exact_gp():
+    dataset, run = Dataset.of("t", table()), GPSettings(method="sgpr", n_inducing=4, max_iter=0)
+    [output], rows = fit(dataset, [Job(run, {})], "cpu"), rows_of(dataset, run)
+    sparse, exact = (
+        GaussianProcess(*rows.train, FitSettings(method, n_inducing=4, max_iter=0))
+        .fit()
+        .predict(rows.test[0])[1]
+        for method in ("sgpr", "exact")
+    )
+    assert output.metrics["variance_error"] == pytest.approx(np.abs((sparse / exact) ** 2 - 1).mean())
+    errors = smoke("g1").runs.pivot(index="n_inducing", columns="method", values="variance_error")
+    assert (errors["neighbour"] < errors["cglb"]).all()
+
+
+def test_the_pages_words_fit_each_study():
+    g1, g2, g3 = (with_variants(each, each.runs, ["n_inducing"]) for each in map(smoke, ["g1", "g2", "g3"]))
+    assert "rain" not in gp.finding(g1) and gp.overview(g1)[0].caption.startswith("Higher is tighter")
+    assert "own hyperparameters" in gp.overview(g2)[0].caption
+    assert "quickest for exact" in gp.finding(g2.assign(fit_seconds=1 + (g2["method"] != "exact")))
+    steps = np.where(g3["cg_warm_start"], 10, 16)
+    steps[steps.argmax()] = 500  # a run that stopped early
+    assert "1.6 times" in gp.finding(g3.assign(steps=steps))
 
 
 def test_g2_runs_every_method_and_labels_the_estimate():
