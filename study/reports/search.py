@@ -97,7 +97,11 @@ def rung_scores(results: Results, runs: pd.DataFrame) -> Picture:
         traces.append(Trace(places, ends, "Stopped here", ORANGE, symbol="x", texts=texts))
     certified = "certificate" in results.metrics
     title = "Rough certificate" if certified else "Score"
-    panel = Panel(traces, Axis("Rung", ticks=dict(enumerate(scores))), Axis(title, log=True, rate=certified))
+    panel = Panel(
+        traces,
+        Axis("Rung", ticks=dict(enumerate(scores)), span=(-0.5, scores.shape[1] - 0.5)),
+        Axis(title, log=True, rate=certified),
+    )
     caption = "Less is better. Halving ranks its mean over the seeds, and it proves nothing."
     return Picture("rung-scores", "What halving decided by", caption, [panel] if len(last) else [])
 
