@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from study.api.classifier import CertifiedClassifier
     from study.api.compare import compare
     from study.api.monitor import monitor
+    from study.api.search import CertifiedSearchCV
 
-__all__ = ["CertifiedClassifier", "GPRegressor", "audit", "compare", "load", "monitor"]
+__all__ = ["CertifiedClassifier", "CertifiedSearchCV", "GPRegressor", "audit", "compare", "load", "monitor"]
 
 _HOMES = {
     "CertifiedClassifier": "study.api.classifier",
+    "CertifiedSearchCV": "study.api.search",
     "GPRegressor": "boundlab.models.gp.regressor",
     "audit": "study.api.audit",
     "compare": "study.api.compare",

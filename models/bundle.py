@@ -39,7 +39,7 @@ class Bundle:
     """A bundle's content, by file name: NAME.json holds a JSON object, and NAME.safetensors arrays.
 
     Attributes:
-        kind: classification, fixed, audit, comparison or regression.
+        kind: classification, fixed, tuned, audit, comparison or regression.
         changed: After reading, the files that differ from what was written.
     """
 

@@ -13,6 +13,7 @@ from boundlab.models.bundle import Bundle
 from boundlab.models.claims.evidence import Answers
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError
+from boundlab.models.estimator import ESTIMATOR, Estimator, Quantities
 from boundlab.models.gp.served import Regressor
 from boundlab.models.results import Result
 from boundlab.models.stochastic.predictor import Predictor
@@ -24,11 +25,12 @@ SEEDED = (
 )
 
 
-def load(folder: str | os.PathLike[str]) -> "Classifier | Regressor":
+def load(folder: str | os.PathLike[str], trust: Sequence[str] = ()) -> "Classifier | Regressor | Quantities":
     """Return the model in a bundle. No code from the bundle is run.
 
     It has `predict` and `summary_`. Rows are a DataFrame, a dict of columns, a dict for one row or a list of
-    those, all read by name; or an array, read by place.
+    those, all read by name; or an array, read by place. `trust` names the types or packages, beyond
+    scikit-learn's, that a tuned estimator may be built from.
 
     >>> import tempfile
     >>> from boundlab import GPRegressor
@@ -39,12 +41,16 @@ def load(folder: str | os.PathLike[str]) -> "Classifier | Regressor":
     >>> model.predict({"hours": 1.5}).round(1).tolist()
     [3.0]
     """
-    return model_in(Bundle.read_unchanged(Path(folder)))
+    return model_in(Bundle.read_unchanged(Path(folder)), trust=[trust] if isinstance(trust, str) else trust)
 
 
-def model_in(bundle: Bundle, seed: int | None = None) -> "Classifier | Regressor":
+def model_in(
+    bundle: Bundle, seed: int | None = None, trust: Sequence[str] = ()
+) -> "Classifier | Regressor | Quantities":
     """Return the model of a bundle that has been read."""
-    return Regressor(bundle) if bundle.kind == "regression" else Classifier.of(bundle, seed)
+    if bundle.kind == "tuned" and "labels" not in bundle["data.json"]:
+        return Quantities(Estimator.from_files(bundle, trust), bundle.summary, bundle)
+    return Regressor(bundle) if bundle.kind == "regression" else Classifier.of(bundle, seed, trust)
 
 
 class Classifier:
@@ -58,7 +64,7 @@ class Classifier:
 
     def __init__(
         self,
-        predictor: Predictor,
+        predictor: Predictor | Estimator,
         classes: Sequence[Any] | NDArray[Any],
         summary: Mapping[str, Any],
         seed: int | None = None,
@@ -76,13 +82,13 @@ class Classifier:
         self.abstains = self._requirement is not None and self._requirement.measure.label is None
 
     @classmethod
-    def of(cls, bundle: Bundle, seed: int | None = None) -> "Classifier":
+    def of(cls, bundle: Bundle, seed: int | None = None, trust: Sequence[str] = ()) -> "Classifier":
         """Take it from a bundle."""
-        if bundle.kind not in ("classification", "fixed"):
+        if bundle.kind not in ("classification", "fixed", "tuned"):
             raise InputError(f"this bundle is of the kind {bundle.kind!r}, which holds no classifier.")
-        made = cls(
-            Predictor.from_files(bundle), bundle["data.json"]["labels"], Result.of(bundle).summary, seed
-        )
+        is_own = ESTIMATOR not in bundle.files
+        predictor = Predictor.from_files(bundle) if is_own else Estimator.from_files(bundle, trust)
+        made = cls(predictor, bundle["data.json"]["labels"], Result.of(bundle).summary, seed)
         made.bundle = bundle
         return made
 
@@ -96,11 +102,14 @@ class Classifier:
 
     def answer(self, table: pd.DataFrame, block: int = 0) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Return the places of the labels for rows that are already typed, and the probabilities."""
-        if self._fixed:
-            chances = self._predictor.chances(table)
-            return Answers.of(chances, self._requirement).at(self.summary_["threshold"]), chances
-        logits = self._predictor.logits(table, self.seed, block)
-        return logits.argmax(1).numpy(), logits.double().softmax(1).numpy()
+        if isinstance(self._predictor, Estimator):
+            usual, chances = self._predictor.said(table)
+        elif self._fixed:
+            usual, chances = None, self._predictor.chances(table)
+        else:
+            logits = self._predictor.logits(table, self.seed, block)
+            return logits.argmax(1).numpy(), logits.double().softmax(1).numpy()
+        return Answers.of(chances, self._requirement, usual).at(self.summary_["threshold"]), chances
 
     def answer_table(
         self, table: pd.DataFrame, block: int = 0, *, probabilities: bool = False
@@ -121,7 +130,7 @@ class _Served:
         self._model = load(folder)
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
-        if isinstance(self._model, Regressor):
+        if not isinstance(self._model, Classifier):
             return self._model.predict_table(model_input)
         return self._model.predict(model_input)
 

@@ -61,12 +61,16 @@ class Shared:
 
 @dataclass(eq=False)
 class Call:
-    """`function(*arguments, device)`, which is at the top of its module. The engine fills in its `output`."""
+    """`function(*arguments, device)`, which is at the top of its module. The engine fills in its `output`.
+
+    After `limit` seconds it fails.
+    """
 
     function: Callable[..., Output]
     arguments: tuple[Any, ...]
     output: Output | None = None
     gpu: bool = False  # whether it is worth waiting for one
+    limit: float | None = None
 
 
 Steps = Generator[Call | None, None, T]

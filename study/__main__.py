@@ -11,6 +11,7 @@ _VERBS = {
     "dashboard": "show studies in a browser",
     "describe": "show how a table is read",
     "certify": "learn a classifier from a table, with a bound on its error",
+    "tune": "tune a scikit-learn estimator, with a bound on the winner",
     "audit": "bound any model's error, or another claim",
     "compare": "say which of some models is better",
     "monitor": "raise an alarm once later rows contradict a bundle",

@@ -17,10 +17,9 @@ from boundlab.models.claims.evidence import Answers
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError, listed
 from boundlab.models.gp.methods import far_outside
-from boundlab.models.gp.served import Regressor
 from boundlab.models.guard import Design, known
 from boundlab.models.guard.copies import IMPROBABLE
-from boundlab.models.serving import Classifier
+from boundlab.models.serving import Classifier, model_in
 from boundlab.models.tabular.columns import label_codes
 
 _UNRECORDED = "This bundle does not record {}, so it cannot tell whether it saw any of these."
@@ -28,6 +27,8 @@ _UNRECORDED = "This bundle does not record {}, so it cannot tell whether it saw 
 
 def source_of(bundle: Bundle, name: str, X: Any = None) -> Stored:
     """Return a bundle's model. `name` says where it came from."""
+    if bundle.kind == "tuned" and "labels" not in bundle["data.json"]:
+        return _Quantities(bundle, name, X)
     return (_Regressor if bundle.kind == "regression" else _Classifier)(bundle, name, X)
 
 
@@ -88,7 +89,7 @@ class _Classifier(Stored):
 
 class _Regressor(Stored):
     def __init__(self, bundle: Bundle, name: str, X: Any) -> None:
-        self._model = Regressor(bundle)
+        self._model: Any = model_in(bundle)
         super().__init__(bundle, self._model.preprocessing, name, X)
 
     @property
@@ -122,9 +123,9 @@ class _Regressor(Stored):
 
     def learnt(self, rows: AuditedRows) -> tuple[Flags, Flags, float, list[str]]:
         """The rows that made its promise count too. An unusual row seldom recurs with its very target."""
-        train, record = self.bundle["rows.safetensors"], self.bundle.files.get(LEARNT, {})
+        train, record = self.bundle.files.get("rows.safetensors"), self.bundle.files.get(LEARNT, {})
         marks = known.quantity_marks(self.preprocessing.unscaled(self._typed), rows.truth)
-        own = np.isin(marks, known.quantity_marks(train["x"], train["y"]))
+        own = np.isin(marks, known.quantity_marks(train["x"], train["y"]) if train else [])
         seen, repeats = (own | np.isin(marks, record.get("marks", []))).T
         if repeats.any():
             repeats = repeats & unusual(self._typed.assign(**{"\0": rows.truth}), self.result.n_train)
@@ -132,3 +133,12 @@ class _Regressor(Stored):
             [_UNRECORDED.format("the rows that it held out")] if self.result.proved and not record else []
         )
         return seen, repeats, IMPROBABLE, doubts
+
+
+class _Quantities(_Regressor):
+    """A tuned regressor, whose intervals all have one width."""
+
+    def answers(self, measures: Iterable[Measure]) -> Answers:
+        said, width = self._predicted["prediction"].to_numpy(), self.result.half_width
+        wide = (each for each in measures if width is not None and each.reads == "interval")
+        return Answers(said, values={each.key: np.full(len(said), width) for each in wide})

@@ -66,6 +66,11 @@ class ClaimsResult(ClassifierResult):
         )
 
     @property
+    def origin(self) -> str:
+        """How a model that was learnt here came about."""
+        return f"It is a vote of {self.vote}, chosen among {self.trials} trials"
+
+    @property
     def title(self) -> str:
         subject = f"An audit of {self.model or 'a model'}" if self.is_audit else "A classifier"
         return f"{subject} for {self.target}" if self.target else subject
@@ -132,8 +137,8 @@ class ClaimsResult(ClassifierResult):
             ]
         else:
             found = [
-                f"The model is fixed: the same row always gets the same answer. It is a vote of {self.vote}, "
-                f"chosen among {self.trials} trials, and was scored on {scored} that it did not learn from."
+                f"The model is fixed: the same row always gets the same answer. {self.origin}, "
+                f"and was scored on {scored} that it did not learn from."
             ]
         counted = self.summary.get("n_counted", rows)
         if self.summary.get("own_rows"):

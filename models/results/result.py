@@ -24,6 +24,7 @@ _KINDS = {
     "classification": "stochastic:StochasticResult",
     "fixed": "claims:ClaimsResult",
     "audit": "claims:ClaimsResult",
+    "tuned": "tuned:TunedResult",
     "comparison": "comparison:ComparisonResult",
     "monitor": "monitor:MonitorResult",
     "regression": "regression:RegressionResult",
@@ -212,6 +213,14 @@ class Result:
     def warnings(self) -> Sequence[str]:
         """What was left out or merged, and other reasons to be careful."""
         return self.summary.get("warnings", [])
+
+    @property
+    def cautions(self) -> Sequence[str]:
+        """What an estimator's `fit`, which prints nothing, must warn of."""
+        found = [*self.alarms, *self.warnings]
+        if self.sampling.reading != "independent" and self.sampling.source == "guard":
+            found.append(" ".join(self.sampling.sentences()))
+        return [*found, self.assumptions[-1]] if self.summary.get("attempt", 1) > 1 else found
 
     @property
     def figures(self) -> Sequence[Figure]:

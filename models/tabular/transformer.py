@@ -2,27 +2,15 @@
 
 import base64
 import warnings
-import zipfile
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from boundlab.models import trust
 from boundlab.models.errors import InputError, listed
 from boundlab.models.tabular.columns import LOST_IN_CSV, as_cells, instants, numbers, texts
-
-_SCORES = ("chi2", "f_classif", "f_regression", "r_regression")
-_HARMLESS = [
-    "numpy.dtype",
-    "scipy._lib.array_api_compat.numpy._aliases.asarray",
-    "scipy.interpolate._bsplines.BSpline",
-    "sklearn.compose._column_transformer.make_column_selector",
-    "sklearn.feature_selection._mutual_info.mutual_info_classif",
-    "sklearn.feature_selection._mutual_info.mutual_info_regression",
-    *(f"sklearn.feature_selection._univariate_selection.{name}" for name in _SCORES),
-]
-"""Beside what skops trusts. Whole packages cannot be: numpy has functions that run code."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +62,7 @@ class Transformer:
 
     def to_json(self) -> dict[str, Any]:
         """Return it with no pickle and no code, or raise InputError."""
-        import skops.io
-
-        try:
-            stored = skops.io.dumps(self.fitted, compression=zipfile.ZIP_DEFLATED)
-        except (TypeError, skops.io.exceptions.UnsupportedTypeException) as error:
-            raise InputError(f"preprocess cannot be saved: {error}") from None
-        if others := sorted({*skops.io.get_untrusted_types(data=stored)} - {*_HARMLESS}):
+        if others := trust.untrusted(stored := trust.dumps(self.fitted, "preprocess")):
             raise InputError(
                 f"preprocess holds {listed(others)}, which a bundle cannot, since it runs no code of its "
                 "own. Build it from scikit-learn's transformers and NumPy's elementwise functions."
@@ -91,12 +73,10 @@ class Transformer:
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
         """Undo `to_json`. A type that is not trusted raises ValueError, and is never built."""
-        import skops.io
-
         try:
-            fitted = skops.io.loads(base64.b64decode(content["skops"]), trusted=_HARMLESS)
-        except (TypeError, zipfile.BadZipFile) as error:
-            raise ValueError(f"its transformer cannot be loaded: {error}") from None
+            fitted = trust.loads(base64.b64decode(content["skops"]), "its transformer")
+        except trust.UntrustedError as error:
+            raise ValueError(f"its transformer cannot be loaded: Untrusted types: {error.types}") from None
         return cls(fitted, content["kinds"], content["categorical"])
 
     def _given(self, table: pd.DataFrame) -> pd.DataFrame:

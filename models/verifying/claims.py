@@ -1,5 +1,6 @@
 """Checking claims: that they follow from the evidence and, given the table, that the evidence is its own."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,17 @@ from boundlab.models.auditing.sources import Said, source_in
 from boundlab.models.bundle import Bundle
 from boundlab.models.claims.evidence import Answers, Evidence
 from boundlab.models.guard import Design
+from boundlab.models.results import Result
 from boundlab.models.results.claims import ClaimsResult
+from boundlab.models.tabular.new_rows import typed_rows
 from boundlab.models.tabular.splits import Cut, Split
 from boundlab.models.verifying.findings import UNCHECKED_CLAIMS, Findings, Table, disagreements, same_arrays
 
 
 def verify(bundle: Bundle, table: Table | None, findings: Findings) -> None:
     """Compute every claim again."""
-    result = ClaimsResult(bundle.summary, bundle["data.json"], bundle)
+    result = Result.of(bundle)
+    assert isinstance(result, ClaimsResult)
     evidence = result.evidence
     findings.warnings += result.warnings
     (_restate if result.restated else _check_claims)(result, evidence, findings)
@@ -100,12 +104,20 @@ def _check_table(
 def _check_model(
     bundle: Bundle, result: ClaimsResult, evidence: Evidence, table: Table, findings: Findings
 ) -> None:
-    from boundlab.models.serving import Classifier
+    from boundlab.models.serving import Classifier, model_in
 
-    labels, rows = result.data["labels"], len(evidence.rows)
-    chances = Classifier.of(bundle).predict_proba(table.inputs.iloc[evidence.rows])
-    answers = Answers.of(chances, result.options.requirement(labels), None, result.options.wanted(labels))
-    differing = int((answers.at(result.threshold) != evidence.answers.at(result.threshold)).sum())
+    labels, rows = result.data.get("labels"), len(evidence.rows)
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        model = model_in(bundle)
+    findings.warnings += [str(note.message) for note in notes or ()]
+    typed = typed_rows(table.inputs.iloc[evidence.rows], model.preprocessing)
+    if isinstance(model, Classifier):
+        said, chances = model.answer(typed)
+        answers = Answers.of(chances, result.options.requirement(labels), said, result.options.wanted(labels))
+    else:
+        answers = Answers(said := model.answer(typed)[0]["prediction"].to_numpy())
+    counted = evidence.answers.at(result.threshold)
+    differing = int((abs(said - counted) > (0 if labels else 1e-6 * abs(counted).max())).sum())
     stored = evidence.answers.arrays()
     scores = {name: each for name, each in answers.arrays().items() if each.dtype.kind == "f"}
     findings.check(

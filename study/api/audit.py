@@ -115,7 +115,7 @@ def _frame(X: Any) -> pd.DataFrame:
 def _source_of(model: Any, X: Any) -> Source:
     """One of our own models knows what it learnt from and what it claimed."""
     bundle: Any = getattr(getattr(model, "result_", model), "bundle", None)
-    if getattr(bundle, "kind", None) not in ("classification", "fixed", "regression"):
+    if getattr(bundle, "kind", None) not in ("classification", "fixed", "tuned", "regression"):
         return Fitted(model, X)
     from boundlab.models.auditing.bundled import source_of
 

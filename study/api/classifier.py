@@ -135,11 +135,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         self.result_, self.summary_, evidence = result, result.summary, self._certified.evidence
         self.certificate_ = evidence if isinstance(evidence, Certificate) else self.summary_["certificate"]
         self.classes_, self.claims_ = classes, self.summary_.get("claims", [])
-        cautions = [*result.alarms, *schema.notes, *result.warnings]
-        if result.sampling.reading != "independent" and result.sampling.source == "guard":
-            cautions.append(" ".join(result.sampling.sentences()))
-        if self.summary_["attempt"] > 1:
-            cautions.append(result.assumptions[-1])
+        cautions = [*schema.notes, *result.cautions]
         if not (self.fresh_draws or self.claims_):
             cautions.append(SEEDED.replace("give none", "leave fresh_draws=True"))
         for caution in cautions:

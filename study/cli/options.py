@@ -10,7 +10,7 @@ import re
 import shlex
 import sys
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -61,7 +61,9 @@ def image_shape(text: str) -> tuple[int, int, int]:
     return channels, height, width
 
 
-def table_parser(command: str, description: str, *, learns: bool = True) -> argparse.ArgumentParser:
+def table_parser(
+    command: str, description: str, *, learns: bool = True, minutes: float | None = 5.0
+) -> argparse.ArgumentParser:
     """Return a parser for a command that turns one table into one bundle."""
     parser = Parser(command, description)
     add = parser.add_argument
@@ -70,7 +72,7 @@ def table_parser(command: str, description: str, *, learns: bool = True) -> argp
     add("--out", metavar="BUNDLE", type=Path, required=True, help="the folder to create")
     if learns:
         share = number(float, lambda value: 0 <= value < 1, "a number from 0 to below 1")
-        minutes = number(float, lambda value: 0 < value < math.inf, "a number above 0")
+        positive = number(float, lambda value: 0 < value < math.inf, "a number above 0")
         add(
             "--test-fraction",
             metavar="F",
@@ -78,7 +80,8 @@ def table_parser(command: str, description: str, *, learns: bool = True) -> argp
             default=0.0,
             help="rows kept aside to report on; default: 0",
         )
-        add("--minutes", metavar="N", type=minutes, default=5.0, help="the time to aim for; default: 5")
+        usual = f"; default: {minutes:g}" if minutes else ""
+        add("--minutes", metavar="N", type=positive, default=minutes, help=f"the time to aim for{usual}")
         add("--seed", metavar="N", type=seed, default=0, help="default: 0")
     add_output_options(parser)
     add_data_dir(parser)
@@ -207,9 +210,18 @@ def add_data_dir(parser: argparse.ArgumentParser) -> None:
 
 
 def load_table(
-    arguments: argparse.Namespace, shape: tuple[int, int, int] | None = None, *, classes: bool = True
+    arguments: argparse.Namespace,
+    shape: tuple[int, int, int] | None = None,
+    *,
+    classes: bool = True,
+    encodes: bool = True,
 ) -> Dataset:
-    """Check where the bundle is to go, read the table, and say on standard error how it was read."""
+    """Check where the bundle is to go, read the table, and say on standard error how it was read.
+
+    Unless the command `encodes` the columns itself, nothing is said of how it would.
+    """
+    from boundlab.models.tabular import roles
+    from boundlab.models.tabular.encoders.base import Task
     from study.bundles.folder import check_destination
     from study.data.sources import Sources
 
@@ -217,6 +229,9 @@ def load_table(
     reserve_out(arguments.out)
     given = {"image_shape": shape, "classes": classes, "options": file_options(arguments)}
     dataset = Sources(arguments.data_dir, arguments.target, **given).load(arguments.data)  # type: ignore[arg-type]
+    if not encodes:
+        own = roles.sentences(roles.Roles.of(dataset.inputs, Task(dataset.reading, classes)).findings)
+        dataset = replace(dataset, notes=tuple(note for note in dataset.notes if note not in own))
     print(dataset.introduction(), file=sys.stderr)
     return dataset
 

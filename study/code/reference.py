@@ -7,7 +7,7 @@ import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
@@ -21,14 +21,13 @@ class Code(str):
     """The reference as it was written.
 
     Attributes:
-        key: The hash of the statements that the name depends on. Comments and other functions leave it alone.
         sources: The modules that travel with it. An installed package does not, so every node must have it.
         arguments: What a study gives it by name. With other arguments it is another value.
     """
 
-    key: str
     module: str
     sources: dict[str, Source]
+    _needs: tuple[Path, list[ast.stmt], str]
     arguments: Mapping[str, Any] = {}
 
     def __eq__(self, other: object) -> bool:
@@ -65,9 +64,10 @@ class Code(str):
                 _in_file(folder / place) if place.endswith(".py") else _in_package(place, folder)
             )
             package = "" if place.endswith(".py") else package_of(place, main)
-            statements = needed_by(name, main.tree())
-            used, everything = imported(root, statements, package), imported(root, [main.tree()], package)
-            texts = [*map(ast.unparse, statements), *(ast.unparse(used[n].tree()) for n in sorted(used))]
+            code._needs = root, needed_by(name, main.tree()), package
+            everything = imported(root, [main.tree()], package) if travels else {}
+            if travels:
+                code.key  # noqa: B018 (its files are read now, before they can change)
         except SyntaxError as error:
             raise InputError(
                 f"{text}: {error.filename}, line {error.lineno}: {error.msg}. Correct it."
@@ -76,20 +76,34 @@ class Code(str):
             raise InputError(
                 f"{text}: cannot read {error.filename}: {error.strerror}. Check the path."
             ) from None
-        code.key = _hash([name, *texts])
         if place.endswith(".py"):
             code.module = f"boundlab_code_{_hash([main, everything])}"
         else:
-            code.module, everything = place, everything | imported(root, [ast.parse(f"import {place}")])
+            code.module = place
+            everything |= imported(root, [ast.parse(f"import {place}")]) if travels else {}
         code.sources = everything | {code.module: main} if travels else {}
         return code
+
+    @cached_property
+    def key(self) -> str:
+        """The hash of the statements that the name depends on. Comments and other functions leave it alone.
+
+        An installed package may be large, so it is read only if this is needed.
+        """
+        used = imported(*self._needs)
+        texts = [*map(ast.unparse, self._needs[1]), *(ast.unparse(used[n].tree()) for n in sorted(used))]
+        return _hash([self.rpartition(":")[2], *texts])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"key": self.key} | {name: each for name, each in vars(self).items() if name != "_needs"}
 
     def load(self) -> Any:
         """Run the module, once in each process, and return the object."""
         name = self.rpartition(":")[2]
         with self.blamed("could not be loaded"):
             module = import_from(self.sources, self.module)
-        if not callable(found := getattr(module, name, None)):
+        found: Any = getattr(module, name, None)
+        if not (callable(found) or hasattr(found, "fit")):
             known = (key for key, value in vars(module).items() if callable(value))
             raise InputError(f"{self}: {unknown('function or class', name, known)}")
         return partial(found, **self.arguments) if self.arguments else found

@@ -34,6 +34,8 @@ def run_search(
     code: Code | None = None,
     report: Callable[[TrialRecord], None] = lambda trial: None,
     cells: int = 0,
+    *,
+    quiet: bool = False,
 ) -> T:
     """Take a search to its end, and return what it returns.
 
@@ -42,9 +44,10 @@ def run_search(
         folder: Where its outputs are kept, so that the same search goes on from them.
         code: The user's, if its arguments hold objects from there.
         cells: The size of its table, if a search in this process may use every core for a large one.
+        quiet: Whether to leave unsaid where it runs.
     """
     with in_process(cells=cells) if address == IN_PROCESS else connect(address) as cluster:
-        return _Searching(search, cluster, folder, Loaded(code), report).run()
+        return _Searching(search, cluster, folder, Loaded(code), report, quiet).run()
 
 
 @dataclass
@@ -64,6 +67,7 @@ class _Searching(Generic[T]):
         folder: Path | None,
         code: Loaded,
         report: Callable[[TrialRecord], None],
+        quiet: bool,
     ) -> None:
         self._cluster, self._code, self._report = cluster, code, report
         self._store = StageCache(folder) if folder else None
@@ -71,7 +75,7 @@ class _Searching(Generic[T]):
         courses = [_Course(**output.notes[_COURSE]) for output in stored]
         self._course = max(courses, key=lambda c: c.seconds, default=_Course(secrets.token_hex(4), 0, []))
         self._resumed, self._started = bool(courses), time.monotonic() - self._course.seconds
-        self._read, self._trials, self._computing = 0, 0, False
+        self._read, self._trials, self._computing = 0, 0, quiet
         self._handles: dict[Shared, object] = {}
         self._out: dict[Task, Call] = {}
         self._ended: list[T] = []
@@ -122,7 +126,9 @@ class _Searching(Generic[T]):
             if isinstance(argument, Shared) and argument not in self._handles:
                 self._handles[argument] = self._cluster.share(argument.value)
         arguments = [self._handles[a] if isinstance(a, Shared) else a for a in call.arguments]
-        task = Task("study.engine.worker:perform", (self._code, call.function, *arguments), gpu=call.gpu)
+        task = Task(
+            "study.engine.worker:perform", (self._code, call.function, *arguments), call.limit, gpu=call.gpu
+        )
         self._out[task] = call
         return task
 

@@ -28,6 +28,11 @@ def find_family(name: str) -> Family:
     if not isinstance(name, Code) and name not in registered():
         raise InputError(f"{unknown('family', name, registered())} Or write FILE.py:CLASS.")
     found = name.load() if isinstance(name, Code) else pkgutil.resolve_name(registered()[name])
+    if hasattr(found, "fit") and hasattr(found, "get_params"):
+        raise InputError(
+            f"{name} is a scikit-learn estimator, and no family. Use `boundlab tune`, or in Python "
+            "CertifiedSearchCV."
+        )
     if not (isinstance(found, type) and issubclass(found, Family)):
         raise InputError(f"the family {name} must be a subclass of study.families.Family.")
     family = found()

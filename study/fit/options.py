@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from study.errors import InputError
 
 if TYPE_CHECKING:
+    from study.code.reference import Code
     from study.data.dataset import Description
 
 
@@ -41,3 +42,13 @@ class CertifyOptions(FitOptions):
     model: Any = None
     preprocess: Any = None
     cluster: str | None = "none"
+
+
+@dataclass(frozen=True)
+class TuneOptions(FitOptions):
+    """`minutes` count only `by_clock`. `code` is the user's, where it must travel to the workers."""
+
+    trials: int | None = None
+    by_clock: bool = False
+    cluster: str | None = "none"
+    code: "Code | None" = None

@@ -83,7 +83,8 @@ def metrics_of(study: Experiment) -> MetricSet:
     _RECORDED.update({entry.name: entry for entry in recorded})
     if study.facts["family"] == COMMAND_FAMILY:  # its trials' scores, and its certificate
         validation = (each for each in find_family("erm").metrics if each.name.startswith("validation"))
-        return MetricSet((*find_family("pnn").metrics, *validation))
+        score = Metric("validation_score", role="ranks", higher=True, headline=True, places=4)
+        return MetricSet((*find_family("pnn").metrics, *validation, score))
     own = find_family(name).metrics if (name := study.facts["family"]) in BUILT_IN else ()
     return MetricSet((*own, *recorded))
 

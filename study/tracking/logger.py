@@ -28,6 +28,7 @@ _PACKAGES = ("boundlab", "gpytorch", "mlflow", "numpy", "ray", "torch")
 _SECONDS_BETWEEN_TRIES = 5
 _TITLES = {
     "certify": "Certifying",
+    "tune": "Tuning an estimator on",
     "audit": "Auditing a model on",
     "compare": "Comparing models on",
     "monitor": "Watching a model of",

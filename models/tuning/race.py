@@ -1,0 +1,186 @@
+"""The search. It is given learning rows alone, so it is free: no bound pays for it.
+
+It goes in rounds. In each, some new trials meet the first fold, the best of the last round's meet the second,
+and the best of those all the rest. A round waits for the one before, so no result depends on the workers.
+"""
+
+import math
+import random
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from boundlab.models.sampler import Point, PointSampler
+from boundlab.models.steps import Call, Engine, Output, SearchError, Shared, Steps, content_key, output_of
+from boundlab.models.streams import stream_seed
+from boundlab.models.tuning.folds import Work, score_fold
+from boundlab.models.tuning.space import plain
+
+TRIALS = 60
+
+_KEPT = {1: 0.15, 2: 0.5}
+"""After so many folds, a trial goes on if it is in this share of all that have come as far."""
+_LEAST_KEPT = 2
+_RANDOM_TRIALS = 10
+_DRAWS = 2000  # with no new point among them, the space is used up
+_SLOWER = 100  # times the defaults' fit, beyond which a fit may count as hung
+
+
+@dataclass(eq=False)
+class Trial:
+    """A candidate, with an output for each fold so far. The estimator's own defaults have no `point`."""
+
+    point: Point | None
+    params: dict[str, Any]
+    asked: int = 0  # its number to the sampler
+    outputs: list[Output] = field(default_factory=list)
+
+    @property
+    def failure(self) -> str | None:
+        """Why it has no score, if it has none."""
+        return next((output.failure for output in self.outputs if output.failure), None)
+
+    def scores(self, name: str) -> list[float]:
+        """Return its score on each fold that it met."""
+        return [output.metrics.get(name, math.nan) for output in self.outputs]
+
+    def mean(self, name: str, beside: "Trial | None" = None) -> float:
+        """Return its mean score. Folds that it did not meet are estimated from a trial that met all."""
+        own = self.scores(name)
+        if beside is None or beside.failure or len(own) == len(beside.outputs):
+            return float(np.mean(own))
+        return float(np.mean(own) + beside.mean(name) - np.mean(beside.scores(name)[: len(own)]))
+
+
+@dataclass(frozen=True)
+class Race:
+    """`minutes` or else `trials` end it. No fit counts as hung before `patience` seconds."""
+
+    work: Work
+    name: str
+    trials: int | None
+    minutes: float | None
+    patience: float
+
+    @property
+    def ranks(self) -> str:
+        """The score that ranks the trials."""
+        return next(iter(self.work.scorers))
+
+    def forecast(self, engine: Engine) -> Steps[float]:
+        """Guess from one fit how many seconds the search would take on one core."""
+        if self.minutes:
+            return 60 * self.minutes
+        started = time.process_time()  # the clock would also count what else the machine does
+        yield (call := Call(score_fold, (self.work, None, 0)))
+        yield from output_of(call)
+        return (time.process_time() - started) * (2 * (self.trials or TRIALS) + len(self.work.folds))
+
+    def run(self, engine: Engine) -> Steps[list[Trial]]:
+        """Return the trials in the order in which they ended, the defaults first."""
+        work, seed = self.work, stream_seed(self.work.seed, "proposals")
+        sampler = PointSampler(work.settings.space, seed, _RANDOM_TRIALS, sees="learning")
+        most, source = self.trials or (math.inf if self.minutes else TRIALS), random.Random(seed)
+        started, ended = [Trial(None, work.settings.at(None))], list[Trial]()
+        shared, running, seen, limit = Shared(work, work.key), started[:], {_key(started[0].params)}, None
+        while running:
+            calls = [
+                (trial, Call(score_fold, (shared, trial.point, fold), limit=limit))
+                for trial in running
+                for fold in self._next_folds(trial)
+            ]
+            yield from (call for _, call in calls)
+            for trial, call in calls:
+                trial.outputs.append((yield from output_of(call)))
+            limit = max(self.patience, _SLOWER * max(output.seconds for output in started[0].outputs))
+            for trial in running:
+                if trial.point is not None and len(trial.outputs) == 1:
+                    sampler.tell(trial.asked, None if trial.failure else -trial.mean(self.ranks))
+                if not self._goes_on(trial, started):
+                    ended.append(trial)
+                    self._report(engine, trial, started[0])
+            running = [trial for trial in running if trial not in ended]
+            if self.minutes and engine.seconds() > 60 * self.minutes:
+                most = len(started)
+            for _ in range(int(min(most - len(started), 6 + len(started) // 10, 64))):
+                if (new := self._propose(sampler, source, seen)) is None:
+                    most = len(started)
+                    break
+                started.append(new)
+                running.append(new)
+            if not running and not self.finished(ended):  # the leaders failed late, so the next best goes on
+                running = sorted((t for t in ended if not t.failure), key=lambda t: t.mean(self.ranks))[-1:]
+                ended, started = [t for t in ended if t not in running], [started[0], *running]
+                most = 0
+        if not self.finished(ended):
+            raise SearchError(f"every trial failed, the first with {ended[0].failure}")
+        return ended
+
+    def finished(self, trials: list[Trial]) -> list[Trial]:
+        """Return those that met every fold, the best first. In a tie the earlier wins."""
+        whole = (t for t in trials if len(t.outputs) == len(self.work.folds) and not t.failure)
+        return sorted(whole, key=lambda trial: -trial.mean(self.ranks))
+
+    def _next_folds(self, trial: Trial) -> range:
+        done = len(trial.outputs)
+        is_raced = trial.point is not None and done + 1 in _KEPT
+        return range(done, done + 1 if is_raced else len(self.work.folds))
+
+    def _goes_on(self, trial: Trial, started: list[Trial]) -> bool:
+        if trial.failure or (done := len(trial.outputs)) == len(self.work.folds):
+            return False
+        rivals = [each for each in started if len(each.outputs) >= done and not each.failure]
+        rivals.sort(key=lambda each: -sum(each.scores(self.ranks)[:done]))
+        return rivals.index(trial) < max(_LEAST_KEPT, _KEPT[done] * len(rivals))
+
+    def _propose(self, sampler: PointSampler, source: random.Random, seen: set[str]) -> Trial | None:
+        """Where the sampler repeats itself, take any point that is new."""
+        settings = self.work.settings
+        number, point = sampler.ask()
+        if _key(settings.at(point)) in seen:
+            sampler.tell(number, None)
+            others = (settings.random(source) for _ in range(_DRAWS))
+            if (new := next((p for p in others if _key(settings.at(p)) not in seen), None)) is None:
+                return None
+            number, point = sampler.ask(new)
+        seen.add(_key(params := settings.at(point)))
+        return Trial(point, params, number)
+
+    def _report(self, engine: Engine, trial: Trial, defaults: Trial) -> None:
+        scores = {"folds": float(len(trial.outputs))}
+        if not trial.failure:
+            scores["validation_score"] = trial.mean(self.ranks, defaults)
+        seconds = sum(output.seconds for output in trial.outputs)
+        output = Output(notes=trial.outputs[0].notes, failure=trial.failure, seconds=seconds)
+        engine.report({"kind": self.name, **{k: plain(v) for k, v in trial.params.items()}}, scores, output)
+
+    def table(self, trials: list[Trial]) -> dict[str, Any]:
+        """Lay the trials out as scikit-learn's `cv_results_`. Those that stopped early rank last."""
+        folds, finished = len(self.work.folds), self.finished(trials)
+        found: dict[str, Any] = {"params": [trial.params for trial in trials]}
+        for name in dict.fromkeys(name for trial in trials for name in trial.params):
+            column = found[f"param_{name}"] = np.ma.masked_all(len(trials), object)
+            for place in (place for place, trial in enumerate(trials) if name in trial.params):
+                column[place] = trials[place].params[name]
+        for name in ("fit_time", "score_time"):
+            times = [[output.notes.get(name, 0.0) for output in trial.outputs] for trial in trials]
+            found[f"mean_{name}"], found[f"std_{name}"] = (
+                np.array([*map(f, times)]) for f in (np.mean, np.std)
+            )
+        stopped = np.array([trial not in finished for trial in trials])
+        for name in self.work.scorers:
+            splits = np.array([[*t.scores(name), *[np.nan] * (folds - len(t.outputs))] for t in trials])
+            means = np.array([trial.mean(name, finished[0]) for trial in trials])
+            means = np.minimum(means, means[~stopped].max())
+            found |= {f"split{fold}_test_{name}": splits[:, fold] for fold in range(folds)}
+            found[f"mean_test_{name}"] = means
+            found[f"std_test_{name}"] = np.array([np.std(trial.scores(name)) for trial in trials])
+            found[f"rank_test_{name}"] = 1 + np.lexsort((-means, stopped)).argsort()
+        found["n_folds"] = np.array([len(trial.outputs) for trial in trials])
+        return found | {"failure": [trial.failure for trial in trials]}
+
+
+def _key(params: dict[str, Any]) -> str:
+    return content_key({name: plain(value) for name, value in params.items()})
