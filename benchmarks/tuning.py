@@ -33,6 +33,7 @@ from study.data.sources import Sources
 
 TABLES = ("credit", "lending", "flchain", "spambase", "ames")
 _HAS_OPTUNAS = bool(find_spec("optuna_integration"))
+_LEAKS = {"flchain": ["futime", "chapter"]}  # they are known only after a death
 _REALS = {"model__learning_rate": (0.01, 0.5), "model__l2_regularization": (1e-3, 10)}
 _WHOLE = {"model__max_leaf_nodes": (4, 64), "model__min_samples_leaf": (5, 100)}
 _SPACE = {name: loguniform(*ends) for name, ends in _REALS.items()} | {
@@ -82,11 +83,12 @@ def rivals(arguments):
     print(line("table", "seed", "search", "CPU seconds" if arguments.jobs == 1 else "seconds", "bound"))
     for name in arguments.tables:
         table = Sources(arguments.data_dir, classes=name != "ames").load(name)
+        X = table.inputs.drop(columns=_LEAKS.get(name, []))
         for seed in range(arguments.seeds):
             searches, claim = _contenders(name != "ames", arguments.trials, seed, arguments.jobs)
             found = {}
             for title, search in searches.items():
-                seconds, bound = found[title] = _run(search, table.inputs, table.target, claim, seed, clock)
+                seconds, bound = found[title] = _run(search, X, table.target, claim, seed, clock)
                 print(line(name, str(seed), title, f"{seconds:.1f}", f"{bound:.5g}"), flush=True)
             ours = np.array(found.pop("CertifiedSearchCV"))
             for title, theirs in found.items():

@@ -232,9 +232,9 @@ class Quantities:
         """Return `prediction`, and `lower` and `upper` where a coverage is promised."""
         return self.answer(typed_rows(X, self.preprocessing))[0]
 
-    def answer(self, table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-        """Return that for rows that are already typed. Unlike a GP, it counts none as far outside."""
+    def answer(self, table: pd.DataFrame, *, bounds: bool = False) -> tuple[pd.DataFrame, int, int]:
+        """Return that for rows that are already typed. It has no `bounds`, and none of a GP's counts."""
         found = pd.DataFrame({"prediction": (said := self._estimator.said(table)[0])})
         if (width := self.summary_["half_width"]) is not None:
             found["lower"], found["upper"] = interval(said, np.full(len(said), width))
-        return found, 0
+        return found, 0, 0

@@ -7,6 +7,7 @@ import pandas as pd
 
 from boundlab.models.bundle import Bundle
 from boundlab.models.gp.methods import far_outside
+from boundlab.models.gp.served import Regressor
 from boundlab.models.serving import SEEDED, Classifier, model_in
 from study.bundles.base import decoding
 from study.data.blocks import KEPT, read_blocks
@@ -31,8 +32,8 @@ def predict(
         position, shape = data["target_position"], data["image_shape"] and tuple(data["image_shape"])
     if probabilities and not isinstance(model, Classifier):
         raise InputError("--probabilities is for classifiers, and this bundle predicts a quantity. Drop it.")
-    if bounds and isinstance(model, Classifier):
-        raise InputError("--bounds is for Gaussian processes, and this bundle predicts a label. Drop it.")
+    if bounds and not isinstance(model, Regressor):
+        raise InputError("--bounds is for Gaussian processes, and this bundle holds none. Drop it.")
     keep, rows, far, wide = list(dict.fromkeys(keep)), 0, 0, 0
     blocks = read_blocks(
         path,
@@ -56,7 +57,7 @@ def predict(
         yield pd.concat([kept, answers.set_axis(block.index)], axis=1)
     if far:
         warn(far_outside(far, rows))
-    if bounds and not isinstance(model, Classifier):
+    if bounds and isinstance(model, Regressor):
         for caution in model.bracket_cautions(wide, rows):
             warn(caution)
     if seed is not None and bundle.kind == "classification":

@@ -29,7 +29,7 @@ def test_a_released_bundle_verifies_and_predicts_as_it_did(archive, tmp_path):
             continue
         bundle, expected = Bundle.read(case / "bundle"), pd.read_csv(case / "expected.csv")
         said = np.array([pd.concat(predict(bundle, case / "table.csv", seed)) for seed in range(6)])
-        if bundle.kind == "regression":
+        if "labels" not in bundle["data.json"]:
             np.testing.assert_allclose(said[0], expected, rtol=1e-6)
         elif bundle.kind == "fixed":
             assert (said == expected.to_numpy()).mean() > 0.98
