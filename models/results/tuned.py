@@ -22,7 +22,7 @@ class TunedResult(ClaimsResult):
 
     @property
     def model(self) -> str:
-        return f"{self.estimator}({_settings(self.best_params)})"
+        return " with ".join(filter(None, [self.estimator, _settings(self.best_params)]))
 
     @property
     def origin(self) -> str:

@@ -4,7 +4,9 @@ import json
 import signal
 
 import psutil
+from sklearn.naive_bayes import GaussianNB
 
+from boundlab import CertifiedSearchCV
 from study.bundles.verify import verify
 from study.fit.export import best_run, export
 from study.results import load_runs
@@ -13,7 +15,7 @@ from tests.manual import files_of
 STUDY = """
 data: [t.csv]
 metrics: mine.py:slack
-grid: {architecture: "mine.py:Residual", objective: "mine.py:tempered",
+grid: {architecture: "mine.py:Residual", objective: {use: "mine.py:tempered", beta: 0.1},
        prior_epochs: 2, epochs: [1, 2, 3, 4], draws: 1000, batch_size: 50}
 """
 # Added to the laptop's code after `ray up`. A node notes each batch, and holds it until the test lets it go.
@@ -37,6 +39,18 @@ from torch import nn
 class Net(nn.Linear):
     def __init__(self, inputs, classes):
         super().__init__(inputs, classes)
+"""
+TUNE = "cd /tmp/work && exec python -m study.tune u.csv --estimator frail.py:Frail --space u.yaml --trials 8"
+FRAIL = """
+import os
+from sklearn.naive_bayes import GaussianNB
+
+class Frail(GaussianNB):
+    def fit(self, X, y):
+        if os.path.exists("/tmp/doomed"):
+            os.remove("/tmp/doomed")
+            os._exit(1)
+        return super().fit(X, y)
 """
 
 
@@ -127,6 +141,18 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
     far, near = (json.loads((work / name / "bundle.json").read_text())["sha256"] for name in ("far", "near"))
     assert far["members.safetensors"] == near["members.safetensors"]
     assert load_runs("certify-t", work / "runs")["validation_loss"].count() == 4
+
+    # So does the tuning of an estimator, which loses a worker in the middle of a fit.
+    rows, space = table[["a", "b", "label"]], {"var_smoothing": {"low": 0.01, "high": 9.0}}
+    rows.to_csv(work / "u.csv", index=False)
+    (work / "u.yaml").write_text(json.dumps(space))
+    (work / "frail.py").write_text(FRAIL)
+    (head.disk / "doomed").touch()
+    printed = laptop.run(f"{TUNE} --out tuned --runs fresh")  # or it would pay for the attempt above
+    assert "on this process" not in printed and not (head.disk / "doomed").exists()
+    far = json.loads((work / "tuned" / "certificate.json").read_text())
+    near = CertifiedSearchCV(GaussianNB(), space, n_trials=8).fit(rows[["a", "b"]], rows["label"]).summary_
+    assert all(far[name] == near[name] for name in ("leaders", "fits", "claims", "warnings"))
 
     assert "Authentication" in head.run(
         "RAY_AUTH_TOKEN=wrong python -c 'import ray; ray.init(\"auto\")'", status=1
