@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test quick lint benchmark-rivals
+.PHONY: install demo test test-clusters quick lint benchmark-rivals
 
 install: .venv/.installed
 
@@ -16,10 +16,13 @@ demo: install
 	$(BIN)/boundlab report e1 --scale laptop
 
 test: install
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not clusters"
+
+test-clusters: install
+	$(BIN)/python -m pytest -m clusters
 
 quick: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow"
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow and not clusters"
 
 lint: install
 	$(BIN)/ruff check .

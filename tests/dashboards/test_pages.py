@@ -353,8 +353,12 @@ def test_a_short_id_is_followed_to_the_comparison_and_a_narrow_window_cuts_nothi
     page.set_viewport_size({"width": 1280, "height": 1000})
     file = {"name": "shares", "report": "paper.table3", "grid": {"prior_epochs": 1, "epochs": 1, "draws": 9}}
     study.run(file, data=dict.fromkeys(["spambase", "bioresponse", "har"], table), out=out, cluster="none")
-    page.goto("/paper?study=shares")
-    expect(wide := page.locator(".table").first).to_contain_text("bioresponse")
+    for _ in range(20):  # the list of studies is kept for a few seconds
+        page.goto("/paper?study=shares")
+        if "bioresponse" in (wide := page.locator(".table").first).inner_text():
+            break
+        page.wait_for_timeout(1000)
+    assert "bioresponse" in wide.inner_text()
     assert wide.evaluate("table => table.scrollWidth <= table.clientWidth")
     page.set_viewport_size({"width": 1440, "height": 1000})
 

@@ -29,7 +29,7 @@ def test_a_users_network_on_images_makes_a_bundle_that_needs_none_of_their_code(
     code.mkdir()
     (code / "block.py").write_text(BLOCK)
     (code / "net.py").write_text(NET)
-    arguments = ["train.npz", "--out", "b", "--model", "code/net.py:build", "--trials", 2]
+    arguments = ["train.npz", "--out", "b", "--model", "code/net.py:build", "--trials", 2, "--cluster=none"]
     (tmp_path / "runs" / "mlflow.db").mkdir(
         parents=True
     )  # no store can be made here, which must not cost the certificate

@@ -92,8 +92,9 @@ def test_a_task_that_hangs_in_this_process_is_lost_and_one_that_works_in_a_threa
             return pool.submit(spin, time.monotonic() + 1.5).result()
 
     monkeypatch.setenv("BOUNDLAB_HANG_SECONDS", "1")
+    monkeypatch.setattr("study.cluster.alarm.LEAST_SHARE", 0.2)  # in one second, the looks themselves count
     call = "operator:call"
-    todo, results = [Task(call, (work,)), Task(call, (lambda device: time.sleep(60),))], []
+    todo, results = [Task(call, (work,)), Task(call, (lambda device: time.sleep(15),))], []
     with in_process(0) as cluster:
         cluster.run(lambda gpu: todo.pop() if todo else None, lambda task, result: results.append(result))
     assert results == [Lost("it hung, using no CPU for 1 s"), None]
@@ -126,6 +127,7 @@ def test_a_folder_with_no_locks_is_used_with_a_warning(tmp_path, monkeypatch, ca
         assert "cannot be locked" in capsys.readouterr().err
 
 
+@pytest.mark.clusters
 def test_the_slurm_script_ends_cleanly_on_sigterm_in_a_long_tmpdir(table, tmp_path, wait_until):
     table.to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "s.yaml").write_text("{data: [t.csv], grid: {width: 4, prior_epochs: 1, epochs: 1000000}}")

@@ -85,7 +85,7 @@ def assert_whole(folder, undisturbed):
 def test_the_same_command_finishes_after_every_fault(
     start, ends, planned, undisturbed, wait_until, tmp_path, monkeypatch
 ):
-    ends(start("UPDATE alembic_version"), -signal.SIGKILL)  # while MLflow makes its tables
+    ends(start("UPDATE alembic_version", cluster="none"), -signal.SIGKILL)  # while MLflow makes its tables
     ends(start("kill in stage write"), -signal.SIGKILL)
 
     # Every write to /dev/full fails as on a full disk. The prior is stored, and no posterior can be.
@@ -122,6 +122,7 @@ def test_the_same_command_finishes_after_every_fault(
     assert_whole(tmp_path, undisturbed)
 
 
+@pytest.mark.clusters
 def test_a_gpu_that_breaks_gets_no_more_work_and_fails_no_run(
     start, ends, undisturbed, tmp_path, monkeypatch
 ):

@@ -51,7 +51,8 @@ STUDIES = {
 
 
 @pytest.fixture
-def file(table, tmp_path):
+def file(table, tmp_path, monkeypatch):
+    monkeypatch.setattr("study.engine.scheduler._GPU_SECONDS", 0)  # or such small fits stay on the CPU
     (tmp_path / "own.py").write_text(OWN)
     table.dropna().to_csv(tmp_path / "t.csv", index=False)
     return str(tmp_path / "t.csv")

@@ -63,6 +63,7 @@ def results(out):
     return sorted(load_runs("s", out)[["kl", "certificate"]].to_numpy().tolist())
 
 
+@pytest.mark.clusters
 def test_the_rayjobs_entry_point_runs_through_the_jobs_api(isolated, undisturbed, tmp_path):
     (tmp_path / "s.yaml").write_text(STUDY % 3)
     (package := tmp_path / "job" / "theirs").mkdir(parents=True)
@@ -71,7 +72,7 @@ def test_the_rayjobs_entry_point_runs_through_the_jobs_api(isolated, undisturbed
     assert f"ray=={job['rayClusterSpec']['rayVersion']}" in (ROOT / "constraints.txt").read_text()
     entry = job["entrypoint"].replace("/boundlab/data", "/boundlab").replace("/boundlab", str(tmp_path))
     entry = entry.replace(" e1 ", f" {tmp_path}/s.yaml ")
-    both = shlex.quote(f"{entry} --out relative; {entry}")
+    both = shlex.quote(f"{entry.replace(f'{tmp_path}/runs', 'relative')}; {entry}")
     asks = job["rayClusterSpec"].get("authOptions") == {"mode": "token"}
     operator = "export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=secret" if asks else ""  # as KubeRay does
     printed = isolated(f"""
@@ -98,6 +99,7 @@ def test_the_slurm_script_takes_a_folder_of_the_users_own_and_an_address_that_ot
 
 
 @pytest.mark.skipif(not shutil.which("sbatch"), reason="it needs Debian's slurmctld, slurmd and slurm-client")
+@pytest.mark.clusters
 def test_a_job_on_two_nodes_requeues_itself_and_resumes(isolated, undisturbed, tmp_path):
     (tmp_path / "s.yaml").write_text(STUDY % 3000)
     (tmp_path / "slurm.conf").write_text(SLURM.format(folder=tmp_path))
