@@ -37,7 +37,7 @@ def test_it_runs_resumes_reports_and_shows(command, table, serve, tmp_path):
     )
     best = f"0.{((table['a'] > 0) == (table['label'] == 'yes')).sum() * 100 // len(table)}"
 
-    printed = command("study", "grid", "toy.yaml", cwd=tmp_path).stdout
+    printed = command("study", "grid", "toy.yaml", "--cluster=none", cwd=tmp_path).stdout
     assert "6 runs finished" in printed and "column=a threshold=0.0" in printed
     assert f"Share of hits: {best}." in printed
     assert "Nothing was left to compute" in command("study.grid", "toy.yaml", cwd=tmp_path).stdout

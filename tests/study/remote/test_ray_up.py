@@ -4,6 +4,7 @@ import json
 import signal
 
 import psutil
+import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from boundlab import CertifiedSearchCV
@@ -72,6 +73,7 @@ def send(number, process):
     return process.stdout.read()
 
 
+@pytest.mark.clusters
 def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, table, undisturbed, wait_until):
     laptop, head, worker, old = lab
     work = laptop.disk / "work"
