@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
 from decimal import Decimal
 from typing import Any, Self
 
@@ -82,6 +82,11 @@ class ClaimOptions:
             object.__setattr__(self, "range", _range(self.range))
         if not 0 < self.confidence < 1:
             raise InputError(f"confidence must be between 0 and 1, not {self.confidence!r}.")
+
+    @classmethod
+    def among(cls, parameters: Mapping[str, Any]) -> Self:
+        """Take its own from an estimator's parameters."""
+        return cls(**{each.name: parameters[each.name] for each in fields(cls) if each.name in parameters})
 
     def to_json(self) -> dict[str, Any]:
         """Return it as a summary keeps it, where a single requirement is a text."""

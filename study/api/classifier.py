@@ -129,8 +129,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         (table, reading), labels = schema.apply(table), pd.Series(y, name=target)
         mark = fingerprint(table, labels, {})
         data = Description("table", mark, len(table), table.shape[1], len(classes), shape)
-        named = self.get_params(deep=False).items()
-        asked = ClaimOptions(**{name: value for name, value in named if name in ClaimOptions.__annotations__})
+        asked = ClaimOptions.among(self.get_params(deep=False))
         self._certified, result = certify_table(Dataset(data, table, labels, reading=reading), options, asked)
         self.result_, self.summary_, evidence = result, result.summary, self._certified.evidence
         self.certificate_ = evidence if isinstance(evidence, Certificate) else self.summary_["certificate"]

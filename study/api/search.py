@@ -145,9 +145,7 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise InputError(
                 f"{unfit[0]} needs a value for each row, so that the held-out ones can be kept back."
             )
-        named = {
-            name: v for name, v in self.get_params(deep=False).items() if name in ClaimOptions.__annotations__
-        }
+        named = self.get_params(deep=False)
         table, reading = Schema("X, row").apply(given)
         if groups is not None:
             if self.group or _GROUPS in table:
@@ -170,7 +168,7 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
                     console.print(str(trial), markup=False, highlight=False)
 
             dataset = Dataset(data, table, target, reading=reading)
-            self._tuned, result = tune_table(dataset, tuning, options, ClaimOptions(**named), show)
+            self._tuned, result = tune_table(dataset, tuning, options, ClaimOptions.among(named), show)
         self.result_, self.summary_, self.claims_ = result, result.summary, result.claims
         self.certificate_ = result.certificate if classes else result.proved[bool(self.coverage)].bound
         self.cv_results_, self.best_estimator_ = self._tuned.results, self._tuned.model.fitted

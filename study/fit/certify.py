@@ -1,11 +1,9 @@
 """From a table to a certified classifier: what `boundlab certify` and `CertifiedClassifier` both call."""
 
 import logging
-import shutil
 import time
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from boundlab.models.bundle import SUMMARY, Bundle
 from boundlab.models.claims.options import ClaimOptions
@@ -18,7 +16,6 @@ from boundlab.models.results import Result
 from boundlab.models.steps import SearchError, content_key
 from boundlab.models.threads import threads_for
 from study.bundles.base import describe_classes, labels_of
-from study.bundles.folder import save
 from study.cluster.session import IN_PROCESS
 from study.code.reference import Code
 from study.data.dataset import Dataset
@@ -26,10 +23,10 @@ from study.engine.searching import run_search
 from study.errors import InputError
 from study.families.settings import key_of
 from study.fit.options import CertifyOptions
+from study.fit.searched import discard, recorded, unfinished_folder
 from study.remote.client import search_on
 from study.remote.discovery import locate
 from study.remote.link import Head
-from study.storage.output_dir import check_format
 from study.tracking.logger import CommandLog
 
 _log = logging.getLogger(__name__)
@@ -42,10 +39,8 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
     started, data = time.monotonic(), dataset.description
     wanted = replace(chosen, out=None, runs=None, cluster=None, command="", model=key_of(chosen.model))
     request = content_key(data.fingerprint, data.image_shape, data.test_rows, dataset.reading, asked, wanted)
-    attempts, folder = Attempts(chosen.runs, dataset.inputs, dataset.target), None
-    if chosen.runs:
-        check_format(chosen.runs)
-        folder = chosen.runs / "unfinished" / content_key(request, chosen.out and chosen.out.resolve())
+    attempts = Attempts(chosen.runs, dataset.inputs, dataset.target)
+    folder = unfinished_folder(chosen.runs, chosen.out, request)
     cells = 0 if chosen.trials else dataset.inputs.size  # with `trials`, no result depends on the cores
     place, code = locate(chosen.cluster, folder), chosen.model if isinstance(chosen.model, Code) else None
     try:
@@ -62,7 +57,7 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
             place = IN_PROCESS
         prior = run_search(search, place, folder, code, log.trial, cells)
     except (ModelError, SearchError) as error:
-        _discard(folder)  # or its failures would be found again
+        discard(folder)  # or its failures would be found again
         advice = "Correct --model" if chosen.model else "Check the table, and that there is enough memory"
         raise InputError(f"no classifier could be learnt: {error}. {advice}.") from None
     _log.info("Scoring the held-out rows.")
@@ -71,21 +66,9 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
     summary, about = certified.summary, describe_classes(dataset)
     summary |= {"dataset": data.name, "seed": chosen.seed, "target": dataset.target.name}
     summary |= {"warnings": [*dataset.warnings, *summary["warnings"]], "seconds": time.monotonic() - started}
-    try:
-        bundle = certified.bundle(about)
-        result = Result.of(bundle)
-    except InputError as error:  # a transformer of the user's own predicts, but no bundle can hold it
-        if chosen.out:
-            raise
-        summary["warnings"].append(f"This model cannot be saved: {error}")
-        bundle = Bundle(
-            "fixed" if procedure.fixed else "classification", {SUMMARY: summary, "data.json": about}
-        )
-        result = Result.logged(bundle.kind, summary, about)
-    log.result(bundle)
-    if chosen.out:
-        save(bundle, chosen.out)
-    _discard(folder)
+    bare = Bundle("fixed" if procedure.fixed else "classification", {SUMMARY: summary, "data.json": about})
+    result = recorded(partial(certified.bundle, about), bare, log, chosen.out)
+    discard(folder)
     return certified, result
 
 
@@ -111,8 +94,3 @@ def _model_key(prior: LearntPrior) -> str:
     """Hash all that the search has fixed. With the request, that decides the result."""
     members, vote = map(vars, prior.predictor.members), prior.predictor.prior
     return content_key(*members, vote.mean, vote.scale, prior.catoni, vars(prior.split))
-
-
-def _discard(folder: Path | None) -> None:
-    if folder:
-        shutil.rmtree(folder, ignore_errors=True)

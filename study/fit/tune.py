@@ -1,9 +1,9 @@
 """From a table and an estimator to a tuned model: what `boundlab tune` and `CertifiedSearchCV` both call."""
 
 import logging
-import shutil
 import time
 from collections.abc import Callable
+from functools import partial
 
 from boundlab.models.bundle import SUMMARY, Bundle
 from boundlab.models.claims.options import ClaimOptions
@@ -17,17 +17,16 @@ from boundlab.models.tuning import folds
 from boundlab.models.tuning.procedure import LEAST_ROWS, Procedure, Tuned, Tuning
 from boundlab.models.tuning.race import Race
 from study.bundles.base import describe_data
-from study.bundles.folder import save
 from study.cluster import hang_seconds, usable_cpus
 from study.cluster.session import IN_PROCESS, RAY_START_SECONDS
 from study.data.dataset import Dataset
 from study.engine.searching import run_search
 from study.errors import InputError
 from study.fit.options import TuneOptions
+from study.fit.searched import discard, recorded, unfinished_folder
 from study.remote.client import search_on
 from study.remote.discovery import locate
 from study.remote.link import Head
-from study.storage.output_dir import check_format
 from study.tracking.logger import CommandLog
 from study.tracking.records import TrialRecord
 
@@ -56,11 +55,9 @@ def tune_table(
     minutes = chosen.minutes if chosen.by_clock else None
     race = Race(procedure.work, procedure.name, chosen.trials, minutes, hang_seconds())
     request = content_key("tune", procedure.work.key, chosen.trials, minutes, asked, tuning.coverage, cut)
-    attempts, folder = Attempts(chosen.runs, dataset.inputs, dataset.target), None
+    attempts = Attempts(chosen.runs, dataset.inputs, dataset.target)
     procedure.check_coverage(attempts.foresee(request))
-    if chosen.runs:
-        check_format(chosen.runs)
-        folder = chosen.runs / "unfinished" / content_key(request, chosen.out and chosen.out.resolve())
+    folder = unfinished_folder(chosen.runs, chosen.out, request)
     attempts.check_writable()
     place, log = (
         locate(chosen.cluster, folder),
@@ -79,8 +76,7 @@ def tune_table(
             place = IN_PROCESS
         trials = run_search(race.run, place, folder, code, report)
     except SearchError as error:
-        if folder:
-            shutil.rmtree(folder, ignore_errors=True)  # or its failures would be found again
+        discard(folder)  # or its failures would be found again
         raise InputError(f"{str(error).rstrip('.')}. Correct the estimator or the space.") from None
     finally:
         folds.prepared.clear()
@@ -90,19 +86,9 @@ def tune_table(
     summary, about = tuned.summary, describe_data(dataset)
     summary |= {"dataset": data.name, "seed": chosen.seed, "target": dataset.target.name}
     summary |= {"warnings": [*dataset.warnings, *summary["warnings"]], "seconds": time.monotonic() - started}
-    try:
-        result = Result.of(bundle := tuned.bundle(about))
-    except InputError as error:  # it predicts, but no bundle can hold it
-        if chosen.out:
-            raise
-        summary["warnings"].append(f"This model cannot be saved: {error}")
-        bundle = Bundle("tuned", {SUMMARY: summary, "data.json": about | tuned.data})
-        result = Result.logged(bundle.kind, summary, bundle["data.json"])
-    log.result(bundle)
-    if chosen.out:
-        save(bundle, chosen.out)
-    if folder:
-        shutil.rmtree(folder, ignore_errors=True)
+    bare = Bundle("tuned", {SUMMARY: summary, "data.json": about | tuned.data})
+    result = recorded(partial(tuned.bundle, about), bare, log, chosen.out)
+    discard(folder)
     return tuned, result
 
 
