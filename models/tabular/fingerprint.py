@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from boundlab.models.tabular.columns import instants, is_date, numeric_blocks
 
+_STEP = 2**16  # values, which fit the processor's cache
 _UNESCAPED = bytes(code for code in range(32, 127) if chr(code) not in '"\\')
 
 
@@ -24,26 +25,30 @@ def fingerprint(inputs: pd.DataFrame, target: pd.Series, types: dict[str, str]) 
         hashed.update(json.dumps([name, len(column)]).encode())
         if isinstance(column, np.ndarray) or pd.api.types.is_numeric_dtype(column):
             plain = column if isinstance(column, np.ndarray) else column.to_numpy("<f8", na_value=np.nan)
-            values = plain + 0.0  # adding zero turns -0.0 into 0.0
-            values[np.isnan(values)] = np.nan
-            hashed.update(values.data)
+            for start in range(0, len(plain), _STEP):
+                values = plain[start : start + _STEP] + 0.0  # adding zero turns -0.0 into 0.0
+                values[np.isnan(values)] = np.nan
+                hashed.update(values.data)
         elif is_date(column):
             hashed.update(b"dates" + instants(column).to_numpy().astype("<i8").tobytes())
         else:
-            hashed.update(_as_json(column.astype("string")))
+            texts = column.astype("string")
+            for start in range(0, len(texts), _STEP):
+                hashed.update((b", " if start else b"[") + _as_json(texts.iloc[start : start + _STEP]))
+            hashed.update(b"]" if len(texts) else b"[]")
     return hashed.hexdigest()
 
 
 def _as_json(texts: pd.Series) -> bytes:
-    """Return what `json.dumps` makes of a list of texts, many times faster."""
-    if len(texts) and not texts.hasnans:
+    """Return what `json.dumps` makes of texts inside a list, many times faster."""
+    if not texts.hasnans:
         whole = pa.LargeListArray.from_arrays([0, len(texts)], pa.table({"": texts})[0].combine_chunks())
         joined = pc.binary_join(whole, pa.scalar('", "', whole.type.value_type))[0].as_buffer().to_pybytes()
         if len(joined.translate(None, _UNESCAPED)) == 2 * (len(texts) - 1):  # only the quotes between them
-            return b'["' + joined + b'"]'
+            return b'"' + joined + b'"'
     codes, distinct = pd.factorize(texts)
     quoted = np.array([*map(json.dumps, distinct.tolist()), "null"], object)
-    return f"[{', '.join(quoted[codes].tolist())}]".encode()
+    return ", ".join(quoted[codes].tolist()).encode()
 
 
 def _columns(table: pd.DataFrame) -> Iterator[tuple[Any, Any]]:

@@ -95,7 +95,8 @@ class Dataset:
         if len(labels.values) < len(table):
             table = table.loc[labels.values.index].reset_index(drop=True)
         _refuse_infinities(name, table)
-        inputs = table.drop(columns=targets).copy()  # the copy joins the columns into a few blocks
+        # A copy joins the columns into a few blocks, which only many columns need, or someone else's.
+        inputs = table.drop(columns=targets).copy(deep=table.shape[1] > 50 or not contents.cells)
         if (entry.rows or len(inputs), entry.columns or inputs.shape[1]) != inputs.shape:
             notes.append(f"This is not the size of the known {name}, so it is taken as a plain table.")
             entry = Entry(**entry.stated)

@@ -128,13 +128,20 @@ class File:
             while chunk := stream.read(_CHUNK):
                 if sample.isascii() and not (sample and chunk.isascii()):
                     sample = chunk[:1000] if chunk.isascii() else chunk + _rest_of_line(stream, chunk)
-                ends = chunk.count(b"\n") or chunk.count(b"\r")
+                ends = line_ends(chunk) or chunk.count(b"\r")
                 lines, size, unbroken = lines + ends, size + len(chunk), 0 if ends else unbroken + len(chunk)
                 if unbroken > LONGEST_LINE:
                     raise InputError(f"{self} has a line of over {LONGEST_LINE:,} bytes, which is the limit.")
                 if self.whole:
                     check_size(self, lines - 1, unpacked=size)
         return sample, lines
+
+
+def line_ends(content: bytes) -> int:
+    """Count the line feeds, several times faster than `bytes.count`."""
+    import numpy as np  # late, so that a bad study file is refused at once
+
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
 
 
 def encoding_of(sample: bytes) -> str:

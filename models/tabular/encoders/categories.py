@@ -79,4 +79,4 @@ class Categories(Encoder):
 
 
 def _distinct(column: pd.Series) -> pd.Series:
-    return column if column.dtype == object else column.drop_duplicates()
+    return column if column.dtype == object else pd.Series(column.unique())

@@ -9,13 +9,12 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from study.data.files import File
+from study.data.files import File, line_ends
 from study.data.formats.sheet import HEAD_ROWS, Body, NotPlainError, Row, Sheet, block_of, frame_of, is_remark
 from study.data.limits import MOST_CHARACTERS
 from study.errors import InputError
@@ -101,33 +100,28 @@ def _blocks(file: File, delimiter: str, hint: int, body: Body) -> Iterator[pd.Da
 
 def _quickly(text: str, done: int, delimiter: str, body: Body) -> pd.DataFrame | None:
     """Do what `_rows` does, many times faster, if each line is one whole row."""
-    names = list(map(str, range(body.width)))
-    lines, quoted = range(done + 1, done + text.count("\n") + 2), '"' in text
+    content, quoted = text.encode(), '"' in text
     padded = quoted and (f'{delimiter} "' in text or '\n "' in text or text.startswith(" "))
     if delimiter == " " or _END_OF_FILE in text or text.count('"', text.rfind("\n") + 1) % 2 or padded:
         return None
-    kinds = {name: pa.float64() if int(name) in body.numeric else pa.large_string() for name in names}
+    kinds = {str(p): pa.float64() if p in body.numeric else pa.large_string() for p in range(body.width)}
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(content),
             pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=max(2**20, 5000 * body.width)
+                column_names=[*kinds], use_threads=False, block_size=max(2**20, 5000 * body.width)
             ),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
-            pyarrow.csv.ConvertOptions(column_types=kinds, null_values=["", "NA"]),
+            pyarrow.csv.ConvertOptions(column_types=kinds, null_values=["", "NA"], check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    places, others = sorted(body.numeric), [place for place in range(body.width) if place not in body.numeric]
-    sizes = (pc.max(pc.binary_length(table[place])).as_py() for place in others)
+    lines = range(done + 1, done + line_ends(content) + 2)
+    texts = {p: column for p, column in enumerate(table.columns) if p not in body.numeric}
+    sizes = (pc.max(pc.binary_length(column)).as_py() for column in texts.values())
     if table.num_rows != len(lines) or (len(text) > MOST_CHARACTERS and max(sizes) > MOST_CHARACTERS):
         return None
-    numbers = np.array([table[place].to_numpy() for place in places]).reshape(len(places), len(lines))
-    texts = frame_of([pc.utf8_trim_whitespace(table[place]) for place in others], lines).set_axis(
-        others, axis=1
-    )
-    joined = pd.concat([pd.DataFrame(numbers.T, texts.index, places, copy=False), texts], axis=1)
-    return joined[list(range(body.width))]
+    return frame_of([pc.utf8_trim_whitespace(c) if p in texts else c for p, c in enumerate(table)], lines)
 
 
 def _rows(lines: Iterable[str], done: int, delimiter: str, file: File, quotes: bool) -> Iterator[Row]:

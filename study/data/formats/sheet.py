@@ -90,6 +90,6 @@ def block_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
 
 
 def frame_of(columns: list[pa.Array], lines: Iterable[int]) -> pd.DataFrame:
-    """Return columns of text as a block, with the columns numbered from 0."""
-    arrays = {place: pd.array(column, dtype="str") for place, column in enumerate(columns)}
-    return pd.DataFrame(arrays, index=pd.Index(lines, dtype="int64"), copy=False)
+    """Return columns as a block, numbered from 0."""
+    block = pa.table(columns, unnamed(len(columns))).to_pandas(use_threads=False)
+    return block.set_axis(range(len(columns)), axis=1).set_axis(pd.Index(lines, dtype="int64"))

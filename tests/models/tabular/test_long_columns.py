@@ -12,7 +12,9 @@ from boundlab.models.tabular.fingerprint import fingerprint
 ASCII = [f"{letter}A{letter}" for letter in map(chr, range(128))]
 
 
-def test_a_fingerprint_hashes_texts_as_json():
+@pytest.mark.parametrize("step", [2, 100])
+def test_a_fingerprint_hashes_texts_as_json(step, monkeypatch):
+    monkeypatch.setattr("boundlab.models.tabular.fingerprint._STEP", step)
     for cell in [*ASCII, "é", '", "', "", None]:
         cells = ["plain", cell, "b c"]
         column = pd.concat([pd.Series(part, dtype="str", name="x") for part in (cells[:1], cells[1:])])
