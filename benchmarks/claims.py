@@ -20,6 +20,8 @@ from sklearn.model_selection import train_test_split
 
 from boundlab import CertifiedClassifier, audit, load
 from boundlab.bounds import holdout_bound
+from boundlab.models.ledger import Attempts
+from boundlab.models.results import Result
 from study.data.options import FileOptions
 from study.data.sources import Sources
 
@@ -40,10 +42,9 @@ def fixed(sources: list[str], seeds: int, minutes: float) -> None:
     for name, X, y in map(_table, sources):
         ours, theirs, waits = [], [], []
         for seed in range(seeds):
-            # Each seed repeats the experiment, so none pays for another through a shared ledger.
-            with tempfile.TemporaryDirectory() as runs:
-                options = {"minutes": minutes, "random_state": seed, "runs": runs, "independent": True}
-                model = CertifiedClassifier(predictor="fixed", **options).fit(X, y)
+            Attempts.memory.clear()  # each seed repeats the experiment, so none pays for another
+            options = {"minutes": minutes, "random_state": seed, "independent": True}
+            model = CertifiedClassifier(predictor="fixed", **options).fit(X, y)
             ours.append(model.certificate_)
             x_train, x_test, y_train, y_test = train_test_split(X, y, test_size=0.3, random_state=seed)
             said = HistGradientBoostingClassifier(random_state=seed).fit(x_train, y_train).predict(x_test)
@@ -106,8 +107,11 @@ def _requirements(X: pd.DataFrame, y: pd.Series, seed: int) -> tuple[float, ...]
         margin = 2 * model.predict_proba(rows).max(1) - 1
         return np.column_stack([1 - margin, margin])
 
-    recall = audit(model, x, labels, require="recall:1>=0.8", independent=True)
-    error = audit(model, x, labels, require=f"error<={level:f}", independent=True)
+    def ours(requirement: str) -> Result:
+        Attempts.memory.clear()  # MAPIE pays for no other threshold either
+        return audit(model, x, labels, require=requirement, independent=True)
+
+    recall, error = ours("recall:1>=0.8"), ours(f"error<={level:f}")
     right = (model.predict(x) == labels).to_numpy(int)
     return (
         precision(recall.threshold or 0),

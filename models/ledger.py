@@ -11,45 +11,41 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from boundlab.models.errors import InputError
 from boundlab.models.files import LaterFormatError, check_version, locked, write_whole
-from boundlab.models.steps import content_key
+from boundlab.models.tabular.traces import Traces
 
-FORMAT = 1
-_FEW_VALUES = 20  # two such columns may hold the same cells by chance, so their names count too
+FORMAT, _ATTEMPTS_FORMAT = 1, 2
 
 
 class Attempt(NamedTuple):
-    """One scoring of held-out rows: its number on its table, what was asked, and the model that met them."""
+    """One scoring of held-out rows: its number on its table, what was asked, and the model that met them.
+
+    `columns` and `samples` are its table's `Traces`. Each `series` is numbered apart.
+    """
 
     number: int
     request: str
     model: str
-    columns: list[str]
+    columns: Sequence[str]
+    samples: Sequence[Sequence[int]] = ()
+    series: str = "models"
 
 
 class Attempts:
-    """The attempts on one table, kept under `runs`, or with None in this process's memory.
-
-    A table is known by its cells and labels, in any order of rows and columns. Two tables are one if half of
-    the narrower one's columns are in the other.
-    """
+    """The attempts on one table, kept under `runs`, or with None in this process's memory."""
 
     memory: ClassVar[dict[str, list[Attempt]]] = {}
     _memory_lock = threading.Lock()
 
     def __init__(self, runs: Path | None, inputs: pd.DataFrame, target: pd.Series) -> None:
-        labels = pd.factorize(target.to_numpy(), sort=True)[0]
-        self._runs, self._name = runs, content_key(np.bincount(labels).tolist())
-        self._path = runs / "attempts" / f"{self._name}.json" if runs else None
-        self._columns = sorted({mark for _, column in inputs.items() if (mark := _mark(column, labels))})
+        self._folder, self._traces = runs and runs / "attempts", Traces.of(inputs, target)
 
     def foresee(self, request: str) -> int:
         """Return the number that the request's attempt is likely to get. Only `enter` makes it certain."""
-        own = self._own(self._read())
+        own = self._own(self._read(), "models")
         return next((entry.number for entry in own if entry.request == request), _next_number(own))
 
     def check_writable(self) -> None:
@@ -57,51 +53,60 @@ class Attempts:
         with self._locked():
             pass
 
-    def enter(self, request: str, model: str) -> int:
-        """Record an attempt before it scores a row, and return its number, from 1.
+    def enter(self, request: str, model: str, *, series: str = "models", least: int = 1) -> int:
+        """Record an attempt before it scores a row, and return its number, which is at `least` that.
 
         The same request and model give the same result again, so they keep their number and cost nothing.
+        An empty request is part of any other for its model, and the first of those takes its place.
         """
+        traces = self._traces
         with self._locked():
-            entries = self._read()
-            for entry in (own := self._own(entries)):
-                if (entry.request, entry.model) == (request, model):
-                    return entry.number
-            entries.append(Attempt(_next_number(own), request, model, self._columns))
-            if self._path:
-                write_ledger(self._path, {"attempts": entries})
-            return entries[-1].number
+            files = self._read()
+            own, entries = self._own(files, series), files.setdefault(traces.labels, [])
+            same = [entry for entry in own if entry.model == model]
+            if repeated := [entry for entry in same if request in ("", entry.request)]:
+                return min(entry.number for entry in repeated)
+            number = max(least, _next_number(own))
+            if bare := next((entry for entry in same if not entry.request and entry in entries), None):
+                number = entries.pop(entries.index(bare)).number
+            entries.append(Attempt(number, request, model, traces.columns, traces.samples, series))
+            if self._folder:
+                content = {"format": _ATTEMPTS_FORMAT, "attempts": entries}
+                write_ledger(self._folder / f"{traces.labels}.json", content)
+            return number
 
-    def _own(self, entries: Sequence[Attempt]) -> list[Attempt]:
-        columns = set(self._columns)
+    def _own(self, files: Mapping[str, Sequence[Attempt]], series: str) -> list[Attempt]:
         return [
             entry
+            for labels, entries in list(files.items())
             for entry in entries
-            if 2 * len(columns.intersection(entry.columns)) >= min(len(columns), len(entry.columns))
+            if entry.series == series and self._traces.matches(Traces(labels, entry.columns, entry.samples))
         ]
 
-    def _read(self) -> list[Attempt]:
-        """Return the attempts on all tables with as many of each label."""
-        if self._path is None:
-            return self.memory.setdefault(self._name, [])
-        if not os.path.exists(self._path):  # noqa: PTH110 (Path.exists raises for long names)
-            return []
-        with read_ledger(self._path, "--runs") as content:
-            return [Attempt(*entry) for entry in content["attempts"]]
+    def _read(self) -> dict[str, list[Attempt]]:
+        """Return the attempts on all tables, by their `Traces.labels`."""
+        if self._folder is None:
+            return self.memory
+        files = {}
+        if os.path.isdir(self._folder):  # noqa: PTH112 (Path.is_dir raises for long names)
+            for path in sorted(self._folder.glob("[!.]*.json")):
+                with read_ledger(path, "--runs", _ATTEMPTS_FORMAT) as content:
+                    files[path.stem] = [Attempt(*entry) for entry in content["attempts"]]
+        return files
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        if self._path is None:
+        if self._folder is None:
             with self._memory_lock:
                 yield
             return
         try:
-            with locked(self._path.parent):
+            with locked(self._folder):
                 yield
         except OSError as error:
             raise InputError(
-                f"cannot keep the ledger in {self._runs}: {error.strerror or error}. Without it a second "
-                "attempt on this table would go unpaid. Choose another --runs."
+                f"cannot keep the ledger in {self._folder.parent}: {error.strerror or error}. Without it a "
+                "second attempt on this table would go unpaid. Choose another --runs."
             ) from None
 
 
@@ -109,23 +114,12 @@ def _next_number(entries: Sequence[Attempt]) -> int:
     return 1 + max([len(entries), *(entry.number for entry in entries)])
 
 
-def _mark(column: pd.Series, labels: np.ndarray) -> str | None:
-    """Hash a column's cells with their labels, in any order. A constant column tells no tables apart."""
-    if pd.api.types.is_numeric_dtype(column):  # as float32, which survives a trip through text
-        cells = pd.util.hash_array(column.to_numpy(np.float32, na_value=np.nan) + np.float32(0))
-    else:
-        cells = pd.util.hash_array(column.astype("string").fillna("").to_numpy(object))
-    distinct, total = len(pd.unique(cells)), pd.util.hash_array(cells + labels.astype(np.uint64)).sum()
-    name = str(column.name) if distinct <= _FEW_VALUES else ""
-    return content_key(name, int(total))[:12] if distinct > 1 else None
-
-
 @contextmanager
-def read_ledger(path: Path, option: str) -> Iterator[dict[str, Any]]:
+def read_ledger(path: Path, option: str, latest: int = FORMAT) -> Iterator[dict[str, Any]]:
     """Give the content of one of its files. `option` names the folder, for the advice if it is damaged."""
     try:
         content = json.loads(path.read_bytes())
-        check_version(path, content["format"], FORMAT)
+        check_version(path, content["format"], latest)
         yield content
     except LaterFormatError:
         raise

@@ -1,6 +1,8 @@
 """From a table and a source of answers to an audit's result."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from boundlab.models.auditing.rows import AuditedRows
@@ -15,11 +17,16 @@ if TYPE_CHECKING:
 
 
 def audit_rows(
-    rows: AuditedRows, data: Mapping[str, Any], about: Mapping[str, Any], stored: "Stored | None"
+    rows: AuditedRows,
+    data: Mapping[str, Any],
+    about: Mapping[str, Any],
+    stored: "Stored | None",
+    runs: Path | None,
 ) -> Result:
     """Judge the claims, and those of the bundle whose model answered, if one did.
 
-    `data` describes the table. `about` goes into the summary, and has the `warnings` so far.
+    `data` describes the table. `about` goes into the summary, and has the `warnings` so far. The attempt
+    is entered in the ledger under `runs`.
     """
     design = stored.design(rows) if stored else rows.design(pixels=bool(data["image_shape"]))
     places, warnings = design.scored(), [*about["warnings"], *rows.said.warnings]
@@ -32,7 +39,8 @@ def audit_rows(
             f"{len(strange):,} rows have a label that the model lacks ({names}), and count as wrong."
         )
     evidence = rows.evidence(design, places)
-    found = Judge(rows.options, rows.labels, design.about(places), rows.said.score)(evidence)
+    asked = replace(rows.options, attempt=rows.attempts(runs).enter(*rows.entry()))
+    found = Judge(asked, rows.labels, design.about(places), rows.said.score)(evidence)
     summary = {"predictor": "audit", "dataset": data["name"], "target": data["target"], **stamp(), **about}
     summary |= found | {"warnings": [*warnings, *found["warnings"]]}
     described = {**data, **({} if rows.labels is None else {"labels": list(rows.labels)})}

@@ -56,7 +56,7 @@ class _Classifier(Stored):
         notes = self._type(table)
         self._said, self._chances = said, chances = self._model.answer(self._typed)
         answers = Answers.of(chances, requirement, None if requirement else said, options.wanted(labels))
-        return Said(answers, self._model.labels(said), warnings=notes)
+        return Said(answers, self._model.labels(said), warnings=notes, scores=chances)
 
     def answers(self, measures: Iterable[Measure]) -> Answers:
         return Answers.of(self._chances, None, self._said, measures)
@@ -82,9 +82,8 @@ class _Classifier(Stored):
             return files
         table = typed.join(rows.table.drop(columns=typed.columns, errors="ignore"))
         more = known.marks(self.preprocessing, table, rows.truth.clip(min=0), design.sampling)
-        return files | {
-            LEARNT: {name: np.union1d(learnt[name], more[name]) for name in learnt.keys() & more.keys()}
-        }
+        kept = learnt.keys() & (more.keys() if design.sampling.strangers else {"marks"})
+        return files | {LEARNT: {name: np.union1d(learnt[name], more[name]) for name in kept}}
 
 
 class _Regressor(Stored):

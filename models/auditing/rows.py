@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from boundlab.models.claims.measure import STRANGE, Codes, Floats, Measure
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError, find_column
 from boundlab.models.guard import Design, guard
+from boundlab.models.ledger import Attempts
+from boundlab.models.steps import content_key
 from boundlab.models.tabular.columns import label_codes
 from boundlab.models.tabular.fingerprint import json_labels
 
@@ -119,6 +122,27 @@ class AuditedRows:
             aside = thresholds.pilot_rows(rows if design.groups is None else design.groups[rows])
             rows, pilot = rows[~aside], answers.score[rows[aside]]
         return Evidence(rows, self.population(design).take(rows), answers.take(rows), pilot)
+
+    def attempts(self, runs: Path | None) -> Attempts:
+        """Return their ledger. Rows that have nothing but answers are known by the order of their labels."""
+        table = self.table
+        if {*table} <= {*self.answer_columns} and (self.truth != self.truth[0]).any():
+            table = table.assign(**{"\0": np.arange(len(table))})
+        return Attempts(runs, table, self.target)
+
+    def entry(self) -> tuple[str, str]:
+        """Return the ledger's request and model: any scores that the claims read, and the answers.
+
+        So further claims about one model are one attempt. But all options bear on a threshold, and another
+        threshold is another model.
+        """
+        answers, measures = self.said.answers, self.options.wanted(self.labels)
+        if self.options.require:
+            return "", content_key(self.truth, answers.arrays(), self.options)
+        values = [answers.values[each.key] for each in measures if each.reads == "column"]
+        is_scored = any(each.reads == "score" for each in measures)
+        request = content_key(self.said.scores) if is_scored else ""
+        return request, content_key(self.truth, answers.usual, values)
 
     def population(self, design: Design) -> Population:
         """Return every row's label, subgroups and group. The target may be cut into subgroups too."""

@@ -23,12 +23,13 @@ Labels = Sequence[Any] | None
 
 @dataclass(frozen=True, eq=False)
 class Said:
-    """A model's `answers` for every row, and the same as it gave them (`raw`)."""
+    """A model's `answers` for every row, the same as it gave them (`raw`), and any `scores` behind them."""
 
     answers: Answers
     raw: pd.Series | None = None
     score: Score = field(default_factory=Score)
     warnings: Sequence[str] = ()
+    scores: Floats | None = None
 
 
 class Source:
@@ -132,7 +133,7 @@ class Scores(Source):
         scores = np.column_stack([1 - score if chances else -score, score])[:, :: 1 if positive else -1]
         usual = np.where(score >= 0.5, positive, 1 - positive)
         answers = Answers.of(scores, requirement, usual, options.wanted(labels))
-        return Said(answers, score, Score(chances, str(labels[positive]), name))
+        return Said(answers, score, Score(chances, str(labels[positive]), name), scores=scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +165,7 @@ class Fitted(Source):
             return said
         scores, score = self._scores(X, labels, reason)
         answers = Answers.of(scores, options.requirement(labels), said.answers.usual, options.wanted(labels))
-        return Said(answers, said.raw, score, said.warnings)
+        return Said(answers, said.raw, score, said.warnings, scores)
 
     def _inputs(self, options: ClaimOptions) -> Any:
         """Leave out the columns that only the claims use."""

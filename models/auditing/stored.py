@@ -89,8 +89,19 @@ class Stored(Source):
     def design(self, rows: AuditedRows) -> Design:
         """Read the later rows as the bundle read its own, unless the user or the rows say otherwise."""
         then, table = self.result.sampling, rows.table
-        if any(rows.options.reading.values()) or then.reading != "groups" or then.column not in table:
+        if any(rows.options.reading.values()) or then.reading != "groups":
             design = rows.design(pixels=bool(self.result.data["image_shape"]))
+        elif then.column not in table:
+            raise InputError(
+                f"the model learnt from groups of rows, and these rows lack the column {then.column!r} that "
+                "tells which groups are new to it. Add it, or name theirs with --group. If each row is a "
+                "draw of its own, say so with --independent."
+            )
+        elif not self.knows(then):
+            raise InputError(
+                "this bundle does not record the groups that its model learnt from. Remove their rows, and "
+                f"say that you have with --group {then.column!r}."
+            )
         else:
             design = Design.of(table, Sampling("groups", "assumed", then.column))
         if (
@@ -104,8 +115,8 @@ class Stored(Source):
 
     def knows(self, sampling: Sampling) -> bool:
         """Say whether it can tell the units of a reading that it has learnt from."""
-        recorded = "groups" in self.bundle.files.get(LEARNT, {})
-        return sampling.reading != "groups" or (recorded and sampling.column == self.result.sampling.column)
+        is_own = str(sampling.column).casefold() == str(self.result.sampling.column).casefold()
+        return sampling.reading != "groups" or (is_own and "groups" in self.bundle.files.get(LEARNT, {}))
 
     def unseen(self, rows: AuditedRows, design: Design, fingerprint: str) -> tuple[Flags, list[str]]:
         """Mark the rows that are new to the model. Inputs and groups decide that, and never a label."""
@@ -114,11 +125,15 @@ class Stored(Source):
         (seen, repeats, chance, doubts), what = self.learnt(rows), "rows"
         if seen.any() and self.inputs_recur:
             seen = seen & unusual(self._typed, self.result.n_train)
-        if design.groups is not None and design.sampling.strangers:
-            seen |= np.isin(
-                known.group_marks(rows.table[design.sampling.column]), self.bundle[LEARNT]["groups"]
+        then, groups, knows = self.result.sampling, design.groups, self.knows(design.sampling)
+        if groups is not None:
+            what, names = "rows or groups", known.group_marks(rows.table[design.sampling.column])
+            seen |= np.isin(names, self.bundle[LEARNT]["groups"] if knows else names[seen])
+        if then.reading == "groups" and (groups is None or not knows):
+            doubts.append(
+                f"Later rows of a {then.column!r} that the model learnt from are not left out. If there are "
+                "any, nothing here is about new groups."
             )
-            what = "rows or groups"
         if seen.any() and (~seen).sum() < LEAST_ROWS:
             raise InputError(
                 f"the model learnt from {seen.sum():,} of the {len(seen):,} {what}. Audit it on other rows."

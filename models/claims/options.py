@@ -55,7 +55,7 @@ class ClaimOptions:
     """What the user asked for, as they wrote it. `by`, `gap`, `group` and `time` name columns.
 
     Attributes:
-        attempt: How many times these rows have now been scored for models that learnt from this table.
+        attempt: Its number in the ledger of this table.
     """
 
     claims: Sequence[str] = ()

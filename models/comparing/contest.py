@@ -48,7 +48,7 @@ class Contest:
         self, options: ClaimOptions, labels: Sequence[Any] | None, sampling: Sampling
     ) -> dict[str, Any]:
         """Return the comparisons, which all hold together, and the ranking that they give, as plain JSON."""
-        budget, confidence = sampling.budget(options.confidence)
+        budget, confidence = sampling.budget(options.confidence, options.attempt)
         any_one, measures = next(iter(self.models.values())), options.wanted(labels)
         population, pairs = any_one.population, list(itertools.combinations(self.models, 2))
         slices: list[tuple[str | None, str | None, Codes]] = [(None, None, np.arange(len(any_one.rows)))]
@@ -71,6 +71,7 @@ class Contest:
         ]
         return {
             "confidence": confidence,
+            "attempt": options.attempt,
             "models": list(self.models),
             "comparisons": [each.to_json() for each in found],
             "ranking": [place for measure in measures for place in self._ranking(measure, found)],

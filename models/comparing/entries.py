@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.comparing.contest import Contest
 from boundlab.models.errors import InputError, find_column, listed, shown
 from boundlab.models.guard import Design, Sampling, guard
+from boundlab.models.steps import content_key
 from boundlab.models.tabular.columns import as_cells
 
 _MOST_MODELS = 50
@@ -105,6 +107,19 @@ class Entries:
         target, classes = None if first.target.name is None else first.truth, first.labels is not None
         return guard(
             first.table, target, classes=classes, answers=answers, losses=differences, **first.options.reading
+        )
+
+    def pay(self, runs: Path | None) -> int:
+        """Enter the comparison in the ledger, and return its attempt among the comparisons on these rows.
+
+        Each model is entered too, and none as the first, so a later audit of the winner pays for the choice.
+        """
+        attempts, entries = self.first.attempts(runs), sorted(rows.entry() for rows in self.models.values())
+        for entry in entries:
+            attempts.enter(*entry, least=2)
+        requests, models = zip(*entries, strict=True)
+        return attempts.enter(
+            content_key(requests) * any(requests), content_key(models), series="comparisons"
         )
 
     def contest(self, sampling: Sampling) -> tuple[Contest, Sampling]:

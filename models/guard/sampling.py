@@ -62,6 +62,8 @@ class Sampling:
             return f"In a back-test{self._span()}, with"
         if self.reading == "independent" and self.source == "user":
             return "If the rows are independent, as the user vouches, then with"
+        if not self.strangers:
+            return "If the model learnt from none of these groups, then with"
         return "With"
 
     @property

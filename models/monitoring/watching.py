@@ -120,10 +120,7 @@ class Week:
             [] if new.all() else [f"Left out {(~new).sum():,} rows, as copies of {units} that were counted."]
         )
         if self.stored:
-            recorded = replace(
-                design, sampling=replace(design.sampling, strangers=self.stored.knows(design.sampling))
-            )
-            unseen, left_out = self.stored.unseen(self.rows, recorded, self.data["fingerprint"])
+            unseen, left_out = self.stored.unseen(self.rows, design, self.data["fingerprint"])
             new, warnings = new & unseen, [*warnings, *left_out]
         return np.flatnonzero(new), marks, warnings
 

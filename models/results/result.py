@@ -205,8 +205,8 @@ class Result:
             return self.sampling.sentences()
         return [
             *self.sampling.sentences(),
-            f"This is attempt {attempt} on this table, and pays for that: all attempts hold together with "
-            "the stated probability. That does not cover options that were steered by earlier results.",
+            f"This is attempt {attempt} on this table, and pays for that: the stated probability holds "
+            "whichever attempt you pick. That does not cover options that were steered by earlier results.",
         ]
 
     @property

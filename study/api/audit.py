@@ -63,7 +63,8 @@ def audit(
 
     The other arguments are the command's options, and `file_options` those that say how a file is read. A
     claim may also be a function of the true and the predicted values, which returns each row's loss within
-    `range`.
+    `range`. Another model or threshold on the same rows pays for the choice, by the ledger in `runs` or else
+    in this process.
 
     >>> result = audit(y_true=[0, 1] * 100, y_pred=[0, 1] * 95 + [1, 0] * 5, independent=True)
     >>> print(result.proved[0].sentence)

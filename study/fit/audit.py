@@ -57,7 +57,8 @@ def audit_table(
         "own_losses": list(chosen.losses),
         "warnings": dataset.warnings,
     }
-    return published(audit_rows(rows, describe_data(dataset), about, stored), "audit", dataset, outputs)
+    result = audit_rows(rows, describe_data(dataset), about, stored, outputs.runs)
+    return published(result, "audit", dataset, outputs)
 
 
 def stored_in(folder: Path) -> Source:

@@ -36,6 +36,7 @@ def compare_table(
     dataset = read_scored(sources, table, asked, layout.columns, as_typed)
     entries = Entries.of(dataset.inputs, dataset.target, layout, asked)
     (contest, sampling), labels = entries.contest(entries.design().sampling), entries.first.labels
+    asked = replace(asked, attempt=entries.pay(outputs.runs))
     data = describe_data(dataset) | ({} if labels is None else {"labels": labels})
     summary = {
         "dataset": data["name"],

@@ -34,12 +34,41 @@ def test_only_the_same_request_with_the_same_model_is_free(on_disk, table, tmp_p
         (lambda t: t.rename(columns={"a": "x", "b": "y", "c": "z"}), True),
         (lambda t: t.assign(label=(t["label"] == "yes").astype(int), a=t["a"].astype("float32")), True),
         (lambda t: t.assign(label=np.random.default_rng(0).permutation(t["label"])), False),
-        (lambda t: t.assign(a=t["a"] + 1, b=t["b"] + 1, c=t["c"] + 1), False),
+        (lambda t: t.assign(a=t["a"] + 1, b=t["b"] + 1, c=t["c"] + 1), True),
+        (lambda t: t.assign(a=t["a"] + 1, b=t["b"] + 1, c=t["c"] + 1).sample(frac=1, random_state=0), False),
     ],
 )
 def test_a_table_is_known_by_its_content(change, same, table):
     attempts(None, table).enter("a", "m")
     assert attempts(None, change(table)).enter("b", "n") == (2 if same else 1)
+
+
+def drawn(seed, kind, rows=1500):
+    """A table with a row number, whose columns hold few values unless it is `precise`."""
+    source = np.random.default_rng(seed)
+    table = pd.DataFrame(source.integers(3, size=(rows, 2 if kind == "narrow" else 14))).add_prefix("x")
+    table = table.assign(number=np.arange(rows), label=source.random(rows) < 0.03)
+    if kind in ("precise", "quantity"):
+        table["price"] = source.normal(size=rows).round(5)
+    return table.assign(label=source.normal(size=rows)) if kind == "quantity" else table
+
+
+@pytest.mark.parametrize(
+    ("kind", "also"),
+    [
+        ("narrow", lambda t: t.drop(columns="x0")),
+        ("wide", lambda t: t.sample(frac=1, random_state=0).assign(number=np.arange(len(t)))),
+        ("precise", lambda t: t.sort_values("label")[["price", "label"]].rename(columns={"price": "cost"})),
+        ("quantity", lambda t: t.sample(frac=1, random_state=0).drop(columns="x0")),
+    ],
+)
+def test_a_table_is_known_with_other_rows_and_a_new_draw_is_not(kind, also, tmp_path):
+    table = drawn(0, kind)
+    attempts(tmp_path, table).enter("a", "m")
+    more = pd.concat([drawn(1, kind, 20), table], ignore_index=True)
+    for changed in (table.drop(index=[3, 700, 1100]), more, table[:1000]):
+        assert attempts(tmp_path, changed).foresee("b") == attempts(tmp_path, also(changed)).foresee("b") == 2
+    assert {attempts(tmp_path, drawn(seed, kind)).foresee("b") for seed in range(1, 15)} == {1}
 
 
 def test_wide_tables_of_few_values_are_not_confused():
@@ -69,3 +98,14 @@ def test_the_stored_example_still_knows_its_table(tmp_path):
     found = Attempts(tmp_path, inputs, pd.Series(["no", "yes"] * 15))
     assert (found.enter("new", "m"), found.enter("stored", "m")) == (2, 1)
     assert Attempts(tmp_path, inputs[["kind"]], pd.Series([0, 1] * 15)).foresee("third") == 3
+
+
+def test_the_stored_example_of_format_2_knows_each_trace_of_its_table(tmp_path):
+    shutil.copytree(Path(__file__).with_name("attempts-2"), tmp_path / "attempts")
+    steps = np.arange(120)
+    table = pd.DataFrame({"x": steps / 7, "u": steps % 11, "v": steps % 12, "label": steps**3 % 101 > 50})
+    shuffled = table[2:].sample(frac=1, random_state=0)
+    for changed in (table[["label"]][2:], shuffled[["x", "label"]], table[["u", "label"]][::-1]):
+        assert attempts(tmp_path, changed).foresee("new") == 2
+    assert attempts(tmp_path, table).enter("stored", "m") == 1
+    assert attempts(tmp_path, table).enter("", "n", series="comparisons") == 2

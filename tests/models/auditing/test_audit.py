@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
+from scipy.stats import beta
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -140,16 +142,65 @@ def test_later_rows_of_known_groups_do_not_count_as_new_ones(tmp_path):
 
     first = visits(np.arange(100).repeat(3))
     CertifiedClassifier(group="who", trials=1).fit(first[["who", "x"]], first["y"]).save(tmp_path / "b")
-    learnt = first["who"][Bundle.read(tmp_path / "b")["split.safetensors"]["prior"]].nunique()
+    learnt_rows = Bundle.read(tmp_path / "b")["split.safetensors"]["prior"]
+    learnt = first["who"][learnt_rows].nunique()
     found = audit(visits(np.arange(150).repeat(2)).astype({"who": int}), bundle=tmp_path / "b")
     assert (found.reading, found.n_groups) == ("groups", 150 - learnt)
     assert "each new 'who'" in found.proved[0].sentence
+    nameless = visits(np.arange(150)).drop(columns="who")
+    with pytest.raises(ValueError, match="lack the column 'who'"):
+        audit(nameless, bundle=tmp_path / "b")
+    assert "nothing here is about new groups" in words(
+        audit(nameless, bundle=tmp_path / "b", independent=True)
+    )
+
+    later = pd.concat([first, visits(np.arange(150))]).rename(columns={"who": "case"})
+    found = audit(later, bundle=tmp_path / "b", group="case", require="recall:True>=0.5", out=tmp_path / "a")
+    assert words(found).startswith("If the model learnt from none of these groups, then")
+    assert not later["case"].iloc[found.evidence.rows].isin(first["who"].iloc[learnt_rows]).any()
+    with pytest.raises(ValueError, match="does not record the groups"):  # of one column or the other
+        audit(visits(np.arange(200, 300)).rename(columns={"who": "case"}), bundle=tmp_path / "a")
+
+
+def test_a_released_bundle_that_cannot_tell_its_groups_claims_nothing_of_new_ones(tmp_path):
+    folder = released_groups(tmp_path)
+    later, column = pd.read_csv(folder.with_name("table.csv")), load(folder).summary_["asked"]["group"]
+    later = later.apply(lambda cells: cells + 0.001 if cells.dtype == float else cells)
+    with pytest.raises(ValueError, match="does not record the groups"):
+        audit(later, bundle=folder)
+    assert audit(later, bundle=folder, group=column).promise.startswith("If the model learnt from none")
+
+
+def test_another_model_or_threshold_on_the_same_rows_pays_and_further_claims_do_not(tmp_path):
+    source = np.random.default_rng(0)
+    y = source.random(400) < 0.5
+    old, new = (expit(2 * y - 1 + source.normal(size=400)) for _ in range(2))
+
+    def attempt(score, rows=slice(None), **options):
+        return audit(y_true=y[rows], y_score=score[rows], independent=True, **options)
+
+    assert [attempt(old, claims=each).attempt for each in ("error", "auc:True", "brier:True", "error")] == [
+        1
+    ] * 4
+    second, wrong = attempt(new), ((new >= 0.5) != y).sum()
+    assert (second.attempt, second.confidence) == (2, 0.93) and "attempt 2 on this table" in words(second)
+    assert second.certificate == pytest.approx(beta.isf(0.035 / 2, wrong + 1, 400 - wrong))
+    assert attempt(0.5 + (old - 0.5) / 2, claims="auc:True").attempt == 3  # its labels are the old model's
+    assert [attempt(old, require=f"recall:True>={each}").attempt for each in (0.8, 0.7, 0.8)] == [4, 5, 4]
+    assert attempt(old, slice(5, None)).attempt == 6
+    assert audit(y_true=source.permutation(y), y_score=old, independent=True).attempt == 1
+    second.save(tmp_path / "a")
+    assert not verify(tmp_path / "a").failed
+
+
+def released_groups(folder):
+    with tarfile.open(Path(__file__).parents[2] / "study" / "bundles" / "bundles-1-claims.tar.gz") as file:
+        file.extractall(folder, filter="data")
+    return folder / "groups" / "bundle"
 
 
 def test_verify_restates_a_released_claim_about_groups(tmp_path):
-    with tarfile.open(Path(__file__).parents[2] / "study" / "bundles" / "bundles-1-claims.tar.gz") as file:
-        file.extractall(tmp_path, filter="data")
-    folder = tmp_path / "groups" / "bundle"
+    folder = released_groups(tmp_path)
     findings, bundle = verify(folder), Bundle.read(folder)
     assert len(findings.restated) == len(bundle.summary["claims"]) and not findings.failed
     assert {claim["method"] for claim in load(folder).summary_["claims"]} <= {"Gaffke", "Clopper-Pearson"}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest, ttest_rel
 
-from boundlab import compare
+from boundlab import audit, compare
 from study.bundles.verify import verify
 
 LOG = {"value": "score", "between": "model", "pair": "item", "range": (0, 1)}
@@ -39,6 +39,17 @@ def test_the_paired_bounds_are_nearly_the_t_tests_and_the_same_from_a_log():
         (-wide["upper"], -wide["lower"], 5000)
     )
     assert found.sentences[0].startswith("'b' is better than 'a': its error is lower by between")
+
+
+def test_a_second_comparison_pays_and_so_does_an_audit_of_the_winner(tmp_path):
+    table = answers(np.random.default_rng(0), 500, a=0.3, b=0.25, c=0.2, d=0.3)
+    same = {"target": "y", "independent": True, "runs": tmp_path}
+    first, again, other = (compare(table, prediction=list(each), **same) for each in ("abc", "cab", "ad"))
+    assert [each.confidence for each in (first, again, other)] == [0.965, 0.965, 0.93]
+    assert other.comparisons[0]["delta"] == pytest.approx(0.035 / 2)
+    assert sorted(audit(table, prediction=each, **same).attempt for each in "abcd") == [2, 3, 4, 5]
+    other.save(tmp_path / "c")
+    assert not verify(tmp_path / "c").failed
 
 
 @pytest.mark.parametrize("rows", [10, 100, 2000])
