@@ -2,8 +2,10 @@
 
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 from boundlab.models.errors import InputError, listed
 
@@ -29,7 +31,7 @@ _HARMLESS = {
 """Beside what skops trusts. Whole packages cannot be: numpy has functions that run code."""
 
 TREES = ("sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor", "sklearn.tree._tree.Tree")
-"""These run no code either. skops leaves them out since a forged one, whose indices are wild, may crash."""
+"""These run no code either. skops leaves them out since wild indices would crash, so `loads` checks those."""
 
 
 def dumps(value: Any, what: str) -> bytes:
@@ -62,11 +64,68 @@ def loads(stored: bytes, what: str, allowed: Iterable[str] = ()) -> Any:
     try:
         if others := untrusted(stored, allowed):
             raise UntrustedError(what, others)
-        return skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
+        found = skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
+        if not all(_is_sound(tree, width) for tree, width in _trees(found)):
+            raise InputError(
+                f"{what} is damaged: a tree points outside itself or its columns. Save it again."
+            )
+        return found
     except ImportError as error:
         raise InputError(f"{what} needs the module {error.name!r}. Install it, or set PYTHONPATH.") from None
     except (TypeError, AttributeError, zipfile.BadZipFile) as error:
         raise ValueError(f"{what} cannot be loaded: {error}") from None
+
+
+def _trees(root: Any) -> Iterator[tuple[Any, int]]:
+    """Yield each tree within an object, and the number of columns that it will be given."""
+    waiting, seen = [(root, 0)], set()
+    while waiting:
+        value, width = waiting.pop()
+        if (id(value), width) in seen or callable(value):
+            continue
+        seen.add((id(value), width))
+        if f"{type(value).__module__}.{type(value).__name__}" in TREES:
+            yield value, width
+        elif isinstance(value, dict | list | tuple | np.ndarray):
+            parts = value.values() if isinstance(value, dict) else value
+            if isinstance(value, np.ndarray):
+                parts = value.flat if value.dtype == object else ()
+            waiting += [(part, width) for part in parts]
+        elif state := getattr(value, "__dict__", None):
+            own = state.get("n_features_in_", 0) if _holds_trees(type(value)) else 0
+            waiting.append((state, min(own, width or own)))
+
+
+def _holds_trees(kind: type) -> bool:
+    """Say whether an estimator hands its rows to its trees unchecked."""
+    holders = {"BaseDecisionTree", "BaseGradientBoosting", "BaseHistGradientBoosting"}
+    return any(each.__name__ in holders for each in kind.__mro__)
+
+
+def _is_sound(tree: Any, width: int) -> bool:
+    """Say whether every path through it reads columns that exist, and ends in a leaf."""
+    if hasattr(tree, "nodes"):
+        nodes, bitsets = tree.nodes, tree.raw_left_cat_bitsets
+        left, right, column, splits = (
+            nodes["left"],
+            nodes["right"],
+            nodes["feature_idx"],
+            nodes["is_leaf"] == 0,
+        )
+        if (
+            bitsets.shape[1:] != (8,)
+            or (nodes["bitset_idx"][nodes["is_categorical"] > 0] >= len(bitsets)).any()
+        ):
+            return False
+    else:
+        left, right, column, splits = (
+            tree.children_left,
+            tree.children_right,
+            tree.feature,
+            tree.children_left != -1,
+        )
+    onward = (np.minimum(left, right) > np.arange(len(left))) & (np.maximum(left, right) < len(left))
+    return len(left) > 0 and bool((onward & (column >= 0) & (column < width))[splits].all())
 
 
 def allowed_by_user() -> list[str]:

@@ -117,7 +117,7 @@ class ClaimsResult(ClassifierResult):
 
     @property
     def findings(self) -> Sequence[str]:
-        found = [" ".join(self.verdict(noun, limit) for noun, limit in self.limits if limit["met"])]
+        found = [" ".join(limit.sentence for limit in self.limits if limit.met)]
         if self.summary.get("bundle_claims") and not self.summary["contradicted"]:
             found.append(self._comparison())
         if self.restated:

@@ -84,7 +84,7 @@ class RegressionResult(Result):
         if not self.proved:
             return [self._bracketed()]
         groups = f" of {count:,} groups" if (count := self.proved[0].groups) else ""
-        said = [self.verdict(noun, limit) for noun, limit in self.limits if limit["met"]]
+        said = [limit.sentence for limit in self.limits if limit.met]
         if factor := self.summary.get("interval_factor"):
             said.append(f"Each interval is the prediction +/- {upper_text(factor)} std.")
         said.append(f"We measured that on {self.n_calibration:,} rows{groups} that the model never saw.")

@@ -2,8 +2,6 @@
 
 import os
 import pkgutil
-import textwrap
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
@@ -18,7 +16,8 @@ from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import as_arguments
 from boundlab.models.guard import Sampling
 from boundlab.models.results.charts import Chart, Verdict, claim_charts
-from boundlab.models.results.page import result_page
+from boundlab.models.results.limits import Limit
+from boundlab.models.results.page import result_page, result_text
 
 _KINDS = {
     "classification": "stochastic:StochasticResult",
@@ -108,25 +107,9 @@ class Result:
         return Evidence.from_arrays(self.bundle[EVIDENCE], self.summary["subgroups"])
 
     @property
-    def limits(self) -> list[tuple[str, Mapping[str, Any]]]:
+    def limits(self) -> list[Limit]:
         """Each requirement and check, with what became of it."""
-        required = (whole := self.summary.get("requirement")) and whole.get("parts", [whole])
-        checked = [("check", each) for each in self.summary.get("checks", [])]
-        return [("requirement", each) for each in required or []] + checked
-
-    def verdict(self, noun: str, limit: Mapping[str, Any]) -> str:
-        """Say what became of a requirement or a check."""
-        start = f"The {noun} {limit['text']}"
-        if limit["met"]:
-            return f"{start} is met."
-        claim = self.proved[self._place_of(limit)]
-        if limit["more_rows"]:
-            advice = f"The rows are too few: it would take about {limit['more_rows']:,} more like these."
-        elif limit.get("against"):
-            advice = f"The rows speak against it ({claim.evidence_text}), so more of them would hardly help."
-        else:
-            advice = "Nothing in these rows suggests that more of them would help."
-        return f"{start} cannot be shown. The nearest that can is {claim.bound_text}. {advice}"
+        return Limit.all_in(self.summary, self.proved)
 
     @property
     def title(self) -> str:
@@ -161,12 +144,10 @@ class Result:
     @property
     def verdicts(self) -> Sequence[Sequence[Verdict]]:
         """What became of each of its claims."""
-        held = defaultdict(list)
-        for _, limit in self.limits:
-            verb, state = ("Met", "good") if limit["met"] else ("Not shown", "bad")
-            held[self._place_of(limit)].append(Verdict(f"{verb}: {limit['text']}", state, limit.get("level")))
+        limits = self.limits
         return [
-            held[place] or [Verdict("Proved" if claim.rows else "No rows")]
+            [each.verdict for each in limits if each.place == place]
+            or [Verdict("Proved" if claim.rows else "No rows")]
             for place, claim in enumerate(self.proved)
         ]
 
@@ -184,7 +165,7 @@ class Result:
     @property
     def alarms(self) -> Sequence[str]:
         """What has failed. It is said before all else, and makes the command exit 1."""
-        return [self.verdict(noun, limit) for noun, limit in self.limits if not limit["met"]]
+        return [limit.sentence for limit in self.limits if not limit.met]
 
     @property
     def findings(self) -> Sequence[str]:
@@ -285,33 +266,13 @@ class Result:
 
     def text(self, advice: Callable[[str], str] = str) -> str:
         """Return what its command prints. `advice` rewords the sentences that may name a flag."""
-
-        def filled(*paragraphs: str) -> list[str]:
-            return [textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs]
-
-        width = max((len(figure.name) for figure in self.figures), default=0)
-        parts = [
-            *filled(*self.alarms),
-            "\n  ".join([self.promise, *self.sentences]),
-            *filled(self.proviso, *self.findings, advice(" ".join(self.assumptions))),
-            *filled(*(f"Warning: {advice(warning)}" for warning in self.warnings)),
-            "\n".join(
-                f"{name:{width}}  {value:>7}  {remark}".rstrip() for name, value, remark in self.figures
-            ),
-            self.footnote,
-        ]
-        return "\n\n".join(filter(None, parts))
+        return result_text(self, advice)
 
     def __repr__(self) -> str:
         return self.text(as_arguments)
 
     def _repr_html_(self) -> str:
         return result_page(self, whole=False, advice=as_arguments)
-
-    def _place_of(self, limit: Mapping[str, Any]) -> int:
-        """Return the place of the claim that a requirement or a check is about."""
-        overall = ((place, claim.measure.text) for place, claim in enumerate(self.proved) if claim.by is None)
-        return next(place for place, text in overall if text == limit.get("claim", text))
 
 
 def stamp() -> dict[str, str]:

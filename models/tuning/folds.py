@@ -50,23 +50,33 @@ class Work:
     key: str
 
     def candidate(self, point: Point | None) -> Any:
-        """Return an estimator that is not fitted. What has no seed gets the search's."""
+        """Return an estimator that is not fitted, for one thread. What has no seed gets the search's."""
         made = clone(self.estimator)
         made.set_params(**clone(self.settings.at(point), safe=False))
         unseeded = (n for n, v in made.get_params().items() if v is None and _last(n) == "random_state")
-        return made.set_params(**dict.fromkeys(unseeded, self.seed % 2**31))
+        return _on_one_thread(made.set_params(**dict.fromkeys(unseeded, self.seed % 2**31)))
+
+    def fitted(self, point: Point | None, rows: Positions) -> Any:
+        """Return a candidate that has learnt from some of the rows."""
+        model = self.candidate(point)
+        model.fit(_rows_of(self.X, rows), self.y[rows], **self.weights_of(rows))
+        return model
+
+    def weights_of(self, rows: Positions) -> dict[str, NDArray[Any]]:
+        """Return the arguments of `fit` for some of the rows."""
+        return {name: each[rows] for name, each in self.weights.items()}
 
 
 def score_fold(work: Work, point: Point | None, fold: int, device: str) -> Output:
     """Fit on one thread, since each core has a worker, and score."""
-    (train, test), model = work.folds[fold], on_one_thread(work.candidate(point))
+    (train, test), model = work.folds[fold], work.candidate(point)
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         if work.fixed_steps:
             (first, second), model = _prepared(work, model, fold), model[work.fixed_steps :]
         else:
-            first, second = rows_of(work.X, train), rows_of(work.X, test)
+            first, second = _rows_of(work.X, train), _rows_of(work.X, test)
         started = time.perf_counter()
-        model.fit(first, work.y[train], **{name: each[train] for name, each in work.weights.items()})
+        model.fit(first, work.y[train], **work.weights_of(train))
         fitted = time.perf_counter()
         scores = {name: float(scorer(model, second, work.y[test])) for name, scorer in work.scorers.items()}
     if not np.isfinite(score := next(iter(scores.values()))):
@@ -74,7 +84,7 @@ def score_fold(work: Work, point: Point | None, fold: int, device: str) -> Outpu
     return Output(scores, notes={"fit_time": fitted - started, "score_time": time.perf_counter() - fitted})
 
 
-def on_one_thread(model: Any) -> Any:
+def _on_one_thread(model: Any) -> Any:
     """To scikit-learn None means one job, and to other libraries every core."""
     own = model.get_params()
     for name in (name for name in own if _last(name) in _THREADS):
@@ -97,8 +107,8 @@ def _prepared(work: Work, model: Pipeline, fold: int) -> tuple[Any, Any]:
     """Return copies, since a later step may write to its input."""
     if (found := prepared.get((work.key, fold))) is None:
         (train, test), head = work.folds[fold], model[: work.fixed_steps]
-        first = head.fit_transform(rows_of(work.X, train), work.y[train])
-        found = first, head.transform(rows_of(work.X, test))
+        first = head.fit_transform(_rows_of(work.X, train), work.y[train])
+        found = first, head.transform(_rows_of(work.X, test))
         if any(key != work.key for key, _ in prepared):
             prepared.clear()
         if getattr(first, "size", np.inf) <= _MOST_CELLS:
@@ -153,7 +163,7 @@ def _own_folds(cv: Any, rows: Positions, y: NDArray[Any], groups: Positions | No
     return found
 
 
-def rows_of(X: Any, places: Positions) -> Any:
+def _rows_of(X: Any, places: Positions) -> Any:
     """Return some rows of a DataFrame or an array."""
     return X.iloc[places] if hasattr(X, "iloc") else X[places]
 

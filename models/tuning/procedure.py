@@ -6,7 +6,6 @@
 """
 
 import warnings
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -16,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_regressor
-from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.metrics import get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -24,12 +23,11 @@ from boundlab.bounds.coverage import rounded_up
 from boundlab.bounds.rates import least_rows
 from boundlab.models.auditing.sources import complete_numbers
 from boundlab.models.bundle import EVIDENCE, LEARNT, SUMMARY, Bundle
-from boundlab.models.claims import kinds
 from boundlab.models.claims.covering import COVERAGE_SHARE, CoveringJudge
 from boundlab.models.claims.evidence import Answers, Evidence, Population
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.claims.thresholds import needs_pilot
-from boundlab.models.errors import InputError, unknown
+from boundlab.models.errors import InputError
 from boundlab.models.estimator import Estimator, Form, Shape
 from boundlab.models.guard import guard, known
 from boundlab.models.guard.design import PAST_SHARE
@@ -42,15 +40,14 @@ from boundlab.models.tabular.new_rows import typed_rows
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut, Positions
-from boundlab.models.tuning import folds
+from boundlab.models.tuning import folds, scoring, standings
 from boundlab.models.tuning.race import Race, Trial
-from boundlab.models.tuning.space import Settings, plain
+from boundlab.models.tuning.space import Settings, plain_each
 
 LEAST_ROWS = 8
 
 _HELD_OUT, _ENOUGH_ROWS = (0.1, 0.4), 20_000  # the share is the largest until it holds that many rows
 _SLACK = 1e-4
-_SHOWN = 20  # trials, in the summary
 
 
 @dataclass(frozen=True)
@@ -136,10 +133,12 @@ class Procedure:
         self._y = self._truth if is_coded or not classes else np.asarray(found)[self._truth]
         self._called = list(range(len(found))) if is_coded else self._labels
         cuts, self._replaced = folds.folds_of(tuning.cv, self._design, rows, self._y[rows], classes)
-        self._scoring, scorers = self._scorers()
+        claimed = self._asked.wanted(self._labels) if classes or self._asked.claims else []
+        wanted = scoring.suited(estimator, claimed) if tuning.scoring is None else tuning.scoring
+        self._scoring, scorers = scoring.scorers(estimator, wanted, tuning.refit)
         weights = {name: each[rows] for name, each in tuning.weights.items()}
         is_plain = not weights and self._scoring in ("score", *get_scorer_names()) and len(scorers) == 1
-        parameters = {name: plain(value) for name, value in estimator.get_params().items()}
+        parameters = plain_each(estimator.get_params())
         described = self.name, parameters, settings.content, self._scoring, list(scorers), weights, cuts
         self.work = folds.Work(
             estimator,
@@ -171,8 +170,7 @@ class Procedure:
         """Refit the winner, `pay` for its attempt on the table, and judge the claims."""
         best, split, held = race.finished(trials)[0], self._split, self._split.certification
         model, sample = self._refitted(best)
-        shown = {name: plain(value) for name, value in best.params.items()}
-        asked = replace(self._asked, attempt=pay(content_key(shown, [each.round(6) for each in sample])))
+        asked = replace(self._asked, attempt=pay(content_key(best.shown, [each.round(6) for each in sample])))
         self.check_coverage(asked.attempt)
         requirement, pilot = asked.requirement(self._labels), np.zeros(0)
 
@@ -184,14 +182,16 @@ class Procedure:
 
         if needs_pilot(requirement, grouped=self._design.groups is not None):  # scores of rows that are new
             train, test = self.work.folds[0]
-            pilot = np.asarray(answers(self._rows[test], replace(model, fitted=self._fit(best, train))).score)
+            other = replace(model, fitted=self.work.fitted(best.point, train))
+            pilot = np.asarray(answers(self._rows[test], other).score)
         with warnings.catch_warnings(record=True, action="always") as notes:
             evidence = Evidence(held, self._population.take(held), answers(held), pilot, _SLACK)
         judge = CoveringJudge(asked, self._labels, self._design.about(held), coverage=self._tuning.coverage)
-        summary = {"predictor": "tuned", **judge(evidence), **stamp(), **self._search(race, trials)}
+        summary = {"predictor": "tuned", **judge(evidence), **stamp(), **standings.summary(race, trials)}
         summary |= {
             "coverage_promised": self._tuning.coverage,
-            "best_params": shown,
+            "best_params": best.shown,
+            "scoring": self._scoring if self._scoring != "score" else "accuracy" if self._labels else "r2",
             "held_out_score": self._score(model, held),
             "test_score": self._score(model, split.test),
             "n_prior": len(split.prior),
@@ -200,8 +200,12 @@ class Procedure:
         summary["warnings"] += [
             *dict.fromkeys(str(note.message) for note in notes or ()),
             *column_warnings(self._table, self._preprocessing),
-            *self._cautions(trials),
+            *standings.failures(trials),
         ]
+        if self._replaced:
+            summary["warnings"].append(
+                "The folds of cv would mix groups or times, so others took their place."
+            )
         if self._labels:
             summary["repeated_rows"] = repeated_rows(self._table, self._truth, self._preprocessing, split)
         records = {
@@ -210,7 +214,7 @@ class Procedure:
             LEARNT: self._marks(split.train if requirement or self._tuning.coverage else split.prior),
         }
         data = {"cut": asdict(self._cut)} | ({"labels": self._labels} if self._labels else {})
-        return Tuned(model, summary, race.table(trials), data, records)
+        return Tuned(model, summary, standings.cv_results(race, trials), data, records)
 
     def _learning_rows(self) -> Positions:
         rows, times = np.sort(self._split.prior), self._design.times
@@ -266,44 +270,12 @@ class Procedure:
         with warnings.catch_warnings(action="ignore"):  # how the table was read has been said
             return typed_rows(self._table.iloc[rows], self._preprocessing)
 
-    def _scorers(self) -> tuple[str, dict[str, Any]]:
-        """Name the score that ranks, and return all scorers. With none given, it suits the claims."""
-        estimator, scoring, refit = self._tuning.estimator, self._tuning.scoring, self._tuning.refit
-        if scoring is None and self._labels is None and self._asked.claims:
-            scoring = "neg_mean_absolute_error"
-        elif scoring is None and self._labels and self._asked.wanted(self._labels)[0] != kinds.Error():
-            scoring = "neg_log_loss" if hasattr(estimator, "predict_proba") else "balanced_accuracy"
-        if isinstance(scoring, list | tuple | set | Mapping):
-            named = (
-                dict(scoring) if isinstance(scoring, Mapping) else {name: name for name in sorted(scoring)}
-            )
-            if refit not in named:
-                raise InputError(
-                    f"with several scores, refit must name the one that ranks: {', '.join(named)}."
-                )
-            named, title = {refit: named[refit]} | named, refit
-        elif refit is not True:
-            raise InputError("refit must be True, since the bounds are about the winner once it is refitted.")
-        else:
-            named, title = {"score": scoring}, plain(getattr(scoring, "__name__", scoring) or "score")
-        for each in named.values():
-            if isinstance(each, str) and each not in get_scorer_names():
-                raise InputError(unknown("scoring", each, get_scorer_names()))
-        return title, {name: check_scoring(estimator, each) for name, each in named.items()}
-
-    def _fit(self, trial: Trial, places: Positions) -> Any:
-        work = self.work
-        weights = {name: each[places] for name, each in work.weights.items()}
-        model = folds.on_one_thread(work.candidate(trial.point))
-        model.fit(folds.rows_of(work.X, places), work.y[places], **weights)
-        return model
-
     def _refitted(self, best: Trial) -> tuple[Estimator, tuple[NDArray[Any], ...]]:
         """Return the winner, and its answers for some learning rows."""
         truth, labels = self._truth[self._rows], self._labels
         usual = np.bincount(truth, minlength=len(labels)) / len(truth) if labels else np.median(truth)[None]
         try:
-            fitted = self._fit(best, np.arange(len(truth)))
+            fitted = self.work.fitted(best.point, np.arange(len(truth)))
         except Exception as error:
             raise InputError(f"the best trial fails on all the learning rows: {error!r}") from error
         model = Estimator(fitted, self._preprocessing, self._form, self._called, usual.tolist())
@@ -325,31 +297,6 @@ class Procedure:
             score = float(next(iter(self.work.scorers.values()))(model.fitted, given, self._y[rows]))
             return score if np.isfinite(score) else None
         return None
-
-    def _search(self, race: Race, trials: list[Trial]) -> dict[str, Any]:
-        finished = race.finished(trials)
-        best = [
-            {"score": t.mean(race.ranks), "params": {name: plain(v) for name, v in t.params.items()}}
-            for t in finished[:_SHOWN]
-        ]
-        usual = "accuracy" if self._labels else "r2"
-        return {
-            "estimator": self.name,
-            "scoring": usual if self._scoring == "score" else self._scoring,
-            "trials": len(trials),
-            "folds": len(self.work.folds),
-            "fits": sum(len(trial.outputs) for trial in trials),
-            "default_score": None if trials[0].failure else trials[0].mean(race.ranks),
-            "best_score": best[0]["score"],
-            "leaders": best,
-        }
-
-    def _cautions(self, trials: list[Trial]) -> list[str]:
-        failures = Counter(trial.failure for trial in trials if trial.failure)
-        found = [f"{n} of {len(trials)} trials failed: {why}" for why, n in failures.most_common(3)]
-        if self._replaced:
-            found.append("The folds of cv would mix groups or times, so others took their place.")
-        return found
 
     def _marks(self, rows: Positions) -> dict[str, NDArray[np.uint64]]:
         typed, truth = self._typed(rows), self._truth[rows]

@@ -16,7 +16,7 @@ from boundlab.models.sampler import Point, PointSampler
 from boundlab.models.steps import Call, Engine, Output, SearchError, Shared, Steps, content_key, output_of
 from boundlab.models.streams import stream_seed
 from boundlab.models.tuning.folds import Work, score_fold
-from boundlab.models.tuning.space import plain
+from boundlab.models.tuning.space import plain_each
 
 TRIALS = 60
 
@@ -41,6 +41,11 @@ class Trial:
     def failure(self) -> str | None:
         """Why it has no score, if it has none."""
         return next((output.failure for output in self.outputs if output.failure), None)
+
+    @property
+    def shown(self) -> dict[str, Any]:
+        """Its parameters, as JSON can hold them."""
+        return plain_each(self.params)
 
     def scores(self, name: str) -> list[float]:
         """Return its score on each fold that it met."""
@@ -154,33 +159,8 @@ class Race:
             scores["validation_score"] = trial.mean(self.ranks, defaults)
         seconds = sum(output.seconds for output in trial.outputs)
         output = Output(notes=trial.outputs[0].notes, failure=trial.failure, seconds=seconds)
-        engine.report({"kind": self.name, **{k: plain(v) for k, v in trial.params.items()}}, scores, output)
-
-    def table(self, trials: list[Trial]) -> dict[str, Any]:
-        """Lay the trials out as scikit-learn's `cv_results_`. Those that stopped early rank last."""
-        folds, finished = len(self.work.folds), self.finished(trials)
-        found: dict[str, Any] = {"params": [trial.params for trial in trials]}
-        for name in dict.fromkeys(name for trial in trials for name in trial.params):
-            column = found[f"param_{name}"] = np.ma.masked_all(len(trials), object)
-            for place in (place for place, trial in enumerate(trials) if name in trial.params):
-                column[place] = trials[place].params[name]
-        for name in ("fit_time", "score_time"):
-            times = [[output.notes.get(name, 0.0) for output in trial.outputs] for trial in trials]
-            found[f"mean_{name}"], found[f"std_{name}"] = (
-                np.array([*map(f, times)]) for f in (np.mean, np.std)
-            )
-        stopped = np.array([trial not in finished for trial in trials])
-        for name in self.work.scorers:
-            splits = np.array([[*t.scores(name), *[np.nan] * (folds - len(t.outputs))] for t in trials])
-            means = np.array([trial.mean(name, finished[0]) for trial in trials])
-            means = np.minimum(means, means[~stopped].max())
-            found |= {f"split{fold}_test_{name}": splits[:, fold] for fold in range(folds)}
-            found[f"mean_test_{name}"] = means
-            found[f"std_test_{name}"] = np.array([np.std(trial.scores(name)) for trial in trials])
-            found[f"rank_test_{name}"] = 1 + np.lexsort((-means, stopped)).argsort()
-        found["n_folds"] = np.array([len(trial.outputs) for trial in trials])
-        return found | {"failure": [trial.failure for trial in trials]}
+        engine.report({"kind": self.name, **trial.shown}, scores, output)
 
 
 def _key(params: dict[str, Any]) -> str:
-    return content_key({name: plain(value) for name, value in params.items()})
+    return content_key(plain_each(params))

@@ -71,6 +71,11 @@ def plain(value: Any) -> Any:
     return re.sub(r" at 0x\w+", "", " ".join(repr(value).split()))
 
 
+def plain_each(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return parameters as `plain` does one."""
+    return {name: plain(value) for name, value in params.items()}
+
+
 def _axis(name: str, given: Any, default: Any) -> _Axis:
     try:
         if isinstance(given, Mapping):

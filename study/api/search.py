@@ -3,8 +3,10 @@
 import math
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -42,6 +44,11 @@ from study.tracking.records import TrialRecord
 _GROUPS = "groups"
 
 
+def _winner_has(method: str) -> Callable[[Any], bool]:
+    return lambda search: hasattr(getattr(search, "best_estimator_", search.estimator), method)
+
+
+@dataclass(repr=False, eq=False)
 class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
     """Tune a classifier or a regressor, and bound how well the winner does. See docs/how-to/tune.md.
 
@@ -76,60 +83,32 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
             the bound of its first claim.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_distributions: Any,
-        *,
-        n_trials: int | None = None,
-        n_iter: int | None = None,
-        minutes: float | None = None,
-        scoring: Any = None,
-        refit: bool | str = True,
-        cv: Any = None,
-        n_jobs: int | None = None,
-        cluster: str | None = None,
-        verbose: int = 0,
-        random_state: Any = 0,
-        confidence: float = 0.965,
-        claims: Sequence[str] = (),
-        require: str | Sequence[str] | None = None,
-        checks: Sequence[str] = (),
-        by: Sequence[str] = (),
-        gap: Sequence[str] = (),
-        costs: Sequence[str] = (),
-        cap: float | None = None,
-        coverage: float | None = None,
-        group: str | None = None,
-        time: str | None = None,
-        independent: bool = False,
-        runs: str | os.PathLike[str] | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.param_distributions = param_distributions
-        self.n_trials = n_trials
-        self.n_iter = n_iter
-        self.minutes = minutes
-        self.scoring = scoring
-        self.refit = refit
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.cluster = cluster
-        self.verbose = verbose
-        self.random_state = random_state
-        self.confidence = confidence
-        self.claims = claims
-        self.require = require
-        self.checks = checks
-        self.by = by
-        self.gap = gap
-        self.costs = costs
-        self.cap = cap
-        self.coverage = coverage
-        self.group = group
-        self.time = time
-        self.independent = independent
-        self.runs = runs
+    estimator: Any
+    param_distributions: Any
+    _: KW_ONLY
+    n_trials: int | None = None
+    n_iter: int | None = None
+    minutes: float | None = None
+    scoring: Any = None
+    refit: bool | str = True
+    cv: Any = None
+    n_jobs: int | None = None
+    cluster: str | None = None
+    verbose: int = 0
+    random_state: Any = 0
+    confidence: float = 0.965
+    claims: Sequence[str] = ()
+    require: str | Sequence[str] | None = None
+    checks: Sequence[str] = ()
+    by: Sequence[str] = ()
+    gap: Sequence[str] = ()
+    costs: Sequence[str] = ()
+    cap: float | None = None
+    coverage: float | None = None
+    group: str | None = None
+    time: str | None = None
+    independent: bool = False
+    runs: str | os.PathLike[str] | None = None
 
     @in_python(seed="random_state")
     def fit(self, X: Any, y: ArrayLike, *, groups: ArrayLike | None = None, **params: Any) -> Self:
@@ -156,28 +135,15 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
         search = self.scoring, self.refit, 5 if self.cv is None else self.cv, self.coverage
         weights = {name: np.asarray(each) for name, each in params.items()}
         tuning = Tuning(self.estimator, self.param_distributions, *search, self._shape, given, weights)
-        console = Console(stderr=True)
-        with Progress(
-            console=console, transient=True, disable=not (console.is_terminal or console.is_jupyter)
-        ) as bar:
-            task = bar.add_task("Trials", total=None if self.minutes else options.trials or TRIALS)
-
-            def show(trial: TrialRecord) -> None:
-                bar.advance(task)
-                if self.verbose:
-                    console.print(str(trial), markup=False, highlight=False)
-
-            dataset = Dataset(data, table, target, reading=reading)
-            self._tuned, result = tune_table(dataset, tuning, options, ClaimOptions.among(named), show)
+        dataset, asked = Dataset(data, table, target, reading=reading), ClaimOptions.among(named)
+        with _progress(None if self.minutes else options.trials or TRIALS, self.verbose) as show:
+            self._tuned, result = tune_table(dataset, tuning, options, asked, show)
         self.result_, self.summary_, self.claims_ = result, result.summary, result.claims
         self.certificate_ = result.certificate if classes else result.proved[bool(self.coverage)].bound
         self.cv_results_, self.best_estimator_ = self._tuned.results, self._tuned.model.fitted
         ranks = self.cv_results_[f"rank_test_{'score' if self.refit is True else self.refit}"]
-        self.best_index_, self.best_score_, self.n_splits_ = (
-            int(ranks.argmin()),
-            result.best_score,
-            result.folds,
-        )
+        self.best_index_ = int(ranks.argmin())
+        self.best_score_, self.n_splits_ = result.best_score, result.folds
         self.best_params_ = self.cv_results_["params"][self.best_index_]
         if classes:
             self.classes_ = np.unique(column_or_1d(y))
@@ -189,9 +155,7 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
         """Return each row's quantity or label, by the certified threshold, or None where it abstains."""
         return self._model().predict(self._table(X, reset=False))
 
-    @available_if(
-        lambda search: hasattr(getattr(search, "best_estimator_", search.estimator), "predict_proba")
-    )
+    @available_if(_winner_has("predict_proba"))
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return each class's probability."""
         return self._model().predict_proba(self._table(X, reset=False))
@@ -212,9 +176,7 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
             return float(r2_score(y, said))
         return float(np.sum(said == y) / max(1, pd.notna(said).sum()))
 
-    @available_if(
-        lambda search: hasattr(getattr(search, "best_estimator_", search.estimator), "decision_function")
-    )
+    @available_if(_winner_has("decision_function"))
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Return the winner's margins."""
         check_is_fitted(self, "certificate_")
@@ -230,10 +192,7 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags, own = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.estimator_type, tags.target_tags.required = own.estimator_type, True
-        tags.classifier_tags, tags.regressor_tags = (
-            deepcopy(own.classifier_tags),
-            deepcopy(own.regressor_tags),
-        )
+        tags.classifier_tags, tags.regressor_tags = deepcopy((own.classifier_tags, own.regressor_tags))
         if tags.classifier_tags:
             tags.classifier_tags.multi_label = False
         tags.input_tags.allow_nan = own.input_tags.allow_nan or isinstance(self.estimator, Pipeline)
@@ -272,10 +231,8 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
         if not (trials is None or (isinstance(trials, Integral) and trials >= 1)):
             raise ValueError(f"n_trials must be None or a whole number, at least 1, not {trials!r}.")
         for name, most in (("minutes", math.inf), ("coverage", 1)):
-            if not (
-                (value := getattr(self, name)) is None
-                or (isinstance(value, Real) and 0 < float(value) < most)
-            ):
+            value = getattr(self, name)
+            if not (value is None or (isinstance(value, Real) and 0 < float(value) < most)):
                 raise ValueError(f"{name} must be None, or between 0 and {most}, not {value!r}.")
         return TuneOptions(
             minutes=self.minutes or 0,
@@ -285,6 +242,23 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
             by_clock=self.minutes is not None,
             cluster=self.cluster or ("none" if self.n_jobs in (None, 1) else None),
         )
+
+
+@contextmanager
+def _progress(trials: int | None, verbose: int) -> Iterator[Callable[[TrialRecord], None]]:
+    """Give what shows each trial: as a step of a bar, and if `verbose` as a line."""
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, disable=not (console.is_terminal or console.is_jupyter)
+    ) as bar:
+        task = bar.add_task("Trials", total=trials)
+
+        def show(trial: TrialRecord) -> None:
+            bar.advance(task)
+            if verbose:
+                console.print(str(trial), markup=False, highlight=False)
+
+        yield show
 
 
 def _is_texts(X: Any) -> bool:

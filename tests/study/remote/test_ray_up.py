@@ -43,20 +43,27 @@ class Net(nn.Linear):
 """
 TUNE = "cd /tmp/work && exec python -m study.tune u.csv --estimator frail.py:Frail --space u.yaml --trials 8"
 FRAIL = """
-import os
+import os, pathlib, time
 from sklearn.naive_bayes import GaussianNB
 
 class Frail(GaussianNB):
     def fit(self, X, y):
-        if os.path.exists("/tmp/doomed"):
-            os.remove("/tmp/doomed")
-            os._exit(1)
+        pathlib.Path("/tmp/begun").write_text("fit")
+        while os.path.exists("/tmp/held"):
+            time.sleep(0.1)
         return super().fit(X, y)
 """
 
 
 def begun(node):
     return (node.disk / "begun").read_text().split() if (node.disk / "begun").exists() else []
+
+
+def ray_up(laptop, head, *workers):
+    file, addresses = laptop.disk / "work" / "cluster.yaml", ", ".join(each.address for each in workers)
+    config = file.read_text().replace("head_ip: 127.0.0.1", f"head_ip: {head.address}")
+    file.write_text(config.replace("worker_ips: []", f"worker_ips: [{addresses}]"))
+    laptop.run("cd /tmp/work && python -m ray.scripts.scripts up -y cluster.yaml")
 
 
 def read_until(text, process):
@@ -79,10 +86,6 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
     work = laptop.disk / "work"
     table.to_csv(work / "t.csv", index=False)
     (work / "s.yaml").write_text(STUDY)
-    config = (work / "cluster.yaml").read_text().replace("head_ip: 127.0.0.1", f"head_ip: {head.address}")
-    (work / "cluster.yaml").write_text(
-        config.replace("worker_ips: []", f"worker_ips: [{worker.address}, {old.address}]")
-    )
     for node in (head, worker):
         (node.disk / "allowed").write_text("1")
     head.serve_ssh()
@@ -91,7 +94,7 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
     (old.disk / "home" / ".bashrc").write_text(
         'python3() { BOUNDLAB_VERSIONS=Python==3.99 env python3 "$@"; }'
     )
-    laptop.run("cd /tmp/work && python -m ray.scripts.scripts up -y cluster.yaml")
+    ray_up(laptop, head, worker, old)
     with (work / "study" / "engine" / "worker.py").open("a") as file:
         file.write(SPY)
     (work / "mine.py").write_text(files_of("own-code")["mine.py"])  # which `ray up` has not copied either
@@ -144,18 +147,6 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
     assert far["members.safetensors"] == near["members.safetensors"]
     assert load_runs("certify-t", work / "runs")["validation_loss"].count() == 4
 
-    # So does the tuning of an estimator, which loses a worker in the middle of a fit.
-    rows, space = table[["a", "b", "label"]], {"var_smoothing": {"low": 0.01, "high": 9.0}}
-    rows.to_csv(work / "u.csv", index=False)
-    (work / "u.yaml").write_text(json.dumps(space))
-    (work / "frail.py").write_text(FRAIL)
-    (head.disk / "doomed").touch()
-    printed = laptop.run(f"{TUNE} --out tuned --runs fresh")  # or it would pay for the attempt above
-    assert "on this process" not in printed and not (head.disk / "doomed").exists()
-    far = json.loads((work / "tuned" / "certificate.json").read_text())
-    near = CertifiedSearchCV(GaussianNB(), space, n_trials=8).fit(rows[["a", "b"]], rows["label"]).summary_
-    assert all(far[name] == near[name] for name in ("leaders", "fits", "claims", "warnings"))
-
     assert "Authentication" in head.run(
         "RAY_AUTH_TOKEN=wrong python -c 'import ray; ray.init(\"auto\")'", status=1
     )
@@ -172,3 +163,28 @@ def test_a_study_runs_on_both_nodes_and_outlives_its_laptop_and_a_node(lab, tabl
     assert (old.disk / "told").read_text() == "stop\n" and f"may still run on {worker.address}" in printed
     assert "gcs_server" not in head.processes()
     assert "does not answer" in laptop.run(f"{GRID} --cluster cluster.yaml", status=2)
+
+
+@pytest.mark.clusters
+def test_a_search_that_loses_a_node_in_the_middle_of_a_fit_gives_what_one_process_gives(
+    lab, table, wait_until
+):
+    laptop, head, worker, _ = lab
+    work, space = laptop.disk / "work", {"var_smoothing": {"low": 0.01, "high": 9.0}}
+    table[["a", "b", "label"]].to_csv(work / "u.csv", index=False)
+    (work / "u.yaml").write_text(json.dumps(space))
+    (work / "frail.py").write_text(FRAIL)
+    for node in (head, worker):
+        (node.disk / "held").touch()
+        node.serve_ssh()
+    ray_up(laptop, head, worker)
+
+    search = laptop.start(f"{TUNE} --out tuned")
+    wait_until(lambda: begun(head) and begun(worker), search)
+    worker.power_off()
+    (head.disk / "held").unlink()
+    printed = search.stdout.read()
+    assert search.wait() == 0 and "on this process" not in printed, printed
+    far = json.loads((work / "tuned" / "certificate.json").read_text())
+    near = CertifiedSearchCV(GaussianNB(), space, n_trials=8).fit(table[["a", "b"]], table["label"]).summary_
+    assert all(far[name] == near[name] for name in ("leaders", "fits", "claims", "warnings"))
