@@ -1,4 +1,6 @@
+import gc
 import os
+import shlex
 import signal
 import socket
 from pathlib import Path
@@ -24,6 +26,7 @@ def pytest_configure(config):
 
     Each Ray would otherwise start a slow worker for every core.
     """
+    gc.set_threshold(100_000)  # as the commands do
     if (tester := getattr(config, "workerinput", None)) and hasattr(os, "sched_setaffinity"):
         cores = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, cores[int(tester["workerid"][2:]) :: tester["workercount"]] or cores)
@@ -35,6 +38,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"browser", "command", "free_port", "run", "wait_until"} & {*item.fixturenames}:
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def _free_port():
@@ -59,6 +66,9 @@ def _sealed(tmp_path_factory):
         refuser.bind(("127.0.0.1", 0))  # bound and not listening: it refuses, and nobody else can take it
         for name in ("MLFLOW_TRACKING_URI", "BOUNDLAB_DATA_DIR"):
             patch.delenv(name, raising=False)
+        if "CC" not in os.environ:
+            patch.setenv("CC", shlex.quote(str(ROOT / "tests" / "cc")))
+            patch.setenv("BUILT", str(tmp_path_factory.mktemp("built")))
         patch.setenv("RAY_ADDRESS", "local")
         patch.setenv("RAY_worker_niceness", "0")  # or the tests on other cores starve Ray's workers
         patch.setenv("BOUNDLAB_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))

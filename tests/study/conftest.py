@@ -74,7 +74,7 @@ def refused(monkeypatch, capsys, tmp_path):
     """Run `boundlab LINE` in this process and the test's folder, check that it exits 2, and return why."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *_: None)  # the tests keep their own handlers
-    threshold = gc.get_threshold()
+    monkeypatch.setattr(gc, "freeze", lambda: None)
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["boundlab", *line.split()])
@@ -82,6 +82,4 @@ def refused(monkeypatch, capsys, tmp_path):
             main()
         return capsys.readouterr().err
 
-    yield run
-    gc.unfreeze()
-    gc.set_threshold(*threshold)
+    return run
