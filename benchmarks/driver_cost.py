@@ -64,7 +64,7 @@ def main(out: Path) -> None:
     with connect(None) as cluster:
         todo = [Task("builtins:len")] * TRIALS
         with timed("a trial", TRIALS):
-            cluster.run(lambda: todo.pop() if todo else None, lambda task, result: None)
+            cluster.run(lambda gpu: todo.pop() if todo else None, lambda task, result: None)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""A module for each page: its `TITLE`, whether it `suits` a study, and `show`, which draws it."""
+"""A module for each page: `show` draws it, and `suits` says which studies it can show."""

@@ -47,15 +47,18 @@ def probe(*, has_gpu: bool) -> Device:
 
 
 @cache
+def version_of(package: str) -> str:
+    """Return the version of a package, or of "python"."""
+    try:
+        return platform.python_version() if package == "python" else metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
 def installed() -> dict[str, str]:
     """Return this machine's versions, without the part that names a build, such as +cpu."""
-    versions = {"Python": ".".join(platform.python_version_tuple()[:2])}
-    for package in _PACKAGES:
-        try:
-            versions[package] = metadata.version(package).partition("+")[0]
-        except metadata.PackageNotFoundError:
-            versions[package] = "missing"
-    return versions
+    versions = {package: version_of(package).partition("+")[0] for package in _PACKAGES}
+    return {"Python": version_of("python").rpartition(".")[0]} | versions
 
 
 def mismatch(machine: str, versions: Mapping[str, str]) -> str | None:

@@ -46,9 +46,7 @@ class Agent:
 
     def open(self, job: str) -> Answer:
         """Choose the job, and say which order its driver is working on, if any."""
-        from study.storage.stage_cache import (
-            StageCache,
-        )  # late, so that a head which lacks a package can first say which
+        from study.storage.stage_cache import StageCache  # late, so that a head can first say what it lacks
 
         self._folder = Path.home() / ".boundlab" / "jobs" / job
         self._folder.mkdir(0o700, parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 from boundlab.models.files import write_whole
 from boundlab.models.steps import SearchError
@@ -83,20 +84,11 @@ class _Journal(Listener):
         self._note(study=table.study.name, run=run.key, error=error, **halved)
 
 
-class _Relay(logging.Handler):
-    """Passes remarks on to the user."""
-
-    def __init__(self, note: Note) -> None:
-        super().__init__()
-        self._note = note
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._note(text=record.getMessage() + "\n")
-
-
 @contextmanager
 def _relaying(note: Note) -> Iterator[None]:
-    log, relay = logging.getLogger("study"), _Relay(note)
+    """Pass remarks on to the user."""
+    log = logging.getLogger("study")
+    relay = logging.StreamHandler(SimpleNamespace(write=lambda text: note(text=text)))
     log.setLevel(logging.INFO)
     log.addHandler(relay)
     yield

@@ -23,10 +23,9 @@ def importances(runs: pd.DataFrame, settings: Sequence[str], score: str) -> dict
 
     It is empty where the runs have nothing to compare.
     """
-    runs, settings = runs[np.isfinite(runs[score])], [name for name in settings if name != "seed"]
-    codes = pd.DataFrame(
-        {name: _codes(runs[name]) for name in settings if runs[name].nunique(dropna=False) > 1}
-    )
+    runs = runs[np.isfinite(runs[score])]
+    varied = [name for name in settings if name != "seed" and runs[name].nunique(dropna=False) > 1]
+    codes = pd.DataFrame({name: names.levels(runs[name]).cat.codes for name in varied})
     if codes.empty or runs[score].nunique() < 2:
         return {}
     import optuna
@@ -49,12 +48,6 @@ def importances(runs: pd.DataFrame, settings: Sequence[str], score: str) -> dict
     )
     evaluator = optuna.importance.FanovaImportanceEvaluator(n_trees=16, max_depth=8, seed=0)
     return optuna.importance.get_param_importances(study, evaluator=evaluator)
-
-
-def _codes(values: pd.Series) -> np.ndarray:
-    """Number a setting's values in order. Having none counts as one more value."""
-    comparable = values.astype(str) if values.dtype == object else values
-    return pd.factorize(comparable, sort=True, use_na_sentinel=False)[0]
 
 
 def weightiest(runs: pd.DataFrame, settings: Sequence[str], measure: str) -> list[str]:

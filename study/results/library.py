@@ -17,8 +17,10 @@ from study.families.stages import Curves
 from study.results.record import Results
 from study.results.table import table_of
 from study.storage.output_dir import check_format
-from study.tracking.readers import open_reader
+from study.tracking.client import tracking_uri
+from study.tracking.local_store import is_database
 from study.tracking.records import COMMAND_FAMILY, COMMANDS, Experiment, Logged
+from study.tracking.server import Server
 
 _RECORDED: dict[str, Metric] = {}
 
@@ -27,8 +29,10 @@ class Library:
     """The studies of one store. Asking again reads only what has changed, and any thread may ask."""
 
     def __init__(self, out: Path) -> None:
+        from study.tracking.sql import Database  # late, since SQLAlchemy is slow to import
+
         check_format(out)
-        self._reader = open_reader(out)
+        self._reader = Database(out) if is_database(tracking_uri(out)) else Server(out)
         self._locks: dict[str, threading.Lock] = {}
         self._last: dict[str, tuple[Experiment, Results]] = {}
 

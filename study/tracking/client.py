@@ -6,8 +6,8 @@ import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -28,6 +28,7 @@ from study.tracking.records import (
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 """The environment in which MLflow calls no outside host."""
 
+_LIBRARIES = ("mlflow", "sqlalchemy", "sqlite3")
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
 
 
@@ -55,10 +56,10 @@ class Tracker:
         self._out, self._uri = out.absolute(), tracking_uri(out)
         self._is_own = not os.environ.get("MLFLOW_TRACKING_URI")
         self.is_shared = not self._uri.startswith(("sqlite:", "file:"))
-        with self._reaching():
+        with reaching(self._out):
             if self._is_own:
                 local_store.prepare(self._out / "mlflow.db", f"{PREFIX}study")
-            else:
+            elif local_store.is_database(self._uri):
                 local_store.check_named(self._uri)
 
     @cached_property
@@ -71,7 +72,7 @@ class Tracker:
         if self._is_own:
             with self._sqlite() as store:
                 return [experiment_of(*each) for each in local_store.tagged_experiments(store, tag)]
-        with self._reaching():
+        with reaching(self._out):
             found = list(pages(self._client.search_experiments))
         return [experiment_of(e.experiment_id, e.name, e.tags[tag]) for e in found if tag in e.tags]
 
@@ -101,18 +102,18 @@ class Tracker:
 
     def rename_study(self, study: Experiment, name: str) -> None:
         """Give a study another name."""
-        with self._reaching():
+        with reaching(self._out):
             self._client.rename_experiment(study.id, name)
 
     def delete_study(self, study: Experiment) -> None:
         """Move a study to MLflow's bin, under another name, since the bin keeps its names taken."""
         self.rename_study(study, f"{study.name} (deleted, {study.id})")
-        with self._reaching():
+        with reaching(self._out):
             self._client.delete_experiment(study.id)
 
     def runs(self, study: Experiment) -> list[Logged]:
         """Return all of a study's runs, without their curves."""
-        with self._reaching():
+        with reaching(self._out):
             found = pages(self._client.search_runs, [study.id], max_results=5000)
             return [logged_of(run) for run in found if f"{PREFIX}key" in run.data.tags]
 
@@ -121,7 +122,7 @@ class Tracker:
         if not identifier.isalnum():
             return None
         studies = {study.id: study for study in self.studies()}
-        with self._reaching():
+        with reaching(self._out):
             found = self._client.search_runs(list(studies), f"run_id = '{identifier}'") if studies else []
         return (studies[found[0].info.experiment_id], logged_of(found[0])) if found else None
 
@@ -130,13 +131,13 @@ class Tracker:
         kept: dict[str, Logged] = {}
         for run in sorted(self.runs(study), key=lambda run: (not run.settings, run.status != "finished")):
             if kept.setdefault(run.tags["key"], run) is not run and not run.settings:
-                with self._reaching():
+                with reaching(self._out):
                     self._client.delete_run(run.id)
         return kept
 
     def start(self, study: Experiment, name: str, tags: Mapping[str, str]) -> Logged:
         """Create an empty run."""
-        with self._reaching():
+        with reaching(self._out):
             marked = {PREFIX + key: value for key, value in tags.items()}
             return logged_of(self._client.create_run(study.id, tags=marked, run_name=name))
 
@@ -148,16 +149,20 @@ class Tracker:
         curves: Mapping[str, list[tuple[int, float]]],
         revision: int = 0,
     ) -> None:
-        """Store a run that has ended, and give it its id."""
-        if self._uri.startswith("sqlite:"):
+        """Store a run that has ended, and give it its id. One that has an id is replaced."""
+        if run.id:
+            self.close(replace(run), "running")
+        elif self._uri.startswith("sqlite:"):
             with self._sqlite() as store:
-                return local_store.insert_run(
-                    store, study.id, name, run, _points(run.metrics, curves, revision)
-                )
-        created = self.start(study, name, run.tags)
-        run.id, run.started = created.id, created.started
-        self.write(run, settings=run.settings, metrics=run.metrics, curves=curves, revision=revision)
-        return self.close(run, run.status)
+                local_store.insert_run(store, study.id, name, run, _points(run.metrics, curves, revision))
+            return
+        else:
+            created = self.start(study, name, run.tags)
+            run.id, run.started = created.id, created.started
+        self.write(
+            run, settings=run.settings, metrics=run.metrics, curves=curves, tags=run.tags, revision=revision
+        )
+        self.close(run, run.status)
 
     def write(
         self,
@@ -174,7 +179,7 @@ class Tracker:
 
         settings, metrics, tags = settings or {}, metrics or {}, tags or {}
         points = _points(metrics, curves or {}, revision)
-        with self._reaching():
+        with reaching(self._out):
             self._client.log_batch(
                 run.id,
                 metrics=[
@@ -189,23 +194,23 @@ class Tracker:
 
     def close(self, run: Logged, status: str) -> None:
         """Mark a run as finished, failed, pruned or running."""
-        with self._reaching():
+        with reaching(self._out):
             self._client.set_terminated(run.id, STATUSES[status])
         run.status = status
 
     def attach(self, run: Logged, folder: Path) -> None:
         """Copy a folder's files to a run's artifacts."""
-        with self._reaching():
+        with reaching(self._out):
             self._client.log_artifacts(run.id, str(folder))
 
     def fetch(self, run: Logged, folder: Path) -> None:
         """Copy a run's artifacts to a folder."""
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-        with self._reaching():
+        with reaching(self._out):
             self._client.download_artifacts(run.id, "", str(folder))
 
     def _tag_experiment(self, name: str, location: str, tags: Mapping[str, str]) -> str | None:
-        with self._reaching():
+        with reaching(self._out):
             if (existing := self._client.get_experiment_by_name(name)) is None:
                 served = urlsplit(self._uri).scheme in ("http", "https")
                 identifier = self._client.create_experiment(name, None if served else location)
@@ -220,45 +225,45 @@ class Tracker:
     @contextmanager
     def _sqlite(self) -> Iterator[sqlite3.Connection]:
         """Yield a connection to the store, which undoes whatever was not committed."""
-        with self._reaching():
+        with reaching(self._out):
             file = self._out / "mlflow.db"
             store = local_store.connect(file) if self._is_own else local_store.connection_of(self._client)
             with closing(store):
                 yield store
 
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            from mlflow.exceptions import MlflowException
-            from sqlalchemy.exc import SQLAlchemyError
 
-            if not isinstance(
-                error, MlflowException | SQLAlchemyError | sqlite3.Error | ImportError | OSError
-            ):
-                raise
-            named = "MLFLOW_TRACKING_URI" in os.environ
-            where = "that MLFLOW_TRACKING_URI names" if named else str(self._out / "mlflow.db")
-            lines = [
-                line for line in str(error).splitlines() if "autoflush" not in line
-            ]  # SQLAlchemy's aside
-            reason = "".join(lines[:1])[:300]
-            if password := urlsplit(self._uri).password:
-                reason = reason.replace(password, "***")
-            if isinstance(error, MlflowException) and error.get_http_status_code() == HTTPStatus.UNAUTHORIZED:
-                raise InputError(
-                    f"the MLflow server {where} wants a login. Put it in ~/.mlflow/credentials, or in "
-                    "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD. Finished work is kept."
-                ) from None
-            if isinstance(error, MlflowException) and error.error_code == "INVALID_PARAMETER_VALUE":
-                raise InputError(  # no outage, so asking again would not help
-                    f"the MLflow store {where} refuses a value: {reason}\nFinished work is kept."
-                ) from None
-            raise StoreError(
-                f"the MLflow store {where} failed: {reason}\nCheck that it can be reached and written, then "
-                "run the same command. Finished work is kept."
+@contextmanager
+def reaching(out: Path, *others: type[Exception]) -> Iterator[None]:
+    """Word a store's failure: which store, why, and the remedy. Any password is left out."""
+    try:
+        yield
+    except Exception as error:
+        library = type(error).__module__.partition(".")[0]  # by name, since importing them is slow
+        if library not in _LIBRARIES and not isinstance(error, (ImportError, OSError, *others)):
+            raise
+        if os.environ.get("MLFLOW_TRACKING_URI"):
+            where, remedy = local_store.NAMED, "Check that address, and that its server is running"
+        else:
+            where, remedy = str(out / "mlflow.db"), "Check --out, and that the file is whole and accessible"
+        if isinstance(error, ImportError):
+            remedy = "Install its driver, as with `pip install 'psycopg[binary]'` for PostgreSQL"
+        lines = (line for line in str(error).splitlines() if "autoflush" not in line)  # SQLAlchemy's aside
+        reason, code = next(lines, ""), getattr(error, "error_code", None)
+        if password := re.match(r"[^/]*//[^/:]*:(.+)@", tracking_uri(out)):
+            reason = reason.replace(password[1], "***")
+        reason = re.sub(r"://\S*@", "://", reason)[:300]
+        if code in ("UNAUTHENTICATED", "CUSTOMER_UNAUTHORIZED"):
+            raise InputError(
+                f"the MLflow server {where} wants a login. Put it in ~/.mlflow/credentials, or in "
+                "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD. Finished work is kept."
             ) from None
+        if code == "INVALID_PARAMETER_VALUE":  # no outage, so asking again would not help
+            raise InputError(
+                f"the MLflow store {where} refuses a value: {reason}\nFinished work is kept."
+            ) from None
+        raise StoreError(
+            f"the MLflow store {where} failed: {reason}\n{remedy}. Finished work is kept."
+        ) from None
 
 
 def _points(
@@ -275,15 +280,3 @@ def pages(search: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
         yield from page
         if not (token := page.token):
             return
-
-
-def unreadable(out: Path, error: Exception) -> InputError:
-    """Name the store, the reason and the remedy, and leave out any password."""
-    if os.environ.get("MLFLOW_TRACKING_URI"):
-        where, remedy = "that MLFLOW_TRACKING_URI names", "Check that address, and that its server is running"
-    else:
-        where, remedy = str(out / "mlflow.db"), "Check --out, and that the file is whole and readable"
-    if isinstance(error, ImportError):
-        remedy = "Install its driver, as with `pip install 'psycopg[binary]'` for PostgreSQL"
-    reason = re.sub(r"://\S*@", "://", str(error).partition("\n")[0])[:300]
-    return InputError(f"cannot read the MLflow store {where}: {reason}\n{remedy}.")

@@ -32,6 +32,7 @@ from study.tracking.records import PREFIX, STATUSES, Logged, setting_text
 
 _log = logging.getLogger(__name__)
 
+NAMED = "that MLFLOW_TRACKING_URI names"
 _PATIENCE = 120  # seconds to wait for another process, which may be migrating
 _LARGEST = sys.float_info.max  # what MLflow keeps in place of infinity
 
@@ -39,6 +40,11 @@ _LARGEST = sys.float_info.max  # what MLflow keeps in place of infinity
 def sqlite_uri(file: Path) -> str:
     """Return the URI under which MLflow opens the file."""
     return f"sqlite:///{quote(str(file), '/ :')}"
+
+
+def is_database(uri: str) -> bool:
+    """Say whether a store is a database, and no server or folder."""
+    return uri.startswith(("sqlite", "postgresql", "mysql", "mssql")) and "://" in uri
 
 
 def quiet_mlflow() -> Any:
@@ -88,17 +94,15 @@ def prepare(file: Path, study_tag: str) -> None:
 
 def check_named(uri: str) -> None:
     """Refuse a database in MLFLOW_TRACKING_URI of another schema. The client would migrate some in place."""
-    from mlflow.store.db import db_types, utils
+    from mlflow.store.db import utils
 
     quiet_mlflow()
-    if uri.partition(":")[0].partition("+")[0] not in db_types.DATABASE_ENGINES:
-        return
     engine = utils.create_sqlalchemy_engine_with_retry(uri)
     try:
         revision = utils._get_schema_version(engine)
     finally:
         engine.dispose()
-    if _is_older(revision, "that MLFLOW_TRACKING_URI names"):
+    if _is_older(revision, NAMED):
         raise InputError(
             "the MLflow store that MLFLOW_TRACKING_URI names is from an earlier MLflow. Back it up, and "
             'migrate it with:\npython -m mlflow db upgrade "$MLFLOW_TRACKING_URI"'

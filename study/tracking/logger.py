@@ -1,20 +1,18 @@
 """Writing runs to MLflow, for studies and commands alike: each once, even if the server is away a while."""
 
 import logging
-import platform
 import re
 import secrets
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache, cached_property
-from importlib import metadata
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from boundlab.models.bundle import Bundle
+from study.cluster.devices import version_of
 from study.data.dataset import Description
 from study.errors import InputError
 from study.families.stages import Curves
@@ -24,7 +22,7 @@ from study.tracking.records import COMMAND_FAMILY, Logged, TrialRecord, result_t
 
 _log = logging.getLogger(__name__)
 
-_PACKAGES = ("boundlab", "gpytorch", "mlflow", "numpy", "ray", "torch")
+_PACKAGES = ("python", "boundlab", "gpytorch", "mlflow", "numpy", "ray", "torch")
 _SECONDS_BETWEEN_TRIES = 5
 _TITLES = {
     "certify": "Certifying",
@@ -61,7 +59,7 @@ class Logger:
 
     def write(self, name: str, run: Logged, curves: Curves | None = None, revision: int = 0) -> None:
         """Store a run that has ended, now or once the server is back. One with an id is replaced."""
-        run.tags |= _versions()
+        run.tags |= {f"version.{name}": version_of(name) for name in _PACKAGES}
         self._unwritten.append((name, run, curves or {}, revision))
         if self._next_try is None or time.monotonic() > self._next_try:
             self._catch_up()
@@ -79,7 +77,7 @@ class Logger:
         started = time.monotonic()
         try:
             while self._unwritten:
-                self._write(*self._unwritten[0])
+                self.tracker.add(self.experiment, *self._unwritten[0])
                 self._unwritten.popleft()
         except StoreError as error:
             if not self.tracker.is_shared:
@@ -91,16 +89,6 @@ class Logger:
             return error
         self._next_try = None
         return None
-
-    def _write(self, name: str, run: Logged, curves: Curves, revision: int) -> None:
-        if not run.id:
-            self.tracker.add(self.experiment, name, run, curves, revision)
-            return
-        self.tracker.close(replace(run), "running")
-        self.tracker.write(
-            run, settings=run.settings, metrics=run.metrics, curves=curves, tags=run.tags, revision=revision
-        )
-        self.tracker.close(run, run.status)
 
 
 class CommandLog:
@@ -161,14 +149,3 @@ class CommandLog:
         except (InputError, OSError) as error:
             self._logger = None
             _log.warning(f"Going on without a log (see --runs): {str(error).splitlines()[0]}")
-
-
-@cache
-def _versions() -> dict[str, str]:
-    versions = {"version.python": platform.python_version()}
-    for package in _PACKAGES:
-        try:
-            versions[f"version.{package}"] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            versions[f"version.{package}"] = "not installed"
-    return versions

@@ -38,11 +38,6 @@ class Logged:
     metrics: dict[str, float]
     tags: dict[str, str]
 
-    @property
-    def has_result(self) -> bool:
-        """Whether it holds a command's whole result."""
-        return "result.000" in self.tags
-
 
 @dataclass(frozen=True)
 class TrialRecord:

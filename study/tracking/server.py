@@ -3,13 +3,12 @@
 import math
 import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from study.families.stages import Curves
-from study.tracking.client import Tracker, pages, tracking_uri, unreadable
+from study.tracking.client import Tracker, pages, reaching, tracking_uri
 from study.tracking.records import PREFIX, Experiment, Logged, logged_of
 
 _PAGE = 2000  # runs
@@ -30,12 +29,13 @@ class Server(Tracker):
         return [] if self._absent else super().studies()
 
     def ended(self, study: Experiment) -> Mapping[str, Logged]:
+        """As `Database.ended`."""
         read_at, last_end, before = self._known.get(study.id, (-math.inf, 0, {}))
         if time.monotonic() - read_at > _WHOLE_EVERY:
             read_at, runs, questions = time.monotonic(), {}, [""]
         else:
             runs, questions = dict(before), [*_restated(before), f"attributes.end_time >= {last_end}"]
-        with self._reaching():
+        with reaching(self._out):
             for question in questions:
                 # Oldest first, so that a run which starts meanwhile does not shift the pages.
                 order = ["attributes.start_time ASC"]
@@ -49,7 +49,7 @@ class Server(Tracker):
         return runs
 
     def curves(self, run_id: str) -> Curves:
-        with self._reaching():
+        with reaching(self._out):
             names = sorted(name for name in self._client.get_run(run_id).data.metrics if "/" in name)
             return {
                 name: sorted(
@@ -57,15 +57,6 @@ class Server(Tracker):
                 )
                 for name in names
             }
-
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        from mlflow.exceptions import MlflowException
-
-        try:
-            yield
-        except (MlflowException, ImportError, OSError) as error:
-            raise unreadable(self._out, error) from None
 
 
 def _restated(runs: Mapping[str, Logged]) -> list[str]:

@@ -1,9 +1,11 @@
-"""MLflow's tables, read with SQL."""
+"""MLflow's tables, read with SQL again and again, and never written.
+
+MLflow's client creates the tables of any database that it opens, and builds an object for every value.
+"""
 
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from urllib.parse import quote
 import sqlalchemy as sql
 
 from study.families.stages import Curves
-from study.tracking.client import tracking_uri, unreadable
+from study.tracking.client import reaching, tracking_uri
 from study.tracking.records import ENDED, PREFIX, Experiment, Logged, experiment_of, setting_of
 
 _LISTED = 500  # more changed runs than this are read with their whole study, not named in the query
@@ -38,7 +40,7 @@ class Database:
     def __init__(self, out: Path) -> None:
         self._out = out
         self._known: dict[str, tuple[dict[str, Any], dict[str, Logged]]] = {}
-        with self._reaching():
+        with reaching(out, ValueError):
             url, options = sql.make_url(tracking_uri(out)), {"connect_timeout": _PATIENCE}
             self._file = url.database if url.get_backend_name() == "sqlite" else None
             if self._file:
@@ -60,13 +62,14 @@ class Database:
             .join(_FACTS, _FACTS.c.experiment_id == _EXPERIMENTS.c.experiment_id)
             .where(_FACTS.c.key == f"{PREFIX}study", _EXPERIMENTS.c.lifecycle_stage == "active")
         )
-        with self._reaching(), self._engine.connect() as store:
+        with reaching(self._out), self._engine.connect() as store:
             found = store.execute(query).all() if sql.inspect(store).has_table(_FACTS.name) else []
         return [experiment_of(str(number), name, facts) for number, name, facts in found]
 
     def ended(self, study: Experiment) -> Mapping[str, Logged]:
+        """Return the runs that have ended, by id. While none changes, it is the very same mapping."""
         before, runs = self._known.get(study.id, ({}, {}))
-        with self._reaching(), self._engine.connect() as store:
+        with reaching(self._out), self._engine.connect() as store:
             # Stamps come first, so that a run which changes meanwhile is read again the next time.
             stamps = {row[0]: tuple(row[1:]) for row in store.execute(_stamps(study)).all()}
             if stamps == before and study.id in self._known:
@@ -84,18 +87,11 @@ class Database:
     def curves(self, run_id: str) -> Curves:
         query = sql.select(*_HISTORY.c["key", "step", "value", "is_nan"]).where(_HISTORY.c.run_uuid == run_id)
         curves: Curves = {}
-        with self._reaching(), self._engine.connect() as store:
+        with reaching(self._out), self._engine.connect() as store:
             for name, step, value, is_nan in sorted(store.execute(query).all()):
                 if "/" in name:
                     curves.setdefault(name, []).append((step, math.nan if is_nan else value))
         return curves
-
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except (sql.exc.SQLAlchemyError, ImportError, ValueError) as error:
-            raise unreadable(self._out, error) from None
 
 
 def _stamps(study: Experiment) -> sql.Executable:
