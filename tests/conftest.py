@@ -34,10 +34,13 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """Whatever starts a command, a cluster, a server or a browser is slow, and so is a whole study."""
-    items.sort(key=lambda item: not {"lab", "ends"} & {*item.fixturenames})  # the longest go first
     for item in items:
         if {"browser", "command", "free_port", "run", "wait_until"} & {*item.fixturenames}:
             item.add_marker("slow")
+    # The testers end together only if the long files go first, as those at the top of the tree are.
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    longest = {item.path for item in items if {"lab", "ends"} & {*item.fixturenames}}
+    items.sort(key=lambda item: (item.path not in longest, item.path not in slow, len(item.path.parts)))
 
 
 def pytest_collection_finish():
