@@ -50,7 +50,7 @@ class Form:
         """Learn it from the learning rows. With `categories`, text becomes pandas' categories."""
         dtypes, gaps, values = {name: str(dtype) for name, dtype in table.dtypes.items()}, {}, {}
         for name in preprocessing.columns:
-            if preprocessing.kind(name) in ("number", "date"):
+            if preprocessing.kind(name) in ("number", "date", "image"):
                 continue
             column = table[name].astype("category").cat.remove_unused_categories()
             seen = [v if isinstance(v, int | float) else str(v) for v in column.cat.categories.tolist()]
@@ -64,18 +64,26 @@ class Form:
         return cls(shape, dtypes, gaps, values)
 
     def __call__(self, typed: pd.DataFrame, preprocessing: Preprocessing) -> Any:
-        """Return typed rows as the estimator takes them. A column that is left out is all zeros."""
+        """Return typed rows as the estimator takes them. A column that is left out is all zeros.
+
+        A column of images gives way to its features, which come last: NAME_0, NAME_1 and so on.
+        """
         typed, numeric = typed.reset_index(drop=True), preprocessing.of_kind("number")
         table = pd.DataFrame(numbers(typed[numeric]), columns=numeric)
         table, others = table.reindex(columns=list(self.dtypes), fill_value=0.0), {}
         for name, dtype in self.dtypes.items():
             if (kind := preprocessing.kind(name)) == "date":
                 others[name] = instants(typed[name])
+            elif kind == "image":
+                continue
             elif kind not in ("number", "left out"):
                 others[name] = self._words(typed[name], name)
             elif dtype != "float64" and self.shape == "frame":
                 others[name] = _as_before(table[name], dtype)
         table = with_columns(table, others)
+        for encoder in (each for each in preprocessing.encoders if each.kind == "image"):
+            features = pd.DataFrame(encoder.encode(typed)).add_prefix(f"{encoder.columns[0]}_")
+            table = pd.concat([table.drop(columns=encoder.columns), features], axis=1)
         if self.shape == "frame":
             return table
         return table.iloc[:, 0].to_numpy(object) if self.shape == "texts" else table.to_numpy()

@@ -16,6 +16,12 @@ class LaterFormatError(InputError):
     """Something was stored by a later release."""
 
 
+def cache_folder() -> Path:
+    """Return where the user's downloads are kept, and whatever else can be made again."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "boundlab"
+    return Path(os.environ.get("BOUNDLAB_CACHE_DIR") or default).absolute()
+
+
 def check_version(what: object, version: int, latest: int) -> None:
     """Refuse something that a later release stored."""
     if version > latest:

@@ -18,6 +18,7 @@ from boundlab.models.gp.served import Regressor
 from boundlab.models.results import Result
 from boundlab.models.stochastic.predictor import Predictor
 from boundlab.models.tabular.new_rows import typed_rows
+from boundlab.models.tabular.pictures import PictureReader
 
 SEEDED = (
     "With a seed, a row that is asked alone always meets the same draw. The certificate then holds only on "
@@ -130,6 +131,8 @@ class _Served:
         self._model = load(folder)
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
+        if self._model.preprocessing.of_kind("image"):  # a request must not name this machine's files
+            model_input = typed_rows(model_input, self._model.preprocessing, PictureReader(()))
         if not isinstance(self._model, Classifier):
             return self._model.predict_table(model_input)
         return self._model.predict(model_input)

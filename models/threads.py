@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import torch
 from threadpoolctl import threadpool_limits
 
-_LARGE = 2_000_000  # cells
+LARGE = 2_000_000  # cells
 _LIMITS = threading.RLock()
 
 
@@ -18,7 +18,7 @@ def threads_for(cells: int) -> Iterator[None]:
     The limit is the whole process's and changes how sums round, so callers in several threads take turns.
     """
     with _LIMITS:
-        if cells >= _LARGE:
+        if cells >= LARGE:
             yield
             return
         before = torch.get_num_threads()

@@ -11,7 +11,7 @@ from study.errors import InputError
 def _main() -> int:
     parser = Parser("predict", "Print CSV with a prediction for each row of a file, in order.")
     parser.add_argument("bundle", metavar="BUNDLE", type=Path)
-    parser.add_argument("file", metavar="FILE", type=Path, help="its target column may be absent")
+    parser.add_argument("file", metavar="FILE", type=Path, help="a table, an image or a folder of images")
     draws = parser.add_mutually_exclusive_group().add_argument
     draws(
         "--seed",

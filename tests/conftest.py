@@ -75,6 +75,8 @@ def _sealed(tmp_path_factory):
         patch.setenv("RAY_ADDRESS", "local")
         patch.setenv("RAY_worker_niceness", "0")  # or the tests on other cores starve Ray's workers
         patch.setenv("BOUNDLAB_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         patch.setenv("BOUNDLAB_OPENML_SERVER", f"http://127.0.0.1:{refuser.getsockname()[1]}/api/v1/xml")
         patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)

@@ -54,7 +54,9 @@ class Stored(Source):
 
     @property
     def categories(self) -> list[str]:
-        return [name for name in self.needs if self.preprocessing.kind(name) not in ("number", "date")]
+        return [
+            name for name in self.needs if self.preprocessing.kind(name) not in ("number", "date", "image")
+        ]
 
     @property
     def inputs_recur(self) -> bool:

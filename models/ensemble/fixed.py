@@ -80,7 +80,7 @@ class FixedProcedure(Procedure):
         super().__init__(table, labels, classes, options, asked, design)
         groups = design.groups
         cuts = [] if groups is None else (np.flatnonzero(np.diff(groups[self._first_rows()])) + 1).tolist()
-        self._schema = replace(self._schema, linear=not options.image_shape, cuts=cuts)
+        self._schema = replace(self._schema, linear=not self._schema.image_shape, cuts=cuts)
 
     def certify(self, prior: LearntPrior, attempt: int = 1) -> Certified:
         """Score the held-out rows, and judge the claims."""

@@ -38,6 +38,7 @@ from boundlab.models.steps import Engine, Steps
 from boundlab.models.stochastic.evaluation import Evaluation
 from boundlab.models.stochastic.predictor import Predictor
 from boundlab.models.tabular.diagnostics import column_warnings, repeated_rows
+from boundlab.models.tabular.encoders import images
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut, Positions, Split
@@ -51,7 +52,10 @@ _MOST_NUMBERS = 3e8  # multiplied in all of the final draws
 
 @dataclass(frozen=True)
 class Options:
-    """What the user may choose."""
+    """What the user may choose.
+
+    `encode` runs the pretrained networks over the table, at sizes that it chooses by the first rows.
+    """
 
     seed: int = 0
     test_fraction: float = 0.0
@@ -60,6 +64,7 @@ class Options:
     model: nn.Module | Callable[..., nn.Module] | None = None
     reading: Reading | None = None
     preprocess: Any = None
+    encode: Callable[[Preprocessing, pd.DataFrame, Positions], Preprocessing] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +90,7 @@ class Procedure:
     """One certificate for one table. `labels` are places in `classes`. The test rows are never read."""
 
     fixed = False
+    _encoded: Rows | None = None
 
     def __init__(
         self,
@@ -109,13 +115,17 @@ class Procedure:
             transformer=options.preprocess,
             labels=np.asarray(classes)[labels[first]],
         )
-        self._first = self._rows(first)
-        scaling = self.preprocessing.numbers.centre, self.preprocessing.numbers.spread
-        self._schema = Problem(self.preprocessing.width, len(classes), options.image_shape, None, *scaling)
-        self._schema = replace(self._schema, linear=bool(self.preprocessing.of_kind("text")))
+        if options.encode and self.preprocessing.pretrained:
+            self.preprocessing = options.encode(self.preprocessing, table, first)
+        self._first, self._schema = self._rows(first), _problem(self.preprocessing, len(classes), options)
         if options.model is not None:
             prepared = own.prepare(options.model, self._schema, self._first.x[:8], options.seed)
             self._schema = replace(self._schema, own=prepared)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Take the features along to a remote head, whose cache may lack them."""
+        everyone = np.arange(len(self._table))
+        return vars(self) | ({"_encoded": self._rows(everyone)} if self.preprocessing.pretrained else {})
 
     def learn_prior(
         self, engine: Engine, minutes: float = 5, trials: int | None = None
@@ -189,7 +199,7 @@ class Procedure:
         evidence: Certificate | Evidence,
     ) -> Certified:
         """Add what every predictor says of itself, and the record of the rows that it `learnt` from."""
-        summary |= prior.members() | stamp()
+        summary |= prior.members() | self.preprocessing.about_encoders() | stamp()
         summary["repeated_rows"] = repeated_rows(table, self._labels, self.preprocessing, prior.split)
         summary["warnings"] += column_warnings(table, self.preprocessing)
         marks = known.marks(self.preprocessing, table.iloc[learnt], self._labels[learnt], self.sampling)
@@ -205,7 +215,20 @@ class Procedure:
         return learning_curves.best_share(curve, len(self._split(self._cut).train), self.delta)
 
     def _rows(self, positions: Positions) -> Rows:
+        if self._encoded is not None:
+            return Rows(self._encoded.x[positions], self._encoded.y[positions])
         x = np.empty((len(positions), self.preprocessing.width), np.float32)
         for start in range(0, len(positions), 4096):
             x[start : start + 4096] = self.preprocessing(self._table.iloc[positions[start : start + 4096]])
         return Rows(torch.from_numpy(x), torch.from_numpy(self._labels[positions]))
+
+
+def _problem(preprocessing: Preprocessing, classes: int, options: Options) -> Problem:
+    width, scaling = preprocessing.width, (preprocessing.numbers.centre, preprocessing.numbers.spread)
+    if shape := preprocessing.image_shape:
+        scaling = [images.CENTRE] * width, [images.SPREAD] * width
+    origins = [each.origin for each in preprocessing.inputs] if preprocessing.pretrained else []
+    linear = bool(origins or preprocessing.of_kind("text"))
+    return Problem(
+        width, classes, shape or options.image_shape, None, *scaling, linear=linear, origins=origins
+    )

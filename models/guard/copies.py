@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from boundlab.models.guard.values import Codes, Floats, codes_of, is_ordered, row_codes
 from boundlab.models.tabular.columns import is_free_text
+from boundlab.models.tabular.pictures import is_pictures
 
 IMPROBABLE = 0.05  # a repeat is no chance if its values lead one to expect fewer than this many
 _LEAST_INPUTS = 3  # fewer that repeat, such as an empty form, are part of the distribution
@@ -56,7 +57,7 @@ def _chances(
     found = np.ones(rows)
     for name, column in table.items():
         counts = np.bincount(codes := codes_of(column))
-        if name in identifiers or (not is_ordered(column) and is_free_text(column)):
+        if name in identifiers or is_pictures(column) or (not is_ordered(column) and is_free_text(column)):
             possible = float(rows) ** 2
         elif is_ordered(column) and len(counts) > (max(2, _NEARLY_ALL * rows) if name in answers else 2):
             gaps = column.dropna().drop_duplicates().sort_values().astype(_kind(column)).diff().dropna()

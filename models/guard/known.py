@@ -58,7 +58,7 @@ def group_marks(column: pd.Series) -> Marks:
 
 def _hashes(preprocessing: Preprocessing, table: pd.DataFrame) -> Iterator[hashlib.blake2b]:
     for start in range(0, len(table), _ROWS_AT_ONCE):
-        for row in (preprocessing(table.iloc[start : start + _ROWS_AT_ONCE]) + 0.0).astype("<f4"):
+        for row in (preprocessing.identity(table.iloc[start : start + _ROWS_AT_ONCE]) + 0.0).astype("<f4"):
             yield hashlib.blake2b(row.tobytes(), digest_size=8)
 
 

@@ -124,7 +124,11 @@ class Result:
     @property
     def opening(self) -> str:
         """The words that every claim depends on."""
-        return f"{self.sampling.lead} probability at least {confidence_text(self.confidence)}"
+        lead = self.sampling.lead
+        if names := list(dict.fromkeys(each["name"] for each in self.summary.get("encoders", []))):
+            subject = f"the encoder{'s' * (len(names) > 1)} {' and '.join(names)}"
+            lead = f"Provided that {subject} never saw these rows, {lead[0].lower()}{lead[1:]}"
+        return f"{lead} probability at least {confidence_text(self.confidence)}"
 
     @property
     def promise(self) -> str:

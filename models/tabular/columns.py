@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from boundlab.models.tabular.pictures import is_pictures
+
 LOST_IN_CSV = frozenset(
     {"na", "n/a", "#n/a", "#n/a n/a", "#na", "<na>", "null", "none", "nan", "-nan"}
     | {sign + text for sign in ("", "-") for text in ("1.#ind", "1.#qnan")}
@@ -59,7 +61,9 @@ def is_identifier(column: pd.Series) -> bool:
     """Say whether a column only tells rows apart: distinct texts, or whole numbers with an id's name."""
     if is_numeric(column):
         return names_an_identifier(str(column.name)) and len(_distinct_whole_numbers(column)) > 0
-    return not is_date(column) and _may_be_distinct(column) and _are_distinct(texts(column).dropna())
+    if is_date(column) or is_pictures(column):
+        return False
+    return _may_be_distinct(column) and _are_distinct(texts(column).dropna())
 
 
 def is_free_text(column: pd.Series) -> bool:

@@ -9,12 +9,15 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from boundlab.models.tabular.frames import as_frame, is_frame
+from boundlab.models.tabular.pictures import as_column
 
 
 def named_table(estimator: Any, X: Any, *, reset: bool, **array_checks: Any) -> pd.DataFrame:
     """Return X with the names that the estimator is fitted to. An array's columns are x0, x1 and so on."""
     if is_frame(X):
         X = as_frame(X)
+    elif (images := as_column(X)) is not None:
+        X = images.to_frame("image")
     elif isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "mMO":
         timed = pd.DataFrame(X).infer_objects()
         X = timed if any(kind.kind in "mM" for kind in timed.dtypes) else X

@@ -17,6 +17,7 @@ from boundlab.models.tabular.cells import NumberReader, Written, plain_numbers
 from boundlab.models.tabular.columns import as_cells, instants, is_date
 from boundlab.models.tabular.date_text import DateReader
 from boundlab.models.tabular.frames import as_frame, is_frame, is_records, with_columns
+from boundlab.models.tabular.pictures import PictureReader, as_column
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import type_flag
 from boundlab.models.tabular.schema import read_mixed
@@ -39,7 +40,9 @@ class Typist:
         types: Mapping[str, str] | None = None,
         decimal: str | None = None,
         usual_mark: str = ".",
+        pictures: PictureReader | None = None,
     ) -> None:
+        self.pictures = pictures or PictureReader()
         self._where, self._model, self._reading = where, preprocessing, preprocessing.reading
         for name, stated in (types or {}).items():
             if name not in (known := self._reading.layout or preprocessing.layout or preprocessing.columns):
@@ -75,6 +78,7 @@ class Typist:
                 for name, reader in self._dates.items():
                     reader.assume(self._reading.orders.get(name))
             typed, strays = self._read(block)
+        typed = with_columns(typed, {n: self.pictures.read(block[n]) for n in self._model.of_kind("image")})
         self._rows += len(block)
         self._measured.update(name for name in self._with_units if typed[name].notna().any())
         for name, cells in strays.items():
@@ -94,6 +98,7 @@ class Typist:
         """Say what was assumed, and which cells were read as missing."""
         found, known = self._numbers.units, self._reading.units
         return [
+            *self.pictures.warnings(),
             *self._numbers.notes.values(),
             *(
                 f"{n!r} is in {u} here, and had no unit in training."
@@ -159,9 +164,11 @@ class Typist:
             )
 
 
-def typed_rows(X: Any, preprocessing: Preprocessing) -> pd.DataFrame:
+def typed_rows(X: Any, preprocessing: Preprocessing, pictures: PictureReader | None = None) -> pd.DataFrame:
     """Find a model's columns by name, or in an array by place, and type them. Whatever is assumed is said."""
     needed = preprocessing.columns
+    if len(needed) == 1 and preprocessing.of_kind("image") and (images := as_column(X)) is not None:
+        X = images.to_frame(needed[0])
     if (is_frame(X) or is_records(X)) and not isinstance((table := as_frame(X)).columns, pd.RangeIndex):
         names = [*map(str, table.columns.tolist())]
         places = {name: place for place, name in enumerate(names)}
@@ -177,8 +184,9 @@ def typed_rows(X: Any, preprocessing: Preprocessing) -> pd.DataFrame:
         raise InputError("X has no rows.")
     # The copy joins the columns of each type, or every step below would walk them one by one.
     table = table.iloc[:, [places[name] for name in found]].copy()
-    typist = Typist(preprocessing, "X, row")
+    typist = Typist(preprocessing, "X, row", pictures=pictures)
     table = typist.type(table.set_axis(needed, axis=1).reset_index(drop=True))
+    typist.pictures.check_any()
     for warning in typist.notes():
         warnings.warn(warning, stacklevel=3)
     return table

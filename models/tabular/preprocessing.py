@@ -12,16 +12,20 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from boundlab.models.errors import InputError
 from boundlab.models.tabular import roles
 from boundlab.models.tabular.encoders.base import Encoder, Input, Task, encoder_kinds
 from boundlab.models.tabular.encoders.dates import Dates
+from boundlab.models.tabular.encoders.images import Images
 from boundlab.models.tabular.encoders.numbers import Gaps, Numbers
+from boundlab.models.tabular.encoders.pretrained import Pretrained
 from boundlab.models.tabular.frames import with_columns
+from boundlab.models.tabular.pretrained.checkpoint import Checkpoint, named
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.schema import read_mixed
 from boundlab.models.tabular.transformer import Transformer
 
-_FORMAT = 5  # the first had no number
+_FORMAT = 6  # the first had no number
 _LEAST_GAPS = 5  # from fewer rows, nothing can be learnt of what a gap means
 _COMPONENTS = "Nearly copies of each other, so their principal components are used"
 
@@ -37,7 +41,7 @@ class Preprocessing:
     Attributes:
         layout: Every column that `fit` was given, in order, those left out too.
         findings: For each thing that the user should hear, the columns that it is about.
-        transformer: The user's, if any. The encoders then take its output.
+        transformer: The user's, if any. The encoders then take its output, and the images, which pass it by.
     """
 
     encoders: list[Encoder]
@@ -72,17 +76,9 @@ class Preprocessing:
         table, task = _named(table), Task(reading or Reading(), classes, pooled)
         task = replace(task, gaps=frozenset()) if keep_all else task
         found = roles.Roles.of(table, task, keep_all=keep_all or as_given)
+        _check_named(task, found.kinds)
         if transformer is not None:
-            given = roles.Roles.of(
-                table, task, keep_all=True
-            ).kinds  # text that never repeats may be of use to it
-            hidden = [name for name in given if given[name] == "number" and name not in found.kinds]
-            first = Transformer.fit(
-                transformer, found.table, labels, given | dict.fromkeys(hidden, "left out")
-            )
-            then = cls.fit(first(found.table), mark_missing=mark_missing, keep_all=True)
-            said = {"Left out, and given to preprocess as zeros, since it says nothing of a new row": hidden}
-            return cls(then.encoders, list(table.columns), said if hidden else {}, task.reading, first)
+            return cls._after(transformer, labels, found, task, mark_missing)
         kinds, encoders = encoder_kinds(), list[Encoder]()
         pairs = [(name, kinds[kind]) for name, kind in found.kinds.items()]
         if mark_missing and not (pooled or as_given):
@@ -97,6 +93,55 @@ class Preprocessing:
         if as_given:
             encoders = [e.model_copy(update={"cycles": []}) if isinstance(e, Dates) else e for e in encoders]
         return cls(encoders, list(table.columns), found.findings, task.reading)
+
+    @classmethod
+    def _after(
+        cls, transformer: Any, labels: Any, found: roles.Roles, task: Task, mark_missing: bool
+    ) -> Self:
+        table = found.table
+        given = roles.Roles.of(
+            table, task, keep_all=True
+        ).kinds  # text that never repeats may be of use to it
+        hidden = [name for name in given if given[name] == "number" and name not in found.kinds]
+        images = [Images.fit(table[[name]], task) for name in given if given[name] == "image"]
+        hidden_or_images = dict.fromkeys([*hidden, *(each.columns[0] for each in images)], "left out")
+        first = Transformer.fit(transformer, table, labels, given | hidden_or_images)
+        then = cls.fit(first(table), mark_missing=mark_missing, keep_all=True)
+        said = {"Left out, and given to preprocess as zeros, since it says nothing of a new row": hidden}
+        return cls(
+            [*then.encoders, *images], list(table.columns), said if hidden else {}, task.reading, first
+        )
+
+    @property
+    def pretrained(self) -> dict[str, Pretrained]:
+        """The encoders that use a pretrained network, by their columns."""
+        return {e.columns[0]: e for e in self.encoders if isinstance(e, Pretrained) and e.checkpoint}
+
+    @property
+    def checkpoints(self) -> dict[str, Checkpoint]:
+        """Their networks."""
+        return {name: each.checkpoint for name, each in self.pretrained.items() if each.checkpoint}
+
+    def with_checkpoints(self, new: Mapping[str, Checkpoint | None]) -> Self:
+        """Give these columns other networks, or none."""
+        changed = {id(self.pretrained[name]): {"checkpoint": checkpoint} for name, checkpoint in new.items()}
+        encoders = [
+            type(e)(**dict(e.model_dump(), **changed[id(e)])) if id(e) in changed else e
+            for e in self.encoders
+        ]
+        return replace(self, encoders=encoders)
+
+    def about_encoders(self) -> dict[str, Any]:
+        """Return what a summary says of the pretrained networks, if there are any."""
+        found = [{"column": name, **checkpoint.about()} for name, checkpoint in self.checkpoints.items()]
+        return {"encoders": found} if found else {}
+
+    @property
+    def image_shape(self) -> tuple[int, int, int] | None:
+        """The shape of a row, if it is the pixels of one image and no more."""
+        only = self.encoders[0]
+        is_pixels = len(self.encoders) == 1 and isinstance(only, Images) and only.shape
+        return tuple(only.shape) if is_pixels else None  # type: ignore[attr-defined,return-value]
 
     def with_components(self, table: pd.DataFrame) -> Self:
         """Use the numbers' principal components, where they are nearly copies of each other."""
@@ -119,11 +164,17 @@ class Preprocessing:
         table = self._given(table)
         return np.concatenate([each.unscaled(table) for each in self.encoders], axis=1, dtype=np.float64)
 
+    def identity(self, table: pd.DataFrame) -> NDArray[np.float32]:
+        """Return numbers by which each row is known again."""
+        table = self._given(table)
+        return np.concatenate([each.identity(table) for each in self.encoders], axis=1, dtype=np.float32)
+
     @cached_property
     def kinds(self) -> dict[str, str]:
         """The kind of each column that a table must have."""
         used = {name: e.kind for e in self.encoders if not isinstance(e, Gaps) for name in e.columns}
-        used = self.transformer.kinds if self.transformer else used
+        if self.transformer:
+            used = self.transformer.kinds | {name: kind for name, kind in used.items() if kind == "image"}
         return {name: used[name] for name in self.layout or used if used.get(name, "left out") != "left out"}
 
     def kind(self, column: str) -> str:
@@ -181,7 +232,7 @@ class Preprocessing:
             raise ValueError("the preprocessing is not in a format that this release of Boundlab knows")
         try:
             stored, kinds = (
-                dict(content) if content.get("format") == _FORMAT else _upgraded(content),
+                dict(content) if content.get("format", 1) >= 5 else _upgraded(content),
                 encoder_kinds(),
             )
             read = cls(
@@ -216,7 +267,18 @@ class Preprocessing:
         if self.transformer is None:
             return table
         names = dict.fromkeys(name for encoder in self.encoders for name in encoder.columns)
-        return self.transformer(table).reindex(range(len(table)), columns=list(names))
+        output = self.transformer(table).reindex(range(len(table)), columns=list(names))
+        return with_columns(
+            output, {name: table[name].set_axis(output.index) for name in self.of_kind("image")}
+        )
+
+
+def _check_named(task: Task, kinds: Mapping[str, str]) -> None:
+    """Refuse an encoder that the user names and no column would use."""
+    for each in named(task.reading.encoder or "none"):
+        if each.modality not in kinds.values() or (each.modality == "text" and not task.classes):
+            wanted = "image files" if each.modality == "image" else "free text for a classifier"
+            raise InputError(f"{each.name} encodes {wanted}, and no column holds that. Drop --encoder.")
 
 
 def _upgraded(old: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,8 @@ class Reading:
         layout: All of the input columns, if the user dropped some.
         mixed: The columns of text that would be of this kind, number or date, but for some stray cells. The
             rows that a model learns from decide, so that no other row shapes it.
+        encoder: The pretrained encoders that the user chose: auto, none, or names between commas. With None,
+            images are as under auto, and text as under none.
     """
 
     __pydantic_config__ = ConfigDict(strict=True, extra="forbid")
@@ -29,6 +31,7 @@ class Reading:
     orders: dict[str, str] = field(default_factory=dict)
     layout: list[str] = field(default_factory=list)
     mixed: dict[str, str] = field(default_factory=dict)
+    encoder: str | None = field(default=None, repr=False)  # stored keys hash the repr
 
     def with_unit(self, column: str) -> str:
         """Return a column's name, as an axis has it. A percentage has become a share."""

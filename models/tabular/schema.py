@@ -27,6 +27,7 @@ from boundlab.models.tabular.columns import (
 )
 from boundlab.models.tabular.date_text import DateReader, looks_dated
 from boundlab.models.tabular.frames import with_columns
+from boundlab.models.tabular.pictures import PictureReader, is_pictures, looks_like_pictures
 from boundlab.models.tabular.reading import Reading, type_flag
 
 _FEW_VALUES = 10  # such as 0, 1, 2 and 3+, which are categories
@@ -47,6 +48,7 @@ class Schema:
         labels: The column of class labels, which stay as they were typed.
         needs: The columns that must be readable, beside those in `types`. Any other that is not stays text,
             or is left aside if it holds lists or infinities. By default, all must be.
+        pictures: Reads the columns of images. With None they stay as they are.
         once_text: After `apply`, the columns of numbers that the first releases kept as this text.
     """
 
@@ -57,17 +59,20 @@ class Schema:
     usual_mark: str = "."
     labels: str | None = None
     needs: Collection[str] | None = None
+    pictures: PictureReader | None = field(default_factory=PictureReader)
     notes: list[str] = field(default_factory=list, init=False)
     once_text: dict[str, pd.Series] = field(default_factory=dict, init=False)
 
     def apply(self, table: pd.DataFrame) -> tuple[pd.DataFrame, Reading]:
         """Return the table with numbers, dates and text, and how it was read."""
-        reading, table = Reading(dict(self.types)), self._without_lists(table)
+        reading, table = Reading(dict(self.types)), self._without_lists(self._with_pictures(table))
         done, numeric = dict[str, pd.Series](), dict[str, pd.Series | Written]()
         for name, kind in table.dtypes.items():
             if kind.kind in "biuf" and name not in self.types:
                 continue
             column, stated = table[name], self.types.get(name, "")
+            if stated == "image" or is_pictures(column):
+                continue
             if stated.partition(":")[0] not in ("", "number", "date"):
                 done[name] = as_text(as_cells(column))
             elif is_date(column) and stated != "number":
@@ -94,6 +99,29 @@ class Schema:
 
     def _is_needed(self, name: str) -> bool:
         return self.needs is None or name in self.needs or name in self.types
+
+    def _with_pictures(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Open the images that are needed. Names of which none is a file stay text."""
+        if (reader := self.pictures) is None:
+            return table
+        opened = {}
+        for name in table.columns[[kind.kind == "O" for kind in table.dtypes]]:
+            column, stated = table[name], self.types.get(name)
+            may_be = (
+                not stated and name != self.labels and self._is_needed(name) and looks_like_pictures(column)
+            )
+            if stated == "image" or (may_be and reader.finds(column)):
+                opened[name] = reader.read(column)
+            elif may_be:
+                self.notes.append(
+                    f"{name!r} names images, such as {shown(str(column.dropna().iloc[0]))}, but they are not "
+                    f"in {reader.folders[0].absolute()}. It is read as text."
+                )
+        if wrong := [name for name, kind in self.types.items() if kind == "image" and name not in opened]:
+            raise InputError(f"{wrong[0]!r} holds no paths or images. Drop {type_flag(wrong[0], 'image')}.")
+        reader.check_any()
+        self.notes += reader.warnings()
+        return with_columns(table, opened)
 
     def _without_lists(self, table: pd.DataFrame) -> pd.DataFrame:
         nested = [

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -34,7 +35,8 @@ from study.fit.options import CertifyOptions
 class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     """A classifier with a bound on its error on new rows. See docs/how-to/certify.md.
 
-    X is an array of numbers, or a DataFrame that may also hold text and dates. Missing values are allowed.
+    X is an array of numbers, or a DataFrame that may also hold text, dates and images, or a list of images.
+    An image is a path, a file's bytes or a PIL image. Missing values are allowed.
 
     >>> X = np.random.default_rng(0).normal(size=(300, 2))
     >>> model = CertifiedClassifier(trials=1).fit(X, X[:, 0] > 0)
@@ -58,6 +60,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         runs: A folder for the ledger of attempts, the fits of an unfinished search, and MLflow's log. With
             None nothing is written, and only this process remembers its attempts.
         cluster: As for --cluster. The default starts no Ray.
+        encoder: For images and free text: "auto", "none", or a pretrained network's name or folder.
     Attributes:
         result_: What the command prints. `summary_` is its JSON, and `claims_` a fixed predictor's claims.
         certificate_: `float(certificate_)` is the bound on the error. It is None if that was not claimed.
@@ -86,6 +89,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         preprocess: Any = None,
         runs: str | os.PathLike[str] | None = None,
         cluster: str | None = "none",
+        encoder: str | os.PathLike[str] = "auto",
     ) -> None:
         self.confidence = confidence
         self.minutes = minutes
@@ -107,6 +111,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         self.preprocess = preprocess
         self.runs = runs
         self.cluster = cluster
+        self.encoder = encoder
 
     @in_python(seed="random_state")
     def fit(self, X: Any, y: ArrayLike) -> Self:
@@ -127,6 +132,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("y has only one class, so there is nothing to certify.")
         schema, shape = Schema("X, row"), self._image_shape(table)
         (table, reading), labels = schema.apply(table), pd.Series(y, name=target)
+        reading = replace(reading, encoder=None if self.encoder == "auto" else os.fspath(self.encoder))
         mark = fingerprint(table, labels, {})
         data = Description("table", mark, len(table), table.shape[1], len(classes), shape)
         asked = ClaimOptions.among(self.get_params(deep=False))

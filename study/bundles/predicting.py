@@ -10,7 +10,9 @@ from boundlab.models.gp.methods import far_outside
 from boundlab.models.gp.served import Regressor
 from boundlab.models.serving import SEEDED, Classifier, model_in
 from study.bundles.base import decoding
-from study.data.blocks import KEPT, read_blocks
+from study.data.blocks import FILE, KEPT, read_blocks
+from study.data.files import File
+from study.data.formats.photos import holds_images
 from study.data.options import FileOptions
 from study.errors import InputError
 
@@ -34,6 +36,8 @@ def predict(
         raise InputError("--probabilities is for classifiers, and this bundle predicts a quantity. Drop it.")
     if bounds and not isinstance(model, Regressor):
         raise InputError("--bounds is for Gaussian processes, and this bundle holds none. Drop it.")
+    if model.preprocessing.of_kind("image") and holds_images(path) and File(path).format == "images":
+        keep = [FILE, *keep]
     keep, rows, far, wide = list(dict.fromkeys(keep)), 0, 0, 0
     blocks = read_blocks(
         path,

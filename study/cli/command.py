@@ -44,11 +44,11 @@ _HANDLER = _ToStandardError()
 
 
 def show_notes() -> None:
-    """Print, from now on, the remarks that library code logs under `study`."""
-    log = logging.getLogger("study")
-    log.addHandler(_HANDLER)
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    """Print, from now on, the remarks that library code logs under `study`, and those on encoders."""
+    for log in map(logging.getLogger, ("study", "boundlab.models.tabular")):
+        log.addHandler(_HANDLER)
+        log.setLevel(logging.INFO)
+        log.propagate = False
 
 
 def reserve_out(bundle: Path | None) -> None:

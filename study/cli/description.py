@@ -70,7 +70,7 @@ def _examples(head: pd.DataFrame) -> dict[str, list[Any]]:
         found[name] = [
             (int(v) if float(v).is_integer() else float(v))
             if kind.kind in "iuf"
-            else str(v).removesuffix(" 00:00:00")
+            else str(getattr(v, "name", v)).removesuffix(" 00:00:00")
             for v in islice(dict.fromkeys(cells[there]), 3)
         ]
     return found

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _FILE_OPTIONS = {
     "--drop": ("COLUMN", "leaves a column out; repeatable"),
-    "--type": ("COLUMN=TYPE", "number, category, text, date or date:FORMAT; repeatable"),
+    "--type": ("COLUMN=TYPE", "number, category, text, image, date or date:FORMAT; repeatable"),
     "--sheet": ("NAME", "of a workbook"),
     "--encoding": ("NAME", "such as cp1251"),
     "--decimal": ("point|comma", "the decimal mark; the other one marks thousands"),
@@ -67,7 +67,7 @@ def table_parser(
     """Return a parser for a command that turns one table into one bundle."""
     parser = Parser(command, description)
     add = parser.add_argument
-    add("data", metavar="NAME_OR_FILE", help="a table, or the name of a data set")
+    add("data", metavar="NAME_OR_FILE", help="a table, a folder of images, or the name of a data set")
     add("--target", metavar="COLUMN", help="default: the last column")
     add("--out", metavar="BUNDLE", type=Path, required=True, help="the folder to create")
     if learns:
@@ -83,6 +83,7 @@ def table_parser(
         usual = f"; default: {minutes:g}" if minutes else ""
         add("--minutes", metavar="N", type=positive, default=minutes, help=f"the time to aim for{usual}")
         add("--seed", metavar="N", type=seed, default=0, help="default: 0")
+        add("--encoder", metavar="auto|none|NAME|FOLDER", help="a pretrained network; default: auto")
     add_output_options(parser)
     add_data_dir(parser)
     add_file_options(parser)
@@ -229,6 +230,7 @@ def load_table(
     reserve_out(arguments.out)
     given = {"image_shape": shape, "classes": classes, "options": file_options(arguments)}
     dataset = Sources(arguments.data_dir, arguments.target, **given).load(arguments.data)  # type: ignore[arg-type]
+    dataset = replace(dataset, reading=replace(dataset.reading, encoder=getattr(arguments, "encoder", None)))
     if not encodes:
         own = roles.sentences(roles.Roles.of(dataset.inputs, Task(dataset.reading, classes)).findings)
         dataset = replace(dataset, notes=tuple(note for note in dataset.notes if note not in own))

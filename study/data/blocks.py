@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from boundlab.models.errors import listed
 from boundlab.models.tabular.columns import as_cells
 from boundlab.models.tabular.new_rows import Typist
 from boundlab.models.tabular.preprocessing import Preprocessing
@@ -14,6 +15,7 @@ from study.data.formats.arrays import Shape, read_arrays
 from study.data.formats.delimited import delimited_sheets
 from study.data.formats.json_lines import read_json_lines
 from study.data.formats.parquet import parquet_blocks, parquet_names
+from study.data.formats.photos import image_files, printable
 from study.data.formats.weka import read_arff
 from study.data.formats.workbook import workbook_sheets
 from study.data.matching import Matcher
@@ -21,6 +23,8 @@ from study.data.options import FileOptions
 from study.data.rows import filled, without_footer, without_header
 from study.errors import InputError
 
+FILE = "file"
+"""The column that names each of a folder's images."""
 KEPT = "\0"
 """Opens the name under which a block holds a column that is only passed on."""
 
@@ -55,8 +59,12 @@ def read_blocks(
     file, names = File(Path(path), options, whole=False), preprocessing.columns
     if needed := [name for name in file.options.drop if name in names]:
         raise InputError(f"the model needs the column {needed[0]!r}, so --drop cannot leave it out.")
-    opened = _open(file, Matcher(preprocessing, str(file), target_position, keep), image_shape)
-    typist = Typist(preprocessing, opened.where, file.options.types, file.options.mark, opened.usual_mark)
+    if file.format == "images":
+        opened = _open_images(file, preprocessing, keep)
+    else:
+        opened = _open(file, Matcher(preprocessing, str(file), target_position, keep), image_shape)
+    stated = file.options.types, file.options.mark
+    typist = Typist(preprocessing, opened.where, *stated, opened.usual_mark, file.pictures)
 
     def inputs(block: pd.DataFrame) -> pd.DataFrame:
         return block.iloc[:, : len(names)].set_axis(names, axis=1)
@@ -75,6 +83,7 @@ def read_blocks(
             yield done.assign(
                 **{KEPT + n: as_cells(block.iloc[:, len(names) + p]) for p, n in enumerate(keep)}
             )
+        file.pictures.check_any()
 
     count = 0
     for block in _evenly(typed(), rows):
@@ -110,6 +119,19 @@ def _open(file: File, matcher: Matcher, image_shape: Shape | None) -> _Opened:
             )
     table = table.iloc[:, places].set_axis(range(1, len(table) + 1))
     return _Opened(where, lambda: [table])
+
+
+def _open_images(file: File, preprocessing: Preprocessing, keep: Sequence[str]) -> _Opened:
+    if len(needed := preprocessing.columns) > 1 or not preprocessing.of_kind("image"):
+        raise InputError(f"{file} has only images, and the model needs a table of {listed(needed)}.")
+    if others := [name for name in keep if name != FILE]:
+        raise InputError(f"{file} has only images, and no column {others[0]!r}. Drop --keep.")
+    files, notes = image_files(file.path) if file.path.is_dir() else ([], [])
+    file.notes |= {note: note for note in notes}
+    paths = [file.path / each for each in files] or [file.path]
+    columns = [[path.absolute() for path in paths], *([printable(str(path)) for path in paths] for _ in keep)]
+    table = pd.DataFrame(dict(enumerate(columns)), range(1, len(paths) + 1))
+    return _Opened(f"{file}, image", lambda: (table.iloc[at : at + 256] for at in range(0, len(table), 256)))
 
 
 def _open_sheet(file: File, matcher: Matcher) -> _Opened:

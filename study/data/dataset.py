@@ -50,7 +50,7 @@ class Dataset:
         warnings: Which rows were left out and which labels merged. They go wherever a result goes.
         target_position: The target's place among the table's columns.
         options: What the user said about the file.
-        kinds: Whether each input is a number, category, text or date, or is left out.
+        kinds: Whether each input is a number, category, text, date or image, or is left out.
     """
 
     description: Description
@@ -105,7 +105,7 @@ class Dataset:
             column: kind
             for column, kind in reading.types.items()
             if column in inputs
-            if kind.partition(":")[0] not in ("number", "category", "date")
+            if kind.partition(":")[0] not in ("number", "category", "date", "image")
             or is_identifier(inputs[column])
             or is_row_number(inputs[column])
         }

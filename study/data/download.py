@@ -14,6 +14,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from boundlab.models.files import cache_folder
+
 _PATIENCE = 20.0  # seconds for which the server may send nothing
 _ANSWER = "failure.txt"
 _DESCRIBED = "described"
@@ -23,12 +25,6 @@ _TARGETS = b"boundlab.targets"
 
 class DownloadError(Exception):
     """OpenML did not deliver. The message is a clause that says why."""
-
-
-def cache_folder() -> Path:
-    """Return where the user's downloads are kept, and whatever else can be made again."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "boundlab"
-    return Path(os.environ.get("BOUNDLAB_CACHE_DIR") or default).absolute()
 
 
 def cached_path(key: str) -> Path:

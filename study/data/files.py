@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from boundlab.models.errors import shown
+from boundlab.models.tabular.pictures import PictureReader
+from study.data.formats.photos import holds_images
 from study.data.limits import LONGEST_LINE, check_size
 from study.data.options import FileOptions
 from study.errors import InputError
@@ -90,6 +92,12 @@ class File:
             )
         return codecs.lookup(found).name
 
+    @cached_property
+    def pictures(self) -> PictureReader:
+        """Reads the images that it names, whose paths start beside it or else in the working folder."""
+        is_folder = os.path.isdir(self.path)  # noqa: PTH112
+        return PictureReader([self.path if is_folder else self.path.parent, Path()])
+
     @property
     def lines(self) -> int:
         """About how many lines of text it has."""
@@ -97,9 +105,11 @@ class File:
 
     @cached_property
     def format(self) -> str:
-        """Return parquet, xlsx, npz, arff, jsonl or delimited, going by its content before its name."""
+        """Return parquet, images, xlsx, npz, arff, jsonl or delimited. Its content counts before its name."""
         if os.path.isdir(self.path) and any(self.path.rglob("*.parquet")):  # noqa: PTH112 (long names raise)
             return "parquet"
+        if os.path.exists(self.path) and holds_images(self.path):  # noqa: PTH110
+            return "images"
         with self.binary() as stream:
             head = stream.read(2**16)
         suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix

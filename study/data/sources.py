@@ -1,5 +1,6 @@
 """From a name or a path to a data set: the data folder, the embedded sets, the cache, then OpenML."""
 
+import itertools
 import os
 import re
 from collections.abc import Collection, Mapping
@@ -9,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from boundlab.models.errors import find_column
+from boundlab.models.tabular.pictures import is_pictures
 from study.data.catalogue import Entry, built_in_entries
 from study.data.dataset import Dataset, Description
 from study.data.download import DownloadError, cached_path, download, recorded_targets
 from study.data.files import SUFFIXES
+from study.data.formats.photos import holds_images
 from study.data.options import FileOptions
 from study.data.tables import Contents
 from study.errors import InputError, unknown
@@ -56,10 +59,11 @@ class Sources:
         dataset = self.load(source, needs=needs, labelled=labelled)
         if dataset.description.fingerprint == fingerprint:
             return dataset
-        # Labels were once read as quantities, and a quantity as labels.
-        for classes in (self.classes, not self.classes):
+        # Labels were once read as quantities, a quantity as labels, and the paths of images as text.
+        ways = [True, False] if "image" in dataset.kinds.values() else [True]
+        for opens, classes in itertools.product(ways, (self.classes, not self.classes)):
             with suppress(InputError):
-                name, contents, entry = self._read(source, needs, labelled, classes)
+                name, contents, entry = self._read(source, needs, labelled, classes, opens)
                 for each in (contents, contents.as_first_released()):
                     earlier = Dataset.of_contents(name, each, entry, classes=classes)
                     if earlier.description.fingerprint != fingerprint:
@@ -83,7 +87,7 @@ class Sources:
         return self.load(source).description
 
     def _read(
-        self, source: Any, needs: Collection[str] | None, labelled: bool, classes: bool
+        self, source: Any, needs: Collection[str] | None, labelled: bool, classes: bool, opens: bool = True
     ) -> tuple[str, Contents, Entry]:
         """Return a source's name, its typed table, and all that is known of it."""
         source = str(source) if isinstance(source, os.PathLike) else source
@@ -102,11 +106,14 @@ class Sources:
                 path = path or download(self._remote(source))
             except DownloadError as error:
                 raise InputError(self._explain(source, error)) from None
-            contents = Contents.of_file(path, options, self.target, shape)
+            contents = Contents.of_file(path, options, self.target, shape, needs)
             contents = self._with_one_target(contents, path, name) if labelled else contents
-        contents = contents.typed(
+        contents = (contents if opens else replace(contents, pictures=None)).typed(
             str(path or name), options, self.target, classes=classes, needs=needs, labelled=labelled
         )
+        if needs:  # `verify` knows no needs, and must open the same images
+            images = [name for name in needs if name in contents.table and is_pictures(contents.table[name])]
+            options = options.over(FileOptions(types=dict.fromkeys(images, "image")))
         known = {
             "image_shape": shape or contents.image_shape,
             "test_rows": entry.test_rows or contents.test_rows,
@@ -179,12 +186,14 @@ class Sources:
 
 def is_file(source: str) -> bool:
     """Say whether a source is a path, not a name."""
-    return "/" in source or os.sep in source or source.lower().endswith(SUFFIXES)
+    if "/" in source or os.sep in source or source.lower().endswith(SUFFIXES):
+        return True
+    return os.path.exists(source) and source not in built_in_entries() and holds_images(Path(source))  # noqa: PTH110
 
 
 def name_of(source: str) -> str:
     """Return the name under which a source's runs are recorded."""
     if not is_file(source):
         return source
-    path = Path(source)
+    path = Path(os.path.abspath(source))  # noqa: PTH100 (it names "." and "..", and follows no link)
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem

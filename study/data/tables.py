@@ -9,6 +9,7 @@ import pandas as pd
 
 from boundlab.models.errors import LayoutError, find_column, listed
 from boundlab.models.tabular.frames import as_frame, is_frame, is_records, with_columns, with_index
+from boundlab.models.tabular.pictures import PictureReader
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.schema import Schema
 from study.data.files import File
@@ -16,6 +17,7 @@ from study.data.formats.arrays import Shape, read_arrays
 from study.data.formats.delimited import delimited_sheets
 from study.data.formats.json_lines import read_json_lines
 from study.data.formats.parquet import read_parquet
+from study.data.formats.photos import read_photos
 from study.data.formats.weka import read_arff
 from study.data.formats.workbook import workbook_sheets
 from study.data.layout import table_in
@@ -30,7 +32,7 @@ class Contents:
     Attributes:
         notes: What was assumed.
         warnings: Which rows were left out.
-        where, cells, usual_mark: As `Schema` has them.
+        where, cells, usual_mark, pictures: As `Schema` has them.
         index: The columns that a Parquet file held as its index.
         target: Once it is typed, the target's place among all columns, and its cells as they were written.
         once_text: Once it is typed, as `Schema` has it.
@@ -48,6 +50,7 @@ class Contents:
     reading: Reading = field(default_factory=Reading)
     target: tuple[int, pd.Series] | None = None
     once_text: dict[str, pd.Series] = field(default_factory=dict)
+    pictures: PictureReader | None = field(default_factory=PictureReader)
 
     @classmethod
     def of_frame(cls, frame: Any, where: str = "data row") -> Self:
@@ -60,16 +63,31 @@ class Contents:
 
     @classmethod
     def of_file(
-        cls, path: Path, options: FileOptions, target: str | None = None, image_shape: Shape | None = None
+        cls,
+        path: Path,
+        options: FileOptions,
+        target: str | None = None,
+        image_shape: Shape | None = None,
+        needs: Collection[str] | None = None,
     ) -> Self:
-        """Read a file. `image_shape` tells where an array's channels are."""
+        """Read a file. `image_shape` tells where an array's channels are, and `Schema` explains `needs`."""
         file = File(path, options)
+        return replace(cls._in(file, target, image_shape, needs), pictures=file.pictures)
+
+    @classmethod
+    def _in(
+        cls, file: File, target: str | None, image_shape: Shape | None, needs: Collection[str] | None
+    ) -> Self:
+        options = file.options
+        if file.format == "images":
+            photos = read_photos(file.path)
+            return cls(photos.table, f"{file}, image", photos.notes, test_rows=photos.test_rows)
         if file.format == "npz":
             arrays = read_arrays(file, image_shape)
             table = pd.concat([arrays.inputs, arrays.labels], axis=1)
             return cls(table, image_shape=arrays.image_shape, test_rows=arrays.test_rows)
         if file.format == "parquet":
-            return cls.of_frame(read_parquet(file), f"{file}, data row")
+            return cls.of_frame(read_parquet(file, needs), f"{file}, data row")
         if file.format == "arff":
             return replace(cls.of_frame(read_arff(file), f"{file}, data row"), notes=[*file.notes.values()])
         if file.format == "jsonl":
@@ -129,16 +147,20 @@ class Contents:
             raise InputError(f"{source} has two columns called {min(twice)!r}. Rename one of them.")
         table, labels = table.drop(columns=dropped), target if classes else None
         must = None if needs is None else needed
-        schema = Schema(self.where, self.cells, types, options.mark, self.usual_mark, labels, must)
+        schema = Schema(
+            self.where, self.cells, types, options.mark, self.usual_mark, labels, must, self.pictures
+        )
         values, reading = schema.apply(table)
+        unread = self.pictures.warnings() if self.pictures else []
         return replace(
             self,
             table=values,
             notes=[
                 *self.notes,
                 *([f"Left out by --drop: {listed(dropped)}."] if dropped else []),
-                *schema.notes,
+                *(note for note in schema.notes if note not in unread),
             ],
+            warnings=[*self.warnings, *unread],
             reading=replace(reading, layout=[column for column in names if dropped and column != target]),
             target=None
             if target is None

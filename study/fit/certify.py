@@ -12,12 +12,13 @@ from boundlab.models.ensemble.procedure import LearntPrior, Options, Procedure
 from boundlab.models.pnn.own_module import ModelError
 from boundlab.models.results import Result
 from boundlab.models.steps import SearchError, content_key
-from boundlab.models.threads import threads_for
+from boundlab.models.threads import LARGE, threads_for
 from study.bundles.base import describe_classes, labels_of
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families.settings import key_of
+from study.fit.encoding import encode_table
 from study.fit.options import CertifyOptions
 from study.fit.searched import SearchCommand
 
@@ -30,13 +31,14 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
     """Search, pay for the attempt, score the held-out rows, and write what `chosen` names a place for."""
     started, data = time.monotonic(), dataset.description
     wanted = replace(chosen, out=None, runs=None, cluster=None, command="", model=key_of(chosen.model))
-    request = content_key(data.fingerprint, data.image_shape, data.test_rows, dataset.reading, asked, wanted)
+    table = data.fingerprint, data.image_shape, data.test_rows, dataset.reading
+    request = content_key(*table, asked, wanted, *filter(None, [dataset.reading.encoder]))
     command = SearchCommand("certify", dataset, chosen, request, started)
     cells = 0 if chosen.trials else dataset.inputs.size  # with `trials`, no result depends on the cores
     code = chosen.model if isinstance(chosen.model, Code) else None
     try:
-        with threads_for(cells):
-            procedure = _procedure(dataset, chosen, replace(asked, attempt=command.attempts.foresee(request)))
+        foreseen = replace(asked, attempt=command.attempts.foresee(request))
+        procedure = _procedure(dataset, chosen, foreseen, command, cells)
         search = partial(procedure.learn_prior, minutes=chosen.minutes, trials=chosen.trials)
         slight = chosen.trials == 1 or data.rows * procedure.preprocessing.width < _FEW_CELLS
         prior = command.run(search, code, lambda: bool(chosen.model) or not slight, cells=cells)
@@ -51,13 +53,21 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
     return certified, command.finish(kind, certified.summary, about, partial(certified.bundle, about))
 
 
-def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) -> Procedure:
+def _procedure(
+    dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions, command: SearchCommand, cells: int
+) -> Procedure:
     data, model = dataset.description, chosen.model.load() if isinstance(chosen.model, Code) else chosen.model
     split = chosen.seed, chosen.test_fraction, data.test_rows
-    options = Options(*split, data.image_shape, model, dataset.reading, chosen.preprocess)
-    procedure = procedure_for(
-        dataset.inputs, *labels_of(dataset), options, asked, fixed=chosen.predictor == "fixed"
-    )
+    encoder = dataset.reading.encoder or "auto"  # but the user's own module is built for pixels and words
+    reading = replace(dataset.reading, encoder="none" if model is not None and encoder == "auto" else encoder)
+    encode = partial(encode_table, command, None if chosen.trials else chosen.minutes)
+    options = Options(*split, data.image_shape, model, reading, chosen.preprocess, encode)
+    # A pretrained network is worth every core, however few the rows. Nothing else here uses threads.
+    may_encode = chosen.preprocess is None and any(kind.kind == "O" for kind in dataset.inputs.dtypes)
+    with threads_for(LARGE if may_encode else cells):
+        procedure = procedure_for(
+            dataset.inputs, *labels_of(dataset), options, asked, fixed=chosen.predictor == "fixed"
+        )
     if procedure.fixed and chosen.predictor == "stochastic":
         cause = "" if asked.any else f" This table needs one too, since {procedure.sampling.why}."
         raise InputError(
@@ -72,4 +82,5 @@ def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) ->
 def _model_key(prior: LearntPrior) -> str:
     """Hash all that the search has fixed. With the request, that decides the result."""
     members, vote = map(vars, prior.predictor.members), prior.predictor.prior
-    return content_key(*members, vote.mean, vote.scale, prior.catoni, vars(prior.split))
+    encoders = [each.key for each in prior.predictor.preprocessing.checkpoints.values()]
+    return content_key(*members, vote.mean, vote.scale, prior.catoni, vars(prior.split), *encoders)

@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from boundlab.models.bundle import SUMMARY, Bundle
@@ -62,12 +63,27 @@ class SearchCommand:
             log.trial(trial)
             show(trial)
 
-        if isinstance(place := self._place, Head):
-            search_on(place, search, code, self._folder)
-            place = IN_PROCESS  # which finds every fit in the folder
-        elif not (place or self._chosen.cluster or needs_ray()):
-            place = IN_PROCESS
+        place = self._address(search, code, self._folder, needs_ray)
         return run_search(search, place, self._folder, code, report, cells)
+
+    def prepare(self, steps: Search[T], needs_ray: bool, cells: int) -> T:
+        """Run work that comes before the search, and that keeps its own results."""
+        self.attempts.check_writable()
+        folder = self._folder if isinstance(self._place, Head) else None
+        folder = folder and folder.with_name(f"{folder.name}-before")
+        place = self._address(steps, None, folder, lambda: needs_ray)
+        found = run_search(steps, place, folder, cells=cells, quiet=True)
+        if folder:
+            shutil.rmtree(folder, ignore_errors=True)
+        return found
+
+    def _address(
+        self, search: Search[Any], code: Code | None, folder: Path | None, needs_ray: Callable[[], bool]
+    ) -> str | None:
+        if isinstance(place := self._place, Head):
+            search_on(place, search, code, folder)
+            return IN_PROCESS  # which finds every output in the folder
+        return place if place or self._chosen.cluster or needs_ray() else IN_PROCESS
 
     def discard(self) -> None:
         """Delete the fits, so that no later command finds them or their failures."""

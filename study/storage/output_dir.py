@@ -12,9 +12,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from boundlab.models.files import write_whole
+from boundlab.models.files import cache_folder, write_whole
 from study.cluster.batch_systems import check_lasting
-from study.data.download import cache_folder
 from study.errors import InputError, check_version
 
 _log = logging.getLogger(__name__)

@@ -25,7 +25,7 @@ class Problem:
     """What a learner knows beside its rows. `centre` and `spread` undo the standardising of the inputs.
 
     `cuts` are the places at which the search's rows may be parted, where they come in groups. `linear` lets a
-    linear model be a member.
+    linear model be a member. `origins` has each input's, as `Input` names them, if any is an encoder.
     """
 
     inputs: int
@@ -36,6 +36,22 @@ class Problem:
     spread: Sequence[float] = ()
     cuts: Sequence[int] = ()
     linear: bool = False
+    origins: Sequence[str] = ()
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """What a member may read of a text that has both an encoder's features and word counts."""
+        return ("all", "encoder", "words") if "words" in self.origins else ()
+
+    @property
+    def is_embedded(self) -> bool:
+        """Whether an encoder and word counts give all inputs. Trees are slow and weak on those."""
+        return bool(self.origins) and all(self.origins)
+
+    def read_by(self, settings: "Settings") -> list[int]:
+        """Return the places of the inputs that a member reads."""
+        unread = {"encoder": "words", "words": "encoder"}.get(settings.get("reads"))
+        return [place for place, origin in enumerate(self.origins or [""] * self.inputs) if origin != unread]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Dense networks on standardised inputs, on their ranks, or on piecewise-linear quantile features."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,12 +16,15 @@ from boundlab.models.serialization.dense import Dense
 
 _MOST_PIECES = 2048
 RANK_BINS = 12
+_FIRST = "layers.1.weight"
 _QUANTILE_ROWS = 20_000
 
 
 def _space(problem: Problem) -> Space:
-    return {
-        "features": ("standard", "ranks", *["bins"] * (4 * problem.inputs <= _MOST_PIECES)),
+    views: Space = {"reads": problem.views} if problem.views else {}
+    features = ("standard", "ranks", *["bins"] * (4 * problem.inputs <= _MOST_PIECES))
+    return views | {
+        "features": features[:1] if problem.is_embedded or views else features,
         "bins": Range.of(4, 128),
         "width": Range.of(32, 384),
         "depth": (0, 1, 2, 3),
@@ -33,8 +37,18 @@ def _space(problem: Problem) -> Space:
 
 
 def _starts(problem: Problem) -> list[dict[str, Any]]:
-    usual = {"bins": 24, "width": 160, "depth": 2, "dropout": 0.15, "input_dropout": 0.1, "epochs": 30}
+    usual: dict[str, Any] = {
+        "bins": 24,
+        "width": 160,
+        "depth": 2,
+        "dropout": 0.15,
+        "input_dropout": 0.1,
+        "epochs": 30,
+    }
     usual |= {"lr": 3e-3, "weight_decay": 0.05, "label_smoothing": 0.05}
+    if problem.is_embedded or problem.views:
+        usual |= {"features": "standard", "width": 384, "depth": 1, "dropout": 0.3, "input_dropout": 0.2}
+        return [usual | {"reads": view} for view in problem.views[:2]] or [usual]
     finest = "bins" if 4 * problem.inputs <= _MOST_PIECES else "ranks"
     return [usual | {"features": finest}, usual | {"features": "standard"}]
 
@@ -45,7 +59,9 @@ def _bins(settings: Settings, problem: Problem) -> int:
 
 
 def _seconds(settings: Settings, problem: Problem, rows: int) -> float:
-    inputs = problem.inputs * (_bins(settings, problem) if settings["features"] == "bins" else 1)
+    inputs = len(problem.read_by(settings)) * (
+        _bins(settings, problem) if settings["features"] == "bins" else 1
+    )
     sizes = [inputs, *[settings["width"]] * settings["depth"], problem.classes]
     weights = sum(a * b for a, b in pairwise(sizes))
     steps = rows / descent.batch_size(rows, 256)
@@ -54,6 +70,18 @@ def _seconds(settings: Settings, problem: Problem, rows: int) -> float:
 
 
 def _fit(settings: Settings, lesson: Lesson) -> Stored:
+    """Learn from the inputs that it reads, and give the others weights of 0."""
+    (x, y), read = lesson.rows, lesson.problem.read_by(settings)
+    if len(read) == x.shape[1]:
+        return _fit_to_all(settings, lesson)
+    narrow = _fit_to_all(settings, replace(lesson, rows=Rows(x[:, read], y)))
+    first = narrow.tensors[_FIRST]
+    weight = first.new_zeros(len(first), x.shape[1]).index_copy_(1, torch.tensor(read), first)
+    tensors = narrow.tensors | {_FIRST: weight, "offset": first.new_zeros(x.shape[1])}
+    return Stored("dense", narrow.layout | {"inputs": x.shape[1]}, tensors)
+
+
+def _fit_to_all(settings: Settings, lesson: Lesson) -> Stored:
     x, y = lesson.rows
     cut = pieces(x, _bins(settings, lesson.problem))
     layout = {name: settings[name] for name in ("features", "width", "depth")}

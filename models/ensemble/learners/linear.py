@@ -22,16 +22,19 @@ _MOST_RANKED = 500  # inputs
 
 def _space(problem: Problem) -> Space:
     features = ("standard", *["ranks"] * (problem.inputs <= _MOST_RANKED))
-    return {"features": features, "looseness": Range.of(1e-3, 30.0)} if problem.linear else {}
+    views: Space = {"reads": problem.views} if problem.views else {}
+    return {"features": features, "looseness": Range.of(1e-3, 30.0), **views} if problem.linear else {}
 
 
 def _starts(problem: Problem) -> list[dict[str, Any]]:
+    if problem.views:
+        return [{"features": "standard", "looseness": 0.3, "reads": view} for view in problem.views]
     second = "ranks" if problem.inputs <= _MOST_RANKED else "standard"
     return [{"features": "standard", "looseness": 0.3}, {"features": second, "looseness": 0.05}]
 
 
 def _seconds(settings: Settings, problem: Problem, rows: int) -> float:
-    return _STEPS * (2e-4 + rows * (1e-7 + 3e-10 * problem.inputs * problem.classes))
+    return _STEPS * (2e-4 + rows * (1e-7 + 3e-10 * len(problem.read_by(settings)) * problem.classes))
 
 
 def _fit(settings: Settings, lesson: Lesson) -> Stored:
@@ -44,12 +47,13 @@ def _fit(settings: Settings, lesson: Lesson) -> Stored:
     weight, bias = np.zeros((classes, x.shape[1])), np.full(classes, -30.0)
     bias[y.unique()] = 0
     if len(y.unique()) > 1:
-        encoded = torch.cat([module.encode(block) for block in x.split(256)]).numpy()
+        read = lesson.problem.read_by(settings)
+        encoded = torch.cat([module.encode(block)[:, read] for block in x.split(256)]).numpy()
         model = LogisticRegression(C=settings["looseness"], max_iter=max(20, round(_STEPS * lesson.effort)))
         with warnings.catch_warnings(action="ignore"):  # that it stopped early, which the validation judges
             model.fit(csr_array(encoded) if (encoded == 0).mean() > 0.9 else encoded, y.numpy())
         scored = model.classes_[-len(model.coef_) :]  # of two classes, the first stays at 0
-        weight[scored], bias[scored] = model.coef_, model.intercept_
+        weight[np.ix_(scored, read)], bias[scored] = model.coef_, model.intercept_
     module.layers[-1].load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
     return Stored.of("dense", layout, module)
 

@@ -29,7 +29,8 @@ class _Tree(NamedTuple):
 
 
 def _boosting_space(problem: Problem) -> Space:
-    if problem.classes > _MOST_BOOSTED_CLASSES or (problem.image_shape and problem.inputs > 256):
+    has_many_pixels = problem.image_shape and problem.inputs > 256
+    if problem.classes > _MOST_BOOSTED_CLASSES or has_many_pixels or problem.is_embedded:
         return {}
     return {
         "rounds": Range.of(50, 800),
@@ -90,6 +91,8 @@ def _boost(settings: Settings, lesson: Lesson) -> Stored:
 
 
 def _forest_space(problem: Problem) -> Space:
+    if problem.is_embedded:
+        return {}
     return {"cuts": ("best", "random"), "leaf_rows": Range.of(1, 16), "feature_power": Range.of(0.3, 0.9)}
 
 

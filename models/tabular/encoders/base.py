@@ -20,10 +20,14 @@ MOST_DEVIATIONS = 1e4
 
 
 class Input(NamedTuple):
-    """One of a model's inputs: its name and, if it is a time, the days that one unit of it stands for."""
+    """One of a model's inputs: its name and, if it is a time, the days that one unit of it stands for.
+
+    Its `origin` is "encoder" for a pretrained network's feature, and "words" for a word's count.
+    """
 
     name: str
     days: float = 0
+    origin: str = ""
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,10 @@ class Encoder(BaseModel):
 
     def unscaled(self, table: pd.DataFrame) -> NDArray[Any]:
         """Encode the rows for a model that standardises its inputs itself."""
+        return self.encode(table)
+
+    def identity(self, table: pd.DataFrame) -> NDArray[Any]:
+        """Return numbers by which a row is known again. They are the same to the last bit on any machine."""
         return self.encode(table)
 
     def unseen(self, table: pd.DataFrame) -> tuple[pd.Series, str] | None:

@@ -8,17 +8,20 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from boundlab.models.tabular.columns import is_date, is_free_text, is_numeric, texts
-from boundlab.models.tabular.encoders.base import Encoder, Task
+from boundlab.models.tabular.columns import as_cells, is_date, is_free_text, is_numeric, texts
+from boundlab.models.tabular.encoders.base import Encoder, Input, Task
+from boundlab.models.tabular.encoders.pretrained import Pretrained
+from boundlab.models.tabular.pretrained.checkpoint import chosen
 
 _WORD = r"(?u)\b\w+\b"  # stored models rest on this
 _MOST_WORDS = 2000
 _SCALE = 4  # gives a word that is present about the size of a standardised number
 
 
-class Words(Encoder):
+class Words(Pretrained, Encoder):
     """A text as the tf-idf of the most common words: how often it has each, weighted by how rare that is.
 
+    A pretrained network's features follow, if it has a `checkpoint`.
     A cell that is one of `gaps` has no words, as a server would read it. Format 4 was certified without that.
     """
 
@@ -32,6 +35,8 @@ class Words(Encoder):
     def _agree(self) -> Self:
         if not len(set(self.words)) == len(self.words) == len(self.weights):
             raise ValueError("its words and weights do not agree")
+        if self.checkpoint and self.checkpoint.modality != "text":
+            raise ValueError("its encoder is not one of text")
         return self
 
     @classmethod
@@ -47,18 +52,39 @@ class Words(Encoder):
         learner = TfidfVectorizer(token_pattern=_WORD, min_df=2, max_features=_MOST_WORDS)
         try:
             learner.fit(texts(table.iloc[:, 0]).fillna(""))
+            words, weights = learner.get_feature_names_out().tolist(), learner.idf_.tolist()
         except ValueError:  # no word recurs
-            return cls(columns=list(table.columns), words=[], weights=[])
-        words, weights = learner.get_feature_names_out().tolist(), learner.idf_.tolist()
-        return cls(columns=list(table.columns), words=words, weights=weights, gaps=sorted(task.gaps))
+            words, weights = [], []
+        learnt: dict[str, Any] = {"words": words, "weights": weights, "gaps": sorted(task.gaps)}
+        checkpoint = chosen(task.reading.encoder or "none", "text") if task.classes else None
+        return cls(columns=list(table.columns), checkpoint=checkpoint, **learnt)
 
     @classmethod
     def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
         """Name the columns."""
-        return {"Free text becomes the weighted counts of its common words": list(table.columns)}
+        return {"Read as free text": list(table.columns)}
+
+    def items(self, table: pd.DataFrame) -> pd.Series:
+        """Return the texts as they were typed."""
+        column = table[self.columns[0]].reset_index(drop=True)
+        return as_cells(column)[~texts(column).fillna("").isin(["", *self.gaps])]
 
     def encode(self, table: pd.DataFrame) -> NDArray[np.float32]:
-        """Return the weighted counts, scaled to one length."""
+        """Return the weighted counts, scaled to one length, and any features."""
+        counts = self._counts(table)
+        return np.hstack([counts, self.features(table)]) if self.checkpoint else counts
+
+    def identity(self, table: pd.DataFrame) -> NDArray[Any]:
+        """Go by the text itself, where a network reads it."""
+        return self.hashes(table) if self.checkpoint else self.encode(table)
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """The words, and then the features."""
+        words, features = (Input(self.columns[0], origin=origin) for origin in ("words", "encoder"))
+        return [words] * len(self.words) + [features] * (self.checkpoint.width if self.checkpoint else 0)
+
+    def _counts(self, table: pd.DataFrame) -> NDArray[np.float32]:
         if not self.words:
             return np.zeros((len(table), 0), np.float32)
         cells = texts(table[self.columns[0]])

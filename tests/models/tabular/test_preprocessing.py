@@ -87,7 +87,7 @@ def test_json_keeps_everything_and_the_first_format_still_reads():
 @pytest.mark.parametrize(
     "damage",
     [
-        {"format": 6},
+        {"format": 7},
         {"format": 5},
         {"centre": []},
         {"centre": [float("nan")]},

@@ -1,0 +1,1 @@
+"""Networks that were trained elsewhere, as fixed features of images and texts."""
