@@ -29,7 +29,7 @@ def show(visit: Visit) -> None:
     )
     scope = choose_scope(choose_study(visit, suits, missing, "g2 --scale laptop --data my.csv"))
     scope.heading()
-    runs = with_variants(scope.results, filtered(scope, heeding=_heeding), ["n_inducing"])
+    runs = with_variants(scope.results, filtered(scope, heeding=heeding), ["n_inducing"])
     ranked = scope.results.metrics.ranked(runs)
     best = ranked[ranked["variant"] == gp.standings(runs).index[0]].iloc[0]
     panels.headlines(best, scope.results.metrics.headlines(runs))
@@ -49,7 +49,7 @@ def show(visit: Visit) -> None:
     scores = [name for name in cells if name in _SCORES]
     panels.small_table("Bounds", table.name, cells.drop(columns=scores), table.caption)
     panels.small_table("Predictions and time", "predictions", cells[["method", "M", *scores]])
-    heeded = {name: _heeding(ranked, name) for name in scope.results.varied(runs)}
+    heeded = {name: heeding(ranked, name) for name in scope.results.varied(runs)}
     varied = {
         name: own if len(own) == len(runs) else levels(own).astype(str).reindex(ranked.index, fill_value="")
         for name, own in heeded.items()
@@ -60,7 +60,7 @@ def show(visit: Visit) -> None:
     panels.runs_table(title, ranked.assign(**varied), columns, scope.parameters)
 
 
-def _heeding(runs: pd.DataFrame, setting: str) -> pd.Series:
+def heeding(runs: pd.DataFrame, setting: str) -> pd.Series:
     """Return a setting's values in the runs that do not ignore it."""
     kinds = runs[["method", "hyperparameters"]].to_dict("records")
     return runs[setting][[setting not in idle_settings(run) for run in kinds]]

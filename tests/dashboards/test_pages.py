@@ -3,6 +3,7 @@
 import io
 import re
 import shlex
+from itertools import pairwise
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
@@ -26,7 +27,8 @@ STUDIES = {
     "mine": f"{{title: '{TITLE}', scales: {{smoke: {{}}}}, "
     f"grid: {{{GRID}, prior_lr: [0.05, 1e30], prior_scale: [0.01, 0.1], lr: [0.001, 0.01]}}}}",
     "doomed": f"{{grid: {{{GRID}, prior_lr: 1e30}}, scales: {{smoke: {{}}}}}}",
-    "g2": read_study_file("g2")[1].read_text() + "companions: [e2, mine.yaml, doomed.yaml]\n",
+    "lone": f"{{grid: {{{GRID}, prior_lr: [0.05, 1e30]}}, scales: {{smoke: {{}}}}}}",
+    "g2": read_study_file("g2")[1].read_text() + "companions: [e2, mine.yaml, doomed.yaml, lone.yaml]\n",
 }
 
 
@@ -122,7 +124,7 @@ def test_the_overview_has_progress_reasons_and_best_runs_and_keeps_text_as_text(
     page.goto("/")
     expect(page.locator(".study h2").filter(has_text="Mine")).to_have_text(TITLE)
     expect(page.get_by_text("4 of 8 runs finished, 4 failed")).to_be_visible()
-    expect(page.get_by_role("cell", name="the prior diverged")).to_have_count(3)
+    expect(page.get_by_role("cell", name="the prior diverged")).to_have_count(4)
     expect(page.get_by_text("6 of 18 runs finished, 9 failed, 3 stopped early")).to_be_visible()
     expect(page.get_by_text("Every run here has failed")).to_have_count(1)
     row = page.get_by_role("row").filter(has_text=percent(mine["certificate"].min()))
@@ -360,6 +362,50 @@ def test_a_short_id_is_followed_to_the_comparison_and_a_narrow_window_cuts_nothi
         page.wait_for_timeout(1000)
     assert "bioresponse" in wide.inner_text()
     assert wide.evaluate("table => table.scrollWidth <= table.clientWidth")
+    page.set_viewport_size({"width": 1440, "height": 1000})
+
+
+def test_a_study_with_failures_leads_to_its_reasons_and_blames_no_filter(page):
+    page.goto("/settings?study=mine&where.lr=0.001&where.prior_scale=0.01")
+    expect(page.get_by_text("Loosen the filters, or run more")).to_be_visible()
+    page.goto("/")
+    page.locator("a[href*='study=lone']", has_text="Explore").click()
+    expect(page.get_by_text("Every run, best first: 2")).to_be_visible()
+    page.get_by_role("link", name="What matters").click()
+    expect(page.get_by_text("It takes two finished runs to compare. Run more")).to_be_visible()
+    page.get_by_role("row").filter(has_text="the prior diverged").get_by_role("link").click()
+    expect(page.get_by_text("Failed runs: 1")).to_be_visible()
+
+
+def test_a_table_of_runs_has_room_for_each_header_after_a_change_of_study(page):
+    """The table is a canvas, so this hears what is drawn on it, and looks at where each header ends."""
+    page.set_viewport_size({"width": 1280, "height": 1700})
+    page.goto("/settings?study=mine")
+    expect(page.get_by_text("4 runs, best first")).to_be_visible()
+    page.get_by_test_id("stDataFrame").locator("canvas").first.wait_for()
+    page.evaluate("""() => {
+        const pen = CanvasRenderingContext2D.prototype, write = pen.fillText;
+        window.drawn = {};
+        pen.fillText = function (text, x, y) {
+            if (y < 30) drawn[text] = [x, x + this.measureText(text).width];
+            write.apply(this, arguments);
+        };
+    }""")
+    page.get_by_role("combobox", name="Study").fill("g2")
+    page.get_by_role("option", name="g2").click()
+    headers = [
+        "LML lower bound per row",
+        "Inducing points M",
+        "Method",
+        "LML upper bound per row",
+        "Test RMSE",
+    ]
+    page.wait_for_function("headers => headers.every(header => header in drawn)", arg=headers)
+    settled(page)
+    spans = sorted(page.evaluate("headers => headers.map(header => drawn[header])", headers))
+    assert all(end < start for (_, end), (start, _) in pairwise(spans)), spans
+    # The best run is exact, and so says nothing of inducing points.
+    expect(page.locator(".table tr", has_text="n_inducing")).to_contain_text("the best run has none")
     page.set_viewport_size({"width": 1440, "height": 1000})
 
 
