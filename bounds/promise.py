@@ -7,6 +7,9 @@ from typing import Any
 
 from boundlab.bounds.certificate import round_down, round_up
 
+BY_CLASS = ", with each class weighed by its share of the certification rows"
+"""Where labels chose the test rows, the others are independent only given their labels."""
+
 
 def percent(bound: float) -> str:
     """Print an upper bound on an error, rounded up."""

@@ -10,8 +10,13 @@ from boundlab.bounds.holdout import holdout_bound
 _COUNTS = ("errors", "draws", "n_cert", "priors_tried", "runs_tried")
 
 
-def all_bounds(evidence: Certificate, holdout_errors: float, majority_error: float) -> dict[str, float]:
-    """Return the certificate beside its rivals, at the same confidence and paying for the same priors."""
+def all_bounds(
+    evidence: Certificate, holdout_errors: float, majority_error: float, labels_tried: float = 1
+) -> dict[str, float]:
+    """Return the certificate beside its rivals, at the same confidence and paying for the same priors.
+
+    Where the certification rows themselves chose the majority class, it also pays for the `labels_tried`.
+    """
     n_cert = round(evidence.n_cert)
     # The baselines need no Monte Carlo step, so they may spend both deltas on the rows.
     delta = (evidence.delta + evidence.delta_mc) / evidence.priors_tried
@@ -21,7 +26,7 @@ def all_bounds(evidence: Certificate, holdout_errors: float, majority_error: flo
         "confidence": evidence.confidence,
         "empirical_error": evidence.empirical_error,
         "holdout_bound": holdout_bound(round(holdout_errors), n_cert, delta),
-        "majority_bound": holdout_bound(round(majority_error * n_cert), n_cert, delta),
+        "majority_bound": holdout_bound(round(majority_error * n_cert), n_cert, delta / labels_tried),
     }
 
 

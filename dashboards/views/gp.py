@@ -7,7 +7,7 @@ from boundlab.dashboards import chart, panels, url
 from boundlab.dashboards.filters import filtered
 from boundlab.dashboards.live import Visit
 from boundlab.dashboards.scope import Scope, choose_scope, choose_study
-from study.families.gp.settings import idle_settings
+from study.families.gp.settings import GPSettings
 from study.families.metrics import present
 from study.reports import gp
 from study.reports.gp_figures import fit, with_variants
@@ -63,7 +63,7 @@ def show(visit: Visit) -> None:
 def heeding(runs: pd.DataFrame, setting: str) -> pd.Series:
     """Return a setting's values in the runs that do not ignore it."""
     kinds = runs[["method", "hyperparameters"]].to_dict("records")
-    return runs[setting][[setting not in idle_settings(run) for run in kinds]]
+    return runs[setting][[setting not in GPSettings.idle(run) for run in kinds]]
 
 
 def _label(run: pd.Series) -> str:

@@ -8,7 +8,6 @@ from boundlab.bounds.promise import percent, separately
 from boundlab.dashboards import chart, panels, result, url
 from boundlab.dashboards.live import Visit
 from boundlab.dashboards.scope import NothingToShowError, choose_run, choose_scope_of_run, choose_study
-from study.families.gp.settings import idle_settings
 from study.reports import names
 from study.reports import run as anatomy
 from study.reports.gp_figures import fit
@@ -57,9 +56,8 @@ def show(visit: Visit) -> None:
     panels.picture(anatomy.training({"": curves}))
     url.link("compare", "Compare with another run", **scope.parameters, run=logged.id)
     _repeat(visit, results, logged)
-    lacking = family_of(results.family).settings.lacking(logged.settings)
-    lacking += idle_settings(logged.settings) if results.family == "gp" else ()
-    settings = [(n, names.value_text(v)) for n, v in sorted(logged.settings.items()) if n not in lacking]
+    idle = family_of(results.family).settings.idle(logged.settings)
+    settings = [(n, names.value_text(v)) for n, v in sorted(logged.settings.items()) if n not in idle]
     values = [(n, names.measure_text(n, run[n])) for n in sorted(logged.metrics) if "_at_" not in n]
     for place, (kind, rows) in zip(st.columns(2), [("Setting", settings), ("Result", values)], strict=True):
         cells = pd.DataFrame([(names.plain(n), n, text) for n, text in rows], columns=[kind, "Key", "Value"])

@@ -1,6 +1,6 @@
 """A study's certificate as a claim."""
 
-from boundlab.bounds.promise import confidence_text
+from boundlab.bounds.promise import BY_CLASS, confidence_text
 from boundlab.models.claims.claim import Claim
 from boundlab.models.claims.kinds import Error
 
@@ -11,7 +11,7 @@ class StochasticError(Error):
     wording = "this stochastic classifier errs on {bound} of {rows} from the same distribution"
 
 
-def promise(certificate: float, confidence: float) -> str:
+def promise(certificate: float, confidence: float, *, stratified: bool = False) -> str:
     """Return the sentence that a run's certificate stands for."""
     claim = Claim(StochasticError(), upper=certificate)
-    return f"With probability at least {confidence_text(confidence)}, {claim.clause}."
+    return f"With probability at least {confidence_text(confidence)}, {claim.clause}{BY_CLASS * stratified}."

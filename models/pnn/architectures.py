@@ -1,9 +1,17 @@
-"""The networks of Pérez-Ortiz et al. (2021). Both take rows as flat vectors and return logits."""
+"""A bare head, and the networks of Pérez-Ortiz et al. (2021). All take flat rows and return logits."""
 
 import torch
 from torch import nn
 
 from boundlab.models.pnn.randomness import generator
+
+
+def linear(inputs: int, classes: int) -> nn.Module:
+    """Return one dense layer. It has no symmetry to break, so its weights start at 0."""
+    layer = nn.Linear(inputs, classes)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return nn.Sequential(layer)
 
 
 def fcn(inputs: int, classes: int, *, width: int = 100, depth: int = 2, dropout: float = 0) -> nn.Module:

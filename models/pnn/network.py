@@ -32,8 +32,22 @@ class Gaussian:
         """Return the same mean, with one scale for every weight."""
         return replace(self, scale=torch.full_like(self.mean, scale))
 
+    def tensors(self) -> dict[str, Tensor]:
+        """Return what is stored of it, beside the buffers."""
+        return {"mean": self.mean, "scale": self.scale}
+
+    def deviations(self) -> Tensor:
+        """Return each weight's standard deviation."""
+        return self.scale
+
+    def draw(self, source: torch.Generator | None) -> Tensor:
+        """Draw all the weights."""
+        return torch.normal(self.mean, self.scale, generator=source)
+
     def kl(self, prior: "Gaussian") -> float:
         """Return KL(self || prior), in float64 and over every parameter."""
+        if type(prior) is not Gaussian:
+            raise ValueError("a prior's weights must be independent")
         if self.buffers.keys() != prior.buffers.keys() or not all(
             torch.equal(value, prior.buffers[name]) for name, value in self.buffers.items()
         ):

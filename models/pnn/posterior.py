@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from boundlab.bounds import Certificate
+from boundlab.models.pnn.head import HeadStack, Subspace
 from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.objectives import Objective, Rows
 from boundlab.models.pnn.randomness import generator
@@ -48,6 +49,28 @@ def fit_posteriors(
     fits = train(stack, rows, schedule, "posterior", judge, _VALIDATE_EVERY, paused)
     for run, latest in enumerate(stack.snapshot() if schedule.pause else []):
         fits[run].latest, fits[run].state = latest, stack.state(run)
+    return fits
+
+
+def fit_heads(
+    network: Network,
+    space: Subspace,
+    schedule: Schedule,
+    descents: Sequence[Descent],
+    validation: Rows | None = None,
+    *,
+    priors: Sequence[Gaussian],
+    objective: Objective,
+    delta: float = 0.025,
+) -> list[Fit]:
+    """Learn narrowed posteriors of a linear head, one after another. One that paused must start again."""
+    numbered, fits = Rows(torch.arange(len(space.rest), device=network.device), space.rows.y), []
+    for prior, descent in zip(priors, descents, strict=True):
+        stack = HeadStack(network, space, prior, descent, objective, schedule)
+        judge = _judge(network, validation, [prior], schedule.seed, delta) if validation else None
+        fits += train(stack, numbered, schedule, "posterior", judge, _VALIDATE_EVERY)
+        if schedule.pause and not fits[-1].failure:
+            [fits[-1].latest] = stack.snapshot()
     return fits
 
 

@@ -64,5 +64,5 @@ def whole_network_logits(
 ) -> torch.Tensor:
     """Draw whole networks and run each over every row. The shape is (networks, rows, classes)."""
     source = generator(seed, "whole networks", network.device)
-    draws = (torch.normal(weights.mean, weights.scale, generator=source) for _ in range(networks))
+    draws = (weights.draw(source) for _ in range(networks))
     return torch.stack([network(network.named(draw), weights.buffers, x) for draw in draws])

@@ -16,6 +16,7 @@ from torch.func import vmap
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
+from boundlab.models.pnn.narrowed import Narrowed
 from boundlab.models.pnn.network import DivergedError, Gaussian, Network
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.randomness import generator, seeded
@@ -129,6 +130,9 @@ class Sampler:
 
     def _predictor(self, weights: Gaussian) -> Callable[[Tensor, dict[str, Tensor]], Tensor]:
         """Return the function from one row and its noise to its logits."""
+        if isinstance(weights, Narrowed) and self._dense:
+            [layer] = self._dense
+            return lambda row, noise: weights.logits(row, noise[layer])
         mean, scale = self._network.named(weights.mean), self._network.named(weights.scale)
         variance = self._network.named(weights.scale.square())
         # The module gets NaN in place of these weights: any use that the trace missed spoils the output.

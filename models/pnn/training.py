@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import torch
 
 from boundlab.models.pnn.compiled.stack import CompiledPointStack, CompiledStack, compiles
+from boundlab.models.pnn.head import HeadStack
 from boundlab.models.pnn.network import DivergedError, Gaussian, Network
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.randomness import seeded
@@ -45,7 +46,7 @@ def gaussian_stack(network: Network, *, adam: bool = False) -> type[GaussianStac
 
 
 def train(
-    stack: PointStack | CompiledPointStack | CompiledStack,
+    stack: PointStack | CompiledPointStack | CompiledStack | HeadStack,
     rows: Rows,
     schedule: Schedule,
     phase: str,

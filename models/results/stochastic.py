@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from boundlab.bounds.promise import percent, separately
+from boundlab.bounds.promise import BY_CLASS, percent, separately
 from boundlab.models.claims import About, Claim
 from boundlab.models.claims.kinds import Error
 from boundlab.models.results.classifier import ClassifierResult
@@ -35,7 +35,8 @@ class StochasticResult(ClassifierResult):
     def promise(self) -> str:
         if not self.proved:
             return "This is a plain network, which has no certificate."
-        return f"{self.opening}, this classifier {self.proved[0].clause.removeprefix('it ')}."
+        clause = self.proved[0].clause.removeprefix("it ") + BY_CLASS * self.summary.get("stratify_test", 0)
+        return f"{self.opening}, this classifier {clause}."
 
     @property
     def sentences(self) -> Sequence[str]:

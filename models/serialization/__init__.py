@@ -16,6 +16,7 @@ _KINDS = {
     "dense": "boundlab.models.serialization.dense:Dense",
     "fcn": "boundlab.models.pnn.architectures:fcn",
     "graph": "boundlab.models.serialization.graph:Graph",
+    "linear": "boundlab.models.pnn.architectures:linear",
     "random-graph": "boundlab.models.serialization.graph:RandomGraph",
     "trees": "boundlab.models.serialization.trees:Trees",
     "vote": "boundlab.models.serialization.dense:Vote",

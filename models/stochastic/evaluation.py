@@ -63,12 +63,15 @@ class Evaluation:
         return cls(predictor.blank, encode, labels, split, unseen)
 
     def baselines(self, prior: Gaussian) -> dict[str, float]:
-        """Score the prior's mean, and the prior's most common class, on the certification rows."""
-        majority = np.bincount(self._labels[self._split.seen_by_prior]).argmax()
+        """Score the prior's mean, and the prior's most common class, on the certification rows.
+
+        If the prior has no rows, that class is their own most common one, and its bound pays for the choice.
+        """
+        seen, unseen = self._labels[self._split.seen_by_prior], self._labels[self._split.certification]
         return {
             "holdout_errors": self._mean.errors(prior, self.unseen, 1, 0, "hold-out")[0],
-            "majority_error": float((self._labels[self._split.certification] != majority).mean()),
-        }
+            "majority_error": float((unseen != np.bincount(seen if len(seen) else unseen).argmax()).mean()),
+        } | ({} if len(seen) else {"labels_tried": int(self._labels.max()) + 1})
 
     def test_errors(self, weights: Gaussian, role: str, seed: int, passes: int = PASSES) -> dict[str, float]:
         """Return the stochastic error and the mean's error of a "prior" or "posterior", if rows test them."""

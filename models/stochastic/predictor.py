@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from boundlab.models.pnn.narrowed import Narrowed, distribution
 from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.precision import full_precision
@@ -92,11 +93,8 @@ class Predictor:
             },
             **({"members.safetensors": members} if members else {}),
             **({"network.safetensors": fixed} if self.network.kind == "random-graph" else {}),
-            "prior.safetensors": {"mean": self.prior.mean.numpy(), "scale": self.prior.scale.numpy()},
-            "posterior.safetensors": {
-                "mean": self.posterior.mean.numpy(),
-                "scale": self.posterior.scale.numpy(),
-            },
+            "prior.safetensors": {name: t.numpy() for name, t in self.prior.tensors().items()},
+            "posterior.safetensors": {name: t.numpy() for name, t in self.posterior.tensors().items()},
         }
 
     @classmethod
@@ -109,7 +107,7 @@ class Predictor:
             for place, member in enumerate(model["members"])
         ]
         prior, posterior = (
-            Gaussian(**_tensors(files[f"{name}.safetensors"])) for name in ("prior", "posterior")
+            distribution(_tensors(files[f"{name}.safetensors"])) for name in ("prior", "posterior")
         )
         preprocessing = Preprocessing.from_json(files["preprocessing.json"])
         fixed = _tensors(files["network.safetensors"]) if model["network"]["kind"] == "random-graph" else {}
@@ -117,6 +115,10 @@ class Predictor:
         size = sum(value.numel() for value in predictor.network.blank().parameters())
         if any(part.shape != (size,) for g in (prior, posterior) for part in (g.mean, g.scale)):
             raise ValueError(f"the network has {size:,} weights, but its prior or posterior has not")
+        if isinstance(posterior, Narrowed):
+            head = {"inputs": posterior.narrowing.shape[1] - 1}
+            if predictor.network.kind != "linear" or not head.items() <= predictor.network.layout.items():
+                raise ValueError("the posterior is narrowed as a linear head's, but the network is another")
         for member in predictor._built:
             log_probabilities(member, torch.zeros(1, preprocessing.width))
         return predictor

@@ -172,7 +172,7 @@ class Preprocessing:
     @cached_property
     def kinds(self) -> dict[str, str]:
         """The kind of each column that a table must have."""
-        used = {name: e.kind for e in self.encoders if not isinstance(e, Gaps) for name in e.columns}
+        used = {name: e.cells for e in self.encoders if not isinstance(e, Gaps) for name in e.columns}
         if self.transformer:
             used = self.transformer.kinds | {name: kind for name, kind in used.items() if kind == "image"}
         return {name: used[name] for name in self.layout or used if used.get(name, "left out") != "left out"}

@@ -48,7 +48,10 @@ class Split:
 
 @dataclass(frozen=True)
 class Cut:
-    """All that decides a split. `test_rows` makes the table's last rows its test set."""
+    """All that decides a split. `test_rows` makes the table's last rows its test set.
+
+    Without `scaler`, a prior that learns from no rows gets none for its preprocessing either.
+    """
 
     seed: int
     prior_fraction: float = 0.0
@@ -57,6 +60,7 @@ class Cut:
     stratify_test: bool = False
     train_fraction: float = 1.0
     validation: float = 0.0
+    scaler: bool = True
 
     def test(self, labels: NDArray[Any]) -> Positions:
         """Return the test rows. Unless they are stratified, only the number of labels matters."""
@@ -75,6 +79,7 @@ class Cut:
             prior_fraction=self.prior_fraction,
             train_fraction=self.train_fraction,
             validation=self.validation,
+            scaler=self.scaler,
         )
 
 
@@ -91,12 +96,14 @@ def stratified_test_rows(labels: NDArray[np.int64], fraction: float, seed: int) 
     return by_class[(2 * np.arange(count) + 1) * len(labels) // (2 * max(count, 1))]
 
 
-def part_sizes(rows: int, train_fraction: float, prior_fraction: float, validation: float) -> list[int]:
+def part_sizes(
+    rows: int, train_fraction: float, prior_fraction: float, validation: float, scaler: bool = True
+) -> list[int]:
     """Return how many of the rows outside the test set go to the prior, its validation and certification."""
     train = round(train_fraction * rows)
     if prior_fraction == 0:
-        scaler = min(_SCALER_ROWS, max(2, round(_SCALER_SHARE * train)), train)
-        return [scaler, 0, train - scaler]
+        aside = scaler * min(_SCALER_ROWS, max(2, round(_SCALER_SHARE * train)), train)
+        return [aside, 0, train - aside]
     seen = round(prior_fraction * train)
     held = min(seen, max(1, round(validation * seen))) if validation else 0
     return [seen - held, held, train - seen]
@@ -110,10 +117,11 @@ def split_rows(
     prior_fraction: float,
     train_fraction: float = 1.0,
     validation: float = 0.0,
+    scaler: bool = True,
 ) -> Split:
     """Cut the rows outside `test` at random. It is given no labels, so that it cannot depend on them."""
     rest = _generator(seed, "training rows").permutation(np.setdiff1d(np.arange(rows), test))
-    ends = np.cumsum(part_sizes(len(rest), train_fraction, prior_fraction, validation))
+    ends = np.cumsum(part_sizes(len(rest), train_fraction, prior_fraction, validation, scaler))
     prior, held, certification, _unused = np.split(rest, ends)
     return Split(prior, held, certification, test)
 

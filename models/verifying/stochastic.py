@@ -79,7 +79,8 @@ def _check_evidence(
         findings.unchecked.append("a certificate: this is a plain network, which has none")
         return None
     evidence = evidence_of({item.name: summary[item.name] for item in fields(Certificate)})
-    bounds = all_bounds(evidence, summary["holdout_errors"], summary["majority_error"])
+    labels = 1 if len(split.seen_by_prior) else summary["labels_tried"]
+    bounds = all_bounds(evidence, summary["holdout_errors"], summary["majority_error"], labels)
     bounds["confidence"] = min(bounds["confidence"], summary["confidence"])  # a study may have to state less
     if "confidence_asked" in summary:
         budget, bounds["confidence"] = Sampling.in_summary(summary).budget(
@@ -126,11 +127,11 @@ def _check_errors(
     )
     findings.check(f"{fresh}, in line with {recorded}", agree or f"{fresh}, which contradicts {recorded}")
     found = evaluation.baselines(predictor.prior)
+    if abs(summary["holdout_errors"] - found["holdout_errors"]) <= _rounding(evidence.n_cert):
+        del found["holdout_errors"]
     findings.check(
         "the hold-out and majority-class errors are those of these rows",
-        _differs("majority_error", summary["majority_error"], found["majority_error"], "the rows give"),
-        abs(summary["holdout_errors"] - found["holdout_errors"]) <= _rounding(evidence.n_cert)
-        or _differs("holdout_errors", summary["holdout_errors"], found["holdout_errors"], "the rows give"),
+        *(_differs(name, summary[name], value, "the rows give") for name, value in found.items()),
     )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from study.api.options import GridOptions
 from study.cli.progress import progress_bar
 from study.cluster import hang_seconds
+from study.code.reference import Code
 from study.config.dependencies import in_order, source_of
 from study.config.study_file import BUILT_IN, Study
 from study.data.dataset import Dataset
@@ -22,6 +23,7 @@ from study.engine.runner import Outcome
 from study.engine.scheduler import computing
 from study.errors import InputError
 from study.families.independence import guarded, is_stated
+from study.families.settings import Pinned
 from study.remote.client import following
 from study.remote.discovery import locate
 from study.remote.link import Head
@@ -94,7 +96,8 @@ def _command(study: Study, source: str, sources: Sources, options: GridOptions) 
 
 
 def _check_code(study: Study, runs: Sequence[Run], dataset: Callable[[str], Dataset]) -> list[str]:
-    family, coded = study.family, [run for run in runs if run.settings.code]
+    family = study.family
+    coded = [run for run in runs if any(isinstance(value, Code | Pinned) for _, value in run.settings)]
     remarks = check_effect(study, runs)
     remarks += [remark for run in coded for remark in family.check_code(dataset(run.data.name), run.settings)]
     return list(dict.fromkeys(remarks))

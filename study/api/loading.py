@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from boundlab.models.errors import in_python
+from boundlab.models.pnn.network import Gaussian
 from boundlab.models.serialization import Stored
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.errors import InputError
@@ -25,18 +26,21 @@ from study.storage.stage_cache import StageCache
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Weights:
-    """An independent Gaussian for each weight. `mean` and `scale` hold a tensor for each parameter's name."""
+    """A Gaussian over the weights. `mean` and `scale` hold a tensor for each parameter's name.
+
+    The weights are independent, except in a posterior with `directions`.
+    """
 
     mean: dict[str, Tensor]
     scale: dict[str, Tensor]
     network: Callable[[], Stored]
+    distribution: Gaussian
 
     def sample(self, seed: int | None = None) -> nn.Module:
         """Draw a network, which takes encoded rows. Without a seed, torch's own generator draws it."""
         source = None if seed is None else torch.Generator().manual_seed(seed)
         module = self.network().zeroed()
-        for name, value in zip(self.mean, module.parameters(), strict=True):
-            value.data = self.mean[name] + self.scale[name] * torch.randn(value.shape, generator=source)
+        nn.utils.vector_to_parameters(self.distribution.draw(source), module.parameters())
         return module
 
 
@@ -87,7 +91,7 @@ def load_run(run_id: str, out: str | os.PathLike[str] = "runs") -> LoadedRun:
     prior = prior_of(Job(settings, {"prior": first}), "cpu") if later else gaussian_of(first)
     named = partial(_named, first)
     weights = [
-        Weights(named(each.mean), named(each.scale), network)
+        Weights(named(each.mean), named(each.deviations()), network, each)
         for each in (prior, gaussian_of(later[0]) if later else prior)
     ]
     recorded = logged.settings | dict.fromkeys(settings.lacking(logged.settings))

@@ -20,7 +20,7 @@ from study.data.options import FileOptions
 from study.errors import InputError, check_version, unknown
 from study.families import Family
 from study.families.registry import find_family
-from study.families.settings import Settings, explain
+from study.families.settings import Pinned, Settings, explain
 
 FORMAT = 1
 BUILT_IN = Path(__file__).parents[1] / "studies"
@@ -85,6 +85,7 @@ class Study:
     samples: int | None = None
     pool: bool = False
     _code: dict[str, Code] = field(default_factory=dict)  # read once, so that it travels with the study
+    _texts: dict[tuple[str, str], str] = field(default_factory=dict)  # likewise
 
     def __post_init__(self) -> None:
         if self.scale != "paper" and self.scale not in self.file.scales:
@@ -136,8 +137,9 @@ class Study:
 
     @property
     def code_keys(self) -> list[str]:
-        """The hashes of all the user's code that it names."""
-        return sorted(code.key for code in self._code.values())
+        """The hashes of all the user's code, and of any other content, that it names."""
+        named = (*self._code.values(), *self._texts.values())
+        return sorted(each.key for each in named if isinstance(each, Code | Pinned))
 
     @property
     def grids(self) -> list[Grid]:
@@ -257,12 +259,20 @@ class Study:
             if arguments:
                 raise InputError(f"{source}: the {key} {value!r} takes no arguments. Only your own does.")
         if not isinstance(value, dict):
-            return [value]
+            return [self._resolved(key, value, source) if type(value) is str else value]
         kinds = {kind := settings.model_fields[key].annotation, *get_args(kind)}
         if key == "seed" or not {int, float} & kinds:
             own = ", or name your code under `use`" if settings.takes_code(key) else ""
             raise InputError(f"{source}: {key} cannot be a range. List its values{own}.")
         return [range_of(key, value, source, whole=int in kinds)]
+
+    def _resolved(self, key: str, text: str, source: str) -> str:
+        if (key, text) not in self._texts:
+            try:
+                self._texts[key, text] = self.family.resolve(key, text, self.path.parent)
+            except InputError as error:
+                raise InputError(f"{source}: {error}") from None
+        return self._texts[key, text]
 
     def _read(self, text: str) -> str:
         return self._read_code(text) if ":" in text or text.endswith(".py") else text

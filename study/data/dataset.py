@@ -27,6 +27,7 @@ class Description:
     `numbered` says that a classifier will leave out a column of row numbers, which earlier releases kept.
     `worded` says that it will read free text of no stated type, which their studies did not.
     `axes` names the input and the target, with their units, where there is one input.
+    `kinds` are those of its columns, if it has been read.
     """
 
     name: str
@@ -39,6 +40,12 @@ class Description:
     numbered: bool = field(default=False, repr=False)
     axes: tuple[str, str] | None = field(default=None, repr=False, compare=False)
     worded: bool = field(default=False, repr=False)
+    kinds: tuple[str, ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def is_of_images(self) -> bool:
+        """Whether a row is one image and no more: its pixels, or its file."""
+        return bool(self.image_shape) or (self.columns, self.kinds) == (1, ("image",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +138,7 @@ class Dataset:
             numbered=numbered,
             axes=(axes[0], axes[1]) if targets and len(axes) == 2 else None,
             worded=any(kind == "text" and column not in reading.types for column, kind in kinds.items()),
+            kinds=tuple(sorted({*kinds.values()})),
         )
         warnings, shown = (*contents.warnings, *labels.warnings), labels.shown.reset_index(drop=True)
         options = FileOptions(**entry.stated)

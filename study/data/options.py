@@ -34,7 +34,7 @@ class FileOptions(BaseModel):
         for kind in types.values():
             from boundlab.models.tabular.encoders.base import encoder_kinds  # late, since it brings pandas
 
-            known = encoder_kinds().keys() - {"gaps"}
+            known = encoder_kinds().keys() - {"gaps", "features"}
             if kind not in known and not re.fullmatch("date:(.*%.*|(day|month)-first)", kind):
                 raise ValueError(unknown("type", kind, [*known, "date:FORMAT"]))
         return types

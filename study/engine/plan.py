@@ -102,7 +102,7 @@ def check_effect(study: Study, runs: Sequence[Run]) -> list[str]:
             given[name].update(map(str, listed(grid[name])))
     for run in runs:
         read = {name for stage in family.stages for name in stage.reads(run.settings)}
-        used |= read - {*run.settings.lacking(dict(run.settings))}
+        used |= read - {*run.settings.idle(vars(run.settings))}
         if given.keys() <= used:
             return []
     codes = {key: code for run in runs for key, code in run.settings.code.items()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from study.errors import InputError
@@ -86,6 +87,10 @@ class Family:
     def revision(self) -> int:
         """How often its stages' versions have been raised."""
         return sum(stage.version - 1 for stage in self.stages)
+
+    def resolve(self, setting: str, text: str, folder: Path) -> str:
+        """Return what a setting's text stands for in a study file in that folder. Or raise InputError."""
+        return text
 
     def check_data(self, dataset: Dataset) -> None:
         """Raise InputError for a table that it cannot learn from."""

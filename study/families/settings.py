@@ -19,6 +19,13 @@ from study.code.reference import Code
 from study.errors import InputError, unknown
 
 
+class Pinned(str):
+    """A name that stands for content which may change, such as a folder of weights. Its `key` does not."""
+
+    key: str
+    content: Any
+
+
 def name_or_code(*names: str) -> PlainValidator:
     """Return the validator of a setting that is one of these names, or the user's code."""
 
@@ -76,7 +83,8 @@ class Settings(BaseModel):
 
     def canonical(self) -> Self:
         """Reset the settings that have no effect, so that runs which would be identical are one run."""
-        return self
+        fields = type(self).model_fields
+        return self.model_copy(update={name: fields[name].default for name in self.idle(vars(self))})
 
     @property
     def code(self) -> dict[str, Code]:
@@ -94,6 +102,11 @@ class Settings(BaseModel):
     def lacking(cls, values: Mapping[str, Any]) -> tuple[str, ...]:
         """Name the settings of which a run with these values has none, so that tables leave them empty."""
         return ()
+
+    @classmethod
+    def idle(cls, values: Mapping[str, Any]) -> tuple[str, ...]:
+        """Name the settings that have no effect on a run with these values: those that it lacks, at least."""
+        return cls.lacking(values)
 
     def changed(self, names: Iterable[str]) -> dict[str, Any]:
         """Return those of the named settings that are not at their defaults."""
@@ -118,6 +131,8 @@ def explain(error: ValidationError, known: Iterable[str]) -> str:
 
 def key_of(value: Any) -> Any:
     """Return what stands for a value in a key. For the user's code that is its content, not its path."""
+    if isinstance(value, Pinned):
+        return f"content {value.key}"
     if not isinstance(value, Code):
         return value
     return [f"code {value.key}", value.arguments] if value.arguments else f"code {value.key}"

@@ -30,7 +30,8 @@ _RIVALS = {"certificate": ORANGE, "holdout_bound": GREEN, "majority_error": GREY
 
 def promise_of(run: pd.Series, confidence: float) -> str:
     """Return the sentence that the certificate of a study's run stands for."""
-    return as_vouched(promise(run["certificate"], confidence), run["warnings"])
+    stratified = bool(run.get("stratify_test") == 1)  # it is NaN where a run has no such setting
+    return as_vouched(promise(run["certificate"], confidence, stratified=stratified), run["warnings"])
 
 
 def evidence_of(run: pd.Series) -> Certificate | None:
@@ -185,9 +186,9 @@ def repeat_command(results: Results, run: Logged) -> tuple[str, str]:
         start = str(Provenance(study, run.tags["dataset"]))
         caveat = "This run was recorded without its paths, so give those of your own study file or table. "
     words = ["--scale", run.tags["scale"], "--out", f"repeat-{run.id[:8]}"]
-    lacking = family_of(results.family).settings.lacking(run.settings)
+    idle = family_of(results.family).settings.idle(run.settings)
     for name, value in sorted(run.settings.items()):
-        if name not in ("dataset", *lacking) and (value is not None or "." in name):
+        if name not in ("dataset", *idle) and (value is not None or "." in name):
             words += ["--set", f"{name}={names.value_text(value)}"]
     # A shared store would say that the run is finished, and nothing would be computed.
     alone = "env -u MLFLOW_TRACKING_URI " if os.environ.get("MLFLOW_TRACKING_URI") else ""

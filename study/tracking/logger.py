@@ -128,8 +128,8 @@ class CommandLog:
             return
         summary, key = bundle.summary, f"{self._search}-certificate"
         numbers = {name: v for name, v in summary.items() if isinstance(v, int | float) and name != "seed"}
-        if summary.get("claims"):
-            numbers["delta"], numbers["delta_mc"] = 1 - summary["confidence"], 0
+        if "confidence" in numbers:  # a result that states no deltas of its own has spent all that it had
+            numbers = {"delta": 1 - numbers["confidence"], "delta_mc": 0} | numbers
         tags = {"key": key, "failure": "", "device": "cpu", "warnings": warning_tag(summary["warnings"])}
         tags |= result_tags({"kind": bundle.kind, "summary": summary, "data": bundle["data.json"]})
         run = self._run({"kind": "vote" if self._verb == "certify" else self._verb}, numbers, tags)

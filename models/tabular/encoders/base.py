@@ -64,6 +64,11 @@ class Encoder(BaseModel):
 
     columns: list[str]
 
+    @property
+    def cells(self) -> str:
+        """The kind as which its columns are read."""
+        return self.kind
+
     @classmethod
     def accepts(cls, column: pd.Series, task: Task) -> bool:
         """Say whether a column is of this kind, where the user stated none."""

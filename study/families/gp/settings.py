@@ -1,18 +1,12 @@
 """The settings of a GP run. docs/reference/study-files.md describes them."""
 
 from collections.abc import Hashable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from boundlab.models.gp.methods import KERNELS, METHODS
 from study.families.settings import Settings, name_or_code
-
-
-def idle_settings(run: Mapping[str, Any]) -> tuple[str, ...]:
-    """Name the settings that a run with this `method` and these `hyperparameters` ignores."""
-    of_training = ("noise_guard", "cg_tolerance", "cg_warm_start", "test_progress")
-    return METHODS[run["method"]].idle + (of_training if run["hyperparameters"] == "exact" else ())
 
 
 class GPSettings(Settings):
@@ -35,9 +29,10 @@ class GPSettings(Settings):
     memory_mib: float = Field(1024, ge=1)
     test_progress: bool = False
 
-    def canonical(self) -> Self:
-        idle = idle_settings(vars(self))
-        return self.model_copy(update={name: GPSettings.model_fields[name].default for name in idle})
+    @classmethod
+    def idle(cls, values: Mapping[str, Any]) -> tuple[str, ...]:
+        of_training = ("noise_guard", "cg_tolerance", "cg_warm_start", "test_progress")
+        return METHODS[values["method"]].idle + (of_training if values["hyperparameters"] == "exact" else ())
 
     def sizes(self, rows: int) -> tuple[int, int]:
         """Return the numbers of training and test rows, of a table with that many."""

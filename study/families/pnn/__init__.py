@@ -1,13 +1,17 @@
 """Certified probabilistic neural networks: learn a prior, learn a posterior, certify it."""
 
+import os
+import pkgutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from study.errors import InputError, unknown
 from study.families import Choices, Family, Stage
 from study.families.base import deferred
 from study.families.pnn import checks, costs
 from study.families.pnn.metrics import LABELS, METRICS, describe, restate
-from study.families.pnn.settings import AFTER_PRIOR, CERTIFY_READS, PNNSettings
+from study.families.pnn.settings import AFTER_PRIOR, CERTIFY_READS, SCATTERINGS, PNNSettings
 
 _STAGES = "study.families.pnn.stages"
 
@@ -45,6 +49,17 @@ class Networks(Family):
     check_code = deferred("study.families.pnn.own_code:check_code")
     warnings = deferred("study.families.pnn.rows:warnings")
     export = deferred("study.families.pnn.export:export")
+
+    def resolve(self, setting: str, text: str, folder: Path) -> str:
+        if setting != "features" or text in (known := ("none", *SCATTERINGS)):
+            return text
+        if "/" not in text and not os.path.isdir(folder / text):  # noqa: PTH112 (long names raise)
+            raise InputError(
+                f"{unknown('features', text, known)} Or give an encoder's folder, or OWNER/NAME."
+            )
+        return pkgutil.resolve_name("study.families.pnn.rows:pinned")(
+            text, folder
+        )  # by name, as it needs torch
 
 
 class PNN(Networks):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from study.errors import InputError
-from study.families.pnn.costs import Sizes
+from study.families.pnn.costs import Sizes, cut_of
+from study.families.settings import Pinned
 
 if TYPE_CHECKING:
     from study.data.dataset import Dataset, Description
@@ -43,8 +44,10 @@ def check_run(data: Description, settings: NetworkSettings) -> None:
             "not known to hold any. Use architecture=fcn, or state its image_shape under `datasets` in a "
             "study file."
         )
-    sizes = Sizes.of(data, settings)
-    if sizes.prior < 2 or (sizes.certification < 2 and settings.prior_fraction < 1):
+    if settings.features != "none":
+        _check_features(data, settings)
+    sizes, needs_rows = Sizes.of(data, settings), settings.prior_fraction or cut_of(data, settings).scaler
+    if (needs_rows and sizes.prior < 2) or (sizes.certification < 2 and settings.prior_fraction < 1):
         raise InputError(
             f"{data.name} has too few rows for these fractions: of {data.rows:,}, the prior would get "
             f"{sizes.prior} and the certificate {sizes.certification}. Bring more rows, or change "
@@ -54,4 +57,18 @@ def check_run(data: Description, settings: NetworkSettings) -> None:
         raise InputError(
             f"the network would have {sizes.parameters:,} parameters, and the limit is {_MOST_PARAMETERS:,}. "
             "Lower width or depth."
+        )
+
+
+def _check_features(data: Description, settings: NetworkSettings) -> None:
+    if settings.architecture == "cnn4":
+        raise InputError("architecture=cnn4 needs pixels, which `features` replaces. Use fcn or linear.")
+    name = settings.features
+    needs = name.content.modality if isinstance(name, Pinned) else "image alone"
+    is_suited = needs != "text" and data.is_of_images and (data.image_shape or (1,))[0] in (1, 3)
+    if not (is_suited or needs in data.kinds):
+        wanted = "a column of free text" if needs == "text" else "rows that are grey or RGB images"
+        raise InputError(
+            f"features={name} needs {wanted}, and {data.name} is not known to have that. Drop `features`, or "
+            "describe the table under `datasets` in a study file."
         )

@@ -20,8 +20,9 @@ from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families import Output
 from study.families.base import StudyRun
+from study.families.pnn.costs import cut_of
 from study.families.pnn.outputs import gaussian_of, stored_network
-from study.families.pnn.rows import cut_of
+from study.families.pnn.rows import stratified_warning
 from study.families.pnn.settings import PNNSettings
 
 # The confidence is below the evidence's own where the study's runs differ in delta.
@@ -45,7 +46,7 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
     network = network_of(settings, first, dataset.description.image_shape, preprocessing.width, len(classes))
     weights = (replace(each, buffers={}) for each in (prior, gaussian_of(later[0]) if certified else prior))
     predictor = Predictor(preprocessing, [], network, *weights)
-    summary: dict[str, Any] = {"certificate": None, **run.metrics}
+    summary: dict[str, Any] = {"certificate": None, **run.metrics, **preprocessing.about_encoders()}
     if certified:
         evidence = evidence_of(run.metrics)
         if evidence.n_cert != len(split.certification):
@@ -60,6 +61,7 @@ def export(run: StudyRun, dataset: Dataset) -> Bundle:
         *dataset.warnings,
         *(majority_warning(summary) if certified else []),
         *column_warnings(dataset.inputs, preprocessing),
+        *stratified_warning(cut),
     ]
     about = {"run_id": run.id, "study": run.study, "dataset": dataset.description.name, **stamp()}
     marks = known.marks(preprocessing, dataset.inputs.iloc[split.train], labels[split.train], Sampling())
@@ -86,6 +88,8 @@ def network_of(
         raise InputError(f"{settings.architecture} cannot be stored without its code ({reason}).")
     if "graph" in first.notes:
         return stored_network(first)
+    if settings.architecture == "linear":
+        return Stored("linear", {"inputs": inputs, "classes": classes})
     if settings.architecture == "cnn4":
         return Stored("cnn4", {"image_shape": shape, "classes": classes})
     return Stored(

@@ -47,7 +47,8 @@ LABELS = {
 def restate(metrics: Mapping[str, float], choices: Choices) -> Metrics:
     """Work out the bounds that stay true however one picks among the choices."""
     evidence = evidence_of({**metrics, "priors_tried": choices.priors, "runs_tried": choices.runs})
-    return all_bounds(evidence, metrics["holdout_errors"], metrics["majority_error"]) | {
+    rivals = metrics["holdout_errors"], metrics["majority_error"], metrics.get("labels_tried", 1)
+    return all_bounds(evidence, *rivals) | {
         "confidence": min(evidence.confidence, choices.confidence),
         "priors_tried": choices.priors,
         "runs_tried": choices.runs,
@@ -61,7 +62,7 @@ def describe(settings: PNNSettings, metrics: Mapping[str, float]) -> str:
     own = 1 - (settings.delta + settings.delta_mc)
     confidence = min(own, metrics["confidence"])  # lower where other runs have larger deltas
     lines = [
-        promise(metrics["certificate"], confidence),
+        promise(metrics["certificate"], confidence, stratified=settings.stratify_test),
         f"That pays for choosing among {metrics['priors_tried']:,.0f} priors and "
         f"{metrics['runs_tried']:,.0f} runs. Had this run been named beforehand, it would be "
         f"{percent(metrics['certificate_single'])}.",

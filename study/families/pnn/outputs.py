@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from boundlab.models.pnn.narrowed import distribution
 from boundlab.models.pnn.network import Gaussian, Network
 from boundlab.models.pnn.own_module import clause
 from boundlab.models.pnn.sampling import Sampler
@@ -20,13 +21,14 @@ from boundlab.models.serialization import Stored
 from boundlab.models.serialization.graph import trace
 from study.families import Job, Output
 
+_WEIGHTS = {"mean", "scale", "narrowing"}
+
 
 def output_of(fit: Fit, stage: str) -> Output:
     """Turn what training left into what the store keeps."""
     if fit.failure:
         return Output(curves=dict(fit.curves), failure=fit.failure)
-    tensors = {"mean": fit.weights.mean, "scale": fit.weights.scale}
-    tensors |= {f"buffers.{name}": value for name, value in fit.weights.buffers.items()}
+    tensors = fit.weights.tensors() | {f"buffers.{name}": t for name, t in fit.weights.buffers.items()}
     arrays = {name: value.cpu().numpy() for name, value in tensors.items()}
     return Output({f"{stage}_epoch_kept": fit.epoch}, dict(fit.curves), arrays)
 
@@ -35,7 +37,7 @@ def gaussian_of(output: Output, device: str = "cpu") -> Gaussian:
     """Undo `output_of`."""
     tensors = {name: torch.tensor(value, device=device) for name, value in output.arrays.items()}
     buffers = {name.removeprefix("buffers."): t for name, t in tensors.items() if name.startswith("buffers.")}
-    return Gaussian(tensors["mean"], tensors["scale"], buffers)
+    return distribution({name: tensors[name] for name in tensors.keys() & _WEIGHTS}, buffers)
 
 
 def prior_of(job: Job, device: str) -> Gaussian:
@@ -46,7 +48,8 @@ def prior_of(job: Job, device: str) -> Gaussian:
 
 def paused_output(fit: Fit, noise: torch.Generator, score: float) -> Output:
     """Keep a posterior at a rung. Only one that validation has chosen has other weights than its state's."""
-    assert fit.state is not None
+    if fit.state is None:
+        return Output({"rung_score": score}, dict(fit.curves))
     arrays = output_of(fit, "posterior").arrays if fit.epoch else {}
     arrays |= {"state": fit.state.cpu().numpy(), f"noise.{noise.device.type}": noise.get_state().numpy()}
     return Output({"rung_score": score}, dict(fit.curves), arrays, {"kept": [fit.epoch, repr(fit.score)]})

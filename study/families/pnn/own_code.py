@@ -18,8 +18,10 @@ from boundlab.models.pnn.sampling import Sampler
 from boundlab.models.tabular.splits import Cut
 from study.code.reference import Code
 from study.data.dataset import Dataset
-from study.families.pnn.rows import cut_of, preprocessing_of
+from study.families.pnn.costs import cut_of
+from study.families.pnn.rows import preprocessing_of, warnings
 from study.families.pnn.settings import NetworkSettings, PNNSettings
+from study.families.settings import Pinned
 
 
 def objective_of(name: str, settings: PNNSettings) -> Objective:
@@ -42,7 +44,7 @@ def example_rows(inputs: int) -> Tensor:
     return torch.randn(8, inputs, generator=torch.Generator().manual_seed(0))
 
 
-def module_of(code: Code, dataset: Dataset, inputs: int, seed: int) -> nn.Module:
+def module_of(code: Code, dataset: Dataset, inputs: int, seed: int, features: str) -> nn.Module:
     """Build the user's network. Each stage does, so every generator that it might use is seeded."""
     build, x, data = code.load(), example_rows(inputs), dataset.description
     states = random.getstate(), np.random.get_state()
@@ -50,7 +52,7 @@ def module_of(code: Code, dataset: Dataset, inputs: int, seed: int) -> nn.Module
     np.random.seed(seed)
     try:
         with seeded(seed, "initial weights", x.device):
-            flat, _ = adapted(build, x, data.classes, data.image_shape)
+            flat, _ = adapted(build, x, data.classes, data.image_shape if features == "none" else None)
             return as_dense_chain(flat, x) or flat
     finally:
         random.setstate(states[0])
@@ -58,12 +60,14 @@ def module_of(code: Code, dataset: Dataset, inputs: int, seed: int) -> nn.Module
 
 
 def check_code(dataset: Dataset, run: NetworkSettings) -> list[str]:
-    """Refuse code that cannot work, and say how the network will run."""
+    """Refuse code or an encoder that cannot work, and say how the network will run."""
     settings = run.as_pnn()
+    if isinstance(run.features, Pinned):
+        warnings(dataset, run)  # which fits the preprocessing
     if isinstance(code := settings.objective, Code):
         _check_objective(code, code.key)
     if isinstance(code := settings.architecture, Code):
-        return [_check_network(code, code.key, dataset, cut_of(dataset.description, settings))]
+        return [_check_network(code, code.key, dataset, cut_of(dataset.description, settings), run.features)]
     return []
 
 
@@ -77,14 +81,14 @@ def _check_objective(code: Code, key: str) -> None:
 
 
 @lru_cache(maxsize=64)
-def _check_network(code: Code, key: str, dataset: Dataset, cut: Cut) -> str:
+def _check_network(code: Code, key: str, dataset: Dataset, cut: Cut, features: str) -> str:
     split = cut.split(pd.factorize(dataset.target.to_numpy(), sort=True)[0])
-    inputs, data = preprocessing_of(dataset, split).width, dataset.description
+    inputs, data = preprocessing_of(dataset, split, features).width, dataset.description
     code.load()
     with code.blamed(
         f"does not suit {data.name}, which gives {inputs:,} inputs and {data.classes:,} classes"
     ):
-        network, again = (Network(module_of(code, dataset, inputs, cut.seed)) for _ in range(2))
+        network, again = (Network(module_of(code, dataset, inputs, cut.seed, features)) for _ in range(2))
         x = example_rows(inputs)
         if not torch.equal(network.module(x), again.module(x)):
             raise ValueError(

@@ -7,19 +7,23 @@ from typing import Self
 import pandas as pd
 import torch
 
-from boundlab.models.pnn.architectures import cnn4, fcn, initialise
+from boundlab.models.pnn.architectures import cnn4, fcn, initialise, linear
 from boundlab.models.pnn.network import Network
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.training import Fit
 from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.pretrained.spreading import encode_here
 from boundlab.models.tabular.splits import Positions, Split
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.families import Output
+from study.families.pnn.costs import cut_of
 from study.families.pnn.outputs import output_of, record, restore
 from study.families.pnn.own_code import example_rows, module_of
-from study.families.pnn.rows import cut_of, preprocessing_of
+from study.families.pnn.rows import preprocessing_of
 from study.families.pnn.settings import PNNSettings
+
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,20 @@ class RunInputs:
         preprocessing = (
             Preprocessing.from_json(prior.notes["preprocessing"])
             if prior
-            else preprocessing_of(dataset, split)
+            else preprocessing_of(dataset, split, settings.features)
         )
         return cls(dataset, settings, device, labels, [*map(str, classes)], split, preprocessing, prior)
 
     def rows(self, positions: Positions) -> Rows:
         """Return these rows, ready for the network."""
-        blocks = [positions[start : start + 4096] for start in range(0, max(1, len(positions)), 4096)]
-        x = torch.cat([torch.from_numpy(self.preprocessing(self.dataset.inputs.iloc[b])) for b in blocks])
+        x = torch.empty(len(positions), self.preprocessing.width)
+        for start in range(0, len(positions), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            table = self.dataset.inputs.iloc[positions[block]]
+            for each in self.preprocessing.pretrained.values():  # so that no later stage encodes them again
+                assert each.checkpoint
+                encode_here(each.checkpoint, each.items(table.rename(columns=str)).tolist())
+            x[block] = torch.from_numpy(self.preprocessing(table))
         return Rows(x.to(self.device), torch.from_numpy(self.labels[positions]).to(self.device))
 
     @cached_property
@@ -60,10 +70,12 @@ class RunInputs:
         run, shape = self.settings, self.dataset.description.image_shape
         inputs, classes = self.preprocessing.width, len(self.classes)
         if isinstance(run.architecture, Code):
-            own = Network(module_of(run.architecture, self.dataset, inputs, run.seed))
+            own = Network(module_of(run.architecture, self.dataset, inputs, run.seed, run.features))
             if self.prior:
                 restore(own, self.prior, example_rows(inputs))
             return Network(own.module, self.device)
+        if run.architecture == "linear":
+            return Network(linear(inputs, classes), self.device)
         if run.architecture == "cnn4" and shape:
             module = cnn4(shape, classes, dropout=run.dropout)
         else:

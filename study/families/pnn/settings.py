@@ -3,18 +3,20 @@
 from collections.abc import Hashable, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, InstanceOf, model_validator
 
 from study.families.settings import Settings, name_or_code
 
 _ROWS = ("seed", "test_fraction", "stratify_test", "train_fraction", "prior_fraction", "prior_validation")
-_NETWORK = ("architecture", "width", "depth")
+_NETWORK = ("features", "architecture", "width", "depth")
 _PRIOR_STACK = ("prior_objective", "dropout", "mixup_alpha", "prior_epochs")
 _PRIOR_RUN = ("prior_lr", "prior_momentum", "kl_weight", "pre_prior")
-_POSTERIOR_ONLY = ("epochs", "posterior_validation", "objective", "bound_lambda")
+_POSTERIOR_ONLY = ("epochs", "posterior_validation", "objective", "bound_lambda", "directions")
 _POSTERIOR_STACK = (*_POSTERIOR_ONLY, "batch_size", "optimizer", "delta", "p_min")
 CERTIFY_READS = ("draws", "delta_mc", "test_passes")
 AFTER_PRIOR = (*_POSTERIOR_ONLY, "lr", "momentum", *CERTIFY_READS)
+
+SCATTERINGS = ("scattering", "upright-scattering")
 
 VALIDATION_SHARE = 0.05
 """Of the prior's rows, with `prior_validation`."""
@@ -27,7 +29,8 @@ class NetworkSettings(Settings):
     stratify_test: bool = False
     train_fraction: float = Field(1.0, gt=0, le=1)
 
-    architecture: Annotated[str, name_or_code("fcn", "cnn4")] = "fcn"
+    features: InstanceOf[str] = "none"
+    architecture: Annotated[str, name_or_code("fcn", "cnn4", "linear")] = "fcn"
     width: int = Field(100, ge=1, le=10_000)
     depth: int = Field(2, ge=1, le=20)
     batch_size: int = Field(250, ge=1)
@@ -40,8 +43,10 @@ class NetworkSettings(Settings):
 
     @classmethod
     def lacking(cls, values: Mapping[str, Any]) -> tuple[str, ...]:
-        shaped = {"fcn": (), "cnn4": ("width", "depth")}
-        return shaped.get(values.get("architecture", "fcn"), ("width", "depth", "dropout"))
+        own = {"fcn": ("width", "depth", "dropout"), "cnn4": ("dropout",), "linear": ("directions",)}
+        has = own.get(values.get("architecture", "fcn"), ())
+        lacks = [name for name in (*own["fcn"], "directions") if name in cls.model_fields.keys() - has]
+        return (*lacks, "p_min") if "directions" in has and values.get("directions") else (*lacks,)
 
     def as_pnn(self) -> "PNNSettings":
         """Return the PNN whose prior is this network. It takes every row, so it could not be certified."""
@@ -62,6 +67,7 @@ class PNNSettings(NetworkSettings):
 
     objective: Annotated[str, name_or_code("quad", "classic", "lambda", "kl", "bbb")] = "quad"
     bound_lambda: float = Field(1.0, gt=0, lt=2)
+    directions: int = Field(0, ge=0, le=10_000)
     lr: float = Field(0.001, gt=0)
     momentum: float = Field(0.95, ge=0, lt=1)
     epochs: int = Field(100, ge=0)
@@ -74,7 +80,9 @@ class PNNSettings(NetworkSettings):
     test_passes: int = Field(10, ge=1)
 
     @model_validator(mode="after")
-    def _leave_some_confidence(self) -> Self:
+    def _agree(self) -> Self:
+        if self.directions and self.architecture == "linear" and self.learns_scales:
+            raise ValueError("directions needs a prior with one scale, so take another prior_objective")
         if self.delta + self.delta_mc >= 1:
             raise ValueError("delta + delta_mc must be below 1, since the confidence is what they leave")
         return self
@@ -87,22 +95,21 @@ class PNNSettings(NetworkSettings):
     def as_pnn(self) -> Self:
         return self
 
+    @classmethod
+    def idle(cls, values: Mapping[str, Any]) -> tuple[str, ...]:
+        run = cls.model_construct(**values)
+        unless = {
+            ("bound_lambda",): run.objective == "lambda",
+            (*_PRIOR_STACK, *_PRIOR_RUN, "prior_validation"): run.prior_fraction,
+            ("mixup_alpha",): run.prior_objective == "mixup",
+            ("dropout",): run.prior_objective == "dropout",
+            ("kl_weight", "pre_prior"): run.learns_scales,
+        }
+        return (*cls.lacking(values), *(name for names, used in unless.items() if not used for name in names))
+
     def canonical(self) -> Self:
-        idle: list[str] = []
-        if self.architecture != "fcn":
-            idle += ["width", "depth"]
-        if self.objective != "lambda":
-            idle += ["bound_lambda"]
-        if self.prior_fraction == 0:
-            idle += [*_PRIOR_STACK, *_PRIOR_RUN, "prior_validation"]
-        if self.prior_objective != "mixup":
-            idle += ["mixup_alpha"]
-        if not self.learns_scales:
-            idle += ["kl_weight", "pre_prior"]
-        update = {name: PNNSettings.model_fields[name].default for name in idle}
-        if self.prior_objective != "dropout" or self.prior_fraction == 0 or "architecture" in self.code:
-            update["dropout"] = 0.0
-        return self.model_copy(update=update)
+        none = {"dropout": 0.0} if "dropout" in self.idle(vars(self)) else {}
+        return super().canonical().model_copy(update=none)
 
     def prior_reads(self) -> tuple[str, ...]:
         """Name the settings that shape the prior. Runs that differ only in the others share one fit."""

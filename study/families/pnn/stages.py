@@ -4,15 +4,17 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
 import torch
 
+from boundlab.models.pnn.head import Subspace
 from boundlab.models.pnn.memory import in_stacks
 from boundlab.models.pnn.network import DivergedError, Gaussian
 from boundlab.models.pnn.objectives import Rows
-from boundlab.models.pnn.posterior import certify, fit_posteriors
+from boundlab.models.pnn.posterior import certify, fit_heads, fit_posteriors
 from boundlab.models.pnn.prior import fit_prior_distributions, fit_prior_means
 from boundlab.models.pnn.randomness import generator
 from boundlab.models.pnn.sampling import Sampler
@@ -123,6 +125,7 @@ def _learn_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
     pause, device = jobs[0].pause, problem.device
     unseen = problem.rows(problem.split.certification) if common.posterior_validation or pause else None
     sampler = Sampler(network, rows.x[0], repeats=True) if pause else None
+    space = Subspace(rows, common.directions, common.seed) if common.directions else None
 
     def train(stack: slice) -> list[Output]:
         own, paused = jobs[stack], None
@@ -137,17 +140,18 @@ def _learn_posteriors(problem: RunInputs, jobs: list[Job]) -> list[Output]:
             noise.set_state(torch.tensor(rungs[0].arrays[f"noise.{noise.device.type}"]))
             fits = [paused_fit(rung, prior, device) for rung, prior in zip(rungs, priors, strict=True)]
             paused = own[0].resumed_at, fits
-        fits = fit_posteriors(
-            network,
-            rows,
+        fit = (
+            partial(fit_heads, network, space)
+            if space
+            else partial(fit_posteriors, network, rows, noise=noise, paused=paused)
+        )
+        fits = fit(
             Schedule(common.epochs, common.seed, common.batch_size, pause=pause),
             [Descent(job.settings.lr, job.settings.momentum, adam=common.optimizer == "adam") for job in own],
             unseen if common.posterior_validation else None,
             priors=priors,
             objective=objective_of(common.objective, common),
             delta=common.delta,
-            noise=noise,
-            paused=paused,
         )
         if not (sampler and unseen):
             return [output_of(fit, "posterior") for fit in fits]

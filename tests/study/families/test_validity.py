@@ -3,7 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
+from boundlab.bounds import holdout_bound
+from boundlab.bounds.promise import BY_CLASS
+from boundlab.models.tabular.splits import Cut
 from study.data.catalogue import Entry
 from study.data.dataset import Dataset
 from study.families import Choices, Job
@@ -69,6 +73,37 @@ def test_nothing_that_shapes_the_prior_reads_a_certification_row(variant, table)
     assert prior(with_noise(table, split.prior[:5])) != prior(table)
 
 
+@pytest.mark.parametrize("architecture", ["linear", "fcn"])
+def test_on_fixed_features_a_prior_without_rows_reads_none_and_all_certify(architecture, table):
+    given = {"features": "scattering", "prior_fraction": 0, "architecture": architecture, "directions": 5}
+    settings, entry = PNNSettings(**QUICK, **given).canonical(), Entry(image_shape=(1, 2, 2))
+    images = table.assign(kind=1.0)
+    clean, noisy = (run(rows, settings, entry) for rows in (images, with_noise(images, images.index)))
+    assert contents(clean["prior"]) == contents(noisy["prior"])
+    assert clean["certify"].metrics["n_cert"] == clean["certify"].metrics["n_train"] == 320
+
+
+def test_a_stratified_test_set_breaks_the_plain_bound_so_the_sentence_says_what_holds(table):
+    """Labels are fair coins, and the prior answers the class that its own rows have less of."""
+    cut, failure = Cut(0, 0.9, 0.2, stratify_test=True), 0
+    errors = np.arange(89)
+    proves_too_much = np.array([holdout_bound(int(count), 88, 0.035) < 0.5 for count in errors])
+    for ones in range(470, 631):
+        labels = (np.arange(1100) < ones).astype(int)
+        left = ones - labels[cut.test(labels)].sum()
+        wrong = np.where(left - errors < 396, 88 - errors, errors)
+        chances = stats.binom.pmf(ones, 1100, 0.5) * stats.hypergeom.pmf(errors, 880, left, 88)
+        failure += chances @ proves_too_much[wrong]
+    assert stats.binom.pmf(errors, 88, 0.5) @ proves_too_much < 0.035 < failure
+
+    metrics = dict.fromkeys(["certificate", "certificate_single", "holdout_bound", "majority_error"], 0.1)
+    metrics |= {"priors_tried": 1, "runs_tried": 1, "confidence": 0.965}
+    for stratified, entry in [(False, None), (True, None), (True, Entry(test_rows=50))]:
+        settings, dataset = PNNSettings(stratify_test=stratified), Dataset.of("t", table, entry=entry)
+        assert (BY_CLASS in PNN().describe(settings, metrics)) == stratified
+        assert (BY_CLASS in "".join(PNN().warnings(dataset, settings))) == (stratified and not entry)
+
+
 def test_the_cut_is_blind_to_labels(table):
     settings = PNNSettings(**QUICK)
     shuffled = table.assign(label=np.random.default_rng(0).permutation(table["label"]))
@@ -93,7 +128,7 @@ def test_the_test_set_chooses_nothing(table):
 
 def test_every_setting_that_changes_a_stages_output_is_in_its_key(table):
     others = {"architecture": "cnn4", "prior_objective": "erm", "pre_prior": "random"}
-    others |= {"objective": "classic", "optimizer": "adam"}
+    others |= {"objective": "classic", "optimizer": "adam", "directions": 3, "features": "none"}
     for objective in ("dropout", "mixup", "quad"):
         base = PNNSettings(**QUICK, prior_objective=objective).canonical()
         outputs, read = run(table, base), set()
