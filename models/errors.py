@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -37,12 +37,17 @@ def in_python(**names: str) -> Iterator[None]:
         raise
 
 
-def find_column(source: str, names: list[str], wanted: str, option: str) -> str:
-    """Return the column that an option names, in any letter case if that leaves no doubt."""
+def column_called(wanted: str, names: Collection[str]) -> str | None:
+    """Return the column of that name, in any letter case if that leaves no doubt."""
     alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
-    if wanted not in names and len(alike) != 1:
+    return wanted if wanted in names else alike[0] if len(alike) == 1 else None
+
+
+def find_column(source: str, names: list[str], wanted: str, option: str) -> str:
+    """Return the column that an option names."""
+    if (found := column_called(wanted, names)) is None:
         raise LayoutError(f"{source}: {unknown(f'{option} column', wanted, names)}")
-    return wanted if wanted in names else alike[0]
+    return found
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

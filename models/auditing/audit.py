@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 from boundlab.models.auditing.rows import AuditedRows
 from boundlab.models.bundle import EVIDENCE, SUMMARY, Bundle
 from boundlab.models.claims.judging import Judge
-from boundlab.models.claims.measure import STRANGE
-from boundlab.models.errors import listed
 from boundlab.models.results.result import Result, stamp
 
 if TYPE_CHECKING:
@@ -29,15 +27,10 @@ def audit_rows(
     is entered in the ledger under `runs`.
     """
     design = stored.design(rows) if stored else rows.design(pixels=bool(data["image_shape"]))
-    places, warnings = design.scored(), [*about["warnings"], *rows.said.warnings]
+    places, warnings = design.scored(), [*about["warnings"], *rows.warnings]
     if stored:
         unseen, left_out = stored.unseen(rows, design, data["fingerprint"])
         places, warnings = places[unseen[places]], [*warnings, *left_out]
-    if rows.labels and (strange := rows.target[rows.truth == STRANGE]).size:
-        names = listed(list(map(str, strange.unique())))
-        warnings.append(
-            f"{len(strange):,} rows have a label that the model lacks ({names}), and count as wrong."
-        )
     evidence = rows.evidence(design, places)
     asked = replace(rows.options, attempt=rows.attempts(runs).enter(*rows.entry()))
     found = Judge(asked, rows.labels, design.about(places), rows.said.score)(evidence)

@@ -14,7 +14,7 @@ from boundlab.models.claims import thresholds
 from boundlab.models.claims.evidence import Evidence, Population
 from boundlab.models.claims.measure import STRANGE, Codes, Floats, Measure
 from boundlab.models.claims.options import ClaimOptions
-from boundlab.models.errors import InputError, find_column
+from boundlab.models.errors import InputError, find_column, listed
 from boundlab.models.guard import Design, guard
 from boundlab.models.ledger import Attempts
 from boundlab.models.steps import content_key
@@ -83,6 +83,15 @@ class AuditedRows:
         kinds, distinct = pd.factorize(target)
         places = label_codes(pd.Series(distinct), labels)
         return np.where(places < 0, STRANGE, places)[kinds]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What counts as wrong, because it cannot be right."""
+        if not self.labels or (strange := self.target[self.truth == STRANGE]).empty:
+            return list(self.said.warnings)
+        names = listed(list(map(str, strange.unique())))
+        lacking = f"{len(strange):,} rows have a label that the model lacks ({names}), and count as wrong."
+        return [*self.said.warnings, lacking]
 
     def losses(self) -> list[Floats]:
         """Return how wrong the model is on each row, in each way that is claimed."""

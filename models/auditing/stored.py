@@ -17,7 +17,7 @@ from boundlab.models.claims import Claim, Measure
 from boundlab.models.claims.counting import Count, counted_again
 from boundlab.models.claims.evidence import Answers, Evidence, Population
 from boundlab.models.claims.options import ClaimOptions
-from boundlab.models.errors import InputError
+from boundlab.models.errors import InputError, column_called
 from boundlab.models.guard import Design, Sampling, known
 from boundlab.models.guard.copies import is_rare
 from boundlab.models.guard.values import row_codes
@@ -93,7 +93,7 @@ class Stored(Source):
         then, table = self.result.sampling, rows.table
         if any(rows.options.reading.values()) or then.reading != "groups":
             design = rows.design(pixels=bool(self.result.data["image_shape"]))
-        elif then.column not in table:
+        elif (column := column_called(str(then.column), list(table))) is None:
             raise InputError(
                 f"the model learnt from groups of rows, and these rows lack the column {then.column!r} that "
                 "tells which groups are new to it. Add it, or name theirs with --group. If each row is a "
@@ -105,7 +105,7 @@ class Stored(Source):
                 f"say that you have with --group {then.column!r}."
             )
         else:
-            design = Design.of(table, Sampling("groups", "assumed", then.column))
+            design = Design.of(table, Sampling("groups", "assumed", column))
         if (
             design.sampling.reading == "independent"
             and then.reading == "distinct"

@@ -13,6 +13,7 @@ from boundlab.models.claims.claim import Claim
 from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.measure import Codes, Floats, Measure, Scored, Side
 from boundlab.models.claims.options import Requirement
+from boundlab.models.errors import column_called
 from boundlab.models.tabular.columns import label_codes
 
 _MOST_TIMES = 10_000
@@ -99,10 +100,13 @@ def counted_again(
     """Yield each claim whose subgroup the evidence has, with its count there."""
     scored, population = evidence.scored(threshold), evidence.population
     slices: dict[tuple[str, str | None], Codes] = {}
-    for name, found in population.subgroups.items():  # Another file may spell a value otherwise: 1.0 or 01.
+    for name in dict.fromkeys(claim.by for claim in claims if claim.by and not claim.gap):
+        # Another file may spell a column or a value otherwise: AGE, 1.0 or 01.
+        if (column := column_called(name, population.subgroups)) is None:
+            continue
         values = list(dict.fromkeys(claim.value for claim in claims if claim.by == name and not claim.gap))
-        places = label_codes(pd.Series(found), values)
-        members = places[population.members[name]]
+        places = label_codes(pd.Series(population.subgroups[column]), values)
+        members = places[population.members[column]]
         slices |= {(name, values[p]): np.flatnonzero(members == p) for p in np.unique(places[places >= 0])}
     for claim in claims:
         if claim.by is None:

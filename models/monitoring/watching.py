@@ -17,7 +17,7 @@ from boundlab.models.claims.counting import Count, counted_again
 from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.measure import Codes, Side
 from boundlab.models.claims.options import Requirement
-from boundlab.models.errors import InputError
+from boundlab.models.errors import InputError, column_called
 from boundlab.models.guard import Design, Sampling
 from boundlab.models.monitoring.log import Log, opened
 from boundlab.models.monitoring.novelty import given_before, new_units
@@ -85,7 +85,7 @@ class Week:
                     },
                     "asked": self.promised.options.to_json(),
                     **design.sampling.to_json(),
-                    "warnings": [*self.warnings, *self.rows.said.warnings, *warnings],
+                    "warnings": [*self.warnings, *self.rows.warnings, *warnings],
                 },
             )
             log.write(folder, marks)
@@ -96,11 +96,11 @@ class Week:
         table, options = self.rows.table, self.rows.options
         sampling = Sampling.in_summary(log.summary) if log.files else self.promised.sampling
         if sampling.reading == "groups":
-            if sampling.column not in table:
+            if (column := column_called(str(sampling.column), list(table))) is None:
                 raise InputError(
                     f"the claims are about groups, and these rows lack the column {sampling.column!r}."
                 )
-            return Design.of(table, replace(sampling, source="assumed", why=""))
+            return Design.of(table, replace(sampling, source="assumed", column=column, why=""))
         seen = None if options.independent else self.rows.design(pixels=bool(self.data["image_shape"]))
         if seen and seen.groups is not None:
             return seen

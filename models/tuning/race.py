@@ -51,12 +51,14 @@ class Trial:
         """Return its score on each fold that it met."""
         return [output.metrics.get(name, math.nan) for output in self.outputs]
 
-    def mean(self, name: str, beside: "Trial | None" = None) -> float:
-        """Return its mean score. Folds that it did not meet are estimated from a trial that met all."""
+    def mean(self, name: str, leader: "Trial | None" = None) -> float:
+        """Return its mean score. If it stopped early, that is the `leader`'s less what it lagged behind."""
         own = self.scores(name)
-        if beside is None or beside.failure or len(own) == len(beside.outputs):
+        if leader is None or len(own) == len(leader.outputs):
             return float(np.mean(own))
-        return float(np.mean(own) + beside.mean(name) - np.mean(beside.scores(name)[: len(own)]))
+        return leader.mean(name) - float(
+            np.maximum(0, np.mean(leader.scores(name)[: len(own)]) - np.mean(own))
+        )
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Race:
                     sampler.tell(trial.asked, None if trial.failure else -trial.mean(self.ranks))
                 if not self._goes_on(trial, started):
                     ended.append(trial)
-                    self._report(engine, trial, started[0])
+                    self._report(engine, trial, next(iter(self.finished(ended)), None))
             running = [trial for trial in running if trial not in ended]
             if self.minutes and engine.seconds() > 60 * self.minutes:
                 most = len(started)
@@ -153,10 +155,10 @@ class Race:
         seen.add(_key(params := settings.at(point)))
         return Trial(point, params, number)
 
-    def _report(self, engine: Engine, trial: Trial, defaults: Trial) -> None:
+    def _report(self, engine: Engine, trial: Trial, leader: Trial | None) -> None:
         scores = {"folds": float(len(trial.outputs))}
         if not trial.failure:
-            scores["validation_score"] = trial.mean(self.ranks, defaults)
+            scores["validation_score"] = trial.mean(self.ranks, leader)
         seconds = sum(output.seconds for output in trial.outputs)
         output = Output(notes=trial.outputs[0].notes, failure=trial.failure, seconds=seconds)
         engine.report({"kind": self.name, **trial.shown}, scores, output)

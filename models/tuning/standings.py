@@ -25,7 +25,6 @@ def cv_results(race: Race, trials: list[Trial]) -> dict[str, Any]:
     for name in race.work.scorers:
         splits = np.array([[*t.scores(name), *[np.nan] * (folds - len(t.outputs))] for t in trials])
         means = np.array([trial.mean(name, finished[0]) for trial in trials])
-        means = np.minimum(means, means[~stopped].max())
         found |= {f"split{fold}_test_{name}": splits[:, fold] for fold in range(folds)}
         found[f"mean_test_{name}"] = means
         found[f"std_test_{name}"] = np.array([np.std(trial.scores(name)) for trial in trials])

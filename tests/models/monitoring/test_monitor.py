@@ -66,6 +66,15 @@ def test_rows_that_were_given_before_count_once(columns, audited, tmp_path):
     assert [monitor(audited, rows, tmp_path / "log").rows for rows in given] == [300, 300, 300, 400, 400]
 
 
+def test_columns_in_another_letter_case_are_watched_and_a_strange_label_is_named(audited, tmp_path):
+    rows = week(1).assign(y=lambda t: t["y"].mask(t.index == 0, "bad."))
+    found, shouted = (
+        monitor(audited, rows.rename(columns=c), tmp_path / c.__name__) for c in (str, str.upper)
+    )
+    assert found.claims == shouted.claims and all(claim["rows"] for claim in found.claims)
+    assert "1 rows have a label that the model lacks ('bad.')" in found.warnings[-1]
+
+
 def test_a_group_counts_once_and_as_one(tmp_path):
     def visits(seed, start):
         rows = week(seed, 100).assign(who=range(start, start + 100))
@@ -73,7 +82,7 @@ def test_a_group_counts_once_and_as_one(tmp_path):
 
     audit(visits(0, 0), target="y", score="p", positive="bad", group="who", out=tmp_path / "a")
     monitor(tmp_path / "a", visits(1, 100), tmp_path / "log")
-    assert monitor(tmp_path / "a", visits(2, 150), tmp_path / "log").rows == 750
+    assert monitor(tmp_path / "a", visits(2, 150).rename(columns=str.upper), tmp_path / "log").rows == 750
     assert log.Log.read(tmp_path / "log").bets["0"]["upper"]["steps"] == 150
     with pytest.raises(ValueError, match="column 'who'"):
         monitor(tmp_path / "a", week(3), tmp_path / "log")

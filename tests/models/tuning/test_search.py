@@ -194,7 +194,8 @@ def test_a_killed_search_goes_on_with_nothing_fitted_or_logged_twice(rows, tmp_p
     with pytest.raises(KeyboardInterrupt):
         search.fit(*rows)
     assert search.fit(*rows).summary_["fits"] == len(FITS) - 2  # the killed one, and the winner's last
-    assert load_runs("tune-table", tmp_path)["validation_score"].count() == 9
+    logged = load_runs("tune-table", tmp_path)["validation_score"]
+    assert logged.count() == 9 and logged.max() == pytest.approx(search.best_score_)
     assert clone(search).set_params(runs=None).fit(*rows).best_params_ == search.best_params_
 
 
