@@ -124,18 +124,22 @@ def rivals(arguments):
 
 def noise(arguments):
     """Tune on coin flips with 10,000 columns, where every classifier's risk is 1/2."""
-    pipeline, below = make_pipeline(SelectKBest(), GaussianNB()), 0
+    pipeline, results = make_pipeline(SelectKBest(), GaussianNB()), []
     space = {"selectkbest__k": randint(1, 300), "gaussiannb__var_smoothing": loguniform(1e-9, 1)}
     for seed in range(arguments.seeds):
         source = np.random.default_rng(seed)
         X, y = source.normal(size=(200, 10_000)), source.integers(2, size=200)
         search = CertifiedSearchCV(pipeline, space, n_trials=arguments.trials, random_state=seed).fit(X, y)
-        below += search.certificate_ < 0.5
+        results.append(claim := search.claims_[0])
+        wrong = f"{claim['events']} of {claim['rows']} wrong"
         print(
-            f"Seed {seed}: best score {search.best_score_:.3f}, bound {search.certificate_:.3f}", flush=True
+            f"Seed {seed}: best score {search.best_score_:.3f}, {wrong}, bound {claim['bound']:.3f}",
+            flush=True,
         )
-    allowed = binom.ppf(0.99, arguments.seeds, 0.035)
+    below, allowed = sum(each["bound"] < 0.5 for each in results), binom.ppf(0.99, arguments.seeds, 0.035)
     print(f"{below} of {arguments.seeds} bounds are under 0.5. The confidence allows {allowed:.0f}.")
+    wrong, rows = (sum(each[name] for each in results) for name in ("events", "rows"))
+    print(f"{wrong / rows:.1%} of all {rows:,} held-out rows are wrong, against 50% +/- {rows**-0.5:.1%}.")
 
 
 def _main():

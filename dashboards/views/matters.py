@@ -112,7 +112,7 @@ def show_search(visit: Visit) -> None:
     ranking = [name for name in results.metrics.comparable(runs) if results.metrics[name].role == "ranks"]
     varied, counts = results.varied(runs), runs["status"].value_counts()
     runs = results.metrics.ranked(runs.sort_values(present(runs, ["rung_score"]), kind="stable"))
-    shown = ["status", *varied, *results.metrics.headlines(runs)[:1]]
+    shown = ["status", *results.metrics.headlines(runs)[:1], *ranking, *varied]
     if len(failed := search.reasons(runs).loc[lambda reason: reason == st.query_params.get("failure")]):
         panels.notice(f"These failed: {failed.iloc[0]}", "error")
         panels.runs_table(f"Failed runs: {len(failed):,}", runs.loc[failed.index], shown, scope.parameters)

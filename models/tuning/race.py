@@ -92,7 +92,9 @@ class Race:
         most, source = self.trials or (math.inf if self.minutes else TRIALS), random.Random(seed)
         started, ended = [Trial(None, work.settings.at(None))], list[Trial]()
         shared, running, seen, limit = Shared(work, work.key), started[:], {_key(started[0].params)}, None
+        rounds = list[list[Trial]]()  # the trials that are yet to be reported, by when they started
         while running:
+            rounds.append([trial for trial in running if not any(trial in each for each in rounds)])
             calls = [
                 (trial, Call(score_fold, (shared, trial.point, fold), limit=limit))
                 for trial in running
@@ -107,8 +109,10 @@ class Race:
                     sampler.tell(trial.asked, None if trial.failure else -trial.mean(self.ranks))
                 if not self._goes_on(trial, started):
                     ended.append(trial)
-                    self._report(engine, trial, next(iter(self.finished(ended)), None))
             running = [trial for trial in running if trial not in ended]
+            while rounds and all(trial in ended for trial in rounds[0]):  # so those that beat one are known
+                for trial in rounds.pop(0):
+                    self._report(engine, trial, next(iter(self.finished(ended)), None))
             if self.minutes and engine.seconds() > 60 * self.minutes:
                 most = len(started)
             for _ in range(int(min(most - len(started), 6 + len(started) // 10, 64))):
