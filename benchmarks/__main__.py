@@ -29,6 +29,8 @@ SUITES = {
     "growth": "studies",
     "gp": "gp_race",
     "reading": "reading",
+    "encoding": "encoding",
+    "photos": "encoding",
     "audit": "audits",
     "million": "audits",
     "tightness": "tightness",

@@ -39,7 +39,7 @@ def audit_rows(
     described = {**data, **({} if rows.labels is None else {"labels": list(rows.labels)})}
     files: dict[str, Any] = {SUMMARY: summary, "data.json": described, EVIDENCE: evidence.to_arrays()}
     if stored:
-        summary |= stored.contradictions(rows, design, places)
+        summary |= stored.contradictions(rows, design, places) | stored.preprocessing.about_encoders()
     if stored and rows.options.require:  # The claims are about a new threshold, so a new bundle serves it.
         then = stored.result
         summary |= {"served": True, "n_train": then.n_train + len(rows.table), "n_prior": then.n_prior}

@@ -123,7 +123,7 @@ class _Regressor(Stored):
     def learnt(self, rows: AuditedRows) -> tuple[Flags, Flags, float, list[str]]:
         """The rows that made its promise count too. An unusual row seldom recurs with its very target."""
         train, record = self.bundle.files.get("rows.safetensors"), self.bundle.files.get(LEARNT, {})
-        marks = known.quantity_marks(self.preprocessing.unscaled(self._typed), rows.truth)
+        marks = known.row_marks(self.preprocessing, self._typed, rows.truth)
         own = np.isin(marks, known.quantity_marks(train["x"], train["y"]) if train else [])
         seen, repeats = (own | np.isin(marks, record.get("marks", []))).T
         if repeats.any():

@@ -24,7 +24,7 @@ from boundlab.models.gp.settings import RegressOptions, check_settings, claims_o
 from boundlab.models.gp.sketch import lone_input, sketch
 from boundlab.models.gp.time_plan import Plan, measured_speed, plan_fit
 from boundlab.models.guard import Sampling, guard
-from boundlab.models.guard.known import group_marks, quantity_marks
+from boundlab.models.guard.known import group_marks, quantity_marks, row_marks
 from boundlab.models.guard.values import is_ordered
 from boundlab.models.ledger import Attempts
 from boundlab.models.results.result import stamp
@@ -129,6 +129,7 @@ def regress(
     known = {
         "seed": seed,
         **stamp(),
+        **encoding.about_encoders(),
         "target": target.name,
         **parts.figures(),
         **figures.fit_figures(model),
@@ -150,6 +151,11 @@ def regress(
         "stop_reason": model.stop_reason,
     }
     records = {LEARNT: _learnt(rows, parts, groups)}
+    if encoding.of_kind("image"):  # which the stored training rows do not tell
+        used = parts.split.train
+        records[LEARNT]["marks"] = np.unique(
+            row_marks(encoding, table.iloc[used], target.to_numpy(float)[used])
+        )
     if promise and (held := rows.calibration):
         known |= promise.pay(model)
         calibration = figures.calibration_of(model, held, parts.groups) if options.coverage else {}

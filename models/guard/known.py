@@ -48,6 +48,12 @@ def quantity_marks(x: NDArray[np.float64], y: NDArray[np.float64]) -> Marks:
     return np.array([(_mark(inputs, -1), _mark(inputs, target)) for inputs, target in hashes], np.uint64)
 
 
+def row_marks(preprocessing: Preprocessing, table: pd.DataFrame, y: NDArray[np.float64]) -> Marks:
+    """Return `quantity_marks` for typed rows. An image goes by its file, as features may round off."""
+    encode = preprocessing.identity if preprocessing.of_kind("image") else preprocessing.unscaled
+    return quantity_marks(encode(table).astype(float), y)
+
+
 def group_marks(column: pd.Series) -> Marks:
     """Hash each row's group, alike in any file format: 007 is 7."""
     codes, names = pd.factorize(texts(column).fillna("").str.replace(r"^0+(?=[0-9]+$)", "", regex=True))

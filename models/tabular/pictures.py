@@ -22,8 +22,10 @@ from boundlab.models.errors import InputError, shown
 if TYPE_CHECKING:
     from PIL import Image
 
-ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
-ENDINGS += (".pgm", ".ppm", ".heic", ".heif")  # the last two cannot be read, which the user must hear
+ENDINGS = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm"),
+    *(".heic", ".heif"),  # these cannot be read, which the user must hear
+)
 MOST_PIXELS, MOST_BYTES = 128_000_000, 2**28
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")  # others may start a program

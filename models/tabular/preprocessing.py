@@ -76,7 +76,7 @@ class Preprocessing:
         table, task = _named(table), Task(reading or Reading(), classes, pooled)
         task = replace(task, gaps=frozenset()) if keep_all else task
         found = roles.Roles.of(table, task, keep_all=keep_all or as_given)
-        _check_named(task, found.kinds)
+        _check_named(task.reading, found.kinds, takes_text=classes and transformer is None)
         if transformer is not None:
             return cls._after(transformer, labels, found, task, mark_missing)
         kinds, encoders = encoder_kinds(), list[Encoder]()
@@ -115,7 +115,12 @@ class Preprocessing:
     @property
     def pretrained(self) -> dict[str, Pretrained]:
         """The encoders that use a pretrained network, by their columns."""
-        return {e.columns[0]: e for e in self.encoders if isinstance(e, Pretrained) and e.checkpoint}
+        return {
+            name: each
+            for each in self.encoders
+            for name in each.columns
+            if isinstance(each, Pretrained) and each.checkpoint
+        }
 
     @property
     def checkpoints(self) -> dict[str, Checkpoint]:
@@ -141,7 +146,7 @@ class Preprocessing:
         """The shape of a row, if it is the pixels of one image and no more."""
         only = self.encoders[0]
         is_pixels = len(self.encoders) == 1 and isinstance(only, Images) and only.shape
-        return tuple(only.shape) if is_pixels else None  # type: ignore[attr-defined,return-value]
+        return tuple(only.shape) if is_pixels else None  # type: ignore[attr-defined]
 
     def with_components(self, table: pd.DataFrame) -> Self:
         """Use the numbers' principal components, where they are nearly copies of each other."""
@@ -273,11 +278,15 @@ class Preprocessing:
         )
 
 
-def _check_named(task: Task, kinds: Mapping[str, str]) -> None:
+def _check_named(reading: Reading, kinds: Mapping[str, str], *, takes_text: bool) -> None:
     """Refuse an encoder that the user names and no column would use."""
-    for each in named(task.reading.encoder or "none"):
-        if each.modality not in kinds.values() or (each.modality == "text" and not task.classes):
-            wanted = "image files" if each.modality == "image" else "free text for a classifier"
+    for each in named(reading.encoder or "none"):
+        if each.modality == "text" and not takes_text:
+            raise InputError(
+                f"{each.name} encodes text, which only `certify`'s own models use. Drop --encoder."
+            )
+        if each.modality not in kinds.values():
+            wanted = "image files" if each.modality == "image" else "free text"
             raise InputError(f"{each.name} encodes {wanted}, and no column holds that. Drop --encoder.")
 
 

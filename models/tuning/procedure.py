@@ -188,6 +188,7 @@ class Procedure:
             evidence = Evidence(held, self._population.take(held), answers(held), pilot, _SLACK)
         judge = CoveringJudge(asked, self._labels, self._design.about(held), coverage=self._tuning.coverage)
         summary = {"predictor": "tuned", **judge(evidence), **stamp(), **standings.summary(race, trials)}
+        summary |= self._preprocessing.about_encoders()
         summary |= {
             "coverage_promised": self._tuning.coverage,
             "best_params": best.shown,
@@ -305,7 +306,7 @@ class Procedure:
                 self._preprocessing, typed, truth, replace(self.sampling, reading="independent")
             )
         else:
-            found = {"marks": np.unique(known.quantity_marks(self._preprocessing.unscaled(typed), truth))}
+            found = {"marks": np.unique(known.row_marks(self._preprocessing, typed, truth))}
         if self._design.groups is not None:
             found["groups"] = np.unique(known.group_marks(self._whole[self.sampling.column].iloc[rows]))
         return found

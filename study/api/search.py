@@ -125,7 +125,7 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
                 f"{unfit[0]} needs a value for each row, so that the held-out ones can be kept back."
             )
         named = self.get_params(deep=False)
-        table, reading = Schema("X, row").apply(given)
+        table, reading = Schema("X, row", pictures=None).apply(given)  # the estimator opens any paths
         if groups is not None:
             if self.group or _GROUPS in table:
                 raise InputError(f"with group=, or a column called {_GROUPS!r}, drop the groups of fit.")

@@ -12,8 +12,8 @@ from boundlab.models.serving import SEEDED, Classifier, model_in
 from study.bundles.base import decoding
 from study.data.blocks import FILE, KEPT, read_blocks
 from study.data.files import File
-from study.data.formats.photos import holds_images
 from study.data.options import FileOptions
+from study.data.photos import holds_images
 from study.errors import InputError
 
 

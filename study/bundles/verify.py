@@ -8,6 +8,7 @@ from typing import Any
 from boundlab.models.bundle import Bundle, BundleError, NotABundleError
 from boundlab.models.errors import LayoutError
 from boundlab.models.results import Result
+from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.verifying.findings import Findings
 from study.bundles.base import decoding
 from study.data.dataset import Dataset
@@ -30,6 +31,7 @@ def verify(
                 _same_table(bundle, source, data_dir, options or FileOptions(), findings) if source else None
             )
             pkgutil.resolve_name(Result.of(bundle).verifier)(bundle, dataset, findings)
+            _check_encoders(bundle, findings)
             findings.warnings = list(
                 dict.fromkeys([*findings.warnings, *(dataset.warnings if dataset else ())])
             )
@@ -38,6 +40,14 @@ def verify(
     except BundleError as error:
         findings.failed.append(str(error))
     return findings
+
+
+def _check_encoders(bundle: Bundle, findings: Findings) -> None:
+    stored = bundle.files.get("preprocessing.json")
+    for each in Preprocessing.from_json(stored).about_encoders().get("encoders", []) if stored else []:
+        is_named = each in bundle.summary.get("encoders", [])
+        findings.check(f"it names its encoder, {each['name']}", is_named or "the summary hides its encoder")
+        findings.unchecked.append(f"that {each['name']} never saw these rows")
 
 
 def _same_table(

@@ -15,11 +15,11 @@ from study.data.formats.arrays import Shape, read_arrays
 from study.data.formats.delimited import delimited_sheets
 from study.data.formats.json_lines import read_json_lines
 from study.data.formats.parquet import parquet_blocks, parquet_names
-from study.data.formats.photos import image_files, printable
 from study.data.formats.weka import read_arff
 from study.data.formats.workbook import workbook_sheets
 from study.data.matching import Matcher
 from study.data.options import FileOptions
+from study.data.photos import image_files, printable
 from study.data.rows import filled, without_footer, without_header
 from study.errors import InputError
 

@@ -14,9 +14,9 @@ from typing import IO, Any
 
 from boundlab.models.errors import shown
 from boundlab.models.tabular.pictures import PictureReader
-from study.data.formats.photos import holds_images
 from study.data.limits import LONGEST_LINE, check_size
 from study.data.options import FileOptions
+from study.data.photos import holds_images
 from study.errors import InputError
 
 _CHUNK = 2**22

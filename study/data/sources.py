@@ -15,8 +15,8 @@ from study.data.catalogue import Entry, built_in_entries
 from study.data.dataset import Dataset, Description
 from study.data.download import DownloadError, cached_path, download, recorded_targets
 from study.data.files import SUFFIXES
-from study.data.formats.photos import holds_images
 from study.data.options import FileOptions
+from study.data.photos import holds_images
 from study.data.tables import Contents
 from study.errors import InputError, unknown
 

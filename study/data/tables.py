@@ -17,11 +17,11 @@ from study.data.formats.arrays import Shape, read_arrays
 from study.data.formats.delimited import delimited_sheets
 from study.data.formats.json_lines import read_json_lines
 from study.data.formats.parquet import read_parquet
-from study.data.formats.photos import read_photos
 from study.data.formats.weka import read_arff
 from study.data.formats.workbook import workbook_sheets
 from study.data.layout import table_in
 from study.data.options import FileOptions
+from study.data.photos import read_photos
 from study.errors import InputError
 
 

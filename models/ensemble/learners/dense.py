@@ -23,7 +23,8 @@ _QUANTILE_ROWS = 20_000
 def _space(problem: Problem) -> Space:
     views: Space = {"reads": problem.views} if problem.views else {}
     features = ("standard", "ranks", *["bins"] * (4 * problem.inputs <= _MOST_PIECES))
-    return views | {
+    return {
+        **views,
         "features": features[:1] if problem.is_embedded or views else features,
         "bins": Range.of(4, 128),
         "width": Range.of(32, 384),

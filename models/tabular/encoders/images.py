@@ -97,7 +97,7 @@ class Images(Pretrained, Encoder):
     def _pixels(self, picture: Picture) -> NDArray[np.float64]:
         channels, height, width = self.shape
         image = picture.image().resize((width, height)).convert("L" if channels == 1 else "RGB")
-        return (np.atleast_3d(image).transpose(2, 0, 1).ravel() - CENTRE) / SPREAD
+        return (np.atleast_3d(np.asarray(image)).transpose(2, 0, 1).ravel() - CENTRE) / SPREAD
 
     def _with_components(self, table: pd.DataFrame) -> Self:
         if self.checkpoint:

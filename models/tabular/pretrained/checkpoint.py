@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pkgutil
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -120,7 +121,6 @@ def named(choice: str) -> list[Checkpoint]:
 
 @lru_cache(maxsize=2)
 def _network(name: str, revision: str | None, files: tuple[tuple[str, str], ...]) -> "Network":
-    from boundlab.models.tabular.pretrained.network import Network  # late, since transformers takes seconds
-
+    """It goes by name, since reading a bundle must not need torch and transformers."""
     with hub.pinned(name, revision, dict(files)) as folder:
-        return Network(folder, name)
+        return pkgutil.resolve_name(f"{__package__}.network:Network")(folder, name)

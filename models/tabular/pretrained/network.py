@@ -15,7 +15,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
-from boundlab.models.errors import InputError, listed
+from boundlab.models.errors import InputError
 from boundlab.models.precision import full_precision
 from boundlab.models.tabular.pictures import Picture, in_colour
 
@@ -72,7 +72,7 @@ class Network:
                 i.image() if isinstance(i, Picture) else in_colour(i) for i in items[start : start + count]
             )
             # The whole image is kept, though it is stretched: a crop may cut off what matters.
-            pixels = np.stack([image.resize((size, size), Image.Resampling.BICUBIC) for image in images])
+            pixels = np.array([np.asarray(i.resize((size, size), Image.Resampling.BICUBIC)) for i in images])
             x = ((torch.from_numpy(pixels) / 255 - self._mean) / self._deviation).permute(0, 3, 1, 2)
             last = self._model(pixel_values=x.to(device), **options).last_hidden_state
             parts = [last.mean((2, 3))] if last.dim() == 4 else [last[:, 0], last[:, 1:].mean(1)]
@@ -123,13 +123,13 @@ def _model_in(folder: Path) -> Any:
         folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )
     if absent := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-        raise ValueError(f"it lacks the weights {listed(absent)}, which would be drawn at random")
+        raise ValueError(f"it lacks the weights {absent[0]!r}, which would be drawn at random")
     if model.config.model_type == "vit_mae":
         raise ValueError("it hides random patches, and so would never give the same features twice")
     model = model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "vision_model", model)
     for layer in model.modules():
         if type(layer) is torch.nn.Linear and torch.backends.mkldnn.is_available():
-            layer.forward = _Product(layer)  # type: ignore[method-assign]
+            layer.forward = _Product(layer)  # type: ignore[assignment]
     return model.eval()
 
 

@@ -17,12 +17,13 @@ from study.bundles.verify import verify
 
 
 @pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.tar.gz")), ids=lambda p: p.name)
-def test_a_released_bundle_verifies_and_predicts_as_it_did(archive, tmp_path):
+def test_a_released_bundle_verifies_and_predicts_as_it_did(archive, tmp_path, monkeypatch):
     with tarfile.open(archive) as file:
         file.extractall(tmp_path, filter="data")
     cases = sorted(tmp_path.iterdir())
     assert len(cases) >= 4
     for case in cases:
+        monkeypatch.setenv("BOUNDLAB_ENCODERS", str(case / "encoder"))
         assert not verify(case / "bundle", str(case / "table.csv")).failed
         assert "The statistics" in result_page(Result.of(Bundle.read(case / "bundle")))
         if not (case / "expected.csv").exists():  # an audit or a comparison
