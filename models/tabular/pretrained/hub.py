@@ -20,6 +20,7 @@ _FILES = (
     *("config.json", "preprocessor_config.json", "model.safetensors.index.json"),
     *("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt", "*.model"),
 )
+_PATIENCE = 15  # seconds
 _FOLDERS = "BOUNDLAB_ENCODERS"
 
 
@@ -29,7 +30,7 @@ class UnavailableError(InputError):
 
 def snapshot(name: str, revision: str | None, *, whole: bool = False) -> Path:
     """Return a model's folder in Hugging Face's cache. The hub is asked only for what is not there."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import model_info, snapshot_download
 
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise InputError(f"the encoder {name!r} is no folder, and no name such as microsoft/resnet-18.")
@@ -38,8 +39,9 @@ def snapshot(name: str, revision: str | None, *, whole: bool = False) -> Path:
         folder = Path(snapshot_download(name, local_files_only=True, **wanted))  # type: ignore[call-overload]
         if not whole and _has_weights(folder):
             return folder
-    _log.warning(f"Downloading the encoder {name} from Hugging Face. --encoder none does without.")
     try:
+        model_info(name, revision=revision, timeout=_PATIENCE)  # with no network, a download would retry
+        _log.warning(f"Downloading the encoder {name} from Hugging Face.")
         return Path(snapshot_download(name, **wanted))  # type: ignore[call-overload]
     except Exception as error:  # the hub's client and its HTTP library have no error in common
         reason = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
