@@ -74,7 +74,7 @@ def pinned(name: str, revision: str | None, files: Mapping[str, str]) -> Iterato
             return
         fault = f"{folder / other[0]} is missing or has other content" if os.path.isdir(folder) else fault  # noqa: PTH112
     raise InputError(
-        f"the model was certified with the encoder {name}, and {fault}. The certificate holds for no other. "
+        f"the model needs the encoder {name}, and {fault}. Its certificate holds for no other. "
         f"Restore it, or name the folder of a copy in ${_FOLDERS}."
     )
 

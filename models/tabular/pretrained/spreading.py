@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from boundlab.models.steps import Call, Engine, Output, Steps, output_of
+from boundlab.models.errors import InputError
+from boundlab.models.steps import Call, Engine, Output, SearchError, Steps, output_of
 from boundlab.models.tabular.pretrained import store
 from boundlab.models.tabular.pretrained.checkpoint import Checkpoint
 
@@ -115,7 +116,10 @@ def _keep(call: Call, output: Output) -> float:
     checkpoint, items = call.arguments
     if output.failure:  # its node may lack the encoder's folder, or the network
         _log.warning(f"A worker could not encode {len(items)} rows, so this process does: {output.failure}")
-        output = encode(checkpoint, items, "cpu")
+        try:
+            output = encode(checkpoint, items, "cpu")
+        except InputError as error:  # on a remote head, this leaves the work to the user's machine
+            raise SearchError(str(error).rstrip(".")) from None
     store.put(checkpoint.key, dict(zip(map(store.key_of, items), output.arrays["features"], strict=True)))
     return output.metrics["seconds"]
 
