@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from boundlab.models.guard.lookalikes import picture_codes
 from boundlab.models.tabular.columns import is_free_text, is_identifier, is_row_number
 from boundlab.models.tabular.frames import with_columns
+from boundlab.models.tabular.pictures import is_pictures
 
 Codes = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -30,6 +32,12 @@ def row_codes(table: pd.DataFrame) -> Codes:
         return np.zeros(len(table), np.int64)
     texts = [name for name, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype)]
     table = with_columns(table, {name: pd.Series(codes_of(table[name]), table.index) for name in texts})
+    images = [
+        name
+        for name in table.columns[table.dtypes.to_numpy() == np.dtype(object)]
+        if is_pictures(table[name])
+    ]
+    table = with_columns(table, {name: pd.Series(picture_codes(table[name]), table.index) for name in images})
     return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
 
 

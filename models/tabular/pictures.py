@@ -8,7 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,9 @@ ENDINGS = (
     *(".heic", ".heif"),  # these cannot be read, which the user must hear
 )
 MOST_PIXELS, MOST_BYTES = 128_000_000, 2**28
+SMALL = 64
+"""Up to this many pixels a side, an image is no photo. Two such, as of digits, may look alike by chance."""
+THUMBNAIL = 16
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")  # others may start a program
 _DRAFT = 512  # a JPEG is decoded at no less than this many pixels a side, which saves most of the time
@@ -39,18 +42,22 @@ class UnreadableError(ValueError):
 
 @dataclass(frozen=True, order=True, slots=True, repr=False)
 class Picture:
-    """`digest` hashes its file. That is its value and its text, so a table is the same wherever it lies."""
+    """`digest` hashes its file. That is its value and its text, so a table is the same wherever it lies.
+
+    A photo has a `thumbnail`, by which its copies at other sizes are found.
+    """
 
     digest: str
     name: str = field(compare=False)
     read: Callable[[], bytes] = field(compare=False)
+    thumbnail: bytes = field(compare=False)
 
     def __repr__(self) -> str:
         return f"image {self.digest}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel with the bytes, since another node has neither the file nor the spool."""
-        return Picture, (self.digest, self.name, partial(bytes, self.read()))
+        return Picture, (self.digest, self.name, partial(bytes, self.read()), self.thumbnail)
 
     def image(self) -> "Image.Image":
         """Decode it."""
@@ -185,8 +192,9 @@ class PictureReader:
             return None
         # One picture in two formats, or with other metadata, is still one.
         pixels = hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest()
-        first = self._by_pixels.setdefault(pixels, Picture(digest_of(content), name, source))
-        return first if first.name == name else Picture(first.digest, name, first.read)
+        thumbnail = image.resize((THUMBNAIL,) * 2).tobytes() if max(image.size) > SMALL else b""
+        first = self._by_pixels.setdefault(pixels, Picture(digest_of(content), name, source, thumbnail))
+        return first if first.name == name else replace(first, name=name)
 
     def _file(self, name: str) -> Callable[[], bytes]:
         if not self.folders:

@@ -11,14 +11,14 @@ from pydantic import Field, model_validator
 
 from boundlab.models.tabular.encoders.base import Encoder, Input, Task
 from boundlab.models.tabular.encoders.pretrained import Pretrained
-from boundlab.models.tabular.pictures import Picture, is_pictures
+from boundlab.models.tabular.pictures import SMALL, Picture, is_pictures
 from boundlab.models.tabular.pretrained.checkpoint import chosen
 from boundlab.models.tabular.pretrained.spreading import encode_here
 
 CENTRE, SPREAD = 127.5, 64.0
 """Of every pixel."""
 
-_SMALL, _SHRUNK = 64, 32  # pixels a side: up to the first an image is kept whole, and else gets the second
+_SHRUNK = 32  # pixels a side, for a photo with no encoder
 _LOOKS = 50
 _COMPONENTS, _ROWS_FOR_COMPONENTS = 24, 2000
 
@@ -31,7 +31,7 @@ class Images(Pretrained, Encoder):
 
     kind, rank = "image", 5
 
-    shape: list[Annotated[int, Field(gt=0, le=_SMALL)]] = Field(default_factory=list)
+    shape: list[Annotated[int, Field(gt=0, le=SMALL)]] = Field(default_factory=list)
     components: list[list[float]] = Field(default_factory=list)
 
     @model_validator(mode="after")
@@ -54,7 +54,7 @@ class Images(Pretrained, Encoder):
             image = picture.image()
             sizes[image.height, image.width] += 1
             is_grey &= not np.ptp(np.asarray(image.resize((_SHRUNK, _SHRUNK))), axis=2).any()
-        size = next((size for size, _ in sizes.most_common(1) if max(size) <= _SMALL), None)
+        size = next((size for size, _ in sizes.most_common(1) if max(size) <= SMALL), None)
         choice = task.reading.encoder or "auto"
         checkpoint = None if choice == "auto" and is_grey and size else chosen(choice, "image")
         shape = [] if checkpoint else [1 if is_grey else 3, *(size or (_SHRUNK, _SHRUNK))]

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 import shutil
 import struct
 import tracemalloc
@@ -10,7 +11,7 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from boundlab.models.errors import InputError
 from boundlab.models.guard import guard
@@ -152,6 +153,22 @@ def test_one_picture_in_two_formats_is_a_copy(photos, tmp_path):
         "distinct",
         120,
     )
+
+
+def test_a_photo_that_is_shrunk_compressed_or_turned_is_a_copy(tmp_path):
+    source = np.random.default_rng(0)
+    changes = [Image.Image.copy, lambda photo: photo.resize((70, 66)), ImageOps.mirror]
+    changes.append(lambda photo: photo.transpose(Image.ROTATE_90))
+    for place in range(60):
+        (folder := tmp_path / source.choice(["a", "b"])).mkdir(exist_ok=True)
+        photo = Image.fromarray(source.integers(0, 255, (6, 6, 3), np.uint8)).resize((120, 90))
+        photo.save(folder / f"{place}.png")
+        if place < 24:
+            changes[place % 4](photo).save(folder / f"{place}-again.jpg", quality=80)
+    data = Sources().load(str(tmp_path))
+    design = guard(data.inputs, data.target)
+    kept = [re.search(r"\d+", cell.name)[0] for cell in data.inputs["image"][design.rows]]
+    assert design.sampling.reading == "distinct" and sorted(map(int, kept)) == [*range(60)]
 
 
 def test_a_file_that_changes_once_it_is_read_is_refused(tmp_path):
