@@ -34,11 +34,13 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """Whatever starts a command, a cluster, a server or a browser is slow, and so is a whole study."""
+    listed = set((ROOT / "tests" / "slow.txt").read_text().splitlines())
     for item in items:
-        if {"browser", "command", "free_port", "run", "wait_until"} & {*item.fixturenames}:
+        starts = {"browser", "command", "free_port", "run", "wait_until"} & {*item.fixturenames}
+        if starts or item.nodeid.partition("[")[0] in listed:
             item.add_marker("slow")
     # The testers end together only if the long files go first, as those at the top of the tree are.
-    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    slow = {item.path for item in items if {"command", "free_port", "run"} & {*item.fixturenames}}
     longest = {item.path for item in items if {"lab", "ends"} & {*item.fixturenames}}
     items.sort(key=lambda item: (item.path not in longest, item.path not in slow, len(item.path.parts)))
 

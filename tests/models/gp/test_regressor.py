@@ -175,7 +175,8 @@ def test_the_method_follows_the_size():
 
 
 @pytest.mark.parametrize("method", ["auto", "neighbour"])
-def test_scikit_learns_estimator_checks(method):
+def test_scikit_learns_estimator_checks(method, monkeypatch):
+    monkeypatch.setattr("boundlab.models.gp.selection._ITERATIONS", 1)  # they make hundreds of fits
     model = GPRegressor(method, max_iter=1 if method == "neighbour" else 5, n_inducing=16, n_neighbours=4)
     results = check_estimator(model, on_fail=None, on_skip=None)
     assert len(results) > 40
