@@ -1,6 +1,6 @@
 """The CPU time for the exact GP's deviations at 1,000 new rows: `predict_bounds` against GPyTorch's ways.
 
-    python -m benchmarks.gp_brackets FILE [--rows 10000]
+    python -m benchmarks.gp_brackets FILE [--rows 10000] [--ways Cholesky LOVE CG float64]
 
 All share a Matern 3/2 kernel that is learnt from 1,000 of the rows, and nobody is charged for fitting.
 GPyTorch's operators are called directly, which spares it the work that its models do for the mean.
@@ -21,6 +21,9 @@ from boundlab import GPRegressor
 
 _NEW = 1000
 _CG_STEPS = 11  # the fewest that it takes
+_WAYS = {way: (way, torch.float32) for way in ("Cholesky", "LOVE", "CG")} | {
+    "float64": ("Cholesky", torch.float64)
+}
 
 
 @torch.no_grad()
@@ -48,6 +51,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("file")
     parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--ways", nargs="+", choices=_WAYS, default=list(_WAYS))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
@@ -68,15 +72,9 @@ def main() -> None:
 
     started = time.process_time()
     tell("return_std", model.predict(new, return_std=True)[1])
-    for way, dtype in [
-        ("Cholesky", torch.float64),
-        *((way, torch.float32) for way in ("Cholesky", "LOVE", "CG")),
-    ]:
-        started = time.process_time()
-        tell(
-            f"GPyTorch's {way}, {dtype}",
-            theirs(model, *(torch.tensor(a, dtype=dtype) for a in (x, new)), way),
-        )
+    for name in arguments.ways:
+        (way, dtype), started = _WAYS[name], time.process_time()
+        tell(f"GPyTorch's {name}", theirs(model, *(torch.tensor(a, dtype=dtype) for a in (x, new)), way))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """How many new rows the default 95% intervals cover, after a fit to few rows.
 
-    python -m benchmarks.gp_small FILE... [--seeds 5]
+    python -m benchmarks.gp_small [FILE...] [--seeds 5]
 
-Three made-up tables are added to the files, whose last column is the target. Each fit is tested on 400 rows.
+A file's last column is the target. With no file, three tables are made up. Each fit is tested on 400 rows.
 """
 
 import argparse
@@ -42,8 +42,9 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     for rows in arguments.rows:
-        means = []
-        for source in (*_MADE_UP, *arguments.sources):
-            means.append(np.mean([coverage(source, rows, seed) for seed in range(10, 10 + arguments.seeds)]))
-            print(f"{rows} rows of {source}: {means[-1]:.1%}", flush=True)
-        print(f"{rows} rows, in all: {np.mean(means):.1%}")
+        found = []
+        for source in arguments.sources or _MADE_UP:
+            found.append([coverage(source, rows, seed) for seed in range(100, 100 + arguments.seeds)])
+            print(f"{rows} rows of {source}: {np.mean(found[-1]):.1%}", flush=True)
+        error = np.std(found, ddof=1) / np.size(found) ** 0.5
+        print(f"{rows} rows, in all: {np.mean(found):.1%}, with a standard error of {error:.1%}", flush=True)

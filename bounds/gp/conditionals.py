@@ -14,10 +14,11 @@ class NeighbourSets:
     """For each row i, a set N(i) of distinct earlier rows. Sets that break the bound cannot be built.
 
     `neighbours` is n x k, with -1 in unused places. `rows` is n x (k + 1): N(i), then i itself.
+    Sets that begin at a later row than the `first` serve a likelihood of those rows, and no bound.
     """
 
-    def __init__(self, neighbours: Tensor) -> None:
-        own = torch.arange(len(neighbours), device=neighbours.device)[:, None]
+    def __init__(self, neighbours: Tensor, first: int = 0) -> None:
+        own = first + torch.arange(len(neighbours), device=neighbours.device)[:, None]
         if (neighbours >= own).any():
             raise ValueError("a row's neighbours must come before it")
         ordered = neighbours.sort(dim=1).values

@@ -1,20 +1,51 @@
-"""Intervals of one width around a predicted quantity, as a claim beside the others."""
+"""Intervals around a predicted quantity, whose width is set so that they cover a share of new rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from boundlab.bounds.budget import Budget
 from boundlab.bounds.coverage import least_score, rounded_up
+from boundlab.bounds.rates import least_rows
+from boundlab.models.claims.claim import Claim
 from boundlab.models.claims.counting import Count
 from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.judging import Judge
 from boundlab.models.claims.kinds import Coverage
+from boundlab.models.claims.measure import Codes, Floats, Scored
 from boundlab.models.claims.thresholds import Choice
 
-COVERAGE_SHARE = 0.5
-"""Of delta."""
+
+@dataclass(frozen=True)
+class Covering:
+    """The promise that a share `coverage` of new rows miss by no more than a width, but for `delta`."""
+
+    coverage: float
+    delta: float
+
+    @classmethod
+    def paid(cls, coverage: float, budget: Budget, *, beside_claims: bool = True) -> "Covering":
+        """Take its delta from the budget, and leave half to any claims."""
+        return cls(coverage, budget.take(0.5 if beside_claims else 1).delta)
+
+    @property
+    def units_needed(self) -> int:
+        """The fewest held-out rows or groups that can keep it."""
+        return least_rows((1 - self.coverage) * (1 - 1e-9), self.delta)
+
+    def width(self, misses: Floats, groups: Codes | None) -> float:
+        """Return the least width that keeps it, given how far each held-out row misses."""
+        return rounded_up(least_score(misses, self.coverage, self.delta, groups))
+
+    def claim(self, width: float, misses: Floats | None, groups: Codes | None) -> Claim:
+        """State it, with the count of held-out rows within that width if their misses are at hand."""
+        measure, method = Coverage(), "the least width that the rate bound allows"
+        if misses is None:
+            return Claim(measure, lower=self.coverage, delta=self.delta, method=method)
+        widths, sizes = np.full(len(misses), width), None if groups is None else np.bincount(groups)
+        scored = Scored(misses, np.zeros_like(misses), {measure.key: widths}, groups, sizes)
+        return Count.of(measure, scored).claim(lower=self.coverage, delta=self.delta, method=method)
 
 
 @dataclass(frozen=True)
@@ -33,11 +64,8 @@ class CoveringJudge(Judge):
         if self.coverage is None:
             return super().__call__(evidence, own_rows, given, budget) | {"half_width": None}
         budget = budget or self.sampling.budget(self.options.confidence, self.options.attempt)[0]
-        delta, scored, measure = budget.take(COVERAGE_SHARE).delta, evidence.scored(None), Coverage()
-        width = rounded_up(least_score(abs(scored.said - scored.truth), self.coverage, delta, scored.groups))
-        count = Count.of(measure, replace(scored, values={measure.key: np.full(len(scored.said), width)}))
-        claim = count.claim(
-            lower=self.coverage, delta=delta, method="the least width that the rate bound allows"
-        )
+        covering, scored = Covering.paid(self.coverage, budget), evidence.scored(None)
+        width = covering.width(misses := abs(scored.said - scored.truth), scored.groups)
+        claim = covering.claim(width, misses, scored.groups)
         found = super().__call__(evidence, own_rows, given, budget)
         return found | {"claims": [claim.to_json(), *found["claims"]], "half_width": width}

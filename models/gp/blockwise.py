@@ -15,6 +15,7 @@ _CPU_BLOCK, _GPU_BLOCK = 2**17, 2**24
 # Blocks alive while one is differentiated, with room for a composite kernel.
 _WORKING_BLOCKS = 16
 _FEW_COLUMNS = 12
+_STRIP = 32  # rows, at least, where the memory allows it
 
 Pullback = Callable[[Tensor], Iterable[Tensor]]
 
@@ -36,7 +37,8 @@ class MemoryBudget:
 
     def strips(self, n: int, length: int) -> list[slice]:
         """Cut n rows into strips of a few blocks: thinner ones would make every solve wait on memory."""
-        return self.chunks(n, length // 8 + 1)
+        spare = self.kept // (_WORKING_BLOCKS * length + 1)
+        return self.chunks(n, min(length // 8 + 1, self.block // max(1, min(_STRIP, spare))))
 
     def sides(self, n: int) -> list[slice]:
         """Cut n rows into the sides of square blocks."""
@@ -127,7 +129,7 @@ class KernelMatrix:
             # A block below the diagonal stands for its mirror image too.
             left, right = torch.cat([left, right], dim=1), torch.cat([right, left], dim=1)
             if fused := vectors.ndim == 1 and self._fused:
-                yield fused.bilinear(grad, vectors)
+                yield from fused.bilinear(grad, vectors)
             for rows, columns in [] if fused else self._pairs:
                 share = 0.5 if rows == columns else 1.0
                 yield inner(share * left[rows] @ right[columns].T, self._block(rows, columns))

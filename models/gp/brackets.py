@@ -1,5 +1,6 @@
 """Refining predictions until the exact GP's are bracketed as narrowly as is asked."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from boundlab.bounds.gp import quadratic
 from boundlab.bounds.gp.conjugate_gradients import Solution, Tolerance, conjugate_gradients
 from boundlab.bounds.gp.likelihood import rounding_errors
 from boundlab.bounds.gp.prediction import Estimate, bracket
-from boundlab.models.gp.exact import Exact
+from boundlab.models.gp.factor import Factor
 from boundlab.models.gp.lower_bound import NeighbourBound
 from boundlab.models.gp.methods import method_for
 from boundlab.models.gp.objective import Problem
@@ -35,7 +36,7 @@ class Brackets:
     def __call__(self, points: Tensor) -> Tensor:
         """Return `bracket`'s four columns, for the standardised target."""
         prior, x = self._problem.prior, self._problem.x
-        factor, ends = self._factor(len(points)), points.new_empty(len(points), 4)
+        halving, ends = self._halving(len(points)), points.new_empty(len(points), 4)
         # Rows go with those that lie about as far out, or one wild row would cost all of them their digits.
         remoteness = (points.abs().amax(1) / x.abs().max().clamp_min(1)).clamp_min(1).log2().floor()
         for level in remoteness.unique():
@@ -44,7 +45,7 @@ class Brackets:
             for part in places.split(_TOGETHER):
                 rows = points[part]
                 k, c = prior.covariance(rows, x).T, prior.variances(rows) + prior.noise
-                found = self._refined(rows, k, c) if factor is None else self._solved(factor, k, c)
+                found = self._refined(rows, k, c) if halving is None else self._solved(halving, k, c)
                 ends[part] = bracket(found, c, prior.noise, self._e, share)
         ends[:, :2] += prior.mean
         return ends
@@ -55,21 +56,22 @@ class Brackets:
         errors = rounding_errors(prior.variances(rows) + prior.noise, prior.entry_errors(rows))
         return (1 + errors.max() / prior.noise) * (1 + prior.displacement(rows)) ** 2 - 1
 
-    def _factor(self, count: int) -> Tensor | None:
-        problem, n = self._problem, len(self._problem.x)
-        if isinstance(self._posterior.variance, ExactVariance):
-            return self._posterior.variance.factor
+    def _halving(self, count: int) -> Callable[[Tensor], Tensor] | None:
+        """Return what takes rows k' to k'L'^-1, where K = LL'."""
+        problem, n, variance = self._problem, len(self._problem.x), self._posterior.variance
+        if isinstance(variance, ExactVariance):
+            return lambda rows: torch.linalg.solve_triangular(variance.factor, rows.T, upper=False).T
         # A factor costs as much as n / 6 products of K with a vector.
         cheaper = method_for("auto", n) == "exact" or n / 6 < _USUAL_STEPS * count
-        if cheaper and n * n <= problem.budget.kept:
+        if cheaper and n * n / 2 <= problem.budget.kept:
             with suppress(torch.linalg.LinAlgError):  # CG needs no factor, and its bracket is as true.
-                return Exact(problem.prior, problem.x, problem.y, problem.budget).factor
+                return Factor(problem.prior, problem.x).halves
         return None
 
-    def _solved(self, factor: Tensor, k: Tensor, c: Tensor) -> Estimate:
-        halves = torch.linalg.solve_triangular(factor, torch.cat([self._e[None], k.T]).T, upper=False)
-        e, k = halves[:, 0], halves[:, 1:]
-        return Estimate(e @ k, c - k.square().sum(0), 0.0, 0.0, e.square().sum())
+    def _solved(self, halving: Callable[[Tensor], Tensor], k: Tensor, c: Tensor) -> Estimate:
+        halves = halving(torch.cat([self._e[None], k.T]))
+        e, rows = halves[0], halves[1:]
+        return Estimate(rows @ e, c - rows.square().sum(1), 0.0, 0.0, e.square().sum())
 
     def _refined(self, rows: Tensor, k: Tensor, c: Tensor) -> Estimate:
         q, e, mean, variance = self._terms.q, self._e, self._mean, self._posterior.variance

@@ -2,11 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lombscargle
+from scipy.spatial import KDTree
+
+from boundlab.models.gp.methods import KERNELS
 
 Spec = dict[str, Any]
 """A kernel, as `kernels.from_json` takes it."""
@@ -16,6 +20,9 @@ _FEW_COLUMNS = 6  # up to which rows lie close enough together to show a short s
 _RBF = {"type": "RBF"}
 _CYCLE_COLUMNS = 12
 _MOST_FREQUENCIES = 4000
+_LOCAL_COLUMNS, _LOCAL_OFFERED = 4, 8  # at most, and those that they are chosen from
+_LOCAL_ROWS, _LOCAL_TRIED, _LOCAL_NEAREST = 100_000, 10_000, 12
+_LONG = 5  # times the usual scale
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,47 @@ def candidates(name: str, x: Floats, y: Floats) -> list[Candidate]:
         )
         found.insert(1, Candidate("a trend and a cycle", _sum(*terms), max(1e-5, variance / 10), column))
     return found
+
+
+def large_candidates(name: str, x: Floats, y: Floats) -> list[Candidate]:
+    """Return starts for many rows: the named kernel and, for "auto", that plus a term in a few columns.
+
+    Such a term is short in its columns and long in the rest, which a search from equal scales seldom finds.
+    """
+    smooth, *others = candidates(KERNELS[0] if name == "auto" else name, x, y)
+    if name != "auto" or x.shape[1] == 1:
+        return [smooth, *others]
+    points = x[:_LOCAL_ROWS] + np.random.default_rng(0).normal(0, 1e-9, x[:_LOCAL_ROWS].shape)  # against ties
+    columns, lengths = _telling_columns(points, y), _LONG * usual_scales(x)
+    share, reach = _told(points[:, columns], y)
+    lengths[columns] = [max(reach, np.diff(np.unique(x[:, c])).min(initial=1)) for c in columns]
+    matern = {"type": "Matern", "nu": 1.5, "ard_num_dims": len(lengths), "lengthscale": [lengths.tolist()]}
+    local = _sum(smooth.kernel, _term(max(share, 1e-3), matern))
+    return [smooth, *others, Candidate("smooth changes, and quick ones along a few columns", local, 0.3)]
+
+
+def _telling_columns(x: Floats, y: Floats) -> list[int]:
+    """Return the pair of columns in which a row's nearest rows tell most of it, and any more that help."""
+
+    def told(columns: list[int]) -> float:
+        return _told(x[:, columns], y)[0]
+
+    offered = sorted(range(x.shape[1]), key=lambda column: -told([column]))[:_LOCAL_OFFERED]
+    best = max(map(list, combinations(offered, 2)), key=told)
+    while len(best) < min(_LOCAL_COLUMNS, len(offered)):
+        wider = max(([*best, column] for column in offered if column not in best), key=told)
+        if told(wider) < 1.05 * told(best):
+            break
+        best = wider
+    return best
+
+
+def _told(x: Floats, y: Floats) -> tuple[float, float]:
+    """Return the variance that the mean of a row's nearest others explains, and how far those reach."""
+    distances, nearest = KDTree(x, balanced_tree=False).query(x[:_LOCAL_TRIED], 1 + _LOCAL_NEAREST)
+    means = y[nearest[:, 1:]].mean(1)
+    explained = max(0, np.mean(means * y[: len(means)])) ** 2 / (np.mean(means**2) + 1e-300)
+    return float(explained), float(np.median(distances[:, -1]))
 
 
 def _term(scale: float, *factors: Spec) -> Spec:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from boundlab.models.gp.methods import METHODS
+from boundlab.models.gp.methods import METHODS, SAMPLES
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,10 @@ class Speed:
         )  # blocks of K are mostly kept between steps
         step = 0.02 + self.evaluation(method, n) + steps * kept
         return 1.2 * min(max_iter, settles or max_iter) * step + (3e-3 * n if settles else 0)
+
+    def sampled_training(self, n: int) -> float:
+        """Estimate a fit to a sample: ten searches for its neighbours, and the steps on their blocks."""
+        return SAMPLES[0] * (10 * n + 1000 * self.neighbours**2) * self.entry
 
     def bracket(self, method: str, n: int) -> float:
         """Estimate the bracket and the predictor, less their conjugate gradients."""

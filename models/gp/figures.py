@@ -1,15 +1,13 @@
 """The figures in a regression's summary. Making a bundle and verifying it both take them from here."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from boundlab.bounds.budget import Budget
-from boundlab.bounds.coverage import least_score, rounded_up
 from boundlab.models.bundle import Arrays
+from boundlab.models.claims.covering import Covering
 from boundlab.models.claims.evidence import Answers, Evidence, Population
 from boundlab.models.claims.judging import Judge
 from boundlab.models.claims.options import ClaimOptions
@@ -22,9 +20,6 @@ from boundlab.models.tabular.splits import Positions
 
 Figures = dict[str, Any]
 
-COVERAGE_SHARE = 0.5
-"""Of delta, where there are claims too."""
-
 
 def fit_figures(model: GaussianProcess) -> Figures:
     """Return the figures that need only the training rows."""
@@ -36,11 +31,6 @@ def fit_figures(model: GaussianProcess) -> Figures:
         "noise": model.noise,
         "noise_std": math.sqrt(model.noise) * model.target_scale,
     }
-
-
-def tight_figures(model: GaussianProcess, enough: Callable[[int], bool]) -> Figures:
-    """Return the tight bracket. `enough` may stop its steps."""
-    return {f"lml_tight_{name}": value for name, value in asdict(model.tight_bracket(enough)).items()}
 
 
 def held_out_figures(model: GaussianProcess, test: Rows | None) -> Figures:
@@ -67,7 +57,8 @@ def promise_figures(calibration: Arrays, evidence: Evidence | None, summary: Map
     sampling, found = Sampling.in_summary(summary), Figures()
     budget, found["confidence"] = sampling.budget(summary["confidence_asked"], summary["attempt"])
     if calibration:
-        found |= _interval_figures(calibration, summary, budget.take(COVERAGE_SHARE if evidence else 1))
+        covering = Covering.paid(summary["coverage_promised"], budget, beside_claims=bool(evidence))
+        found |= _interval_figures(calibration, covering, summary["attempt"])
     if evidence:
         judged = Judge(ClaimOptions(**summary["asked"]), None, sampling)(evidence, budget=budget)
         found |= {name: judged[name] for name in ("claims", "checks", "subgroups")}
@@ -75,19 +66,15 @@ def promise_figures(calibration: Arrays, evidence: Evidence | None, summary: Map
     return found
 
 
-def _interval_figures(calibration: Arrays, summary: Mapping[str, Any], budget: Budget) -> Figures:
+def _interval_figures(calibration: Arrays, covering: Covering, attempt: int) -> Figures:
     """Return the number of standard deviations that the coverage takes, and what that typically comes to."""
     groups = calibration.get("groups")
     try:
-        factor = rounded_up(
-            least_score(calibration["misses"], summary["coverage_promised"], budget.delta, groups)
-        )
+        factor = covering.width(calibration["misses"], groups)
     except ValueError as error:
-        raise InputError(
-            f"{error} in attempt {summary['attempt']} on this table. Try another --seed."
-        ) from None
+        raise InputError(f"{error} in attempt {attempt} on this table. Try another --seed.") from None
     return {
-        "delta": budget.delta,
+        "delta": covering.delta,
         "interval_factor": factor,
         "typical_half_width": factor * float(np.median(calibration["deviations"])),
         "n_calibration": len(calibration["misses"]),

@@ -1,4 +1,4 @@
-/* Products with a stationary kernel's matrix, and their gradient, with no entry ever stored.
+/* Products with the matrix of a sum of stationary kernels, and their gradient, with no entry ever stored.
 
    Rows are subtracted before they are scaled, so distances cannot cancel. `xt` holds the rows column by column,
    each padded to `stride` numbers, a multiple of STEP. The vectors are padded with zeros. */
@@ -30,8 +30,11 @@
 #define STEP (WAYS * LANES)
 #define TILE 256 /* rows, whose columns stay in the first cache */
 #define BAND 96 /* by DEPTH entries, which stay in the second cache */
-#define DEPTH 128
-#define WIDE (3 * LANES) /* by WAYS sums, which stay in registers */
+#define DEPTH 192
+#define WIDE (3 * LANES) /* by TALL sums, which stay in registers */
+#define TALL (LANES == 8 ? 8 : 4)
+#define DOWN _Pragma("GCC unroll 8") for (int w = 0; w < TALL; w++)
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define THRICE _Pragma("GCC unroll 3") for (int t = 0; t < 3; t++)
 #define MOST_COLUMNS 64
 #define INLINE static inline __attribute__((always_inline))
@@ -44,8 +47,9 @@ typedef int64_t Bits __attribute__((vector_size(8 * LANES)));
 enum { RBF, MATERN12, MATERN32, MATERN52 };
 
 typedef struct {
-    int64_t kind, columns, rows, stride;
-    const double *xt, *stretch;
+    int64_t terms, columns, rows, stride;
+    const int64_t *kinds;
+    const double *scales, *stretch, *xt; /* `stretch` has each term's columns in turn */
 } Kernel;
 
 static const Vector ZERO = {0};
@@ -72,15 +76,16 @@ INLINE void decay(const Vector *x, Vector *out) {
     EACH out[w] = (Vector)((Bits)out[w] + ((Bits)shifted[w] << 52));
 }
 
-/* For a row and STEP others: the kernel, and -2 times its slope in the squared distance. */
-INLINE void entries(const Kernel *k, const double *row, int64_t j, Vector *value, Vector *slope) {
+/* For a row and STEP others: one term without its scale, and -2 times its slope in the squared distance. */
+INLINE void entries(const Kernel *k, int64_t term, const double *row, int64_t j, Vector *value, Vector *slope) {
+    const int64_t kind = k->kinds[term];
     Vector r[WAYS] = {{0}}, fall[WAYS];
     for (int64_t c = 0; c < k->columns; c++) EACH {
-        Vector gap = (AT(k->xt, c * k->stride + j) - row[c]) * k->stretch[c];
+        Vector gap = (AT(k->xt, c * k->stride + j) - row[c]) * k->stretch[term * k->columns + c];
         r[w] += gap * gap;
     }
     EACH {
-        if (k->kind == RBF) r[w] /= 2;
+        if (kind == RBF) r[w] /= 2;
         else r[w] = (Vector)ROOT(r[w]);
         Bits near = r[w] < 200;
         r[w] = (Vector)((near & (Bits)r[w]) | (~near & (Bits)(ZERO + 200)));
@@ -88,12 +93,21 @@ INLINE void entries(const Kernel *k, const double *row, int64_t j, Vector *value
     decay(r, fall);
     EACH {
         value[w] = slope[w] = fall[w];
-        if (k->kind == MATERN12) slope[w] = (Vector)((r[w] > 0) & (Bits)(fall[w] / r[w]));
-        if (k->kind == MATERN32) value[w] += r[w] * fall[w];
-        if (k->kind == MATERN52) {
+        if (kind == MATERN12) slope[w] = (Vector)((r[w] > 0) & (Bits)(fall[w] / r[w]));
+        if (kind == MATERN32) value[w] += r[w] * fall[w];
+        if (kind == MATERN52) {
             slope[w] = (fall[w] + r[w] * fall[w]) * (1.0 / 3);
             value[w] += r[w] * fall[w] * (1 + r[w] * (1.0 / 3));
         }
+    }
+}
+
+INLINE void summed(const Kernel *k, const double *row, int64_t j, Vector *sum) {
+    Vector value[WAYS], slope[WAYS];
+    EACH sum[w] = ZERO;
+    for (int64_t term = 0; term < k->terms; term++) {
+        entries(k, term, row, j, value, slope);
+        EACH sum[w] += k->scales[term] * value[w];
     }
 }
 
@@ -102,17 +116,17 @@ INLINE void take_row(const Kernel *k, int64_t i, double *row) {
 }
 
 /* Add to `out` what the tiles of columns `first`, `first + every`, ... and their mirror images give of Kv. */
-void multiply(const Kernel *k, int64_t first, int64_t every, const double *v, double *out) {
+void multiply(int64_t first, int64_t every, const Kernel *k, const double *v, double *out) {
     double row[MOST_COLUMNS];
-    Vector value[WAYS], slope[WAYS];
+    Vector value[WAYS];
     for (int64_t start = first * TILE; start < k->rows; start += every * TILE) {
-        int64_t stop = start + TILE < k->stride ? start + TILE : k->stride;
+        int64_t stop = LEAST(start + TILE, k->stride);
         for (int64_t i = start; i < k->rows; i++) {
             Vector sum = ZERO;
             double mirrored = i < stop ? 0 : v[i];
             take_row(k, i, row);
             for (int64_t j = start; j < stop; j += STEP) {
-                entries(k, row, j, value, slope);
+                summed(k, row, j, value);
                 EACH {
                     sum += value[w] * AT(v, j);
                     AT(out, j) += value[w] * mirrored;
@@ -123,47 +137,68 @@ void multiply(const Kernel *k, int64_t first, int64_t every, const double *v, do
     }
 }
 
-/* Add to `out` the rows of KB in the bands `first`, `first + every`, ... B and `out` have `width` columns, a multiple
-   of WIDE, and `stride` rows. B comes in panels of WIDE columns. A band is one thread's, so its sums are too. */
-void multiply_many(const Kernel *k, int64_t first, int64_t every, int64_t width, const double *b, double *out) {
-    double row[MOST_COLUMNS], block[BAND][DEPTH] __attribute__((aligned(64)));
-    Vector slope[WAYS];
-    for (int64_t top = first * BAND; top < k->rows; top += every * BAND) {
-        int64_t height = top + BAND < k->stride ? BAND : k->stride - top;
-        for (int64_t start = 0; start < k->stride; start += DEPTH) {
-            int64_t depth = start + DEPTH < k->stride ? DEPTH : k->stride - start;
-            for (int64_t i = 0; i < height; i++) {
-                take_row(k, top + i, row);
-                for (int64_t j = 0; j < depth; j += STEP) entries(k, row, start + j, (Vector *)&block[i][j], slope);
+/* Add to `out` the product of `height` rows of A, which lie `apart`, with rows `start` on of B. B has `length` rows,
+   and comes in panels of WIDE columns. `out` has its `width`, and room for a multiple of TALL rows. */
+static void add_product(const double *a, int64_t apart, int64_t height, int64_t depth, const double *b, int64_t start,
+    int64_t length, int64_t width, double *out) {
+    for (int64_t column = 0; column < width; column += WIDE) {
+        const Vector *panel = (const Vector *)(b + column * length + start * WIDE);
+        for (int64_t i = 0; i < height; i += TALL) {
+            Vector sums[TALL][3] = {{{0}}};
+            const double *rows[TALL];
+            DOWN rows[w] = a + (i + w < height ? i + w : i) * apart;
+            const double *next = (const double *)panel + WIDE * length + i * depth * WIDE / BAND;
+            for (int64_t j = 0; j < depth; j++) {
+                __builtin_prefetch(next + j * WIDE * TALL / BAND, 0, 2); /* these rows' share of the next panel */
+                Vector held[3] = {panel[3 * j], panel[3 * j + 1], panel[3 * j + 2]};
+                THRICE __asm__("" : IN_REGISTER(held[t])); /* or they are loaded anew for each row */
+                DOWN THRICE sums[w][t] += rows[w][j] * held[t];
             }
-            for (int64_t column = 0; column < width; column += WIDE) {
-                const Vector *panel = (const Vector *)(b + column * k->stride + start * WIDE);
-                for (int64_t i = 0; i < height; i += WAYS) {
-                    Vector sums[WAYS][3] = {{{0}}};
-                    for (int64_t j = 0; j < depth; j++) {
-                        Vector held[3] = {panel[3 * j], panel[3 * j + 1], panel[3 * j + 2]};
-                        THRICE __asm__("" : IN_REGISTER(held[t])); /* or they are loaded anew for each row */
-                        EACH THRICE sums[w][t] += block[i + w][j] * held[t];
-                    }
-                    EACH THRICE ((Vector *)(out + (top + i + w) * width + column))[t] += sums[w][t];
-                }
-            }
+            DOWN THRICE ((Vector *)(out + (i + w) * width + column))[t] += sums[w][t];
         }
     }
 }
 
-/* Add `multiply`'s tiles' part of the gradient of left'K right: in each ln(length-scale), and then in K's factor. */
-void differentiate(const Kernel *k, int64_t first, int64_t every, const double *left, const double *right, double *out) {
+/* Add to `out` the rows of KB in the bands `first`, `first + every`, ... A band is one thread's, so its sums are too. */
+void multiply_many(int64_t first, int64_t every, int64_t width, const Kernel *k, const double *b, double *out) {
+    double row[MOST_COLUMNS], block[BAND][DEPTH] __attribute__((aligned(64)));
+    for (int64_t top = first * BAND; top < k->rows; top += every * BAND) {
+        int64_t height = LEAST(BAND, k->rows - top);
+        for (int64_t start = 0; start < k->stride; start += DEPTH) {
+            int64_t depth = LEAST(DEPTH, k->stride - start);
+            for (int64_t i = 0; i < height; i++) {
+                take_row(k, top + i, row);
+                for (int64_t j = 0; j < depth; j += STEP) summed(k, row, start + j, (Vector *)&block[i][j]);
+            }
+            add_product(*block, DEPTH, height, depth, b, start, k->stride, width, out + top * width);
+        }
+    }
+}
+
+/* The same for a stored matrix A. */
+void multiply_stored(int64_t first, int64_t every, int64_t width, int64_t rows, int64_t length, int64_t apart,
+    const double *a, const double *b, double *out) {
+    for (int64_t top = first * BAND; top < rows; top += every * BAND)
+        for (int64_t start = 0; start < length; start += DEPTH)
+            add_product(a + top * apart + start, apart, LEAST(BAND, rows - top), LEAST(DEPTH, length - start), b, start,
+                length, width, out + top * width);
+}
+
+/* Add `multiply`'s tiles' part of the gradient of left'K right, for one term without its scale: in each
+   ln(length-scale), and then in that scale. */
+void differentiate(int64_t first, int64_t every, int64_t term, const Kernel *k, const double *left,
+    const double *right, double *out) {
+    const double *stretch = k->stretch + term * k->columns;
     double row[MOST_COLUMNS];
     Vector value[WAYS], slope[WAYS];
     for (int64_t start = first * TILE; start < k->rows; start += every * TILE) {
-        int64_t stop = start + TILE < k->stride ? start + TILE : k->stride;
+        int64_t stop = LEAST(start + TILE, k->stride);
         Vector sums[MOST_COLUMNS + 1] = {{0}};
         for (int64_t i = start; i < k->rows; i++) {
             double mirrored = i < stop ? 0 : right[i];
             take_row(k, i, row);
             for (int64_t j = start; j < stop; j += STEP) {
-                entries(k, row, j, value, slope);
+                entries(k, term, row, j, value, slope);
                 EACH {
                     Vector weight = left[i] * AT(right, j) + mirrored * AT(left, j);
                     sums[k->columns] += weight * value[w];
@@ -179,7 +214,7 @@ void differentiate(const Kernel *k, int64_t first, int64_t every, const double *
                 }
             }
         }
-        for (int64_t c = 0; c < k->columns; c++) out[c] += total(sums[c]) * k->stretch[c] * k->stretch[c];
+        for (int64_t c = 0; c < k->columns; c++) out[c] += total(sums[c]) * stretch[c] * stretch[c];
         out[k->columns] += total(sums[k->columns]);
     }
 }

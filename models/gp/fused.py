@@ -1,8 +1,8 @@
-"""fused.c: K times vectors, and its gradient, for a scaled stationary kernel on a CPU."""
+"""fused.c: K times vectors, and its gradient, for a sum of scaled stationary kernels on a CPU."""
 
 import ctypes
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from boundlab.models.compiler import compiled
+from boundlab.models.gp.structure import terms_of
 
 _STEP, _MOST_COLUMNS = 32, 64  # as in fused.c
 _LEAST_ROWS = 1000  # below, building the library costs more than it saves
@@ -20,72 +21,105 @@ _LEAST_ROWS = 1000  # below, building the library costs more than it saves
 
 class _Kernel(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_int64) for name in ("kind", "columns", "rows", "stride")),
-        *((name, ctypes.c_void_p) for name in ("xt", "stretch")),
+        *((name, ctypes.c_int64) for name in ("terms", "columns", "rows", "stride")),
+        *((name, ctypes.c_void_p) for name in ("kinds", "scales", "stretch", "xt")),
     )
 
 
 class Fused:
     """K - noise I at the kernel's present parameters."""
 
-    def __init__(self, library: ctypes.CDLL, kernel: Any, x: Tensor) -> None:
-        self._library, self._kernel, self._rows = library, kernel, len(x)
-        nu = getattr(kernel.base_kernel, "nu", None)
-        self._stretch = (math.sqrt(2 * (nu or 0.5)) / kernel.base_kernel.lengthscale.detach()).ravel()
-        self._stretch = self._stretch.expand(x.shape[1]).contiguous()
+    def __init__(self, library: ctypes.CDLL, terms: list[Any], x: Tensor) -> None:
+        self._library, self._terms, self._rows = library, terms, len(x)
+        kinds, stretches = [], []
+        for term in terms:
+            nu = getattr(term.base_kernel, "nu", 0)
+            kinds.append(math.ceil(nu))
+            stretch = math.sqrt(2 * nu or 1) / term.base_kernel.lengthscale.detach()
+            stretches.append(stretch.ravel().expand(x.shape[1]))
         # An odd number of steps keeps the columns from sharing the cache's sets.
         self._padding = (math.ceil(len(x) / _STEP) | 1) * _STEP - len(x)
         self._xt = pad(x.T, (0, self._padding)).contiguous()
-        sizes = math.ceil(nu or 0), x.shape[1], len(x), self._xt.shape[1]
-        self._struct = _Kernel(*sizes, self._xt.data_ptr(), self._stretch.data_ptr())
+        scales = x.new_tensor([term.outputscale.item() for term in terms])
+        self._arrays = torch.tensor(kinds), scales, torch.cat(stretches), self._xt
+        sizes = len(terms), x.shape[1], len(x), self._xt.shape[1]
+        self._struct = ctypes.pointer(_Kernel(*sizes, *(array.data_ptr() for array in self._arrays)))
 
     @classmethod
     def of(cls, kernel: Any, x: Tensor) -> Self | None:
         """Return it if the kernel and the rows suit it, and this machine can build it."""
-        suits = type(kernel) is ScaleKernel and type(kernel.base_kernel) in (MaternKernel, RBFKernel)
-        if not (suits and kernel.active_dims is None and x.device.type == "cpu" and type(x) is Tensor):
-            return None
-        if len(x) < _LEAST_ROWS or x.shape[1] > _MOST_COLUMNS:
-            return None
-        library = compiled(Path(__file__).with_suffix(".c"))
-        return cls(library, kernel, x) if library else None
+        terms = terms_of(kernel)
+        suits = all(map(_is_stationary, terms)) and x.shape[1] <= _MOST_COLUMNS
+        return cls(library, terms, x) if suits and (library := _library(x, len(x))) else None
 
     def multiply(self, vector: Tensor) -> Tensor:
         """Return the product."""
-        return (
-            self._kernel.outputscale.detach()
-            * self._call("multiply", self._xt.shape[1], vector)[: self._rows]
-        )
+        return self._call("multiply", self._xt.shape[1], [vector])[: self._rows]
 
     def multiply_many(self, vectors: Tensor) -> Tensor:
         """Return the product with a matrix."""
-        wide, count = ctypes.c_int64.in_dll(self._library, "panel_width").value, vectors.shape[1]
-        padded = pad(vectors.detach(), (0, -count % wide, 0, self._padding))
-        panels, out = torch.stack(padded.split(wide, 1)).contiguous(), padded.new_zeros(padded.shape)
-        self._in_threads("multiply_many", lambda _: (panels, out), out.shape[1])
-        return self._kernel.outputscale.detach() * out[: self._rows, :count]
+        panels = _in_panels(self._library, vectors, self._padding)
+        out = panels.new_zeros(panels.shape[1], len(panels) * panels.shape[2])
+        _in_threads(self._library.multiply_many, [out.shape[1]], lambda _: (self._struct, panels, out))
+        return out[: self._rows, : vectors.shape[1]].contiguous()
 
-    def bilinear(self, left: Tensor, right: Tensor) -> Tensor:
-        """Return a scalar that has the gradient of left'K right in the kernel's parameters."""
-        found, scale = self._call("differentiate", len(self._xt) + 1, left, right), self._kernel.outputscale
-        return (
-            scale.detach() * (found[:-1] * self._kernel.base_kernel.lengthscale.log()).sum()
-            + scale * found[-1]
-        )
+    def bilinear(self, left: Tensor, right: Tensor) -> Iterator[Tensor]:
+        """Yield scalars whose sum has the gradient of left'K right in the kernel's parameters."""
+        for place, term in enumerate(self._terms):
+            found = self._call("differentiate", len(self._xt) + 1, [left, right], place)
+            in_lengths = (found[:-1] * term.base_kernel.lengthscale.log()).sum()
+            yield term.outputscale.detach() * in_lengths + term.outputscale * found[-1]
 
-    def _call(self, name: str, size: int, *vectors: Tensor) -> Tensor:
+    def _call(self, name: str, size: int, vectors: list[Tensor], *numbers: int) -> Tensor:
         padded = [pad(v.detach(), (0, self._padding)).contiguous() for v in vectors]
         parts = self._xt.new_zeros(torch.get_num_threads(), size)
-        self._in_threads(name, lambda thread: (*padded, parts[thread]))
+        _in_threads(getattr(self._library, name), numbers, lambda t: (self._struct, *padded, parts[t]))
         return parts.sum(0)
 
-    def _in_threads(self, name: str, arrays: Callable[[int], Sequence[Tensor]], *sizes: int) -> None:
-        threads = torch.get_num_threads()
 
-        def work(thread: int) -> None:
-            numbers = map(ctypes.c_int64, (thread, threads, *sizes))
-            addresses = (ctypes.c_void_p(array.data_ptr()) for array in arrays(thread))
-            getattr(self._library, name)(ctypes.byref(self._struct), *numbers, *addresses)
+class Panels:
+    """A matrix B, laid out for the compiled product, in a problem of so many rows.
 
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(work, range(threads)))
+    On AMD's processors torch's own product leaves out AVX-512.
+    """
+
+    def __init__(self, matrix: Tensor, rows: int) -> None:
+        self._library, self._columns = _library(matrix, rows), matrix.shape[1]
+        self._matrix = _in_panels(self._library, matrix) if self._library else matrix
+
+    def times(self, left: Tensor) -> Tensor:
+        """Return left B."""
+        if not self._library:
+            return left @ self._matrix
+        left, (count, length, wide) = left if left.stride(1) == 1 else left.contiguous(), self._matrix.shape
+        out = left.new_zeros(len(left) + _STEP, count * wide)
+        sizes = count * wide, len(left), length, left.stride(0)
+        _in_threads(self._library.multiply_stored, sizes, lambda _: (left, self._matrix, out))
+        return out[: len(left), : self._columns]
+
+
+def _library(x: Tensor, rows: int) -> ctypes.CDLL | None:
+    suits = x.device.type == "cpu" and type(x) is Tensor and x.dtype == torch.float64 and rows >= _LEAST_ROWS
+    return compiled(Path(__file__).with_suffix(".c")) if suits else None
+
+
+def _in_panels(library: ctypes.CDLL, matrix: Tensor, padding: int = 0) -> Tensor:
+    wide = ctypes.c_int64.in_dll(library, "panel_width").value
+    padded = pad(matrix.detach(), (0, -matrix.shape[1] % wide, 0, padding))
+    return torch.stack(padded.split(wide, 1)).contiguous()
+
+
+def _in_threads(function: Any, numbers: Sequence[int], arrays: Callable[[int], Sequence[Any]]) -> None:
+    threads = torch.get_num_threads()
+
+    def work(thread: int) -> None:
+        places = (ctypes.c_void_p(a.data_ptr()) if isinstance(a, Tensor) else a for a in arrays(thread))
+        function(*map(ctypes.c_int64, (thread, threads, *numbers)), *places)
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, range(threads)))
+
+
+def _is_stationary(term: Any) -> bool:
+    is_scaled = type(term) is ScaleKernel and term.active_dims is None
+    return is_scaled and type(term.base_kernel) in (MaternKernel, RBFKernel)

@@ -18,7 +18,7 @@ from boundlab.models.gp.posterior import ConditionedVariance, Posterior, SparseV
 from boundlab.models.gp.settings import neighbours_at_test
 from boundlab.models.gp.terms import Terms
 
-_FINAL_TOLERANCE = 1e-3
+_FINAL_TOLERANCE, _LARGE_TOLERANCE = 1e-3, 0.5  # nats
 # SGPR needs products with K only for the upper end of its bracket, so it takes few.
 _BRACKET_STEPS = 10
 
@@ -32,6 +32,7 @@ class SparseBound(Objective):
         self.points = problem.witness["points"] if problem.witness else self._choose_points()
         self.sets: NeighbourSets | None = None
         self._v = problem.witness.get("v")
+        self._final_tolerance = _LARGE_TOLERANCE if problem.is_sampled else _FINAL_TOLERANCE
 
     def parameters(self) -> list[Tensor]:
         return [*super().parameters(), self.points.requires_grad_()]
@@ -46,7 +47,7 @@ class SparseBound(Objective):
     @torch.no_grad()
     def conclude(self) -> Conclusion:
         terms = self.terms()
-        solution = self._solve(terms, _FINAL_TOLERANCE, _BRACKET_STEPS)
+        solution = self._solve(terms, self._final_tolerance, _BRACKET_STEPS)
         lower = self._lower(terms, terms.logdet(self._logdet), None)
         return self._conclusion(terms, lower, solution, None, terms.e)
 
@@ -118,7 +119,7 @@ class ConjugateGradientBound(SparseBound):
     @torch.no_grad()
     def conclude(self) -> Conclusion:
         terms = self.terms()
-        solution = self._solve(terms, _FINAL_TOLERANCE)
+        solution = self._solve(terms, self._final_tolerance)
         lower = self._lower(terms, terms.logdet(self._logdet), solution)
         conclusion = self._conclusion(terms, lower, solution, solution.v, terms.e - solution.product)
         return replace(conclusion, cg_slack=solution.slack.item())
@@ -163,7 +164,7 @@ class NeighbourBound(ConjugateGradientBound):
         cut short overstates s, so one above 1 is not trusted.
         """
         terms, prior = self.terms(), self.problem.prior
-        solution = self._solve(terms, _FINAL_TOLERANCE)
+        solution = self._solve(terms, self._final_tolerance)
         with_v = quadratic.cglb(terms.q, terms.e, solution.v, solution.product)
         best = torch.fmin(with_v, quadratic.sgpr(terms.q, terms.e)).item() / len(terms.e)
         factor = max(best, least_noise / prior.noise.item())

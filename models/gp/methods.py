@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 NOISE_FLOOR = 1e-6
 KERNELS = ("matern32", "matern12", "matern52", "rbf")
-MOST_ROWS_FOR_SUMS = 20_000
-"""Beyond this, "auto" keeps to one Matern kernel, whose products are fused."""
+LARGE = 20_000
+"""Beyond these rows, "auto" keeps to fused kernels, and "neighbour" learns from a sample."""
+SAMPLES = 3000, 6000
+"""The rows that are then scored: in the short rounds, and in the last."""
 MOST_EXACT_ROWS = 20_000  # two n x n matrices are then 6 GiB
 MOST_JOINT_ROWS = 5000  # their covariance is then 0.2 GiB
 TOLERANCE, MOST_STEPS = 0.01, 100  # of the brackets on a prediction
@@ -41,6 +43,11 @@ METHODS = {
     "iterative": Method(_NO_TOLERANCE, 100),
     "neighbour": Method((), 15, 25),
 }
+
+
+def is_sampled(method: str, rows: int) -> bool:
+    """Say whether a sample of the rows, each given its neighbours among all, sets the hyperparameters."""
+    return method == "neighbour" and rows > LARGE
 
 
 def method_for(method: str, rows: int) -> str:

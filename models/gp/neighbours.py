@@ -11,33 +11,48 @@ _CANDIDATES_PER_NEIGHBOUR = 4
 
 
 @torch.no_grad()
-def choose_neighbours(prior: Prior, x: Tensor, count: int, budget: MemoryBudget) -> NeighbourSets:
-    """Give each row `count` earlier rows: of its nearest, those that most lower its variance."""
-    count = min(count, len(x) - 1)
-    candidates = _nearest_earlier(prior, x, min(_CANDIDATES_PER_NEIGHBOUR * count, len(x) - 1), budget)
+def choose_neighbours(
+    prior: Prior, x: Tensor, count: int, budget: MemoryBudget, first: int = 0, groups: Tensor | None = None
+) -> NeighbourSets:
+    """Give each row from the `first` on `count` earlier rows: of its nearest, those that tell most of it.
+
+    With `groups`, none is of the row's own group.
+    """
+    count, parts = min(count, len(x) - 1), prior.parts()
+    each = min(-(-_CANDIDATES_PER_NEIGHBOUR * count // len(parts)), len(x) - 1)
+    candidates = torch.cat([_nearest_earlier(part, x, each, budget, first, groups) for part in parts], 1)
+    if len(parts) > 1:
+        candidates = candidates.sort(1).values
+        candidates[:, 1:].masked_fill_(candidates.diff() == 0, -1)
     # Selection takes `count` small steps per chunk, so chunks are larger than a cache would like.
-    chunks = budget.chunks(len(x), (candidates.shape[1] + 1) ** 2 // 4)
-    return NeighbourSets(torch.cat([_most_informative(prior, x, c, candidates[c], count) for c in chunks]))
+    chunks = budget.chunks(len(candidates), (candidates.shape[1] + 1) ** 2 // 4)
+    chosen = [_most_informative(prior, x, x[first:][c], candidates[c], count) for c in chunks]
+    return NeighbourSets(torch.cat(chosen), first)
 
 
-def _nearest_earlier(prior: Prior, x: Tensor, count: int, budget: MemoryBudget) -> Tensor:
+def _nearest_earlier(
+    prior: Prior, x: Tensor, count: int, budget: MemoryBudget, first: int, groups: Tensor | None
+) -> Tensor:
     index = torch.arange(len(x), device=x.device)
-    nearest = index.new_full((len(x), count), -1)
-    for rows in budget.chunks(len(x), len(x) // 8):
+    nearest = index.new_full((len(x) - first, count), -1)
+    for places in budget.strips(len(nearest), len(x)):
+        rows = slice(first + places.start, first + places.stop)
         remoteness = prior.remoteness(x[rows], x[: rows.stop])
         remoteness[:, rows].masked_fill_(index[rows] >= index[rows, None], torch.inf)
-        found = remoteness.topk(min(count, rows.stop), largest=False, sorted=False).indices
-        nearest[rows, : found.shape[1]] = found.where(found < index[rows, None], -1)
+        if groups is not None:
+            remoteness.masked_fill_(groups[: rows.stop] == groups[rows, None], torch.inf)
+        values, found = remoteness.topk(min(count, rows.stop), largest=False, sorted=False)
+        nearest[places, : found.shape[1]] = found.where(values < torch.inf, -1)
     return nearest
 
 
-def _most_informative(prior: Prior, x: Tensor, rows: slice, candidates: Tensor, count: int) -> Tensor:
+def _most_informative(prior: Prior, x: Tensor, rows: Tensor, candidates: Tensor, count: int) -> Tensor:
     """Select forward: the nearest rows often repeat one another, and then a farther one tells more."""
     batch = torch.arange(len(candidates), device=x.device)
     points = x[candidates.clamp_min(0)]
     blocks = prior.covariance(points, points)
     variances = blocks.diagonal(dim1=1, dim2=2) + prior.noise
-    with_target = prior.covariance(x[rows, None], points)[:, 0]
+    with_target = prior.covariance(rows[:, None], points)[:, 0]
     available = candidates >= 0
     factor = x.new_zeros(len(candidates), count, candidates.shape[1])
     chosen = candidates.new_empty(len(candidates), count)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from boundlab.bounds.gp.likelihood import rounding_allowance
 from boundlab.models.gp.blockwise import MemoryBudget
+from boundlab.models.gp.methods import is_sampled
 from boundlab.models.gp.posterior import Posterior
 from boundlab.models.gp.prior import Prior
 from boundlab.models.gp.settings import FitSettings
@@ -23,6 +24,7 @@ class Problem:
         witness: An earlier conclusion's, whose choices are then taken instead of made.
         late: Says when conjugate gradients must make do with the solution that they have.
         penalty: Nats that training takes from its objective. They are no part of the bracket.
+        groups: Each row's group, if training should predict a row from the other groups alone.
         widening: What the kernel and the noise are multiplied by when training is over.
     """
 
@@ -33,7 +35,22 @@ class Problem:
     witness: Mapping[str, Tensor] = field(default_factory=dict)
     late: Callable[[], bool] = bool  # these give False and 0, and unlike lambdas can be pickled
     penalty: Callable[[], Tensor | float] = float
+    groups: Tensor | None = None
     widening: float = 1.0
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether it has so many rows that only a sample is scored. The "unit" start takes them all."""
+        return self.settings.start == "auto" and is_sampled(self.settings.method, len(self.x))
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether Vecchia's likelihood alone sets the hyperparameters, and the method only brackets."""
+        return self.is_sampled or self.groups is not None
+
+    def units(self, last: int) -> int:
+        """Count the independent ones among so many rows at the end."""
+        return min(last, len(self.x)) if self.groups is None else len(self.groups[-last:].unique())
 
     @property
     def budget(self) -> MemoryBudget:

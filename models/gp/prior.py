@@ -4,11 +4,11 @@ import math
 
 import gpytorch
 import torch
-from gpytorch.kernels import AdditiveKernel, Kernel, MaternKernel, ScaleKernel
+from gpytorch.kernels import Kernel, MaternKernel, ScaleKernel
 from torch import Tensor, nn
 
 from boundlab.models.gp.matern import Distances, matern32, matern32_error
-from boundlab.models.gp.structure import Structure
+from boundlab.models.gp.structure import Structure, terms_of
 
 _TOLERANCE = 1e-13
 _JUMP = 0.1  # A kernel that falls by this share at once tests rows for equality, which is exact.
@@ -35,6 +35,11 @@ class Prior(nn.Module):
     def noise(self) -> Tensor:
         return self.log_noise.exp()
 
+    def parts(self) -> list["Prior"]:
+        """Return each term of a sum of Matern kernels, as each has near rows of its own, or else itself."""
+        parts = [Prior(term, self.noise.item(), 0.0) for term in terms_of(self.kernel)]
+        return parts if len(parts) > 1 and all(part.is_matern32 for part in parts) else [self]
+
     def _matern(self) -> tuple[Tensor, Tensor, float]:
         """Return the scales, and a tolerance that costs the bracket little and stays below any jitter."""
         outputscale = self.kernel.outputscale
@@ -53,7 +58,7 @@ class Prior(nn.Module):
     @torch.no_grad()
     def multiply(self, factor: float) -> bool:
         """Multiply the kernel and the noise, if each of its terms has a scale that is free to go there."""
-        terms = list(self.kernel.kernels) if type(self.kernel) is AdditiveKernel else [self.kernel]
+        terms = terms_of(self.kernel)
         if not all(type(term) is ScaleKernel and term.raw_outputscale.requires_grad for term in terms):
             return False
         raws = {t: t.raw_outputscale_constraint.inverse_transform(factor * t.outputscale) for t in terms}

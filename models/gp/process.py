@@ -25,12 +25,13 @@ from boundlab.models.gp.progress import Progress
 from boundlab.models.gp.rows import Floats, Rows
 from boundlab.models.gp.scaling import Scaling
 from boundlab.models.gp.scores import scores
-from boundlab.models.gp.selection import Start, with_start
-from boundlab.models.gp.settings import FitSettings, check_settings
+from boundlab.models.gp.selection import Start, hide_noise, with_start
+from boundlab.models.gp.settings import FitSettings, check_values
 from boundlab.models.gp.terms import LOGDET_BOUNDS
-from boundlab.models.gp.tight import Tight, tighten
+from boundlab.models.gp.tight import Tight, tighten, worthwhile_steps
 from boundlab.models.gp.training import Training
 from boundlab.models.tabular.encoders.base import Input
+from boundlab.models.tabular.splits import Positions
 
 _JITTER = 1e-10
 # Each unit of time, its days, and from how many days on it is used.
@@ -49,15 +50,15 @@ class GaussianProcess:
     posterior: Posterior
 
     def __init__(self, x: Floats, y: Floats, settings: FitSettings) -> None:
-        check_settings(settings)
+        check_values(**vars(settings))
         self.x, self.y, self._device = x, y, checked_device(settings.device)
         self.method = method_for(settings.method, len(x))
         self._x_scaling, self._y_scaling = Scaling(x), Scaling(y)
         self.n_train, self.target_scale = len(x), float(self._y_scaling.scale)
         random = np.random.RandomState(settings.random_state)
         # In a sorted table a row's earlier neighbours all lie to one side, which loosens the bound.
-        order, self._seed = random.permutation(len(x)), random.randint(2**31)
-        points, targets = self._standardised(x[order], y[order])
+        self._order, self._seed = random.permutation(len(x)), random.randint(2**31)
+        points, targets = self._standardised(x[self._order], y[self._order])
         kernel = checked_kernel(None if settings.kernel == "auto" else settings.kernel, x.shape[1])
         prior = Prior(copy.deepcopy(kernel), float(settings.noise), float(settings.mean)).to(self._device)
         check_covariance(prior, points)
@@ -69,11 +70,17 @@ class GaussianProcess:
         watched: Rows | None = None,
         *,
         witness: Mapping[str, Tensor] | None = None,
+        groups: Positions | None = None,
         late: Callable[[], bool] = lambda: False,
     ) -> Self:
-        """Learn the hyperparameters and bracket their LML. `watched` rows are scored in the history."""
+        """Learn the hyperparameters and bracket their LML. `watched` rows are scored in the history.
+
+        With `groups`, it learns to predict each row from the other groups alone.
+        """
         settings, starts = self.problem.settings, list[Start]()
         problem = replace(self.problem, witness=witness or {}, late=late)
+        if groups is not None:
+            problem = replace(problem, groups=self._shuffled(groups))
         named = not isinstance(settings.kernel, Kernel)
         if settings.kernel == "auto" or (named and settings.start == "auto" and settings.max_iter):
             problem, starts = with_start(problem, settings.kernel or KERNELS[0])
@@ -97,6 +104,11 @@ class GaussianProcess:
         self._tight: Tight | None = None
         return self
 
+    @torch.enable_grad()
+    def is_misled_by(self, groups: Positions) -> bool:
+        """Say whether these groups would hide the noise from a fit that took the rows as independent."""
+        return hide_noise(self.problem, self._shuffled(groups))
+
     def frozen(self, settings: FitSettings) -> "GaussianProcess":
         """Bracket the LML of these rows and hyperparameters with other settings, and train no further."""
         kept = replace(settings, kernel=self.kernel, noise=self.noise, mean=self.mean, max_iter=0)
@@ -108,11 +120,17 @@ class GaussianProcess:
         exact = self if self.method == "exact" else self.frozen(settings)
         return exact.lml_exact if math.isclose(exact.noise, self.noise) else None
 
-    def tight_bracket(self, enough: Callable[[int], bool] = lambda steps: False) -> Tight:
-        """Return the tight bracket. The first call computes it, and `enough`, told its steps, may stop it."""
+    def tight_bracket(self, steps: int | None = None, late: Callable[[], bool] = bool) -> Tight:
+        """Return the tight bracket. The first call computes it, within those steps and until `late`."""
         if self._tight is None:
+            most = worthwhile_steps(self.n_train) if steps is None else steps
             loose = Tight(self.lml_lower, self.lml_upper, self.problem.settings.tight_delta)
-            self._tight = tighten(replace(self.problem, witness=self.witness), loose, self._seed, enough)
+            self._tight = tighten(
+                replace(self.problem, witness=self.witness),
+                loose,
+                self._seed,
+                lambda taken: taken >= most or late(),
+            )
         return self._tight
 
     @torch.no_grad()
@@ -177,6 +195,9 @@ class GaussianProcess:
         """Count the rows that lie beyond a column's range in training by more than that range."""
         (low, high), points = self.problem.x.aminmax(dim=0), self._points(x)
         return int((((points < 2 * low - high) | (points > 2 * high - low)) & (high > low)).any(1).sum())
+
+    def _shuffled(self, groups: Positions) -> Tensor:
+        return torch.tensor(groups[self._order], device=self._device)
 
     def _points(self, x: Floats) -> Tensor:
         return torch.tensor(np.ascontiguousarray(self._x_scaling.standardise(x)), device=self._device)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boundlab.bounds.rates import least_rows
 from boundlab.models.bundle import CALIBRATION, EVIDENCE, LEARNT, Arrays, Bundle
+from boundlab.models.claims.covering import Covering
 from boundlab.models.claims.evidence import Population
 from boundlab.models.gp import figures
 from boundlab.models.gp.methods import NOTHING_LEARNT, UNPROVED
@@ -20,7 +20,7 @@ from boundlab.models.gp.optimise import Stop
 from boundlab.models.gp.persistence import bundle_of
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.rows import Parts, RegressionRows
-from boundlab.models.gp.settings import RegressOptions, check_settings, claims_of
+from boundlab.models.gp.settings import FitSettings, RegressOptions, check_values, claims_of
 from boundlab.models.gp.sketch import lone_input, sketch
 from boundlab.models.gp.time_plan import Plan, measured_speed, plan_fit
 from boundlab.models.guard import Sampling, guard
@@ -36,6 +36,11 @@ from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut
 
 _OUT_OF_TIME = "The time ran out before the fit converged. The bounds hold; more --minutes may raise them."
+_ALIKE = (
+    "Rows of one group are so alike that they would hide the noise, so the fit learnt to predict each row "
+    "from the other groups. --independent learns from all alike."
+)
+_TRIAL_SHARE = 0.1  # of the time, for each of the two fits that show that
 _LEAST_UNITS = 10  # for a claim
 _SAMPLE = 5000  # rows that show how wide the table becomes
 _SERIES_FROM = 36  # dates, in which a cycle can be found
@@ -66,7 +71,8 @@ class Regression:
         summary["sketch"] = sketch(model, self.rows, self.lone, self.known.get("interval_factor"))
         summary["lml_exact"] = model.exact_lml() if self.plan.exact_lml or model.method == "exact" else None
         patience = max(deadline, time.monotonic() + _WRITING)
-        summary |= figures.tight_figures(model, lambda steps: time.monotonic() > patience)
+        tight = model.tight_bracket(late=lambda: time.monotonic() > patience)
+        summary |= {f"lml_tight_{name}": value for name, value in vars(tight).items()}
         return summary | {"warnings": [*summary["warnings"], *_advice(summary, model)]}
 
     def bundle(self, data: dict[str, Any]) -> Bundle:
@@ -96,7 +102,7 @@ def regress(
         started: When `options.minutes` began, on the monotonic clock.
         announce: Told the plan before the fit starts.
     """
-    check_settings(options)
+    check_values(**vars(options))
     seed, asked = seed_of(options.random_state), claims_of(options)
     options = replace(options, random_state=seed)
     seconds = math.inf if options.minutes is None else 60 * options.minutes
@@ -111,7 +117,8 @@ def regress(
     needed = promise.units_needed if promise else 0
     parts = Parts.of(table, target, design, Cut(seed, 0, options.test_fraction, test_rows), needed, claims)
     groups = table[design.sampling.column] if design.groups is not None else None
-    table = table.drop(columns=(names := _group_names(table, parts)))
+    alike = _hide_noise(table, target, parts, options, reading)
+    table = table.drop(columns=(names := _group_names(table, parts, alike)))
     plan = _plan(table, parts, options, reading, deadline)
     parts = parts.at_most(plan.rows, seed)
 
@@ -123,6 +130,7 @@ def regress(
         *rows.train, replace(options, method=plan.method, max_time=min(limits, default=None))
     ).fit(
         watched and (encoding.unscaled(watched[0]), watched[1].to_numpy()),
+        groups=design.groups[parts.split.prior] if alike and design.groups is not None else None,
         late=lambda: time.monotonic() > planned + plan.solving,
     )
 
@@ -163,7 +171,7 @@ def regress(
         known |= figures.promise_figures(calibration, evidence, known)
         kept = {CALIBRATION: calibration, EVIDENCE: evidence.to_arrays() if evidence else {}}
         records |= {name: arrays for name, arrays in kept.items() if arrays}
-    known["warnings"] = _warnings(known, model, names)
+    known["warnings"] = _warnings(known, model, names) + [_ALIKE] * alike
     return Regression(
         model, rows, known, records, plan, deadline - time.monotonic(), lone_input(table, target, encoding)
     )
@@ -187,8 +195,8 @@ class _Promise:
         budget, _ = sampling.budget(options.confidence, self._attempts.foresee(self._request))
         self.units_needed = _LEAST_UNITS if claims else 0
         if options.coverage:
-            delta = budget.take(figures.COVERAGE_SHARE if claims else 1).delta
-            self.units_needed = max(self.units_needed, least_rows((1 - options.coverage) * (1 - 1e-9), delta))
+            covering = Covering.paid(options.coverage, budget, beside_claims=claims)
+            self.units_needed = max(self.units_needed, covering.units_needed)
 
     def pay(self, model: GaussianProcess) -> dict[str, Any]:
         """Enter the model in the ledger, before it meets the calibration rows."""
@@ -210,12 +218,37 @@ def _learnt(rows: RegressionRows, parts: Parts, groups: pd.Series | None) -> Arr
     )
 
 
-def _group_names(table: pd.DataFrame, parts: Parts) -> list[str]:
+def _hide_noise(
+    table: pd.DataFrame, target: pd.Series, parts: Parts, options: RegressOptions, reading: Reading
+) -> bool:
+    """Say whether the rows of a group nearly copy each other, apart from any name that they share."""
+    design, train = parts.design, parts.split.prior
+    if design.groups is None or options.start != "auto" or not options.max_iter:
+        return False
+    known, column = table.iloc[train], design.sampling.column
+    is_name = design.sampling.source == "user" or not is_ordered(table[column])
+    encoding = _encoding(known.drop(columns=_group_names(table, parts)), options, reading)
+    if not any(others := [each.name != column or not is_name for each in encoding.inputs]):
+        return False
+    seconds = min(options.max_time or math.inf, 60 * (options.minutes or math.inf))
+    trial = FitSettings(
+        "neighbour",
+        max_time=_TRIAL_SHARE * seconds if seconds < math.inf else None,
+        device=options.device,
+        random_state=options.random_state,
+    )
+    rows = encoding.unscaled(known)[:, others], target.iloc[train].to_numpy(float)
+    return GaussianProcess(*rows, trial).is_misled_by(design.groups[train])
+
+
+def _group_names(table: pd.DataFrame, parts: Parts, alike: bool = False) -> list[str]:
     """Return the column of groups, if it only names them. One that the guard chose may be a measurement."""
     sampling = parts.design.sampling
     if sampling.reading != "groups" or not sampling.column or table.shape[1] == 1:
         return []
-    is_name = sampling.source == "user" or (len(parts.scored) and not is_ordered(table[sampling.column]))
+    is_name = sampling.source == "user" or (
+        (alike or len(parts.scored)) and not is_ordered(table[sampling.column])
+    )
     return [sampling.column] if is_name else []
 
 

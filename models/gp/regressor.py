@@ -68,6 +68,7 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
         with a length-scale per column. "auto" chooses among those of Matern 3/2 with trends and cycles.
         An object sees standardised inputs and starts as it is, and its priors are ignored.
     start : "auto" starts a named kernel where it suits the rows, and "unit" with every hyperparameter at 1.
+        Only "auto" learns from a sample beyond 20,000 rows, and allows for near-copies within groups.
     tight_delta : the chance that the tight bracket fails.
     noise, mean : where the noise variance (at least 1e-6) and the constant mean start. The "auto" start
         replaces a noise of 1, and widens the exact GP's variances on under 500 rows.

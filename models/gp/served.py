@@ -1,10 +1,8 @@
 """What a fitted GP answers, as an estimator or as the model that `boundlab.load` finds in a bundle."""
 
-import math
 import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
-from numbers import Integral, Real
 from typing import Any
 
 import pandas as pd
@@ -24,6 +22,7 @@ from boundlab.models.gp.methods import (
 from boundlab.models.gp.persistence import SavedGP
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.rows import Floats
+from boundlab.models.gp.settings import check_values
 from boundlab.models.tabular.new_rows import typed_rows
 
 _ENDS = ["mean_lower", "mean_upper", "std_lower", "std_upper"]
@@ -56,7 +55,7 @@ class Predictor(ABC):
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Floats:
         """Draw the targets of up to 5,000 rows together. Each column is one draw."""
-        _check_count("n_samples", n_samples, 1)
+        check_values(n_samples=n_samples)
         random, rows = check_random_state(random_state), self._rows(X, jointly=True)
         return self.process_.sample(rows, n_samples, random)
 
@@ -72,11 +71,7 @@ class Predictor(ABC):
         Each bracket is refined until it is at most `tolerance` times `std_lower` wide. One that `max_steps`
         of conjugate gradients, or rounding, leave wider still holds, and gets a warning.
         """
-        if isinstance(tolerance, bool) or not (
-            isinstance(tolerance, Real) and 0 < float(tolerance) < math.inf
-        ):
-            raise InputError(f"tolerance must be a finite number above 0, not {tolerance!r}")
-        _check_count("max_steps", max_steps, 0)
+        check_values(tolerance=tolerance, max_steps=max_steps)
         rows = self._rows(X)
         ends, widths = self.process_.bounds(rows, tolerance, max_steps)
         for caution in self.bracket_cautions(int((widths > tolerance).sum()), len(rows), tolerance):
@@ -134,8 +129,3 @@ class Regressor(Predictor):
 
     def _encoded(self, X: Any) -> Floats:
         return self.preprocessing.unscaled(typed_rows(X, self.preprocessing))
-
-
-def _check_count(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")

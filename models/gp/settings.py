@@ -1,7 +1,7 @@
 """What can be chosen about a fit, with `GPRegressor`'s defaults. Its docstring describes them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -77,45 +77,42 @@ def neighbours_at_test(settings: FitSettings) -> int:
     return _TEST_NEIGHBOURS_PER_NEIGHBOUR * settings.n_neighbours * (settings.method == "neighbour")
 
 
-# For each number: its kind, its least value, and the value that it stays below.
-_RANGES = {
-    "n_inducing": (Integral, 1, math.inf),
-    **dict.fromkeys(("n_neighbours", "max_iter", "max_cg_steps"), (Integral, 0, math.inf)),
-    **dict.fromkeys(("tol", "max_time", "cg_tolerance", "minutes", "cap"), (Real, 0, math.inf)),
-    **dict.fromkeys(("noise_guard", "test_fraction"), (Real, 0, 1)),
-    "noise": (Real, NOISE_FLOOR, math.inf),
-    "mean": (Real, -math.inf, math.inf),
-    "memory_mib": (Real, 1, math.inf),
-}
-_OPTIONAL = ("noise_guard", "max_time", "cg_tolerance", "minutes", "coverage", "cap")
-_CHOICES = {
-    "method": ("auto", *METHODS),
-    "start": ("auto", "unit"),
-    **dict.fromkeys(("cg_warm_start", "independent"), (True, False)),
-}
+def _number(kind: Any, allows: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda v: isinstance(v, kind) and not isinstance(v, bool) and math.isfinite(v) and allows(v)
 
 
-def check_settings(settings: FitSettings) -> None:
-    """Name the first setting that is not allowed. A kernel and a device are tried on the rows instead."""
-    for name, value in vars(settings).items():
-        if (value is not None or name not in _OPTIONAL) and (wanted := _unless_allowed(name, value)):
-            raise InputError(f"{name} must be {wanted}, not {value!r}")
+def _one_of(*choices: Any) -> tuple[str, Callable[[Any], bool]]:
+    return f"one of {', '.join(map(repr, choices))}", lambda value: value in choices
 
 
-def _unless_allowed(name: str, value: Any) -> str | None:
-    if name in _CHOICES and value not in _CHOICES[name]:
-        return f"one of {', '.join(map(repr, _CHOICES[name]))}"
-    if name in ("tight_delta", "coverage", "confidence") and not (
-        isinstance(value, Real) and 0 < float(value) < 1
-    ):
-        return "between 0 and 1"
-    if name not in _RANGES:
-        return None
-    kind, least, limit = _RANGES[name]
-    is_number = isinstance(value, kind) and not isinstance(value, bool)
-    if is_number and math.isfinite(value) and least <= value < limit:
-        return None
+def _at_least(least: float, kind: Any = Real) -> tuple[str, Callable[[Any], bool]]:
     noun = "a whole number" if kind is Integral else "a finite number"
-    return (
-        noun + (f" of at least {least}" if least > -math.inf else "") + (" and below 1" if limit == 1 else "")
-    )
+    return f"{noun} of at least {least}", _number(kind, lambda value: value >= least)
+
+
+_OPTIONAL = ("noise_guard", "max_time", "cg_tolerance", "minutes", "coverage", "cap")
+_ALLOWED = {
+    "method": _one_of("auto", *METHODS),
+    "start": _one_of("auto", "unit"),
+    "cg_warm_start independent": _one_of(True, False),
+    "n_inducing n_samples": _at_least(1, Integral),
+    "n_neighbours max_iter max_cg_steps max_steps": _at_least(0, Integral),
+    "tol max_time cg_tolerance minutes cap": _at_least(0),
+    "noise": _at_least(NOISE_FLOOR),
+    "memory_mib": _at_least(1),
+    "mean": ("a finite number", _number(Real, lambda value: True)),
+    "tolerance": ("a finite number above 0", _number(Real, lambda value: value > 0)),
+    "noise_guard test_fraction": (
+        "a finite number of at least 0 and below 1",
+        _number(Real, lambda v: 0 <= v < 1),
+    ),
+    "tight_delta coverage confidence": ("between 0 and 1", _number(Real, lambda value: 0 < value < 1)),
+}
+
+
+def check_values(**values: Any) -> None:
+    """Name the first value that is not allowed. A kernel and a device are tried on the rows instead."""
+    for name, value in values.items():
+        for names, (wanted, allows) in _ALLOWED.items():
+            if name in names.split() and not ((value is None and name in _OPTIONAL) or allows(value)):
+                raise InputError(f"{name} must be {wanted}, not {value!r}")

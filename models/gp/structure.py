@@ -14,6 +14,11 @@ from boundlab.models.gp.matern import matern32, matern32_error, rbf
 _EPS = torch.finfo(torch.float64).eps
 
 
+def terms_of(kernel: Any) -> list[Any]:
+    """Return the terms of a sum, or the kernel alone."""
+    return list(kernel.kernels) if type(kernel) is kernels.AdditiveKernel else [kernel]
+
+
 class Structure:
     """A kernel as a sum of terms. Each is a scale times a product of factors."""
 
@@ -24,7 +29,7 @@ class Structure:
     def of(cls, kernel: Any) -> Self | None:
         """Take a kernel apart, if it is of that form."""
         terms = []
-        for term in kernel.kernels if type(kernel) is kernels.AdditiveKernel else [kernel]:
+        for term in terms_of(kernel):
             if type(term) is not kernels.ScaleKernel:
                 return None
             base = term.base_kernel

@@ -22,7 +22,7 @@ from boundlab.models.streams import stream_seed
 
 _log = logging.getLogger(__name__)
 
-_MOST_STEPS = 40
+_FEWEST_STEPS, _MOST_STEPS, _ENTRIES = 4, 40, 4 * 10**10
 _PROBES, _FEWER_PROBES, _FEWER_FROM = 128, 48, 8000  # rows; the width in nats a row falls as they grow
 
 
@@ -39,6 +39,11 @@ class Tight:
 def probe_count(rows: int) -> int:
     """Return the number of probes for a table."""
     return _PROBES if rows < _FEWER_FROM else _FEWER_PROBES
+
+
+def worthwhile_steps(rows: int) -> int:
+    """Return the steps after which the bracket would cost more than a large fit itself."""
+    return max(_FEWEST_STEPS, _ENTRIES // rows**2)
 
 
 @torch.no_grad()

@@ -15,14 +15,14 @@ from boundlab.models.gp.cost import Speed
 from boundlab.models.gp.fused import Fused
 from boundlab.models.gp.kernels import named_kernel
 from boundlab.models.gp.matern import matern32
-from boundlab.models.gp.methods import LARGEST_EXACT_LML, METHODS, MOST_ROWS_FOR_SUMS, method_for
-from boundlab.models.gp.tight import probe_count
+from boundlab.models.gp.methods import LARGE, LARGEST_EXACT_LML, METHODS, is_sampled, method_for
+from boundlab.models.gp.tight import probe_count, worthwhile_steps
 
 _FEWEST_ROWS = 2500  # below this, taking fewer rows saves seconds at most
 _LEAST_SECONDS = 3.0  # for training and for the last solve, without which the model would be of no use
 _MARGIN = 1.3
 _TIGHT_STEPS = 6
-_TERMS = 3  # of a sum of kernels
+_TERMS, _LARGE_TERMS = 3, 2  # of a sum of kernels
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,16 @@ def plan_fit(speed: Speed, method: str, rows: int, test: int, seconds: float) ->
         exact_lml = rows <= _FEWEST_ROWS or (rows <= LARGEST_EXACT_LML and check < seconds / 4)
         after = _MARGIN * (test if rows == offered else min(test, rows)) * speed.prediction(chosen, rows)
         if chosen != "exact":
-            after += (check if exact_lml else 0) + _TIGHT_STEPS * speed.product(rows, probe_count(rows))
+            after += (check if exact_lml else 0) + min(_TIGHT_STEPS, worthwhile_steps(rows)) * speed.product(
+                rows, probe_count(rows)
+            )
         setup, evaluation = speed.setup(chosen, rows), speed.evaluation(chosen, rows)
         solving = seconds - after - _MARGIN * (speed.bracket(chosen, rows) + evaluation / 2)
         # Once training is told to stop, a step ends, and the bracket makes its choices and its solve.
         ending = _MARGIN * max(setup, evaluation) + (chosen != "exact") * (setup + 20 * speed.product(rows))
         # The neighbour bound and the exact GP get most of the way in their cheap warm-up.
         least = 3 * speed.setup("neighbour", rows) if METHODS[chosen].settles_within else 10 * evaluation
+        least = speed.sampled_training(rows) if is_sampled(chosen, rows) else least
         if solving - ending >= least or rows <= _FEWEST_ROWS:
             training = max(_LEAST_SECONDS, solving - max(ending, _LEAST_SECONDS))
             return Plan(chosen, rows, exact_lml, training, training + max(ending, _LEAST_SECONDS))
@@ -69,12 +72,13 @@ def measured_speed(rows: int, columns: int, *, sums: bool) -> Speed:
     scales = some.new_full((1, columns), columns**0.5), some.new_ones(()), 1e-12
     entry = _seconds(lambda: matern32(some, some, *scales)) / 362**2
     multiply_add = _seconds(lambda: square @ square) / 362**3
-    if rows <= MOST_ROWS_FOR_SUMS:
+    if rows <= LARGE:
         return Speed(_TERMS * entry if sums else entry, multiply_add)
     many = torch.randn(4096, columns, generator=random, dtype=torch.float64)
     matrix = Fused.of(named_kernel("matern32", columns), many)
-    fused = _seconds(lambda: matrix.multiply(many[:, 0])) / 4096**2 if matrix else None
-    return Speed(entry, multiply_add, fused=fused)
+    terms = _LARGE_TERMS if sums else 1
+    fused = terms * _seconds(lambda: matrix.multiply(many[:, 0])) / 4096**2 if matrix else None
+    return Speed(terms * entry, multiply_add, fused=fused)
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -10,7 +10,7 @@ from boundlab.bounds.gp.likelihood import rounding_allowance
 from boundlab.models.gp.exact import ExactObjective
 from boundlab.models.gp.iterative import IterativeEstimate
 from boundlab.models.gp.lower_bound import ConjugateGradientBound, NeighbourBound, SparseBound
-from boundlab.models.gp.methods import NOISE_FLOOR
+from boundlab.models.gp.methods import NOISE_FLOOR, SAMPLES
 from boundlab.models.gp.neighbours import choose_neighbours
 from boundlab.models.gp.objective import Conclusion, Objective, Problem
 from boundlab.models.gp.optimise import Optimiser, Stop
@@ -18,8 +18,10 @@ from boundlab.models.gp.progress import Progress
 from boundlab.models.gp.vecchia import vecchia_likelihood
 
 # Neighbours and iterations of each warm-up round. Early rounds are short, as their metric is still wrong.
-_WARM_UP = ((16, 10), (16, 15), (16, 15), (32, 30))
+_SHORT_ROUNDS = ((16, 10), (16, 15), (16, 15))
+_LAST_ROUND = 32, 30
 _WARM_UP_EXACT_FROM = 1000
+_SAMPLING_NATS = 5.0  # about what hyperparameters gain on a sample by chance
 _PROBED_ROWS = 512
 _ROUNDS = 4
 _NOISE_RAISES = 12
@@ -77,17 +79,31 @@ class Training:
             found.append("Conjugate gradients stopped short: raise max_cg_steps for a tighter lower bound.")
         return [f"{trouble} The bracket still holds." for trouble in found]
 
+    def rehearse(self) -> float:
+        """Take the short rounds alone, on a sample. Return the nats reached, less the penalty."""
+        return self._warm_up([(*each, SAMPLES[0]) for each in _SHORT_ROUNDS]) * self._problem.units(
+            SAMPLES[0]
+        )
+
     def _attempt(self) -> Conclusion:
-        settings = self._problem.settings
-        large_exact = settings.method == "exact" and len(self._problem.x) >= _WARM_UP_EXACT_FROM
-        if settings.method == "neighbour" or large_exact:
-            for neighbours, iterations in _WARM_UP:
-                self._warm_up(neighbours, min(iterations, settings.max_iter))
-        objective = make_objective(self._problem, self._seed)
-        self._maximise(objective)
-        cut_short = self.stop is Stop.TIME and self._progress.history
-        if cut_short and isinstance(objective, NeighbourBound) and not self._problem.late():
-            objective.rescale(math.exp(self._floors[self._problem.prior.log_noise]))
+        problem, settings, n = self._problem, self._problem.settings, len(self._problem.x)
+        if problem.is_conditional:
+            self.rehearse()
+            self._warm_up([(_LAST_ROUND[0], settings.max_iter, SAMPLES[1])])
+            self.iterations = len(self._progress.history)
+        elif settings.method == "neighbour" or (settings.method == "exact" and n >= _WARM_UP_EXACT_FROM):
+            self._warm_up([(*each, n) for each in (*_SHORT_ROUNDS, _LAST_ROUND)])
+        objective = make_objective(problem, self._seed)
+        if not problem.is_conditional:
+            self._maximise(objective)
+        only_warmed = (problem.is_sampled or self.stop is Stop.TIME) and self._progress.history
+        if (
+            only_warmed
+            and problem.groups is None
+            and isinstance(objective, NeighbourBound)
+            and not problem.late()
+        ):
+            objective.rescale(math.exp(self._floors[problem.prior.log_noise]))
         if self._problem.widening > 1:
             self._problem.prior.multiply(self._problem.widening)
         conclusion = objective.conclude()
@@ -96,30 +112,43 @@ class Training:
         self._progress.record("final", conclusion.lower, 0, lambda: conclusion)
         return conclusion
 
-    def _warm_up(self, neighbours: int, iterations: int) -> None:
+    def _warm_up(self, rounds: list[tuple[int, int, int]]) -> float:
+        """Each round has its neighbours, iterations and rows. Return the last one's value for a row."""
+        value = math.nan
+        for neighbours, iterations, rows in rounds:
+            iterations = min(iterations, self._problem.settings.max_iter)
+            if stop := self._exhausted(iterations):
+                self.stop = stop
+                break
+            value = self._round(neighbours, iterations, min(rows, len(self._problem.x)))
+        return value
+
+    def _round(self, neighbours: int, iterations: int, rows: int) -> float:
         problem, history = self._problem, self._progress.history
-        last = len(history) + iterations
-        if self._exhausted(iterations):
-            return
-        sets = choose_neighbours(problem.prior, problem.x, neighbours, problem.budget)
+        prior, last, first = problem.prior, len(history) + iterations, len(problem.x) - rows
+        sets = choose_neighbours(prior, problem.x, neighbours, problem.budget, first, problem.groups)
 
         def likelihood() -> Tensor:
             # Without the allowance, a noise-free target inflates the kernel until no digit is left.
-            value = vecchia_likelihood(problem.prior, problem.x, problem.y, sets, problem.budget)
+            value = vecchia_likelihood(prior, problem.x, problem.y, sets, problem.budget)
             # This is no bound, so a sample of the entries' errors will do. All would cost as much as `value`.
-            prior, errors = problem.prior, problem.prior.entry_errors(problem.x[:_PROBED_ROWS]).mean()
-            zeros = torch.zeros_like(problem.y)
-            return value - rounding_allowance(prior.variances(problem.x), prior.noise, zeros, errors)
+            errors, zeros = prior.entry_errors(problem.x[:_PROBED_ROWS]).mean(), torch.zeros_like(problem.y)
+            allowance = rounding_allowance(prior.variances(problem.x), prior.noise, zeros, errors)
+            return value - allowance * (rows / len(problem.x))
 
         def conclude() -> Conclusion:
             return make_objective(problem, self._seed).conclude()
 
-        self._search(
+        search = self._search(
             likelihood,
-            [p for p in problem.prior.parameters() if p.requires_grad],
+            [p for p in prior.parameters() if p.requires_grad],
             lambda value: self._progress.record("warm-up", value, 0, conclude),
             lambda: last - len(history),
-        ).lbfgs(self._floors, problem.settings.tol)
+            rows,
+        )
+        chance = _SAMPLING_NATS / rows if first else 0
+        self.stop = search.lbfgs(self._floors, max(problem.settings.tol, chance))
+        return search.best
 
     def _maximise(self, objective: Objective) -> None:
         settings, n = self._problem.settings, len(self._problem.x)
@@ -134,7 +163,7 @@ class Training:
             return settings.max_iter - self.iterations
 
         for _ in range(_ROUNDS):
-            search = self._search(objective, objective.parameters(), record, iterations_left)
+            search = self._search(objective, objective.parameters(), record, iterations_left, n)
             self.stop = search.adam(self._floors) if stochastic else search.lbfgs(self._floors, settings.tol)
             if self._exhausted(iterations_left()) or not objective.refresh(10 * settings.tol * n):
                 break
@@ -145,18 +174,23 @@ class Training:
         parameters: list[Tensor],
         record: Callable[[float], None],
         iterations_left: Callable[[], int],
+        n: int,
     ) -> Optimiser:
-        """Search on the objective per row, with the noise guard and the penalty. Record it alone.
+        """Search on the objective per row of n, with the noise guard and the penalty. Record it alone.
 
         A row gains at most 1/2 for each unit that ln(noise) falls. So with guard ln(noise) / 2 added, that
         share of the rows cannot lower the noise by themselves, as a few near-copies of rows otherwise do.
         """
-        settings, log_noise, n = self._problem.settings, self._problem.prior.log_noise, len(self._problem.x)
+        settings, log_noise, units = (
+            self._problem.settings,
+            self._problem.prior.log_noise,
+            self._problem.units(n),
+        )
         default = _NEIGHBOUR_NOISE_GUARD if settings.method == "neighbour" else 0.0
         guard = default if settings.noise_guard is None else settings.noise_guard
 
         def beside() -> Tensor:
-            return guard * log_noise / 2 - self._problem.penalty() / n
+            return guard * log_noise / 2 - self._problem.penalty() / units
 
         return Optimiser(
             lambda: objective() / n + beside(),

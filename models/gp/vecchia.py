@@ -72,8 +72,8 @@ def subtract_features(blocks: Tensor, features: Tensor, rows: Tensor, budget: Me
 def vecchia_likelihood(
     prior: Prior, x: Tensor, y: Tensor, sets: NeighbourSets, budget: MemoryBudget
 ) -> Tensor:
-    """Return sum_i ln p(y_i | y_N(i)). It is NOT a bound: it only finds a start, in O(n k^3)."""
-    chunks = budget.chunks(len(x), sets.rows.shape[1] ** 2)
+    """Return sum_i ln p(y_i | y_N(i)) over the rows that have a set, in O(k^3) each. It is NOT a bound."""
+    chunks = budget.chunks(len(sets.rows), sets.rows.shape[1] ** 2)
     u, solved = x.new_empty(sets.rows.shape), x.new_empty(sets.rows.shape)
     errors = (y - prior.mean)[sets.rows] * sets.used
     with torch.no_grad():
@@ -93,7 +93,7 @@ def vecchia_likelihood(
 
     # The pullback carries the kernel's gradient of both terms; autograd carries the mean's.
     determinant = with_gradient(-2 * u[:, -1].log().sum(), prior, pullback)
-    return log_marginal_likelihood(len(x), determinant, innovations.square().sum())
+    return log_marginal_likelihood(len(u), determinant, innovations.square().sum())
 
 
 def _bilinear_forms(

@@ -1,13 +1,14 @@
 """A Gaussian process's fit in plain words."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from boundlab.bounds.promise import lower_text, upper_text
 from boundlab.models.bundle import CALIBRATION
 from boundlab.models.claims import About, Claim, Measure
-from boundlab.models.claims.kinds import Coverage
+from boundlab.models.claims.covering import Covering
 from boundlab.models.claims.measure import Side
 from boundlab.models.results.charts import Bar, Bars, Chart, Scatter
 from boundlab.models.results.result import Figure, Result
@@ -44,17 +45,11 @@ class RegressionResult(Result):
         claims = [Claim.from_json(each, terms, about) for each in self.summary.get("claims", [])]
         if not self.summary.get("coverage_promised"):
             return claims
-        coverage = Claim(
-            Coverage(),
-            lower=self.coverage_promised,
-            delta=self.summary.get("delta", 1 - self.confidence),
-            method="the least width that the rate bound allows",
-            estimate=self._covered(),
-            rows=self.n_calibration,
-            groups=self.summary.get("n_calibration_groups"),
-            about=about,
-        )
-        return [coverage, *claims]
+        held = {} if self.bundle is None else self.bundle[CALIBRATION]
+        covering = Covering(self.coverage_promised, self.summary.get("delta", 1 - self.confidence))
+        coverage = covering.claim(self.interval_factor, held.get("misses"), held.get("groups"))
+        counts = {"rows": self.n_calibration, "groups": self.summary.get("n_calibration_groups")}
+        return [replace(coverage, about=about, **counts), *claims]
 
     @property
     def brackets(self) -> Sequence[Claim]:
@@ -175,15 +170,6 @@ class RegressionResult(Result):
     def _typical(self) -> str:
         width = self.summary.get("typical_half_width")
         return f" That is typically the prediction +/- {_number(width)}." if width else ""
-
-    def _covered(self) -> float | None:
-        """Return the share of calibration rows within their intervals, with groups weighed equally."""
-        if self.bundle is None:
-            return None
-        rows = self.bundle[CALIBRATION]
-        within = rows["misses"] <= self.interval_factor
-        units = np.unique(rows.get("groups", np.arange(len(within))), return_inverse=True)[1]
-        return float(np.mean(np.bincount(units, within) / np.bincount(units)))
 
     def _fitted(self) -> str:
         said = [

@@ -20,10 +20,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from boundlab.bounds.coverage import rounded_up
-from boundlab.bounds.rates import least_rows
 from boundlab.models.auditing.sources import complete_numbers
 from boundlab.models.bundle import EVIDENCE, LEARNT, SUMMARY, Bundle
-from boundlab.models.claims.covering import COVERAGE_SHARE, CoveringJudge
+from boundlab.models.claims.covering import Covering, CoveringJudge
 from boundlab.models.claims.evidence import Answers, Evidence, Population
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.claims.thresholds import needs_pilot
@@ -157,10 +156,10 @@ class Procedure:
         """Refuse, before the search, a coverage that the held-out rows are too few for."""
         if (coverage := self._tuning.coverage) is None:
             return
-        delta = self.sampling.budget(self._asked.confidence, attempt)[0].take(COVERAGE_SHARE).delta
+        covering = Covering.paid(coverage, self.sampling.budget(self._asked.confidence, attempt)[0])
         held, groups = self._split.certification, self._design.groups
         units = len(held if groups is None else np.unique(groups[held]))
-        if units < (needed := least_rows((1 - coverage) * (1 - 1e-9), delta)):
+        if units < (needed := covering.units_needed):
             raise InputError(
                 f"--coverage {coverage} needs {needed:,} held-out {'rows' if groups is None else 'groups'}, "
                 f"and there are {units:,}. Bring more, or lower it."

@@ -82,7 +82,7 @@ def _check_bracket(summary: Summary, saved: SavedGP, model: GaussianProcess, fin
 
 
 def _check_tight_bracket(summary: Summary, model: GaussianProcess, findings: Findings) -> None:
-    tight = model.tight_bracket(lambda steps: steps >= summary["lml_tight_steps"])
+    tight = model.tight_bracket(summary["lml_tight_steps"])
     if summary["lml_tight_steps"] == 1:
         findings.warnings.append(
             "The tight bracket was stopped after one step, and its proof needs two. Two give "

@@ -6,10 +6,12 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.spatial.distance import cdist
 
 from boundlab import GPRegressor, load
 from boundlab.models.bundle import Bundle
+from boundlab.models.gp import fused
 from boundlab.models.gp.kernels import named_kernel
 from boundlab.models.gp.methods import KERNELS, METHODS
 from study.bundles.predicting import predict
@@ -111,6 +113,15 @@ def test_many_rows_take_several_strips_and_blocks():
         widths(model.predict_bounds(many), np.tile(mean, 13), np.tile(exact.diagonal(), 13) ** 0.5).max()
         <= 0.01
     )
+
+
+@pytest.mark.parametrize("compiled_from", [1, 1000])
+def test_a_factor_of_several_bands_gives_the_brackets(compiled_from, monkeypatch):
+    model, new, mean, exact = case("matern32", 1e-4, rows=403)
+    monkeypatch.setattr(fused, "_LEAST_ROWS", compiled_from)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    ends = model.predict_bounds(np.tile(new[:-1], (6, 1)), max_steps=0)
+    assert widths(ends, np.tile(mean[:-1], 6), np.tile(exact.diagonal()[:-1], 6) ** 0.5).max() < 1e-4
 
 
 def test_samples_have_the_mean_and_the_covariance():

@@ -54,6 +54,24 @@ def test_copies_do_not_hide_the_noise(copies):
     )
 
 
+@pytest.mark.parametrize(("kernel", "method"), [("auto", "exact"), (None, "neighbour")])
+def test_near_copies_in_a_group_do_not_hide_the_noise(kernel, method):
+    random = np.random.default_rng(0)
+    table, new = (people(*sizes, random).eval("y = a + y / 2") for sizes in ((40, 3), (500, 1)))
+    with pytest.warns(UserWarning, match="would hide the noise, so the fit learnt"):
+        model = GPRegressor(method, kernel=kernel).fit(table.drop(columns="y"), table["y"])
+    assert model.n_train_ == 120 and 0.4 < model.summary_["noise_std"] < 0.7
+    scores = model.evaluate(new, new["y"])
+    assert scores["coverage"] > 0.9 and scores["target_rmse"] < 0.6
+
+
+def test_groups_that_hide_no_noise_change_nothing():
+    random = np.random.default_rng(0)
+    X, y = people(30, 3, random, jitter=1).drop(columns="y"), random.normal(size=90)
+    grouped = GPRegressor(group="who", max_iter=8).fit(X, X["a"] + y)
+    assert grouped.noise_ == GPRegressor(independent=True, max_iter=8).fit(X[["a", "b"]], X["a"] + y).noise_
+
+
 def test_replicates_stay_in_the_fit_and_never_calibrate_it():
     random = np.random.default_rng(0)
     table = people(100, 2, random, jitter=0).drop(columns="who").assign(y=random.normal(size=200))

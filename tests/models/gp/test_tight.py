@@ -31,7 +31,7 @@ def test_the_tight_bracket_holds_the_exact_value_within_the_loose_one(seed):
     )
     method = ["neighbour", "cglb", "sgpr"][seed % 3]
     model = GPRegressor(method, n_inducing=8, n_neighbours=[0, 4, 16][seed // 4], **given).fit(x, y)
-    tight = model.process_.tight_bracket(lambda steps: steps >= [1, 40][seed % 2])
+    tight = model.process_.tight_bracket([1, 40][seed % 2])
     assert (
         model.lml_lower_
         <= tight.lower
@@ -97,19 +97,24 @@ def test_the_fused_product_and_its_gradient_are_those_of_the_dense_matrix(name, 
     )
     x[1], x[2] = x[0], x[0] + 500
     kernel.base_kernel.lengthscale, kernel.outputscale = torch.tensor([0.5, 1.0, 3.0]), 1.7
+    kernel = kernel + named_kernel("rbf", 3)
     if (product := fused.Fused.of(kernel, x)) is None:
         pytest.skip("there is no C compiler, or no AVX2")
-    r = ((x[:, None] - x) / kernel.base_kernel.lengthscale).square().sum(-1).clamp_min(1e-300).sqrt()
+    first, second = kernel.kernels
+    r = ((x[:, None] - x) / first.base_kernel.lengthscale).square().sum(-1).clamp_min(1e-300).sqrt()
     r = r * math.sqrt(1 if name == "rbf" else int(name[-2]))
     shapes = {"matern12": 1, "matern32": 1 + r, "matern52": 1 + r + r * r / 3}
-    dense = kernel.outputscale * ((-r * r / 2).exp() if name == "rbf" else shapes[name] * (-r).exp())
+    dense = first.outputscale * ((-r * r / 2).exp() if name == "rbf" else shapes[name] * (-r).exp())
+    dense += (
+        second.outputscale * (-((x[:, None] - x) / second.base_kernel.lengthscale).square().sum(-1) / 2).exp()
+    )
     torch.testing.assert_close(product.multiply(right), dense.detach() @ right, rtol=0, atol=2e-13)
     for count in (1, 29):
         many = torch.randn(count, 555, generator=source).double().T
         torch.testing.assert_close(product.multiply_many(many), dense.detach() @ many, rtol=0, atol=2e-13)
     found, expected = (
         torch.autograd.grad(s, [*kernel.parameters()])
-        for s in (product.bilinear(left, right), left @ dense @ right)
+        for s in (sum(product.bilinear(left, right)), left @ dense @ right)
     )
     torch.testing.assert_close(found, expected, rtol=1e-10, atol=1e-10)
 
