@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from study.data.files import encoding_of
+from study.data.options import encoding_of
 from study.errors import InputError
 
 _MOST_BYTES = 1_000_000

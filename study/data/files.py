@@ -3,19 +3,20 @@
 import codecs
 import gzip
 import io
-import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from boundlab.models.errors import shown
 from boundlab.models.tabular.pictures import PictureReader
 from study.data.limits import LONGEST_LINE, check_size
-from study.data.options import FileOptions
+from study.data.options import FileOptions, encoding_of
 from study.data.photos import holds_images
 from study.errors import InputError
 
@@ -149,21 +150,7 @@ class File:
 
 def line_ends(content: bytes) -> int:
     """Count the line feeds, several times faster than `bytes.count`."""
-    import numpy as np  # late, so that a bad study file is refused at once
-
     return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
-
-
-def encoding_of(sample: bytes) -> str:
-    """Return the first codec that reads some text: the form of Unicode that it opens in, or Windows-1252.
-
-    The letters are no guide: a short sample passes for almost any code page. utf-8 leaves a BOM in.
-    """
-    for codec in (json.detect_encoding(sample).removesuffix("-sig"), "cp1252"):
-        with suppress(UnicodeError):
-            codecs.getincrementaldecoder(codec)().decode(sample, final=codec == "utf-8")
-            return codec
-    return "latin-1"
 
 
 def _rest_of_line(stream: IO[bytes], chunk: bytes) -> bytes:

@@ -1,8 +1,10 @@
 """What a user may say about a file, to overrule the reader's guesses."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError, field_validator
@@ -113,3 +115,15 @@ class FileOptions(BaseModel):
             first = error.errors()[0]
             name = str(first["loc"][0]).replace("types", "type")
             raise InputError(f"--{name}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def encoding_of(sample: bytes) -> str:
+    """Return the first codec that reads some text: the form of Unicode that it opens in, or Windows-1252.
+
+    The letters are no guide: a short sample passes for almost any code page. utf-8 leaves a BOM in.
+    """
+    for codec in (json.detect_encoding(sample).removesuffix("-sig"), "cp1252"):
+        with suppress(UnicodeError):
+            codecs.getincrementaldecoder(codec)().decode(sample, final=codec == "utf-8")
+            return codec
+    return "latin-1"
