@@ -66,7 +66,7 @@ def convolutions(setup: Setup) -> Iterator[Figure]:
     rows = Rows(torch.randn(250, side**2, generator=source), torch.randint(10, (250,), generator=source))
     work = Work(module, Network(module).initial.with_scale(0.03), rows, rows, 1, steps, setup.device)
     ways = {_OURS: partial(contenders.stacked_steps, work), _LAYERS: partial(contenders.bare_layers, work)}
-    timings = contest(ways | _step_baselines(work), 1 if setup.quick else 3)
+    timings = contest(ways | _step_baselines(work), 1 if setup.quick else 7)
     each = {name: [seconds / steps for seconds in timing.seconds] for name, timing in timings.items()}
     for other in list(timings)[1:]:
         if other != _LAYERS:

@@ -28,7 +28,7 @@ def cnn4(image_shape: tuple[int, int, int], classes: int, *, dropout: float = 0)
     return nn.Sequential(
         nn.Unflatten(1, image_shape),
         nn.Conv2d(channels, 32, 3),
-        nn.ReLU(),
+        nn.ReLU(inplace=True),
         nn.Dropout2d(dropout),
         nn.Conv2d(32, 64, 3),
         nn.MaxPool2d(2),  # commutes with the ReLU, which then has a quarter of the work

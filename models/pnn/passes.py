@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import vmap
 
+from boundlab.models.pnn.compiled.pooled import with_pooled_convolutions
 from boundlab.models.pnn.network import Network
 
 _log = logging.getLogger(__name__)
@@ -62,6 +63,7 @@ class AutogradPass:
         parts = (type(part).__module__ for part in network.module.modules())
         self._channels_last = not self._at_once and all(name.startswith("torch.nn.") for name in parts)
         self._channels_last &= not has_hooks(network.module)
+        self._joined = with_pooled_convolutions(network) if self._channels_last else network
 
     def __call__(self, weights: Tensor, buffers: dict[str, Tensor], x: Tensor) -> tuple[Tensor, Backward]:
         network = self._network
@@ -80,7 +82,7 @@ class AutogradPass:
         for run, row in enumerate(leaves):
             again = network.module.training and run < len(leaves) - 1
             with torch.enable_grad(), torch.random.fork_rng([x.device] if x.is_cuda else [], again):
-                outputs.append(network(self._named(row), {k: v[run] for k, v in buffers.items()}, x))
+                outputs.append(self._joined(self._named(row), {k: v[run] for k, v in buffers.items()}, x))
 
         def backward(gradient: Tensor) -> Tensor:
             own = [part.mT.contiguous() for part in gradient]

@@ -3,10 +3,12 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch import nn
 from torch.testing import assert_close
 
 from boundlab.models.pnn import reference
-from boundlab.models.pnn.architectures import fcn, initialise
+from boundlab.models.pnn.architectures import cnn4, fcn, initialise
+from boundlab.models.pnn.compiled.pooled import with_pooled_convolutions
 from boundlab.models.pnn.compiled.stack import CompiledPointStack, CompiledStack
 from boundlab.models.pnn.network import Network
 from boundlab.models.pnn.objectives import Quadratic, Rows
@@ -78,3 +80,27 @@ def test_a_batch_that_c_would_misread_is_refused(module, rows, monkeypatch):
     ]:
         with pytest.raises(ValueError, match="needs"):
             fitted(Network(module("fcn")), Rows(x, y))
+
+
+@pytest.mark.parametrize("compiler", ["cc", "cc -DLANES=4", "false"])
+def test_a_pooled_convolution_has_autograds_gradients_on_odd_sides(compiler, monkeypatch):
+    monkeypatch.setenv("CC", compiler)
+    network = Network(initialise(cnn4((3, 11, 14), 4), 0))
+    joined = with_pooled_convolutions(network)
+    assert (joined is network) == (compiler == "false")
+    x = torch.randn(5, 3 * 11 * 14, generator=torch.Generator().manual_seed(0))
+    weights = network.initial.mean.clone().requires_grad_()
+    logits = [each(network.named(weights), {}, x) for each in (joined, network)]
+    assert_close(*(torch.autograd.grad(each.square().sum(), weights)[0] for each in logits))
+
+
+def test_a_convolution_that_c_would_misread_is_left_to_torch():
+    for options, pool in [
+        ({"padding": 1}, 2),
+        ({"stride": 2}, 2),
+        ({"groups": 2}, 2),
+        ({}, 3),
+        ({"bias": False}, 2),
+    ]:
+        network = Network(nn.Sequential(nn.Conv2d(32, 4, 3, **options), nn.MaxPool2d(pool)))
+        assert with_pooled_convolutions(network) is network
