@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from boundlab.models.steps import Engine
 
+_LEAST_AT_ONCE = 4
 _SEARCH_SHARE = 0.5
 _LONG_FITS_SEARCH_SHARE = 0.15  # where even the last fits must be cut short, time is better spent on them
 _TRIAL_SHARE = 0.05
@@ -32,6 +33,14 @@ class TimeBudget:
     def patience(self) -> int:
         """After this many trials with no gain, the search ends."""
         return math.ceil(6 + 2 * self.minutes)
+
+    def at_once(self) -> int:
+        """Count the trials that run together. A proposal ignores those others, whichever ends first.
+
+        Only a search against the clock, whose result depends on the machine anyway, goes by the workers.
+        """
+        most = self.trials // 4 if self.trials else min(self.engine.workers(), self.patience // 2)
+        return max(_LEAST_AT_ONCE, most)
 
     def note(self, kind: str, estimated: float, taken: float) -> None:
         """Learn how fast this machine is at a kind of member."""

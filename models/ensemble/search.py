@@ -14,7 +14,6 @@ from boundlab.models.sampler import Point, PointSampler, Space
 from boundlab.models.steps import Call, Output, SearchError, Shared, Steps, output_of
 from boundlab.models.streams import stream_seed
 
-_LAG = 4  # trials that run at once. A proposal ignores the three newest, whichever of them ends first.
 _RANDOM_TRIALS = 3
 _ROWS_FOR_A_TRIAL = 25  # a few validation rows cannot tell many recipes apart
 _GAIN = 0.01
@@ -68,7 +67,7 @@ class MemberSearch:
 
         for number in range(budget.trials or max(3, len(self.labels) // _ROWS_FOR_A_TRIAL)):
             if number >= len(starts):
-                yield from hear(number + 1 - _LAG)
+                yield from hear(number + 1 - budget.at_once())
             if number and not budget.trials and not self._may_go_on(started, len(starts)):
                 break
             _, point = sampler.ask(starts[number] if number < len(starts) else None)
