@@ -86,11 +86,10 @@ def _trees(root: Any) -> Iterator[tuple[Any, int]]:
         seen.add((id(value), width))
         if f"{type(value).__module__}.{type(value).__name__}" in TREES:
             yield value, width
-        elif isinstance(value, dict | list | tuple | np.ndarray):
-            parts = value.values() if isinstance(value, dict) else value
-            if isinstance(value, np.ndarray):
-                parts = value.flat if value.dtype == object else ()
-            waiting += [(part, width) for part in parts]
+        elif isinstance(value, np.ndarray):
+            waiting += [(part, width) for part in (value.flat if value.dtype == object else ())]
+        elif isinstance(value, dict | list | tuple):
+            waiting += [(part, width) for part in (value.values() if isinstance(value, dict) else value)]
         elif state := getattr(value, "__dict__", None):
             own = state.get("n_features_in_", 0) if _holds_trees(type(value)) else 0
             waiting.append((state, min(own, width or own)))

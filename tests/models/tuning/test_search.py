@@ -44,7 +44,9 @@ class Spy(ClassifierMixin, BaseEstimator):
         if self.fault == "killed" and len(FITS) == 9:
             FITS.append(None)
             raise KeyboardInterrupt
-        time.sleep(60 if self.fault == "hangs" else 0)
+        end = time.monotonic() + 60
+        while self.fault == "hangs" and time.monotonic() < end:  # busy, or the watchdog might end it first
+            pass
         FITS.append(seen := np.asarray(X)[:, 0])
         self.classes_, self.seen_ = np.unique(y), seen
         return self
