@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.func import vmap
 
-from boundlab.models.pnn.compiled.pooled import with_pooled_convolutions
 from boundlab.models.pnn.network import Network
+from boundlab.models.pnn.pooled import with_pooled_convolutions
 
 _log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Training on a CPU in C: the whole step of a dense network, and the slowest part of CNN4's."""
+"""A training step in C, for dense networks on a CPU."""

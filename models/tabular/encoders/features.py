@@ -40,7 +40,7 @@ class Scattering(BaseModel):
         images = (
             each.image().resize((_SIDE, _SIDE)) if isinstance(each, Picture) else each for each in items
         )
-        pixels = np.stack([np.atleast_3d(image) for image in images]).transpose(0, 3, 1, 2)
+        pixels = np.stack([np.atleast_3d(np.asarray(image)) for image in images]).transpose(0, 3, 1, 2)
         return scattering(pixels / np.float32(255), upright=self.name != "scattering")
 
 

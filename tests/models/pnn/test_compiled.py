@@ -8,10 +8,10 @@ from torch.testing import assert_close
 
 from boundlab.models.pnn import reference
 from boundlab.models.pnn.architectures import cnn4, fcn, initialise
-from boundlab.models.pnn.compiled.pooled import with_pooled_convolutions
 from boundlab.models.pnn.compiled.stack import CompiledPointStack, CompiledStack
 from boundlab.models.pnn.network import Network
 from boundlab.models.pnn.objectives import Quadratic, Rows
+from boundlab.models.pnn.pooled import with_pooled_convolutions
 from boundlab.models.pnn.posterior import fit_posteriors
 from boundlab.models.pnn.prior import fit_prior_means
 from boundlab.models.pnn.schedule import Descent, Schedule

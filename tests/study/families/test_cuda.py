@@ -41,6 +41,7 @@ STUDIES = {
     "validation": ({"prior_validation": True, "posterior_validation": True, "lr": [0.001, 0.01]}, {}),
     "adam and mixup": ({"optimizer": "adam", "prior_objective": "mixup", "objective": "kl"}, {}),
     "learnt scales": ({"prior_objective": ["bbb", "quad"]}, {}),
+    "directions": ({"architecture": "linear", "directions": 3, "optimizer": "adam", "batch_size": 50}, {}),
     "own network": ({"architecture": "own.py:normed", "lr": [0.001, 0.01]}, {}),
     "erm": ({"width": 8, "prior_epochs": 2}, {"family": "erm"}),
     **{

@@ -4,7 +4,7 @@
  * eighth of the patches that a convolution's own backward pass would.
  */
 
-#include "vectors.h"
+#include "compiled/vectors.h"
 
 typedef float Unaligned __attribute__((vector_size(4 * LANES), may_alias, aligned(4)));
 #define AT(floats) ((Unaligned *)(floats))
