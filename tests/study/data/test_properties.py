@@ -11,7 +11,7 @@ import pytest
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
 from study.data.dataset import Dataset
-from study.data.files import encoding_of
+from study.data.options import encoding_of
 from study.data.sources import Sources
 from study.errors import InputError
 
