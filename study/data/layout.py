@@ -74,7 +74,8 @@ def table_in(
     except NotPlainError:
         blocks = list(sheet.blocks(body))
     if blocks and not options.span and body.width > 1:
-        blocks = list(without_footer([pd.concat(blocks)], layout.warnings.append))
+        whole = pd.concat(blocks).copy(deep=len(blocks) == 1)  # a lone block's numbers are read-only
+        blocks = list(without_footer([whole], layout.warnings.append))
     cells = pd.concat(blocks) if blocks else pd.DataFrame()
     if not (kept := filled(cells)).all():
         cells = cells[kept]

@@ -22,6 +22,7 @@ from study.errors import InputError
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, since it may be a decimal comma
 _BLOCK = 2**22  # characters
 _HEAD = 2**19
+_SPACES = " \t\v\f\r\x1c\x1d\x1e\x1f"  # all that ASCII has, but the line feed
 _END_OF_FILE = "\x1a"  # as some DOS programs mark it
 
 
@@ -108,9 +109,7 @@ def _quickly(text: str, done: int, delimiter: str, body: Body) -> pd.DataFrame |
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(
-                column_names=[*kinds], use_threads=False, block_size=max(2**20, 5000 * body.width)
-            ),
+            pyarrow.csv.ReadOptions(column_names=[*kinds], use_threads=False, block_size=len(content) + 1),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(column_types=kinds, null_values=["", "NA"], check_utf8=False),
         )
@@ -121,6 +120,8 @@ def _quickly(text: str, done: int, delimiter: str, body: Body) -> pd.DataFrame |
     sizes = (pc.max(pc.binary_length(column)).as_py() for column in texts.values())
     if table.num_rows != len(lines) or (len(text) > MOST_CHARACTERS and max(sizes) > MOST_CHARACTERS):
         return None
+    if text.isascii() and not any(space in text for space in _SPACES):
+        return frame_of(table.columns, lines)
     return frame_of([pc.utf8_trim_whitespace(c) if p in texts else c for p, c in enumerate(table)], lines)
 
 

@@ -91,5 +91,6 @@ def block_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
 
 def frame_of(columns: list[pa.Array], lines: Iterable[int]) -> pd.DataFrame:
     """Return columns as a block, numbered from 0."""
-    block = pa.table(columns, unnamed(len(columns))).to_pandas(use_threads=False)
+    table = pa.table(columns, unnamed(len(columns)))
+    block = table.to_pandas(use_threads=False, split_blocks=len(columns) <= 50)  # which saves a copy
     return block.set_axis(range(len(columns)), axis=1).set_axis(pd.Index(lines, dtype="int64"))
