@@ -18,7 +18,8 @@ from boundlab.models.gp.posterior import ConditionedVariance, Posterior, SparseV
 from boundlab.models.gp.settings import neighbours_at_test
 from boundlab.models.gp.terms import Terms
 
-_FINAL_TOLERANCE, _LARGE_TOLERANCE = 1e-3, 0.5  # nats
+_FINAL_TOLERANCE = 1e-3  # nats
+_LARGE_TOLERANCE = 5e-3  # nats a row, about what the bound on ln|K| loses at best
 # SGPR needs products with K only for the upper end of its bracket, so it takes few.
 _BRACKET_STEPS = 10
 
@@ -32,7 +33,7 @@ class SparseBound(Objective):
         self.points = problem.witness["points"] if problem.witness else self._choose_points()
         self.sets: NeighbourSets | None = None
         self._v = problem.witness.get("v")
-        self._final_tolerance = _LARGE_TOLERANCE if problem.is_sampled else _FINAL_TOLERANCE
+        self._final_tolerance = _LARGE_TOLERANCE * len(problem.x) if problem.is_sampled else _FINAL_TOLERANCE
 
     def parameters(self) -> list[Tensor]:
         return [*super().parameters(), self.points.requires_grad_()]
@@ -122,7 +123,7 @@ class ConjugateGradientBound(SparseBound):
         solution = self._solve(terms, self._final_tolerance)
         lower = self._lower(terms, terms.logdet(self._logdet), solution)
         conclusion = self._conclusion(terms, lower, solution, solution.v, terms.e - solution.product)
-        return replace(conclusion, cg_slack=solution.slack.item())
+        return replace(conclusion, cg_slack=solution.slack.item() - self._final_tolerance)
 
     def _training_logdet(self, terms: Terms) -> Tensor:
         return terms.logdet(self._logdet)

@@ -26,7 +26,7 @@ _PROBED_ROWS = 512
 _ROUNDS = 4
 _NOISE_RAISES = 12
 _NEIGHBOUR_NOISE_GUARD = 0.01
-_NOTABLE_SLACK = 1.0  # nats that the last solve may leave in the lower bound before the user hears of it
+_NOTABLE_SLACK = 1.0  # nats that the last solve may leave beyond its tolerance before the user hears of it
 
 
 def make_objective(problem: Problem, seed: int) -> Objective:
