@@ -21,12 +21,14 @@ from boundlab.models.tabular.pretrained.checkpoint import USUAL, Checkpoint
 
 _BATCH = 32
 _ENCODE_A_FOLDER = """
-import sys
+import sys, time
 from boundlab.models.tabular.pretrained.checkpoint import Checkpoint
 from boundlab.models.tabular.pretrained.spreading import encode_here
 from study.data.sources import Sources
 encoder = Checkpoint.find(sys.argv[1]).model_copy(update={"size": 112})
 encode_here(encoder, Sources().load(sys.argv[2]).inputs["image"].tolist())
+# getrusage would count the memory of the process that this one was forked from.
+print(time.process_time(), open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 
 
@@ -76,11 +78,11 @@ def photos(setup: Setup) -> Iterator[Figure]:
 
 def _usage(folder: Path) -> tuple[float, float]:
     env = os.environ | {"BOUNDLAB_CACHE_DIR": f"{folder}-cache"}
-    process = subprocess.Popen([sys.executable, "-c", _ENCODE_A_FOLDER, USUAL["image"], folder], env=env)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise DisagreementError("the encoding failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+    printed = subprocess.check_output(
+        [sys.executable, "-c", _ENCODE_A_FOLDER, USUAL["image"], folder], env=env
+    )
+    seconds, kib = map(float, printed.split())
+    return seconds, kib / 2**20
 
 
 def _photos(count: int) -> Iterator[Image.Image]:

@@ -115,11 +115,9 @@ class Preprocessing:
     @property
     def pretrained(self) -> dict[str, Pretrained]:
         """The encoders that use a pretrained network, by their columns."""
+        found: dict[str, Any] = {each.columns[0]: each for each in self.encoders if each.columns}
         return {
-            name: each
-            for each in self.encoders
-            for name in each.columns
-            if isinstance(each, Pretrained) and each.checkpoint
+            name: each for name, each in found.items() if isinstance(each, Pretrained) and each.checkpoint
         }
 
     @property
