@@ -224,7 +224,7 @@ class Preprocessing:
             "encoders": [{"kind": encoder.kind, **encoder.model_dump()} for encoder in self.encoders],
             "layout": self.layout,
             "findings": self.findings,
-            "reading": asdict(self.reading),
+            "reading": asdict(replace(self.reading, encoder=None)),  # the encoders say which were taken
             "transformer": self.transformer and self.transformer.to_json(),
         }
 
