@@ -189,6 +189,7 @@ def _secluded(home: Path) -> dict[str, str]:
     return {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),  # workers must still find what `pip install --user` put there
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),  # and the encoders
     }
 
 

@@ -22,6 +22,7 @@ from boundlab.models.tabular.pretrained import checkpoint, spreading
 from boundlab.models.tabular.pretrained.checkpoint import USUAL, Checkpoint
 from study.bundles.predicting import predict
 from study.bundles.verify import verify
+from study.cluster.session import _secluded
 from study.data.sources import Sources
 from tests.study.images.conftest import reviews_table, save_image_encoder, save_photos
 
@@ -107,6 +108,20 @@ def test_a_folder_becomes_a_bundle_that_predicts_and_verifies(
     one = min(later.glob("red/*"))
     assert pd.concat(predict(bundle, one)).to_numpy().tolist() == [[str(one), "red"]]
     assert load(certified.bundle).predict([one, Image.open(one), one.read_bytes()]).tolist() == ["red"] * 3
+
+
+def test_a_local_clusters_workers_share_the_users_downloads_and_features(tmp_path, monkeypatch):
+    for name in ("HF_HOME", "HF_HUB_CACHE", "BOUNDLAB_CACHE_DIR", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    script = """if True:
+        from huggingface_hub.constants import HF_HUB_CACHE
+        from boundlab.models.files import cache_folder
+        print(HF_HUB_CACHE, cache_folder())"""
+    user, worker = (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | changes)
+        for changes in ({}, _secluded(tmp_path))
+    )
+    assert worker == user
 
 
 def test_a_summary_that_hides_its_encoder_fails(certified, tmp_path):
