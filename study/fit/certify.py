@@ -12,6 +12,8 @@ from boundlab.models.ensemble.procedure import LearntPrior, Options, Procedure
 from boundlab.models.pnn.own_module import ModelError
 from boundlab.models.results import Result
 from boundlab.models.steps import SearchError, content_key
+from boundlab.models.tabular.columns import is_free_text
+from boundlab.models.tabular.pictures import is_pictures
 from boundlab.models.threads import LARGE, threads_for
 from study.bundles.base import describe_classes, labels_of
 from study.code.reference import Code
@@ -62,8 +64,10 @@ def _procedure(
     reading = replace(dataset.reading, encoder="none" if model is not None and encoder == "auto" else encoder)
     encode = partial(encode_table, command, None if chosen.trials else chosen.minutes)
     options = Options(*split, data.image_shape, model, reading, chosen.preprocess, encode)
-    # A pretrained network is worth every core, however few the rows. Nothing else here uses threads.
-    may_encode = chosen.preprocess is None and any(kind.kind == "O" for kind in dataset.inputs.dtypes)
+    # A pretrained network is worth every core, however few the rows.
+    columns = (column for _, column in dataset.inputs.items() if column.dtype.kind == "O")
+    may_encode = reading.encoder != "none" and chosen.preprocess is None
+    may_encode = may_encode and any(is_pictures(column) or is_free_text(column) for column in columns)
     with threads_for(LARGE if may_encode else cells):
         procedure = procedure_for(
             dataset.inputs, *labels_of(dataset), options, asked, fixed=chosen.predictor == "fixed"
