@@ -24,6 +24,8 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("method")
     parser.add_argument("--max-iter", type=int, default=GPRegressor().max_iter)
+    parser.add_argument("--max-time", type=float, help="seconds of training")
+    parser.add_argument("--inducing", type=int, default=GPRegressor().n_inducing)
     parser.add_argument("--noise-guard", type=float)
     arguments = parser.parse_args()
     table = pd.read_parquet(arguments.file).to_numpy(float)
@@ -33,6 +35,8 @@ def main() -> None:
     model = GPRegressor(
         arguments.method,
         max_iter=arguments.max_iter,
+        max_time=arguments.max_time,
+        n_inducing=arguments.inducing,
         noise_guard=arguments.noise_guard,
         start="unit",
         independent=True,
@@ -53,6 +57,7 @@ def main() -> None:
         "noise": model.noise_,
         "rmse": np.sqrt(np.mean(errors**2)),
         "nlpd": np.mean(np.log(2 * np.pi * std**2) + (errors / std) ** 2) / 2,
+        "iterations": model.n_iter_,
         "stop_reason": model.stop_reason_,
         "history": [entry for entry in model.history_ if entry["stage"] != "warm-up"],
     }

@@ -10,6 +10,7 @@ from torch.linalg import vecdot
 from boundlab.bounds.gp.nystrom import Nystrom
 
 _RESTART_EVERY = 40
+_HEADWAY = 0.25  # of the slack, from one restart to the next
 
 Tolerance = float | Callable[[Tensor, Tensor], Tensor]
 """A number, or a function of v and Kv that gives one for each column."""
@@ -36,11 +37,15 @@ def conjugate_gradients(
     max_steps: int,
     start: Tensor | None = None,
     precondition: Callable[[Tensor], Tensor] | None = None,
+    roughly: Callable[[Tensor], Tensor] | None = None,
 ) -> Solution:
     """Solve Kv = e from `start`, until r'Q^-1 r / 2 <= tolerance or `max_steps` are spent.
 
     The preconditioner is Q^-1 unless another is given. The stopping rule uses Q either way, as only Q is
     known to lie below K. The columns of a matrix e are solved side by side, until all are done.
+
+    `roughly` is a cheaper product that only steers the steps, for as long as they make headway. The solution
+    is judged by `multiply` alone.
     """
     precondition = precondition or q.solve
 
@@ -66,7 +71,7 @@ def conjugate_gradients(
             preconditioned = precondition(residual)
             alignment = vecdot(residual, preconditioned, dim=0)
             direction = preconditioned + alignment / previous * direction
-            image = multiply(direction)
+            image = (roughly or multiply)(direction)
             length = alignment / vecdot(direction, image, dim=0)
             if not (moving := (alignment > 0) & (length > 0) & (length < torch.inf)).any():
                 break
@@ -75,7 +80,9 @@ def conjugate_gradients(
             steps += 1
             if not unfinished(v, residual):
                 break
-        if steps == steps_before:  # Rounding has left no direction of descent.
+        if steps == steps_before and not roughly:  # Rounding has left no direction of descent.
             break
-        product = multiply(v)
+        earlier, product = product, multiply(v)
+        if roughly and not (slack(e - product) < _HEADWAY * slack(e - earlier)).all():
+            roughly = None
     return Solution(v, product, steps, slack(e - product))

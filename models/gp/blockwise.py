@@ -15,6 +15,7 @@ _CPU_BLOCK, _GPU_BLOCK = 2**17, 2**24
 # Blocks alive while one is differentiated, with room for a composite kernel.
 _WORKING_BLOCKS = 16
 _FEW_COLUMNS = 12
+_MOST_ROUGHNESS = 0.02  # of the noise
 _STRIP = 32  # rows, at least, where the memory allows it
 
 Pullback = Callable[[Tensor], Iterable[Tensor]]
@@ -117,6 +118,15 @@ class KernelMatrix:
             if rows != columns:
                 product[columns] += block.T @ vectors[rows]
         return product
+
+    @torch.no_grad()
+    def rough(self) -> Callable[[Tensor], Tensor] | None:
+        """Return v -> about Kv, in float32 and so twice as fast, if the noise far outweighs its errors."""
+        prior, x = self._prior, self._x
+        error = torch.finfo(torch.float32).eps * math.sqrt(len(x)) * prior.variances(x).max()
+        if error > _MOST_ROUGHNESS * prior.noise or not (single := Fused.of(prior.kernel, x.float())):
+            return None
+        return lambda vector: single.multiply(vector) + prior.noise * vector
 
     def differentiable(self, vectors: Tensor, product: Tensor, *, noisy: bool = True) -> Tensor:
         """Return `product`, which is KB (or (K - noise I) B), with its gradient for B held fixed."""

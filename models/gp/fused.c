@@ -13,15 +13,22 @@
 #define IN_REGISTER "+v"
 #endif
 
+/* With SINGLE, `multiply` works in float32, and there is nothing else. No bound may rest on that. */
+#ifdef SINGLE
+#define EITHER(single, full) single
+#else
+#define EITHER(single, full) full
+#endif
+
 #if defined(__AVX512F__)
-#define LANES 8
-#define ROOT _mm512_sqrt_pd
+#define LANES EITHER(16, 8)
+#define ROOT EITHER(_mm512_sqrt_ps, _mm512_sqrt_pd)
 #elif defined(__AVX2__) && defined(__FMA__)
-#define LANES 4
-#define ROOT _mm256_sqrt_pd
+#define LANES EITHER(8, 4)
+#define ROOT EITHER(_mm256_sqrt_ps, _mm256_sqrt_pd)
 #elif defined(__aarch64__)
-#define LANES 2
-#define ROOT vsqrtq_f64
+#define LANES EITHER(4, 2)
+#define ROOT EITHER(vsqrtq_f32, vsqrtq_f64)
 #else
 #error "this is written for AVX2, AVX-512 and 64-bit ARM"
 #endif
@@ -41,43 +48,49 @@
 #define EACH _Pragma("GCC unroll 4") for (int w = 0; w < WAYS; w++)
 #define AT(array, place) (*(Vector *)((array) + (place) + w * LANES))
 
-typedef double Vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
-typedef int64_t Bits __attribute__((vector_size(8 * LANES)));
+#define FARTHEST EITHER(40, 200) /* the kernel stops falling at exp(-FARTHEST), before numbers get slow */
+
+typedef EITHER(float, double) Real;
+typedef Real Vector __attribute__((vector_size(sizeof(Real) * LANES), aligned(sizeof(Real)), may_alias));
+typedef EITHER(int32_t, int64_t) Bits __attribute__((vector_size(sizeof(Real) * LANES)));
 
 enum { RBF, MATERN12, MATERN32, MATERN52 };
 
 typedef struct {
     int64_t terms, columns, rows, stride;
     const int64_t *kinds;
-    const double *scales, *stretch, *xt; /* `stretch` has each term's columns in turn */
+    const Real *scales, *stretch, *xt; /* `stretch` has each term's columns in turn */
 } Kernel;
 
 static const Vector ZERO = {0};
 const int64_t panel_width = WIDE;
 
-INLINE double total(Vector sums) {
-    double sum = 0;
+INLINE Real total(Vector sums) {
+    Real sum = 0;
     for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
     return sum;
 }
 
-/* exp(-x) for x >= 0, as 2^k exp(r) with |r| <= ln(2) / 2. It stops falling at 1e-87, before numbers get slow. */
+/* exp(-x) for x >= 0, as 2^k exp(r) with |r| <= ln(2) / 2. */
 INLINE void decay(const Vector *x, Vector *out) {
-    static const double TERMS[] = {1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320,
+    static const Real TERMS[] = {1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320,
         1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1, 1};
+    const Real shift = EITHER(0x1.8p23, 0x1.8p52), log2e = 1.4426950408889634;
+    const Real ln2[] = {EITHER(0.693359375, 0.6931471803691238), EITHER(-2.12194440e-4, 1.9082149292705877e-10)};
+    const int first = EITHER(6, 0);
     Vector r[WAYS], shifted[WAYS];
     EACH {
-        shifted[w] = x[w] * -1.4426950408889634 + 0x1.8p52; /* leaves k in the last bits */
-        Vector k = shifted[w] - 0x1.8p52;
-        r[w] = (k * -0.6931471803691238 - x[w]) - k * 1.9082149292705877e-10; /* ln(2) in two parts */
-        out[w] = ZERO + TERMS[0];
+        shifted[w] = x[w] * -log2e + shift; /* leaves k in the last bits */
+        Vector k = shifted[w] - shift;
+        r[w] = (k * -ln2[0] - x[w]) - k * ln2[1]; /* ln(2) in two parts */
+        out[w] = ZERO + TERMS[first];
     }
-    _Pragma("GCC unroll 12") for (int term = 1; term < 13; term++) EACH out[w] = out[w] * r[w] + TERMS[term];
-    EACH out[w] = (Vector)((Bits)out[w] + ((Bits)shifted[w] << 52));
+    _Pragma("GCC unroll 12") for (int term = first + 1; term < 13; term++) EACH out[w] = out[w] * r[w] + TERMS[term];
+    EACH out[w] = (Vector)((Bits)out[w] + ((Bits)shifted[w] << EITHER(23, 52)));
 }
 
 /* For a row and STEP others: one term without its scale, and -2 times its slope in the squared distance. */
-INLINE void entries(const Kernel *k, int64_t term, const double *row, int64_t j, Vector *value, Vector *slope) {
+INLINE void entries(const Kernel *k, int64_t term, const Real *row, int64_t j, Vector *value, Vector *slope) {
     const int64_t kind = k->kinds[term];
     Vector r[WAYS] = {{0}}, fall[WAYS];
     for (int64_t c = 0; c < k->columns; c++) EACH {
@@ -87,8 +100,8 @@ INLINE void entries(const Kernel *k, int64_t term, const double *row, int64_t j,
     EACH {
         if (kind == RBF) r[w] /= 2;
         else r[w] = (Vector)ROOT(r[w]);
-        Bits near = r[w] < 200;
-        r[w] = (Vector)((near & (Bits)r[w]) | (~near & (Bits)(ZERO + 200)));
+        Bits near = r[w] < FARTHEST;
+        r[w] = (Vector)((near & (Bits)r[w]) | (~near & (Bits)(ZERO + FARTHEST)));
     }
     decay(r, fall);
     EACH {
@@ -96,13 +109,13 @@ INLINE void entries(const Kernel *k, int64_t term, const double *row, int64_t j,
         if (kind == MATERN12) slope[w] = (Vector)((r[w] > 0) & (Bits)(fall[w] / r[w]));
         if (kind == MATERN32) value[w] += r[w] * fall[w];
         if (kind == MATERN52) {
-            slope[w] = (fall[w] + r[w] * fall[w]) * (1.0 / 3);
-            value[w] += r[w] * fall[w] * (1 + r[w] * (1.0 / 3));
+            slope[w] = (fall[w] + r[w] * fall[w]) * (Real)(1.0 / 3);
+            value[w] += r[w] * fall[w] * (1 + r[w] * (Real)(1.0 / 3));
         }
     }
 }
 
-INLINE void summed(const Kernel *k, const double *row, int64_t j, Vector *sum) {
+INLINE void summed(const Kernel *k, const Real *row, int64_t j, Vector *sum) {
     Vector value[WAYS], slope[WAYS];
     EACH sum[w] = ZERO;
     for (int64_t term = 0; term < k->terms; term++) {
@@ -111,32 +124,38 @@ INLINE void summed(const Kernel *k, const double *row, int64_t j, Vector *sum) {
     }
 }
 
-INLINE void take_row(const Kernel *k, int64_t i, double *row) {
+INLINE void take_row(const Kernel *k, int64_t i, Real *row) {
     for (int64_t c = 0; c < k->columns; c++) row[c] = k->xt[c * k->stride + i];
 }
 
 /* Add to `out` what the tiles of columns `first`, `first + every`, ... and their mirror images give of Kv. */
-void multiply(int64_t first, int64_t every, const Kernel *k, const double *v, double *out) {
-    double row[MOST_COLUMNS];
+void multiply(int64_t first, int64_t every, const Kernel *k, const Real *v, double *out) {
+    Real row[MOST_COLUMNS], mirror[TILE] = {0}; /* a tile's rows are summed apart, as long sums lose digits */
     Vector value[WAYS];
     for (int64_t start = first * TILE; start < k->rows; start += every * TILE) {
         int64_t stop = LEAST(start + TILE, k->stride);
         for (int64_t i = start; i < k->rows; i++) {
             Vector sum = ZERO;
-            double mirrored = i < stop ? 0 : v[i];
+            Real mirrored = i < stop ? 0 : v[i];
             take_row(k, i, row);
             for (int64_t j = start; j < stop; j += STEP) {
                 summed(k, row, j, value);
                 EACH {
                     sum += value[w] * AT(v, j);
-                    AT(out, j) += value[w] * mirrored;
+                    AT(mirror, j - start) += value[w] * mirrored;
                 }
             }
             out[i] += total(sum);
+            if ((i + 1) % TILE && i + 1 < k->rows) continue;
+            for (int64_t j = start; j < stop; j++) {
+                out[j] += mirror[j - start];
+                mirror[j - start] = 0;
+            }
         }
     }
 }
 
+#ifndef SINGLE
 /* Add to `out` the product of `height` rows of A, which lie `apart`, with rows `start` on of B. B has `length` rows,
    and comes in panels of WIDE columns. `out` has its `width`, and room for a multiple of TALL rows. */
 static void add_product(const double *a, int64_t apart, int64_t height, int64_t depth, const double *b, int64_t start,
@@ -218,3 +237,4 @@ void differentiate(int64_t first, int64_t every, int64_t term, const Kernel *k, 
         out[k->columns] += total(sums[k->columns]);
     }
 }
+#endif

@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 from boundlab.models.compiler import compiled
 from boundlab.models.gp.structure import terms_of
 
-_STEP, _MOST_COLUMNS = 32, 64  # as in fused.c
+_STEP_BYTES, _MOST_TALL, _MOST_COLUMNS = 256, 8, 64  # as in fused.c
 _LEAST_ROWS = 1000  # below, building the library costs more than it saves
 
 
@@ -27,7 +27,7 @@ class _Kernel(ctypes.Structure):
 
 
 class Fused:
-    """K - noise I at the kernel's present parameters."""
+    """K - noise I at the kernel's present parameters. For rows in float32, it can only `multiply`."""
 
     def __init__(self, library: ctypes.CDLL, terms: list[Any], x: Tensor) -> None:
         self._library, self._terms, self._rows = library, terms, len(x)
@@ -38,10 +38,11 @@ class Fused:
             stretch = math.sqrt(2 * nu or 1) / term.base_kernel.lengthscale.detach()
             stretches.append(stretch.ravel().expand(x.shape[1]))
         # An odd number of steps keeps the columns from sharing the cache's sets.
-        self._padding = (math.ceil(len(x) / _STEP) | 1) * _STEP - len(x)
+        step = _STEP_BYTES // x.element_size()
+        self._padding = (math.ceil(len(x) / step) | 1) * step - len(x)
         self._xt = pad(x.T, (0, self._padding)).contiguous()
         scales = x.new_tensor([term.outputscale.item() for term in terms])
-        self._arrays = torch.tensor(kinds), scales, torch.cat(stretches), self._xt
+        self._arrays = torch.tensor(kinds), scales, torch.cat(stretches).to(x), self._xt
         sizes = len(terms), x.shape[1], len(x), self._xt.shape[1]
         self._struct = ctypes.pointer(_Kernel(*sizes, *(array.data_ptr() for array in self._arrays)))
 
@@ -71,42 +72,45 @@ class Fused:
             yield term.outputscale.detach() * in_lengths + term.outputscale * found[-1]
 
     def _call(self, name: str, size: int, vectors: list[Tensor], *numbers: int) -> Tensor:
-        padded = [pad(v.detach(), (0, self._padding)).contiguous() for v in vectors]
-        parts = self._xt.new_zeros(torch.get_num_threads(), size)
+        padded = [pad(v.detach().to(self._xt), (0, self._padding)).contiguous() for v in vectors]
+        parts = self._xt.new_zeros(torch.get_num_threads(), size, dtype=torch.float64)
         _in_threads(getattr(self._library, name), numbers, lambda t: (self._struct, *padded, parts[t]))
         return parts.sum(0)
 
 
 class Panels:
-    """A matrix B, laid out for the compiled product, in a problem of so many rows.
+    """A copy of a matrix B, laid out for the compiled product, in a problem of so many rows.
 
     On AMD's processors torch's own product leaves out AVX-512.
     """
 
     def __init__(self, matrix: Tensor, rows: int) -> None:
         self._library, self._columns = _library(matrix, rows), matrix.shape[1]
-        self._matrix = _in_panels(self._library, matrix) if self._library else matrix
+        self._matrix = _in_panels(self._library, matrix) if self._library else matrix.clone()
 
     def times(self, left: Tensor) -> Tensor:
         """Return left B."""
         if not self._library:
             return left @ self._matrix
         left, (count, length, wide) = left if left.stride(1) == 1 else left.contiguous(), self._matrix.shape
-        out = left.new_zeros(len(left) + _STEP, count * wide)
+        out = left.new_zeros(len(left) + _MOST_TALL, count * wide)
         sizes = count * wide, len(left), length, left.stride(0)
         _in_threads(self._library.multiply_stored, sizes, lambda _: (left, self._matrix, out))
         return out[: len(left), : self._columns]
 
 
 def _library(x: Tensor, rows: int) -> ctypes.CDLL | None:
-    suits = x.device.type == "cpu" and type(x) is Tensor and x.dtype == torch.float64 and rows >= _LEAST_ROWS
-    return compiled(Path(__file__).with_suffix(".c")) if suits else None
+    suits = x.device.type == "cpu" and type(x) is Tensor and rows >= _LEAST_ROWS
+    flags = ["-DSINGLE"] if x.dtype == torch.float32 else []
+    return compiled(Path(__file__).with_suffix(".c"), *flags) if suits else None
 
 
 def _in_panels(library: ctypes.CDLL, matrix: Tensor, padding: int = 0) -> Tensor:
     wide = ctypes.c_int64.in_dll(library, "panel_width").value
-    padded = pad(matrix.detach(), (0, -matrix.shape[1] % wide, 0, padding))
-    return torch.stack(padded.split(wide, 1)).contiguous()
+    panels = matrix.new_zeros(math.ceil(matrix.shape[1] / wide), len(matrix) + padding, wide)
+    for panel, part in zip(panels, matrix.detach().split(wide, 1), strict=True):
+        panel[: len(part), : part.shape[1]] = part
+    return panels
 
 
 def _in_threads(function: Any, numbers: Sequence[int], arrays: Callable[[int], Sequence[Any]]) -> None:
@@ -117,7 +121,9 @@ def _in_threads(function: Any, numbers: Sequence[int], arrays: Callable[[int], S
         function(*map(ctypes.c_int64, (thread, threads, *numbers)), *places)
 
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, range(threads)))
+        others = pool.map(work, range(1, threads))
+        work(0)
+        list(others)
 
 
 def _is_stationary(term: Any) -> bool:

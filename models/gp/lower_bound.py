@@ -82,6 +82,7 @@ class SparseBound(Objective):
             start=self._v,
             # With no direction left to search, the solve ends as it stands.
             precondition=lambda residual: torch.zeros_like(residual) if late() else precondition(residual),
+            roughly=terms.matrix.rough() if self.problem.is_sampled else None,
         )
 
     def _preconditioner(self, terms: Terms) -> Callable[[Tensor], Tensor]:

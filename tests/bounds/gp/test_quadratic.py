@@ -56,6 +56,16 @@ def test_capped_cg_returns_a_fresh_product_and_a_true_bound(cap):
     assert exact(case) < quadratic.cglb(case.q, case.e, found.v, found.product)
 
 
+@pytest.mark.parametrize("error", [1e-6, 0.01, 100, torch.nan])
+def test_a_rough_product_only_steers_and_a_useless_one_is_dropped(error):
+    case = make_case(60, 4, 0, 0.1, 0.1, 0)
+    rough = case.matrix + error * torch.arange(60.0**2).reshape(60, 60).square().sin()
+    found = solve(case, roughly=rough.matmul)
+    assert torch.equal(found.product, case.matrix @ found.v)
+    bound = quadratic.cglb(case.q, case.e, found.v, found.product)
+    assert ascending(exact(case), bound, exact(case) + 2e-6)
+
+
 def test_warm_start_saves_steps_and_a_wild_one_is_dropped():
     case = make_case(60, 4, 0, 0.1, 0.1, 0)
     cold = solve(case)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from boundlab import GPRegressor
-from boundlab.models.gp import methods, training
+from boundlab.models.gp import fused, methods, training
 from boundlab.models.gp.blockwise import MemoryBudget
 from boundlab.models.gp.neighbours import choose_neighbours
 from boundlab.models.gp.prior import Prior
@@ -17,6 +17,7 @@ from tests.models.gp.problems import dense_covariance, dense_lml, make_data, mak
 
 def test_a_term_in_a_few_columns_is_found_and_its_bracket_holds(monkeypatch, tmp_path):
     monkeypatch.setattr(methods, "LARGE", 300)
+    monkeypatch.setattr(fused, "_LEAST_ROWS", 300)
     monkeypatch.setattr(training, "SAMPLES", (250, 250))
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(800, 4)), columns=list("abcd"))

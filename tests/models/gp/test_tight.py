@@ -109,6 +109,8 @@ def test_the_fused_product_and_its_gradient_are_those_of_the_dense_matrix(name, 
         second.outputscale * (-((x[:, None] - x) / second.base_kernel.lengthscale).square().sum(-1) / 2).exp()
     )
     torch.testing.assert_close(product.multiply(right), dense.detach() @ right, rtol=0, atol=2e-13)
+    rough = fused.Fused.of(kernel, (x - 1e6).float())
+    assert 0 < (rough.multiply(right) - dense @ right).abs().max() < 2e-5
     for count in (1, 29):
         many = torch.randn(count, 555, generator=source).double().T
         torch.testing.assert_close(product.multiply_many(many), dense.detach() @ many, rtol=0, atol=2e-13)
