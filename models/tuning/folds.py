@@ -53,8 +53,10 @@ class Work:
         """Return an estimator that is not fitted, for one thread. What has no seed gets the search's."""
         made = clone(self.estimator)
         made.set_params(**clone(self.settings.at(point), safe=False))
-        unseeded = (n for n, v in made.get_params().items() if v is None and _last(n) == "random_state")
-        return _on_one_thread(made.set_params(**dict.fromkeys(unseeded, self.seed % 2**31)))
+        own = made.get_params()
+        changes = {n: self.seed % 2**31 for n, v in own.items() if v is None and _last(n) == "random_state"}
+        changes |= {name: 1 for name in own if _asks_for_threads(name, own, made)}
+        return made.set_params(**changes) if changes else made
 
     def fitted(self, point: Point | None, rows: Positions) -> Any:
         """Return a candidate that has learnt from some of the rows."""
@@ -84,14 +86,12 @@ def score_fold(work: Work, point: Point | None, fold: int, device: str) -> Outpu
     return Output(scores, notes={"fit_time": fitted - started, "score_time": time.perf_counter() - fitted})
 
 
-def _on_one_thread(model: Any) -> Any:
+def _asks_for_threads(name: str, own: Mapping[str, Any], model: Any) -> bool:
     """To scikit-learn None means one job, and to other libraries every core."""
-    own = model.get_params()
-    for name in (name for name in own if _last(name) in _THREADS):
-        owner = own.get(name.rpartition("__")[0], model)
-        if own[name] is not None or not type(owner).__module__.startswith("sklearn."):
-            model.set_params(**{name: 1})
-    return model
+    if _last(name) not in _THREADS or own[name] == 1:
+        return False
+    owner = own.get(name.rpartition("__")[0], model)
+    return own[name] is not None or not type(owner).__module__.startswith("sklearn.")
 
 
 def fixed_steps(estimator: Any, settings: Settings) -> int:

@@ -66,7 +66,7 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
         n_trials, n_iter: Two names for the number of candidates, 60 by default. The defaults are the first.
         minutes: Start trials for this long instead.
         scoring, refit, cv: As for `RandomizedSearchCV`. With no `scoring`, claims choose one that suits them.
-        n_jobs: Any but None and 1 starts Ray on every core, if the search is long enough to gain by that.
+        n_jobs: Any but None and 1 uses the other cores, if the search is long enough to gain by that.
         cluster: As for --cluster.
         verbose: Print each trial. Otherwise a terminal or a notebook shows a bar.
         random_state: Fixes the split, the search, and any `random_state` of the estimator that is None.

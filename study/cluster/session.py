@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import pkgutil
 import secrets
 import signal
 import site
@@ -16,12 +15,10 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from study.cluster.alarm import Hung, watched
 from study.cluster.batch_systems import job_environment
 from study.cluster.capacity import AutoscalerLog, Capacity, startable_nodes
-from study.cluster.devices import probe
 from study.cluster.finding import is_loopback, ray_folder
-from study.cluster.task import Lost, NextTask, Task
+from study.cluster.task import NextTask, Task
 from study.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -205,52 +202,3 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-
-
-class _InProcess(Cluster):
-    """For a debugger to stop in the tasks, or where Ray would not pay."""
-
-    def __init__(self, device: str) -> None:
-        self._device = device
-
-    def capacity(self) -> Capacity:
-        return Capacity([{"CPU": 1, "GPU": self._device == "cuda"}])
-
-    def __str__(self) -> str:
-        return f"this process alone, on its {'CPU and GPU' if self._device == 'cuda' else 'CPU'}"
-
-    def share(self, value: object) -> object:
-        return value
-
-    def run(self, next_task: NextTask, receive: Callable[[Task, Any], None]) -> None:
-        while task := next_task(False) or next_task(True):
-            try:
-                with watched(hang_seconds(), task.limit):
-                    function = pkgutil.resolve_name(task.function)
-                    result = function(*task.arguments, self._device if task.gpu else "cpu")
-            except Hung as hung:
-                result = Lost(str(hung))
-            except Exception as error:
-                result = Lost(f"{type(error).__name__}: {error}")
-            receive(task, result)
-
-
-@contextmanager
-def in_process(gpus_per_trial: float = 1, cells: int = 0) -> Iterator[Cluster]:
-    """Compute as one of Ray's workers would, so that the results are the same.
-
-    For a table of very many `cells`, it uses every core instead.
-    """
-    import torch
-
-    from boundlab.models.threads import threads_for
-
-    device = probe(has_gpu=gpus_per_trial > 0 and torch.cuda.is_available())
-    if device.trouble:
-        _log.warning(f"The GPU cannot be used: {device.trouble}. All of the work runs on the CPU.")
-    with threads_for(cells):
-        torch.set_flush_denormal(True)
-        try:
-            yield _InProcess(device.name)
-        finally:
-            torch.set_flush_denormal(False)

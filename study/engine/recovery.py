@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from boundlab.models.files import write_whole
-from study.cluster.session import in_process
+from study.cluster.nearby import in_process
 from study.data.dataset import Dataset
 from study.engine.plan import Batch, Run
 from study.engine.worker import work

@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from study.cluster import Cluster, Lost, Task, connect, hang_seconds
-from study.cluster.session import IN_PROCESS, RAY_START_SECONDS, in_process
+from study.cluster.nearby import in_process
+from study.cluster.session import IN_PROCESS, RAY_START_SECONDS
 from study.engine.batch_queue import BatchQueue
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Batch, Run

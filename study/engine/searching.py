@@ -8,13 +8,15 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
 
 from boundlab.models.steps import Call, Engine, Output, Shared, Steps, T, content_key
 from study.cluster import Cluster, Lost, Task, connect
-from study.cluster.session import IN_PROCESS, in_process
+from study.cluster.nearby import PROCESSES, Processes, in_process
+from study.cluster.session import IN_PROCESS
 from study.code.reference import Code, Loaded
 from study.families.stages import DEVICE_NOTE
 from study.storage.stage_cache import StageCache
@@ -46,7 +48,8 @@ def run_search(
         cells: The size of its table, if a search in this process may use every core for a large one.
         quiet: Whether to leave unsaid where it runs.
     """
-    with in_process(cells=cells) if address == IN_PROCESS else connect(address) as cluster:
+    nearby = {IN_PROCESS: in_process(cells=cells), PROCESSES: nullcontext(Processes())}
+    with nearby.get(address or "") or connect(address) as cluster:
         return _Searching(search, cluster, folder, Loaded(code), report, quiet).run()
 
 

@@ -16,6 +16,7 @@ from boundlab.models.tabular.columns import is_free_text
 from boundlab.models.tabular.pictures import is_pictures
 from boundlab.models.threads import LARGE, threads_for
 from study.bundles.base import describe_classes, labels_of
+from study.cluster.session import IN_PROCESS
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.errors import InputError
@@ -43,7 +44,8 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
         procedure = _procedure(dataset, chosen, foreseen, command, cells)
         search = partial(procedure.learn_prior, minutes=chosen.minutes, trials=chosen.trials)
         slight = chosen.trials == 1 or data.rows * procedure.preprocessing.width < _FEW_CELLS
-        prior = command.run(search, code, lambda: bool(chosen.model) or not slight, cells=cells)
+        here = IN_PROCESS if slight and not chosen.model else None
+        prior = command.run(search, code, lambda: here, cells=cells)
     except (ModelError, SearchError) as error:
         command.discard()
         advice = "Correct --model" if chosen.model else "Check the table, and that there is enough memory"

@@ -51,11 +51,11 @@ class SearchCommand:
         self,
         search: Search[T],
         code: Code | None,
-        needs_ray: Callable[[], bool],
+        here: Callable[[], str | None],
         show: Callable[[TrialRecord], object] = lambda trial: None,
         cells: int = 0,
     ) -> T:
-        """Take the search to its end. Whether it `needs_ray` is asked only where no cluster is at hand."""
+        """Take the search to its end. With no cluster at hand, `here` gives the address: None starts Ray."""
         self.attempts.check_writable()
         log = self._log
 
@@ -63,7 +63,7 @@ class SearchCommand:
             log.trial(trial)
             show(trial)
 
-        place = self._address(search, code, self._folder, needs_ray)
+        place = self._address(search, code, self._folder, here)
         return run_search(search, place, self._folder, code, report, cells)
 
     def prepare(self, steps: Search[T], needs_ray: bool, cells: int) -> T:
@@ -71,19 +71,19 @@ class SearchCommand:
         self.attempts.check_writable()
         folder = self._folder if isinstance(self._place, Head) else None
         folder = folder and folder.with_name(f"{folder.name}-before")
-        place = self._address(steps, None, folder, lambda: needs_ray)
+        place = self._address(steps, None, folder, lambda: None if needs_ray else IN_PROCESS)
         found = run_search(steps, place, folder, cells=cells, quiet=True)
         if folder:
             shutil.rmtree(folder, ignore_errors=True)
         return found
 
     def _address(
-        self, search: Search[Any], code: Code | None, folder: Path | None, needs_ray: Callable[[], bool]
+        self, search: Search[Any], code: Code | None, folder: Path | None, here: Callable[[], str | None]
     ) -> str | None:
         if isinstance(place := self._place, Head):
             search_on(place, search, code, folder)
             return IN_PROCESS  # which finds every output in the folder
-        return place if place or self._chosen.cluster or needs_ray() else IN_PROCESS
+        return place if place or self._chosen.cluster else here()
 
     def discard(self) -> None:
         """Delete the fits, so that no later command finds them or their failures."""

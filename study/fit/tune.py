@@ -16,7 +16,8 @@ from boundlab.models.tuning.procedure import LEAST_ROWS, Procedure, Tuned, Tunin
 from boundlab.models.tuning.race import Race
 from study.bundles.base import describe_data
 from study.cluster import hang_seconds, usable_cpus
-from study.cluster.session import RAY_START_SECONDS
+from study.cluster.nearby import PROCESSES
+from study.cluster.session import IN_PROCESS, RAY_START_SECONDS
 from study.data.dataset import Dataset
 from study.engine.searching import run_search
 from study.errors import InputError
@@ -27,6 +28,7 @@ from study.tracking.records import TrialRecord
 _log = logging.getLogger(__name__)
 
 _MANY_CELLS = 5_000_000  # for which no fit is spent on finding out whether Ray pays
+_PROCESS_START_SECONDS = 2
 
 
 def tune_table(
@@ -52,7 +54,7 @@ def tune_table(
     command = SearchCommand("tune", dataset, chosen, request, started)
     procedure.check_coverage(command.attempts.foresee(request))
     try:
-        trials = command.run(race.run, code, partial(_pays_for_ray, race, dataset.inputs.size), show)
+        trials = command.run(race.run, code, partial(_quickest_place, race, dataset.inputs.size), show)
     except SearchError as error:
         command.discard()
         raise InputError(f"{str(error).rstrip('.')}. Correct the estimator or the space.") from None
@@ -65,8 +67,10 @@ def tune_table(
     return tuned, command.finish("tuned", tuned.summary, about | tuned.data, partial(tuned.bundle, about))
 
 
-def _pays_for_ray(race: Race, cells: int) -> bool:
-    """Say whether the other cores would save more time than Ray takes to start."""
-    if (saved := 1 - 1 / usable_cpus()) and cells > _MANY_CELLS:
-        return True
-    return saved > 0 and saved * run_search(race.forecast, quiet=True) > RAY_START_SECONDS
+def _quickest_place(race: Race, cells: int) -> str | None:
+    """Use the other cores if that saves more than starting them costs, and Ray if its start hardly shows."""
+    if not (saved := 1 - 1 / usable_cpus()):
+        return IN_PROCESS
+    if cells > _MANY_CELLS or (seconds := run_search(race.forecast, quiet=True)) > 10 * RAY_START_SECONDS:
+        return None
+    return PROCESSES if saved * seconds > _PROCESS_START_SECONDS else IN_PROCESS

@@ -26,6 +26,8 @@ from boundlab.models.errors import InputError
 from boundlab.models.results.page import result_page
 from boundlab.models.tuning import race
 from study.bundles.verify import verify
+from study.cluster import nearby
+from study.fit import tune
 from study.results import load_runs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -163,6 +165,23 @@ def test_a_trial_that_raises_hangs_or_scores_nan_fails_alone(rows, monkeypatch):
     }
     with pytest.raises(InputError, match="every trial failed, the first with ArithmeticError: no good"):
         CertifiedSearchCV(Spy(fault="raises"), {"level": [1, 2]}).fit(*rows)
+
+
+@pytest.mark.slow
+def test_a_few_processes_find_what_one_does(rows, monkeypatch, caplog):
+    class Own(RidgeClassifier):
+        """It travels whole, as a notebook's class does."""
+
+    monkeypatch.setattr(tune, "_PROCESS_START_SECONDS", 0)
+    monkeypatch.setattr(tune, "RAY_START_SECONDS", 1e9)
+    for module in (tune, nearby):
+        monkeypatch.setattr(module, "usable_cpus", lambda: 2)
+    monkeypatch.setenv("RAY_ADDRESS", "")
+    caplog.set_level("INFO", "study")
+    search = CertifiedSearchCV(Own(), {"alpha": loguniform(1, 1e4)}, n_trials=14)
+    one, two = (clone(search).set_params(n_jobs=jobs).fit(*rows) for jobs in (1, -1))
+    assert "on 2 processes" in caplog.text
+    assert one.summary_["leaders"] == two.summary_["leaders"] and one.certificate_ == two.certificate_
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from study.cluster.capacity import Capacity
 from study.cluster.devices import Device, installed, probe
 from study.cluster.dispatch import Dispatcher
 from study.cluster.finding import ray_folder
-from study.cluster.session import in_process
+from study.cluster.nearby import in_process
 from study.cluster.trial import Worker
 from study.errors import InputError
 from study.storage.output_dir import claim
