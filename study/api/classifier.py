@@ -4,7 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
@@ -32,6 +32,7 @@ from study.fit.certify import certify_table
 from study.fit.options import CertifyOptions
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     """A classifier with a bound on its error on new rows. See docs/how-to/certify.md.
 
@@ -66,52 +67,27 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         certificate_: `float(certificate_)` is the bound on the error. It is None if that was not claimed.
     """
 
-    def __init__(
-        self,
-        *,
-        confidence: float = 0.965,
-        minutes: float = 5.0,
-        trials: int | None = None,
-        image_shape: tuple[int, int, int] | None = None,
-        model: nn.Module | Callable[..., nn.Module] | None = None,
-        random_state: Any = 0,
-        fresh_draws: bool = True,
-        predictor: str | None = None,
-        claims: Sequence[str] = (),
-        require: str | Sequence[str] | None = None,
-        by: Sequence[str] = (),
-        group: str | None = None,
-        time: str | None = None,
-        independent: bool = False,
-        checks: Sequence[str] = (),
-        gap: Sequence[str] = (),
-        costs: Sequence[str] = (),
-        preprocess: Any = None,
-        runs: str | os.PathLike[str] | None = None,
-        cluster: str | None = "none",
-        encoder: str | os.PathLike[str] = "auto",
-    ) -> None:
-        self.confidence = confidence
-        self.minutes = minutes
-        self.trials = trials
-        self.image_shape = image_shape
-        self.model = model
-        self.random_state = random_state
-        self.fresh_draws = fresh_draws
-        self.predictor = predictor
-        self.claims = claims
-        self.require = require
-        self.by = by
-        self.group = group
-        self.time = time
-        self.independent = independent
-        self.checks = checks
-        self.gap = gap
-        self.costs = costs
-        self.preprocess = preprocess
-        self.runs = runs
-        self.cluster = cluster
-        self.encoder = encoder
+    confidence: float = 0.965
+    minutes: float = 5.0
+    trials: int | None = None
+    image_shape: tuple[int, int, int] | None = None
+    model: nn.Module | Callable[..., nn.Module] | None = None
+    random_state: Any = 0
+    fresh_draws: bool = True
+    predictor: str | None = None
+    claims: Sequence[str] = ()
+    require: str | Sequence[str] | None = None
+    by: Sequence[str] = ()
+    group: str | None = None
+    time: str | None = None
+    independent: bool = False
+    checks: Sequence[str] = ()
+    gap: Sequence[str] = ()
+    costs: Sequence[str] = ()
+    preprocess: Any = None
+    runs: str | os.PathLike[str] | None = None
+    cluster: str | None = "none"
+    encoder: str | os.PathLike[str] = "auto"
 
     @in_python(seed="random_state")
     def fit(self, X: Any, y: ArrayLike) -> Self:
