@@ -16,13 +16,12 @@ def _parser() -> argparse.ArgumentParser:
         "certify", "Learn a classifier from a table, with a bound on its error on new rows."
     )
     add = parser.add_argument
-    trials = options.number(int, lambda value: 1 <= value <= 100_000, "a whole number from 1 to 100000")
     add(
         "--predictor",
         choices=["stochastic", "fixed"],
         help="default: stochastic, or fixed for any claim's option, groups or a back-test",
     )
-    add("--trials", metavar="N", type=trials, help="runs exactly this many, and ignores the clock")
+    add("--trials", metavar="N", type=options.count, help="runs exactly this many, and ignores the clock")
     add("--model", metavar="FILE.py:FUNCTION", help="a function that returns your own torch.nn.Module")
     add("--image-shape", metavar="[Cx]HxW", type=options.image_shape, help="where the columns are pixels")
     options.add_cluster(parser)

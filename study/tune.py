@@ -28,10 +28,14 @@ def _parser() -> argparse.ArgumentParser:
         help="package.module:NAME or FILE.py:NAME: an estimator, its class, or a function that returns one",
     )
     add("--space", metavar="FILE", type=Path, required=True, help="YAML: each parameter's list or range")
-    count = options.number(int, lambda value: 1 <= value <= 100_000, "a whole number from 1 to 100000")
-    add("--trials", metavar="N", type=count, help="the estimator's defaults are the first; default: 60")
+    add(
+        "--trials",
+        metavar="N",
+        type=options.count,
+        help="the estimator's defaults are the first; default: 60",
+    )
     add("--scoring", metavar="NAME", help="one of scikit-learn's; default: one that suits the claims")
-    add("--cv", metavar="N", type=count, default=5, help="the number of folds; default: 5")
+    add("--cv", metavar="N", type=options.count, default=5, help="the number of folds; default: 5")
     add("--coverage", metavar="P", type=options.probability, help="for a regressor: adds intervals")
     options.add_cluster(parser)
     options.add_claim_options(parser, quantities=True)

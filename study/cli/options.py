@@ -51,6 +51,7 @@ def number(kind: type, allowed: Callable[[Any], bool], wanted: str) -> Callable[
 
 probability = number(float, lambda value: 0 < value < 1, "a number between 0 and 1, such as 0.99")
 seed = number(int, lambda value: 0 <= value < 2**32, "a whole number from 0 to 4294967295")
+count = number(int, lambda value: 1 <= value <= 100_000, "a whole number from 1 to 100000")
 
 
 def image_shape(text: str) -> tuple[int, int, int]:
@@ -245,12 +246,8 @@ def print_result(result: Result, arguments: argparse.Namespace) -> int:
             print(text, file=sys.stderr)
         print(json.dumps(result.summary))
     else:
-        print(
-            result.text(),
-            "",
-            *result.hints(shlex.quote(str(arguments.out)), shlex.quote(arguments.data)),
-            sep="\n",
-        )
+        hints = result.hints(shlex.quote(str(arguments.out)), shlex.quote(arguments.data))
+        print(result.text(), "", *hints, sep="\n")
     return int(bool(result.alarms))
 
 
