@@ -71,21 +71,6 @@ class Dataset:
     kinds: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        table: pd.DataFrame,
-        target: str | None = None,
-        entry: Entry | None = None,
-        *,
-        classes: bool = True,
-    ) -> Self:
-        """Take the named column, or else the last, as the target: `classes`, or else a quantity."""
-        entry = entry or Entry()
-        contents = Contents.of_frame(table).typed(name, entry, target, classes=classes)
-        return cls.of_contents(name, contents, entry, classes=classes)
-
-    @classmethod
     def of_contents(
         cls, name: str, contents: Contents, entry: Entry, *, classes: bool, learnt_from: bool = True
     ) -> Self:

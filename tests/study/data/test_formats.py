@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from study.data import limits
-from study.data.dataset import Dataset
 from study.data.sources import Sources
 from study.errors import InputError
+from tests.datasets import dataset_of
 from tests.study.data.conftest import read_contents
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (8, 3, 5, 6), dtype=np.uint8)
@@ -25,7 +25,7 @@ def npz(**arrays):
 
 
 def test_every_kind_of_column_is_the_same_in_every_format(orders, savers, write):
-    expected = Dataset.of("t", orders).description.fingerprint
+    expected = dataset_of("t", orders).description.fingerprint
     for name, save in savers.items():
         assert Sources().load(str(write(save(orders), name))).description.fingerprint == expected, name
 

@@ -10,10 +10,10 @@ import pytest
 
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
-from study.data.dataset import Dataset
 from study.data.options import encoding_of
 from study.data.sources import Sources
 from study.errors import InputError
+from tests.datasets import dataset_of
 
 WORDS = ["north", "Süd", "a, b", 'say "hi"', "x;y", "two\nlines", "@sum", "né"]
 SCRAPS = [
@@ -62,7 +62,7 @@ def test_a_random_table_is_the_same_in_every_format_and_dialect(seed, savers, wr
         pick(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
     )
     other = pick(["table.parquet", "rows.jsonl", "book.xlsx", "packed.csv.gz"])
-    expected, fitted = Dataset.of("t", table), Preprocessing.fit(table.iloc[:, :-1])
+    expected, fitted = dataset_of("t", table), Preprocessing.fit(table.iloc[:, :-1])
     for path in (write(dialect), write(savers[other](table), other)):
         assert Sources().load(str(path)).description.fingerprint == expected.description.fingerprint, path
         np.testing.assert_array_equal(fitted(next(read_blocks(path, fitted))), fitted(table))

@@ -3,9 +3,9 @@ import gzip
 import pandas as pd
 import pytest
 
-from study.data.dataset import Dataset
 from study.data.sources import Sources
 from study.errors import InputError
+from tests.datasets import dataset_of
 
 SAVED = {
     "plain": lambda t: t.to_csv(index=False).encode(),
@@ -39,7 +39,7 @@ def load(tmp_path):
 
 @pytest.mark.parametrize("way", SAVED)
 def test_a_table_is_the_same_however_it_was_saved(way, table, load):
-    assert load(SAVED[way](table)).description == Dataset.of("table", table).description
+    assert load(SAVED[way](table)).description == dataset_of("table", table).description
 
 
 def test_a_table_without_a_header_keeps_its_first_row(table, load):
@@ -52,12 +52,12 @@ def test_the_fingerprint_sees_every_value_and_the_choice_of_target(table):
         table.assign(a=table["a"].mask(table.index == 399, 0.5)),
         table.assign(kind=table["kind"][::-1].values),
     ]
-    variants = [Dataset.of("t", t) for t in (table, *edited)] + [Dataset.of("t", table, " KIND")]
+    variants = [dataset_of("t", t) for t in (table, *edited)] + [dataset_of("t", table, " KIND")]
     assert len({dataset.description.fingerprint for dataset in variants}) == 4
 
 
 def test_rows_without_a_target_are_dropped_and_counted(table):
-    dataset = Dataset.of("t", table.assign(label=table["label"].mask(table.index < 7)))
+    dataset = dataset_of("t", table.assign(label=table["label"].mask(table.index < 7)))
     assert dataset.description.rows == 393
     assert dataset.warnings[0].startswith("Left out 7 rows with no target")
 
@@ -147,5 +147,5 @@ def test_labels_are_kept_as_typed_or_a_warning_says_what_was_done(labels, kept, 
     ],
 )
 def test_row_numbers_are_known_by_what_they_hold(values, numbered, table):
-    dataset = Dataset.of("t", table.assign(Lfd=values), "label")
+    dataset = dataset_of("t", table.assign(Lfd=values), "label")
     assert dataset.description.numbered == numbered == any("row number" in note for note in dataset.notes)

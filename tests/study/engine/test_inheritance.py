@@ -4,10 +4,10 @@ import pytest
 
 from study.config.dependencies import in_order, source_of
 from study.config.study_file import Study, read_study_file
-from study.data.dataset import Dataset
 from study.engine.pipeline import Pipeline, Step
 from study.engine.run_table import Listener
 from study.families import Output
+from tests.datasets import dataset_of
 
 EVIDENCE = {"errors": 9, "draws": 100, "n_cert": 100, "kl": 0, "delta": 0.025, "delta_mc": 0.01}
 METRICS = EVIDENCE | {
@@ -27,7 +27,7 @@ def priced(table, tmp_path):
         for name, text in files.items():
             (tmp_path / f"{name}.yaml").write_text(text)
         studies = in_order(Study(*read_study_file(str(tmp_path / f"{name}.yaml"))))
-        pipeline = Pipeline([Step(s, source_of(s)) for s in studies], {"t": Dataset.of("t", table)}, None, 0)
+        pipeline = Pipeline([Step(s, source_of(s)) for s in studies], {"t": dataset_of("t", table)}, None, 0)
         for runner in pipeline.runners(pipeline.planner(), Listener, tmp_path):
             for run in list(runner.waiting.values()):
                 for key in run.keys:

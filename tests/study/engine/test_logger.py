@@ -5,7 +5,6 @@ import pytest
 
 from study.bundles.verify import verify
 from study.config.study_file import Study, read_study_file
-from study.data.dataset import Dataset
 from study.engine.logger import StudyLog
 from study.engine.pipeline import Pipeline
 from study.engine.plan import Batch, plan_runs
@@ -17,13 +16,14 @@ from study.reports.render.folder import write_report
 from study.results import load_results
 from study.storage.stage_cache import StageCache
 from study.tracking.client import Tracker
+from tests.datasets import dataset_of
 
 pytestmark = pytest.mark.slow
 
 
 def test_a_run_whose_trial_raised_is_failed_for_now_and_later_finished_in_place(table, tmp_path):
     (tmp_path / "s.yaml").write_text("grid: {width: 4, prior_epochs: 1, epochs: 1, draws: 1, lr: [0.1, 0.2]}")
-    study, dataset = Study(*read_study_file(str(tmp_path / "s.yaml"))), Dataset.of("t", table)
+    study, dataset = Study(*read_study_file(str(tmp_path / "s.yaml"))), dataset_of("t", table)
     runs = plan_runs(study, dataset.description, study.expand("t"))
     batch, record = Batch((runs[0],), range(3), 0), RunTable(study, runs, tmp_path, StudyLog(tmp_path)).open()
 

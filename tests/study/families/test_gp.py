@@ -14,7 +14,7 @@ from boundlab.models.gp.methods import METHODS
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.settings import FitSettings
 from study.config.study_file import Study, read_study_file
-from study.data.dataset import Dataset, Description
+from study.data.dataset import Description
 from study.engine.plan import plan_runs
 from study.errors import InputError
 from study.families import Job
@@ -25,6 +25,7 @@ from study.reports import gp
 from study.reports.gp_figures import with_variants
 from study.reports.render.folder import build_parts, write_report
 from study.results import Results
+from tests.datasets import dataset_of
 
 pytestmark = pytest.mark.slow
 
@@ -44,7 +45,7 @@ def table(rows=120):
 def smoke(name, **overrides):
     """A study's smoke scale, computed in this process."""
     study = Study(*read_study_file(name), "smoke", {k: list(values) for k, values in overrides.items()})
-    grid, dataset = study.expand("any"), Dataset.of(AWKWARD_NAME, table())
+    grid, dataset = study.expand("any"), dataset_of(AWKWARD_NAME, table())
     rows = []
     for shape in {settings.shape() for settings in grid}:
         batch = [settings for settings in grid if settings.shape() == shape]
@@ -74,7 +75,7 @@ def test_g1_compares_the_bounds_at_one_setting():
 
 
 def test_the_variance_error_is_that_against_the_exact_gp():
-    dataset, run = Dataset.of("t", table()), GPSettings(method="sgpr", n_inducing=4, max_iter=0)
+    dataset, run = dataset_of("t", table()), GPSettings(method="sgpr", n_inducing=4, max_iter=0)
     [output], rows = fit(dataset, [Job(run, {})], "cpu"), rows_of(dataset, run)
     sparse, exact = (
         GaussianProcess(*rows.train, FitSettings(method, n_inducing=4, max_iter=0))
@@ -134,7 +135,7 @@ def test_every_scale_plans_distinct_runs(name, scale):
 
 
 def test_the_split_is_disjoint_and_text_columns_are_encoded():
-    dataset = Dataset.of("t", table().assign(b=["left", "right"] * 60))
+    dataset = dataset_of("t", table().assign(b=["left", "right"] * 60))
     rows = rows_of(dataset, GPSettings())
     assert sorted([*rows.train[1], *rows.test[1]]) == sorted(dataset.target)
     assert rows.train[0].shape == (80, 3)
@@ -147,7 +148,7 @@ def test_the_split_is_disjoint_and_text_columns_are_encoded():
 )
 def test_bad_tables_are_refused(changes, message):
     with pytest.raises(InputError, match=message):
-        GP().check_data(Dataset.of("t", table().assign(**changes)))
+        GP().check_data(dataset_of("t", table().assign(**changes)))
 
 
 @pytest.mark.parametrize(("rows", "message"), [(2, "too few rows"), (50_000, "at most 20,000 rows")])
@@ -173,7 +174,7 @@ def test_the_manuals_recipe_makes_tables_that_studies_read(tmp_path, monkeypatch
     made = [pd.read_parquet(path) for path in Path("data").glob("*.parquet")]
     assert len(made) == 6
     np.testing.assert_array_equal(made[0], table())
-    assert Dataset.of("pol", made[0]).target.name == "y"
+    assert dataset_of("pol", made[0]).target.name == "y"
 
 
 def test_a_study_runs_through_the_commands(command, tmp_path):

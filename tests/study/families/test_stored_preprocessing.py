@@ -3,14 +3,14 @@
 from functools import partial
 
 from boundlab.models.tabular.preprocessing import Preprocessing
-from study.data.dataset import Dataset
 from study.families import Job
 from study.families.pnn import stages
 from study.families.pnn.settings import PNNSettings
+from tests.datasets import dataset_of
 
 
 def test_priors_of_two_releases_go_on_in_one_batch(table, monkeypatch):
-    dataset = Dataset.of("t", table.assign(id=range(len(table))), "label")
+    dataset = dataset_of("t", table.assign(id=range(len(table))), "label")
     settings = PNNSettings(width=4, prior_epochs=2, epochs=1, draws=300)
     [new] = stages.learn_priors(dataset, [Job(settings, {})], "cpu")
     monkeypatch.setattr(Preprocessing, "fit", partial(Preprocessing.fit, keep_all=True))

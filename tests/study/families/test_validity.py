@@ -9,11 +9,11 @@ from boundlab.bounds import holdout_bound
 from boundlab.bounds.promise import BY_CLASS
 from boundlab.models.tabular.splits import Cut
 from study.data.catalogue import Entry
-from study.data.dataset import Dataset
 from study.families import Choices, Job
 from study.families.pnn import PNN, stages
 from study.families.pnn.problem import RunInputs
 from study.families.pnn.settings import PNNSettings
+from tests.datasets import dataset_of
 
 QUICK = {"width": 8, "prior_epochs": 4, "epochs": 3, "draws": 500, "batch_size": 64}
 
@@ -30,7 +30,7 @@ def with_noise(table, positions):
 
 
 def run(table, settings, entry=None, count=3):
-    dataset, job = Dataset.of("table", table, entry=entry), Job(settings, {})
+    dataset, job = dataset_of("table", table, entry=entry), Job(settings, {})
     computers = (stages.learn_priors, stages.learn_posteriors, stages.certify_posteriors)
     for stage, compute in list(zip(PNN().stages, computers, strict=True))[:count]:
         [job.earlier[stage.name]] = compute(dataset, [job], "cpu")
@@ -43,7 +43,7 @@ def contents(output):
 
 
 def split_of(table, settings, entry=None):
-    return RunInputs.of(Dataset.of("table", table, entry=entry), settings, "cpu").split
+    return RunInputs.of(dataset_of("table", table, entry=entry), settings, "cpu").split
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_a_stratified_test_set_breaks_the_plain_bound_so_the_sentence_says_what_
     metrics = dict.fromkeys(["certificate", "certificate_single", "holdout_bound", "majority_error"], 0.1)
     metrics |= {"priors_tried": 1, "runs_tried": 1, "confidence": 0.965}
     for stratified, entry in [(False, None), (True, None), (True, Entry(test_rows=50))]:
-        settings, dataset = PNNSettings(stratify_test=stratified), Dataset.of("t", table, entry=entry)
+        settings, dataset = PNNSettings(stratify_test=stratified), dataset_of("t", table, entry=entry)
         assert (BY_CLASS in PNN().describe(settings, metrics)) == stratified
         assert (BY_CLASS in "".join(PNN().warnings(dataset, settings))) == (stratified and not entry)
 

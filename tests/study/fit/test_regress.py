@@ -19,13 +19,13 @@ from boundlab.models.verifying.findings import Findings
 from study import regress
 from study.bundles.predicting import predict
 from study.bundles.verify import verify
-from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families import Job, Output
 from study.families.base import StudyRun
 from study.families.gp import GP
 from study.families.gp.settings import GPSettings
 from study.families.gp.stages import fit
+from tests.datasets import dataset_of
 
 
 def houses(rows=150):
@@ -223,7 +223,7 @@ def test_a_table_that_cannot_be_fitted_is_refused(table, flags, message, tmp_pat
 )
 def test_an_exported_run_has_the_runs_own_figures(changes):
     dataset, settings = (
-        Dataset.of("t", houses()),
+        dataset_of("t", houses()),
         GPSettings(n_inducing=6, n_neighbours=3, max_iter=4, **changes),
     )
     [output] = fit(dataset, [Job(settings, {})], "cpu")
@@ -234,7 +234,7 @@ def test_an_exported_run_has_the_runs_own_figures(changes):
 
 
 def test_a_run_of_the_first_release_is_exported_from_its_hyperparameters(capsys):
-    dataset, settings = Dataset.of("t", houses().dropna()), GPSettings(method="cglb", n_inducing=6)
+    dataset, settings = dataset_of("t", houses().dropna()), GPSettings(method="cglb", n_inducing=6)
     notes = {"lengthscales": [9.0, 2.0, 9.0, 3.0, 3.0], "outputscale": 2.0, "noise": 0.01, "mean": 0.0}
     bundle = GP().export(StudyRun("1", "s", settings, {}, {"fit": Output(notes=notes)}), dataset)
     assert "chosen afresh" in capsys.readouterr().err
