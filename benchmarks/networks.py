@@ -140,7 +140,7 @@ def baseline_of_a_run(setup: Setup) -> tuple[list[float], float]:
 def _work(setup: Setup, data: str, epochs: int, dense: bool, **chosen: object) -> Work:
     """Make it on the CPU. With `dense`, a little noise leaves no input at its usual value."""
     settings = PNNSettings.model_validate(chosen)
-    problem = RunInputs.of(Sources(setup.data).load(data), settings, "cpu")
+    problem = RunInputs(Sources(setup.data).load(data), settings, "cpu")
     network, split = problem.network, problem.split
     learning = Schedule(settings.prior_epochs, 0)
     [fit] = fit_prior_means(network, problem.rows(split.prior), learning, [contenders.DESCENT])

@@ -1,8 +1,6 @@
 """A data set and a run's settings, turned into tensors and a network."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import pandas as pd
 import torch
@@ -13,7 +11,7 @@ from boundlab.models.pnn.objectives import Rows
 from boundlab.models.pnn.training import Fit
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.pretrained.spreading import encode_here
-from boundlab.models.tabular.splits import Positions, Split
+from boundlab.models.tabular.splits import Positions
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.families import Output
@@ -26,31 +24,21 @@ from study.families.pnn.settings import PNNSettings
 _ROWS_AT_ONCE = 4096
 
 
-@dataclass(frozen=True)
 class RunInputs:
-    """The split, and the preprocessing that the prior's rows decide."""
+    """The split, and the preprocessing: a stored prior's own, or else fitted to the prior's rows."""
 
-    dataset: Dataset
-    settings: PNNSettings
-    device: str
-    labels: Positions
-    classes: list[str]
-    split: Split
-    preprocessing: Preprocessing
-    prior: Output | None
-
-    @classmethod
-    def of(cls, dataset: Dataset, settings: PNNSettings, device: str, prior: Output | None = None) -> Self:
-        """Split the rows, and fit the preprocessing unless a stored prior brings its own."""
-        data = dataset.description
-        labels, classes = pd.factorize(dataset.target.to_numpy(), sort=True)
-        split = cut_of(data, settings).split(labels)
-        preprocessing = (
+    def __init__(
+        self, dataset: Dataset, settings: PNNSettings, device: str, prior: Output | None = None
+    ) -> None:
+        self.dataset, self.settings, self.device, self.prior = dataset, settings, device, prior
+        self.labels, classes = pd.factorize(dataset.target.to_numpy(), sort=True)
+        self.classes = [*map(str, classes)]
+        self.split = cut_of(dataset.description, settings).split(self.labels)
+        self.preprocessing = (
             Preprocessing.from_json(prior.notes["preprocessing"])
             if prior
-            else preprocessing_of(dataset, split, settings.features)
+            else preprocessing_of(dataset, self.split, settings.features)
         )
-        return cls(dataset, settings, device, labels, [*map(str, classes)], split, preprocessing, prior)
 
     def rows(self, positions: Positions) -> Rows:
         """Return these rows, ready for the network."""

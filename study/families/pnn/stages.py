@@ -39,14 +39,14 @@ from study.families.stages import Metrics
 
 def learn_priors(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
     """Learn each job's prior from the prior's rows."""
-    problem = RunInputs.of(dataset, jobs[0].settings, device)
+    problem = RunInputs(dataset, jobs[0].settings, device)
     return [problem.first_output(fit) for fit in _fit_priors(problem, [job.settings for job in jobs])]
 
 
 def fit_baselines(dataset: Dataset, jobs: list[Job], device: str) -> list[Output]:
     """Train each job's plain network as a prior is trained, and score its best epoch."""
     runs: list[PNNSettings] = [job.settings.as_pnn() for job in jobs]
-    problem = RunInputs.of(dataset, runs[0], device)
+    problem = RunInputs(dataset, runs[0], device)
     validation, test = problem.rows(problem.split.validation), problem.rows(problem.split.test)
     sampler = Sampler(problem.network, validation.x[0], random=False)
 
@@ -115,7 +115,7 @@ def _as_their_priors(
         groups[json.dumps([prior.notes["preprocessing"], prior.notes.get("graph"), frozen])].append(place)
     outputs: dict[int, Output] = {}
     for places in groups.values():
-        problem = RunInputs.of(dataset, jobs[0].settings, device, priors[places[0]])
+        problem = RunInputs(dataset, jobs[0].settings, device, priors[places[0]])
         outputs.update(zip(places, compute(problem, [jobs[place] for place in places]), strict=True))
     return [outputs[place] for place in range(len(jobs))]
 

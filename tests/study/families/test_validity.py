@@ -43,7 +43,7 @@ def contents(output):
 
 
 def split_of(table, settings, entry=None):
-    return RunInputs.of(dataset_of("table", table, entry=entry), settings, "cpu").split
+    return RunInputs(dataset_of("table", table, entry=entry), settings, "cpu").split
 
 
 @pytest.mark.parametrize(
