@@ -17,7 +17,6 @@ from study.reports import names
 from study.reports.pnn import AXES, certificates
 from study.reports.result import told
 from study.reports.run import promise_of
-from study.reports.search import tally
 from study.reports.settings import weightiest
 from study.results import metrics_of
 from study.tracking.records import Experiment
@@ -80,7 +79,7 @@ def _headline(scope: Scope, runs: pd.DataFrame) -> None:
     best = runs.loc[runs["certificate"].idxmin()]
     labels = {"certificate": "Best certificate"} | _HEADLINES
     panels.figures({labels[n]: names.measure_text(n, best[n]) for n in labels if pd.notna(best.get(n))})
-    counts = tally(scope.results, scope.scale, scope.dataset)
+    counts = scope.results.tally(scope.scale, scope.dataset)
     rest = " and ".join(
         f"{counts[word]:,} {word}" for word in ("failed", "pruned", "not run") if counts[word]
     )

@@ -110,9 +110,9 @@ def show_search(visit: Visit) -> None:
     if (runs := scope.runs).empty:
         raise nothing_finished(runs)
     ranking = [name for name in results.metrics.comparable(runs) if results.metrics[name].role == "ranks"]
-    varied, counts = results.varied(runs), runs["status"].value_counts()
+    varied, counts = results.varied(runs), results.statuses(runs)
     runs = results.metrics.ranked(runs.sort_values(present(runs, ["rung_score"]), kind="stable"))
-    shown = ["status", *results.metrics.headlines(runs)[:1], *ranking, *varied]
+    shown = ["status", *present(runs, ["folds"]), *results.metrics.headlines(runs)[:1], *ranking, *varied]
     if len(failed := search.reasons(runs).loc[lambda reason: reason == st.query_params.get("failure")]):
         panels.notice(f"These failed: {failed.iloc[0]}", "error")
         panels.runs_table(f"Failed runs: {len(failed):,}", runs.loc[failed.index], shown, scope.parameters)
@@ -122,13 +122,13 @@ def show_search(visit: Visit) -> None:
         measure = results.metrics[max(ranking, key=lambda name: runs[name].count())]
         best = results.metrics.ranked(runs, measure.name).iloc[0]
         words = {"Runs finished": "finished", "Stopped early": "pruned", "Failed": "failed"}
-        figures = {label: f"{counts.get(word, 0):,}" for label, word in words.items()}
+        figures = {label: f"{counts[word]:,}" for label, word in words.items()}
         panels.figures({f"Best {measure.label.lower()}": measure.shown(best[measure.name])} | figures)
         with st.container(horizontal=True, vertical_alignment="center"):
             panels.note(f"The best run is {best['run_id'][:8]}. {names.assignments(best, varied)}")
             url.link("run", "Open the best run", **scope.parameters, run=best["run_id"])
         scope.warn(best)
-    if "pruned" in counts:
+    if (runs["status"] == "pruned").any():
         panels.small_table("Halving's rungs", "rungs", search.rungs(results, runs))
         panels.picture(search.rung_scores(results, runs))
         runs = runs.assign(stopped_at=search.last_rungs(results, runs).reindex(runs.index, fill_value=""))

@@ -14,7 +14,7 @@ from boundlab.models.results import Result
 from study.reports.best import winners
 from study.reports.render.text import to_csv
 from study.reports.result import told
-from study.reports.search import failures, tally
+from study.reports.search import failures
 from study.results import Results
 from study.tracking.records import Experiment
 
@@ -25,9 +25,7 @@ def show(visit: Visit) -> None:
     panels.title("Studies", "This page keeps up while they run")
     with st.spinner("Reading the runs"):
         studies = [(study, visit.results(name)) for name, study in visit.studies().items()]
-    counts = sum(
-        (tally(results, scale) for _, results in studies for scale in results.scales), Counter[str]()
-    )
+    counts = sum((results.tally(scale) for _, results in studies for scale in results.scales), Counter[str]())
     words = {"Runs finished": "finished", "Stopped early": "pruned", "Failed": "failed", "Not run": "not run"}
     totals = {label: counts[word] for label, word in words.items()}
     panels.figures({label: f"{count:,}" for label, count in ({"Studies": len(studies)} | totals).items()})
@@ -55,13 +53,9 @@ def _command(results: Results, found: dict[str, Result]) -> None:
 
 
 def _study(study: Experiment, results: Results, scale: str) -> None:
-    counts, runs = tally(results, scale), results.runs[results.runs["scale"] == scale]
-    finished, failed, total, name = (
-        counts["finished"],
-        counts["failed"],
-        counts.total(),
-        f"{results.name}-{scale}",
-    )
+    counts, runs = results.tally(scale), results.runs[results.runs["scale"] == scale]
+    finished, failed, total = counts["finished"], counts["failed"], counts.total()
+    name = f"{results.name}-{scale}"
     best, warnings = winners(results, scale)
     about, table = st.columns([2, 5], gap="large")
     with about:

@@ -16,12 +16,12 @@ def listed(out: Path) -> list[dict[str, Any]]:
     library, rows = Library(out), []
     for name, study in library.studies().items():
         results = library.results(study)
-        status = results.runs["status"]
+        counts = results.statuses(results.runs)
         rows.append(
             {"name": name, "title": results.title}
             | {"family": "command" if results.is_of_commands else results.family}
-            | {"data": sorted({*results.runs["dataset"]}), "runs": len(status)}
-            | {word: int((status == word).sum()) for word in ("finished", "pruned", "failed")}
+            | {"data": sorted({*results.runs["dataset"]}), "runs": counts.total()}
+            | {word: counts[word] for word in ("finished", "pruned", "failed")}
         )
     return rows
 

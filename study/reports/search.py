@@ -1,6 +1,5 @@
-"""The course of a search: how far it is, its best result so far, and where halving stopped its runs."""
+"""The course of a search: why runs failed, its best result so far, and where halving stopped its runs."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,14 +12,6 @@ from study.results.table import rungs_of
 from study.tracking.records import Logged
 
 _MOST_POINTS = 1000
-
-
-def tally(results: Results, scale: str, dataset: str | None = None) -> Counter[str]:
-    """Count the runs at a scale by their status, and those that are declared but "not run"."""
-    runs, planned = results.runs[results.runs["scale"] == scale], results.planned[scale]
-    status = runs["status"] if dataset is None else runs.loc[runs["dataset"] == dataset, "status"]
-    declared = sum(planned.values()) if dataset is None else planned.get(dataset, 0)
-    return Counter(status.value_counts().to_dict() | {"not run": max(0, declared - len(status))})
 
 
 def failures(runs: pd.DataFrame) -> pd.DataFrame:

@@ -105,12 +105,29 @@ class Results:
         runs = runs.assign(**self.runs.filter(["confidence"]))
         return runs[runs["dataset"] == dataset].dropna(subset="certificate")
 
+    def statuses(self, runs: pd.DataFrame) -> Counter[str]:
+        """Count some runs by status. A trial of `tune` that met only some of the folds counts as pruned."""
+        counts = Counter(runs["status"].value_counts().to_dict())
+        if self.is_of_commands and "folds" in runs:
+            finished = runs[runs["status"] == "finished"]
+            searches = finished["run_id"].map(lambda run: self.logged[run].tags["key"].partition("-")[0])
+            early = int((finished["folds"] < finished["folds"].groupby(searches).transform("max")).sum())
+            counts.update(finished=-early, pruned=early)
+        return counts
+
+    def tally(self, scale: str, dataset: str | None = None) -> Counter[str]:
+        """Count the runs at a scale by their status, and those that are declared but "not run"."""
+        runs, planned = self.runs[self.runs["scale"] == scale], self.planned[scale]
+        counts = self.statuses(runs if dataset is None else runs[runs["dataset"] == dataset])
+        declared = sum(planned.values()) if dataset is None else planned.get(dataset, 0)
+        counts["not run"] = max(0, declared - counts.total())
+        return counts
+
     def gaps(self, scale: str) -> list[str]:
         """Say, for each data set, which runs have failed or are yet to come."""
-        gaps = []
+        gaps, words = [], {"failed": "failed", "not run": "yet to run"}
         for dataset, planned in self.planned[scale].items():
-            status = self.runs["status"][(self.runs["scale"] == scale) & (self.runs["dataset"] == dataset)]
-            counts = {"failed": (status == "failed").sum(), "yet to run": planned - len(status)}
-            if parts := [f"{count} {what}" for what, count in counts.items() if count > 0]:
+            counts = self.tally(scale, dataset)
+            if parts := [f"{counts[status]} {what}" for status, what in words.items() if counts[status]]:
                 gaps.append(f"{dataset}: of {planned} runs, {' and '.join(parts)}.")
         return gaps

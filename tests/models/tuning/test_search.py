@@ -25,10 +25,11 @@ from boundlab.models.bundle import Bundle
 from boundlab.models.errors import InputError
 from boundlab.models.results.page import result_page
 from boundlab.models.tuning import race
+from study.api import housekeeping
 from study.bundles.verify import verify
 from study.cluster import nearby
 from study.fit import tune
-from study.results import load_runs
+from study.results import load_results, load_runs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -218,6 +219,17 @@ def test_a_killed_search_goes_on_with_nothing_fitted_or_logged_twice(rows, tmp_p
     logged = load_runs("tune-table", tmp_path)["validation_score"]
     assert logged.count() == 9 and logged.max() == pytest.approx(search.best_score_)
     assert clone(search).set_params(runs=None).fit(*rows).best_params_ == search.best_params_
+
+
+def test_trials_that_met_only_some_folds_are_counted_as_stopped_early(rows, tmp_path):
+    met = []
+    for cv in (3, 5):  # a whole trial of the first search is no early stop of the second
+        search = CertifiedSearchCV(Spy(), {"level": {"low": -1, "high": 1}}, n_trials=9, cv=cv, runs=tmp_path)
+        met += [folds == cv for folds in search.fit(*rows).cv_results_["n_folds"]]
+    results = load_results("tune-table", tmp_path)
+    counts, [listed] = results.tally(results.scales[0]), housekeeping.listed(tmp_path)
+    assert counts["pruned"] == listed["pruned"] == met.count(False) > 0
+    assert counts["finished"] == listed["finished"] == met.count(True) + 2  # with the two results
 
 
 def test_texts_weights_and_several_scores_go_where_scikit_learn_sends_them():
