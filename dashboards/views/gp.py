@@ -7,7 +7,6 @@ from boundlab.dashboards import chart, panels, url
 from boundlab.dashboards.filters import filtered
 from boundlab.dashboards.live import Visit
 from boundlab.dashboards.scope import Scope, choose_scope, choose_study
-from study.families.gp.settings import GPSettings
 from study.families.metrics import present
 from study.reports import gp
 from study.reports.gp_figures import fit, with_variants
@@ -29,7 +28,7 @@ def show(visit: Visit) -> None:
     )
     scope = choose_scope(choose_study(visit, suits, missing, "g2 --scale laptop --data my.csv"))
     scope.heading()
-    runs = with_variants(scope.results, filtered(scope, heeding=heeding), ["n_inducing"])
+    runs = with_variants(scope.results, filtered(scope, heeding=scope.results.heeding), ["n_inducing"])
     ranked = scope.results.metrics.ranked(runs)
     best = ranked[ranked["variant"] == gp.standings(runs).index[0]].iloc[0]
     panels.headlines(best, scope.results.metrics.headlines(runs))
@@ -49,7 +48,7 @@ def show(visit: Visit) -> None:
     scores = [name for name in cells if name in _SCORES]
     panels.small_table("Bounds", table.name, cells.drop(columns=scores), table.caption)
     panels.small_table("Predictions and time", "predictions", cells[["method", "M", *scores]])
-    heeded = {name: heeding(ranked, name) for name in scope.results.varied(runs)}
+    heeded = {name: scope.results.heeding(ranked, name) for name in scope.results.varied(runs)}
     varied = {
         name: own if len(own) == len(runs) else levels(own).astype(str).reindex(ranked.index, fill_value="")
         for name, own in heeded.items()
@@ -58,12 +57,6 @@ def show(visit: Visit) -> None:
     title = f"{len(runs):,} run{'s, best first' if len(runs) > 1 else ''}"
     columns = [*varied, *present(runs, ["lower_per_row", "rmse", "nlpd"])]
     panels.runs_table(title, ranked.assign(**varied), columns, scope.parameters)
-
-
-def heeding(runs: pd.DataFrame, setting: str) -> pd.Series:
-    """Return a setting's values in the runs that do not ignore it."""
-    kinds = runs[["method", "hyperparameters"]].to_dict("records")
-    return runs[setting][[setting not in GPSettings.idle(run) for run in kinds]]
 
 
 def _label(run: pd.Series) -> str:

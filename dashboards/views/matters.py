@@ -16,7 +16,6 @@ from boundlab.dashboards.scope import (
     show_failures,
 )
 from boundlab.dashboards.views.certificates import SINGLE_RUN
-from boundlab.dashboards.views.gp import heeding
 from study.families.metrics import present
 from study.reports import names, search
 from study.reports.settings import effects, importance, importances, parallel, suggestion
@@ -28,8 +27,8 @@ def show(visit: Visit) -> None:
     scope.heading()
     metrics, halved = scope.results.metrics, (scope.runs["status"] == "pruned").any()
     every = scope.runs[scope.runs["status"].isin(["finished", "pruned"])] if halved else scope.finished()
-    if scope.results.family == "gp":  # a value that a run ignores has not been tried
-        every = every.assign(**{name: heeding(every, name) for name in scope.results.varied(every)})
+    # A value that a run ignores has not been tried.
+    every = every.assign(**{name: scope.results.heeding(every, name) for name in scope.results.varied(every)})
     runs = filtered(scope, every)
     loosen = "Loosen the filters, or run" if len(runs) < len(every) else "Run"
     measures = [*present(runs, ["rung_score"] if halved else []), *metrics.comparable(runs)]

@@ -42,6 +42,11 @@ def find_family(name: str) -> Family:
     return family
 
 
+def family_of(name: str) -> Family:
+    """Return the family on a record. One in a user's file is a plain Family."""
+    return find_family(name) if name in registered() else Family()
+
+
 @cache
 def built_in_metrics() -> dict[str, Metric]:
     """Return the metrics of the built-in families by name, and their other labels as metrics with no role."""

@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from study.errors import InputError, unknown
-from study.families import Family, Metric
+from study.families import Metric
 from study.families.metrics import MetricSet
-from study.families.registry import BUILT_IN, built_in_metrics, find_family, registered
+from study.families.registry import BUILT_IN, built_in_metrics, family_of, find_family
 from study.families.stages import Curves
 from study.results.record import Results
 from study.results.table import table_of
@@ -74,11 +74,6 @@ def load_results(name: str, out: Path) -> Results:
         found = unknown("study", name, studies) if studies else "no study has run there."
         raise InputError(f"in {out}: {found} Check --out, or run it first with `boundlab grid`.")
     return library.results(studies[name])
-
-
-def family_of(name: str) -> Family:
-    """Return the family on a record. One in a user's file is a plain Family."""
-    return find_family(name) if name in registered() else Family()
 
 
 def metrics_of(study: Experiment) -> MetricSet:

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from boundlab.bounds.promise import picked_among
 from study.families.metrics import MetricSet
+from study.families.registry import family_of
 from study.tracking.records import COMMAND_FAMILY, Logged
 
 if TYPE_CHECKING:
@@ -75,6 +77,15 @@ class Results:
 
         ids = runs["run_id"].tolist()
         return [name for name in self.settings if runs[name].nunique(dropna=False) > 1 and differs(name)]
+
+    def heeding(self, runs: pd.DataFrame, setting: str) -> pd.Series:
+        """Return a setting's values in those of some runs that do not ignore it."""
+        return runs[setting][[setting not in self._idle[run] for run in runs["run_id"].tolist()]]
+
+    @cached_property
+    def _idle(self) -> dict[str, tuple[str, ...]]:
+        idle, rows = family_of(self.family).settings.idle, self.runs[["run_id", *self.settings]]
+        return {row.pop("run_id"): idle(row) for row in rows.to_dict("records")}
 
     def warnings(self, runs: pd.DataFrame) -> list[str]:
         """Return each warning of some runs once, with the data set and how many of its runs have it."""

@@ -45,3 +45,11 @@ def test_each_report_marks_an_edge_and_a_run_cut_short(run, tmp_path):
     for ample in pages("ample", prior_fraction=0.5, prior_lr=[1e-6, 0.05, 1e30], epochs=30, lr=0.001):
         assert "‡" not in ample
         assert "§" not in ample
+
+
+def test_a_value_that_a_run_ignores_has_not_been_tried(run, tmp_path):
+    run({"objective": ["quad", "lambda"], "bound_lambda": [0.5, 1.5]}, {"name": "s"})
+    results = load_results("s", tmp_path / "runs")
+    assert sorted(results.runs["bound_lambda"]) == [0.5, 1, 1.5]
+    assert sorted(results.heeding(results.runs, "bound_lambda")) == [0.5, 1.5]
+    assert len(results.heeding(results.runs, "objective")) == 3
