@@ -73,9 +73,7 @@ class Scope:
 
 def nothing_finished(runs: pd.DataFrame) -> NothingToShowError:
     """Show why these runs failed, if any did, and return the page's end."""
-    if not show_failures(runs):
-        return NothingToShowError(NONE_YET)
-    return NothingToShowError(ALL_FAILED)
+    return NothingToShowError(ALL_FAILED if show_failures(runs) else NONE_YET)
 
 
 def show_failures(runs: pd.DataFrame) -> bool:

@@ -76,10 +76,10 @@ def choice(
     return bound(widget, label, name, value, lambda chosen: [chosen], **options)
 
 
-def switch(label: str, name: str, *, default: bool) -> bool:
-    """Let the reader turn something on (1) or off (0)."""
-    value = {"0": False, "1": True}.get(st.query_params.get(name, ""), default)
-    return bound(st.toggle, label, name, value, lambda on: [str(int(on))])
+def log_switch(*, default: bool) -> bool:
+    """Let the reader turn logarithmic axes on (1) or off (0)."""
+    value = {"0": False, "1": True}.get(st.query_params.get("log", ""), default)
+    return bound(st.toggle, "Logarithmic axes", "log", value, lambda on: [str(int(on))])
 
 
 def address(route: str, **parameters: str) -> str:

@@ -62,7 +62,7 @@ def show(visit: Visit) -> None:
             default = "prior_scale" if "prior_scale" in colours else None
             choose = partial(url.choice, st.selectbox, width=270, label_visibility="collapsed")
             colour = choose("Colour by", "colour", colours, default) if colours else None
-            log = url.switch("Logarithmic axes", "log", default=True)
+            log = url.log_switch(default=True)
         if bound == "certificate_single":
             panels.notice(SINGLE_RUN, "warning")
         if lost := (~np.isfinite(runs[bound])).sum():

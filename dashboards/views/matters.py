@@ -41,7 +41,7 @@ def show(visit: Visit) -> None:
         measure = url.choice(
             st.selectbox, "Judge by", "measure", labels, width=400, label_visibility="collapsed"
         )
-        log = url.switch("Logarithmic axes", "log", default=False)
+        log = url.log_switch(default=False)
     if metrics[measure].role == "tests":
         panels.notice("A run that is chosen by its test result is no longer tested fairly by it.", "warning")
     elif measure == "certificate_single":
