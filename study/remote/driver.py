@@ -86,13 +86,15 @@ class _Journal(Listener):
 
 @contextmanager
 def _relaying(note: Note) -> Iterator[None]:
-    """Pass remarks on to the user."""
-    log = logging.getLogger("study")
+    """Pass remarks on to the user: those of the platform, and those of the models."""
+    logs = [logging.getLogger(name) for name in ("study", "boundlab")]
     relay = logging.StreamHandler(SimpleNamespace(write=lambda text: note(text=text)))
-    log.setLevel(logging.INFO)
-    log.addHandler(relay)
+    for log in logs:
+        log.setLevel(logging.INFO)
+        log.addHandler(relay)
     yield
-    log.removeHandler(relay)
+    for log in logs:
+        log.removeHandler(relay)
 
 
 def _main(folder: Path, address: str) -> None:
