@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -72,26 +73,20 @@ class Contents:
     ) -> Self:
         """Read a file. `image_shape` tells where an array's channels are, and `Schema` explains `needs`."""
         file = File(path, options)
-        return replace(cls._in(file, target, image_shape, needs), pictures=file.pictures)
-
-    @classmethod
-    def _in(
-        cls, file: File, target: str | None, image_shape: Shape | None, needs: Collection[str] | None
-    ) -> Self:
-        options = file.options
+        contents = partial(cls, pictures=file.pictures)
         if file.format == "images":
             photos = read_photos(file.path)
-            return cls(photos.table, f"{file}, image", photos.notes, test_rows=photos.test_rows)
+            return contents(photos.table, f"{file}, image", photos.notes, test_rows=photos.test_rows)
         if file.format == "npz":
             arrays = read_arrays(file, image_shape)
             table = pd.concat([arrays.inputs, arrays.labels], axis=1)
-            return cls(table, image_shape=arrays.image_shape, test_rows=arrays.test_rows)
-        if file.format == "parquet":
-            return cls.of_frame(read_parquet(file, needs), f"{file}, data row")
-        if file.format == "arff":
-            return replace(cls.of_frame(read_arff(file), f"{file}, data row"), notes=[*file.notes.values()])
+            return contents(table, image_shape=arrays.image_shape, test_rows=arrays.test_rows)
+        if file.format in ("parquet", "arff"):
+            table = read_parquet(file, needs) if file.format == "parquet" else read_arff(file)
+            found = cls.of_frame(table, f"{file}, data row")
+            return replace(found, notes=[*file.notes.values()], pictures=file.pictures)
         if file.format == "jsonl":
-            return cls(read_json_lines(file), f"{file}, line", [*file.notes.values()])
+            return contents(read_json_lines(file), f"{file}, line", [*file.notes.values()])
         if not (sheets := workbook_sheets(file) if file.format == "xlsx" else delimited_sheets(file)):
             raise InputError(f"{file} has no rows of data. Check that it is the right file.")
         sheet = sheets[0]
@@ -102,7 +97,7 @@ class Contents:
             )
         table, notes, warnings = table_in(sheet, options, 0 if file.format == "xlsx" else file.lines, target)
         notes = [*file.notes.values(), *notes]
-        return cls(table, f"{sheet.source}, line", notes, warnings, True, sheet.usual_mark)
+        return contents(table, f"{sheet.source}, line", notes, warnings, True, sheet.usual_mark)
 
     def typed(
         self,
