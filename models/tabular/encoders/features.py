@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,11 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from boundlab.models.tabular.columns import numbers
-from boundlab.models.tabular.encoders.base import Encoder, Input
-from boundlab.models.tabular.encoders.pretrained import Pretrained
+from boundlab.models.tabular.encoders.base import Input
+from boundlab.models.tabular.encoders.pretrained import Features, Pretrained
 from boundlab.models.tabular.pictures import Picture
 
 _SIDE = 32  # pixels, to which a file's image is scaled for the scattering transform
-
-
-class Features(Protocol):
-    """A map from images to vectors that has seen none of the rows: a `Scattering` or a `Checkpoint`."""
-
-    def features(self, items: Sequence[Any]) -> NDArray[np.float32]:
-        """Return a row for each Picture or PIL image, which depends on that image alone."""
 
 
 class Scattering(BaseModel):
@@ -44,7 +37,7 @@ class Scattering(BaseModel):
         return scattering(pixels / np.float32(255), upright=self.name != "scattering")
 
 
-class FixedFeatures(Pretrained, Encoder):
+class FixedFeatures(Pretrained):
     """The features of a `scattering` or a `checkpoint`, scaled so that each row's mean square is 1.
 
     With a `shape`, the columns are grey or RGB pixels. Each image is then stretched from its darkest pixel to
@@ -70,10 +63,25 @@ class FixedFeatures(Pretrained, Encoder):
         """Pixels are read as numbers."""
         return "number" if self.shape else "image"
 
+    @property
+    def source(self) -> Features | None:
+        """Whichever of the two it has."""
+        return self.checkpoint or self.scattering
+
+    @cached_property
+    def width(self) -> int:
+        """A scattering's depends on the images' shape."""
+        if not self.scattering:
+            return super().width
+        channels, height, width = self.shape or (3, _SIDE, _SIDE)
+        return self.scattering.features([Image.new("L" if channels == 1 else "RGB", (width, height))]).shape[
+            1
+        ]
+
     def items(self, table: pd.DataFrame) -> pd.Series:
         """Return the images."""
         if not self.shape:
-            return table[self.columns[0]].reset_index(drop=True).dropna()
+            return super().items(table)
         values = numbers(table[self.columns])
         values = np.where(np.isfinite(values), values / 2, np.nan)  # halved, so that no difference overflows
         values = np.nan_to_num(values - np.fmin.reduce(values, 1, keepdims=True), copy=False)
@@ -85,27 +93,11 @@ class FixedFeatures(Pretrained, Encoder):
 
     def encode(self, table: pd.DataFrame) -> NDArray[np.float32]:
         """Return each row's features, which are zeros for a missing file."""
-        found = np.zeros((len(table), len(self.inputs)), np.float32)
-        if len(items := self.items(table)):
-            found[items.index] = self._source.features(items.tolist())
+        found = self.features(table)
         sizes = np.sqrt(np.einsum("ij,ij->i", found, found) / found.shape[1])
         return np.divide(found, (sizes + (sizes == 0))[:, None], out=found)
-
-    def identity(self, table: pd.DataFrame) -> NDArray[Any]:
-        """Go by the images."""
-        return self.hashes(table)
 
     @cached_property
     def inputs(self) -> list[Input]:
         """Its features."""
-        if self.checkpoint:
-            return [Input("a feature")] * self.checkpoint.width
-        channels, height, width = self.shape or (3, _SIDE, _SIDE)
-        blank = Image.new("L" if channels == 1 else "RGB", (width, height))
-        return [Input("a feature")] * self._source.features([blank]).shape[1]
-
-    @property
-    def _source(self) -> Features:
-        source = self.checkpoint or self.scattering
-        assert source
-        return source
+        return [Input("a feature")] * self.width

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from boundlab.models.tabular.encoders.base import Encoder, Input, Task
+from boundlab.models.tabular.encoders.base import Input, Task
 from boundlab.models.tabular.encoders.pretrained import Pretrained
 from boundlab.models.tabular.pictures import SMALL, Picture, is_pictures
 from boundlab.models.tabular.pretrained.checkpoint import chosen
@@ -23,7 +23,7 @@ _LOOKS = 50
 _COMPONENTS, _ROWS_FOR_COMPONENTS = 24, 2000
 
 
-class Images(Pretrained, Encoder):
+class Images(Pretrained):
     """With no `checkpoint`, an image becomes pixels in this `shape`: channels, height and width.
 
     For a quantity it gives only the `components`, since a GP learns a length scale for each input.
@@ -66,10 +66,6 @@ class Images(Pretrained, Encoder):
         """Name the columns."""
         return {"Read as images": list(table.columns)}
 
-    def items(self, table: pd.DataFrame) -> pd.Series:
-        """Return the pictures."""
-        return table[self.columns[0]].reset_index(drop=True).dropna()
-
     def encode(self, table: pd.DataFrame) -> NDArray[Any]:
         """Return the features or the pixels, or their components."""
         if self.checkpoint:
@@ -79,10 +75,6 @@ class Images(Pretrained, Encoder):
             for place, picture in self.items(table).items():
                 found[place] = self._pixels(picture)
         return found @ self._directions if self.components else found
-
-    def identity(self, table: pd.DataFrame) -> NDArray[Any]:
-        """Go by the files."""
-        return self.hashes(table)
 
     @cached_property
     def inputs(self) -> list[Input]:

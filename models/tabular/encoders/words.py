@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from boundlab.models.tabular.columns import as_cells, is_date, is_free_text, is_numeric, texts
-from boundlab.models.tabular.encoders.base import Encoder, Input, Task
+from boundlab.models.tabular.encoders.base import Input, Task
 from boundlab.models.tabular.encoders.pretrained import Pretrained
 from boundlab.models.tabular.pretrained.checkpoint import chosen
 
@@ -18,7 +18,7 @@ _MOST_WORDS = 2000
 _SCALE = 4  # gives a word that is present about the size of a standardised number
 
 
-class Words(Pretrained, Encoder):
+class Words(Pretrained):
     """A text as the tf-idf of the most common words: how often it has each, weighted by how rare that is.
 
     A pretrained network's features follow, if it has a `checkpoint`.
@@ -76,13 +76,13 @@ class Words(Pretrained, Encoder):
 
     def identity(self, table: pd.DataFrame) -> NDArray[Any]:
         """Go by the text itself, where a network reads it."""
-        return self.hashes(table) if self.checkpoint else self.encode(table)
+        return super().identity(table) if self.checkpoint else self.encode(table)
 
     @cached_property
     def inputs(self) -> list[Input]:
         """The words, and then the features."""
         words, features = (Input(self.columns[0], origin=origin) for origin in ("words", "encoder"))
-        return [words] * len(self.words) + [features] * (self.checkpoint.width if self.checkpoint else 0)
+        return [words] * len(self.words) + [features] * self.width
 
     def _counts(self, table: pd.DataFrame) -> NDArray[np.float32]:
         if not self.words:
