@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -13,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from boundlab.models.tabular import encoders
 from boundlab.models.tabular.columns import LOST_IN_CSV
+from boundlab.models.tabular.pretrained.checkpoint import Checkpoint, Modality, chosen
 from boundlab.models.tabular.reading import Reading
 
 MOST_DEVIATIONS = 1e4
@@ -44,6 +46,11 @@ class Task:
     classes: bool = False
     pooled: bool = False
     gaps: frozenset[str] = LOST_IN_CSV
+
+    @cached_property
+    def chosen(self) -> Callable[[str, Modality], Checkpoint | None]:
+        """Finds a pretrained encoder, or says that there is none, once for all of the table's columns."""
+        return cache(chosen)
 
 
 class Encoder(BaseModel):

@@ -12,7 +12,6 @@ from pydantic import Field, model_validator
 from boundlab.models.tabular.encoders.base import Input, Task
 from boundlab.models.tabular.encoders.pretrained import Pretrained
 from boundlab.models.tabular.pictures import SMALL, Picture, is_pictures
-from boundlab.models.tabular.pretrained.checkpoint import chosen
 from boundlab.models.tabular.pretrained.spreading import encode_here
 
 CENTRE, SPREAD = 127.5, 64.0
@@ -56,7 +55,7 @@ class Images(Pretrained):
             is_grey &= not np.ptp(np.asarray(image.resize((_SHRUNK, _SHRUNK))), axis=2).any()
         size = next((size for size, _ in sizes.most_common(1) if max(size) <= SMALL), None)
         choice = task.reading.encoder or "auto"
-        checkpoint = None if choice == "auto" and is_grey and size else chosen(choice, "image")
+        checkpoint = None if choice == "auto" and is_grey and size else task.chosen(choice, "image")
         shape = [] if checkpoint else [1 if is_grey else 3, *(size or (_SHRUNK, _SHRUNK))]
         made = cls(columns=list(table.columns), checkpoint=checkpoint, shape=shape)
         return made if task.classes else made._with_components(table)

@@ -11,7 +11,6 @@ from pydantic import Field, model_validator
 from boundlab.models.tabular.columns import as_cells, is_date, is_free_text, is_numeric, texts
 from boundlab.models.tabular.encoders.base import Input, Task
 from boundlab.models.tabular.encoders.pretrained import Pretrained
-from boundlab.models.tabular.pretrained.checkpoint import chosen
 
 _WORD = r"(?u)\b\w+\b"  # stored models rest on this
 _MOST_WORDS = 2000
@@ -56,7 +55,7 @@ class Words(Pretrained):
         except ValueError:  # no word recurs
             words, weights = [], []
         learnt: dict[str, Any] = {"words": words, "weights": weights, "gaps": sorted(task.gaps)}
-        checkpoint = chosen(task.reading.encoder or "none", "text") if task.classes else None
+        checkpoint = task.chosen(task.reading.encoder or "none", "text") if task.classes else None
         return cls(columns=list(table.columns), checkpoint=checkpoint, **learnt)
 
     @classmethod

@@ -78,17 +78,14 @@ class Checkpoint(BaseModel):
         """Return what a summary says of it."""
         return self.model_dump(include={"name", "revision", "modality", "size"})
 
-    def features(self, items: Sequence[Any], *, keep: bool = False) -> NDArray[np.float32]:
-        """Return a row for each text, Picture or PIL image. With `keep`, new ones go to the user's cache."""
+    def features(self, items: Sequence[Any]) -> NDArray[np.float32]:
+        """Return a row for each text, Picture or PIL image. It reads the cache, and adds nothing."""
         found = np.empty((len(items), self.width), np.float32)
         for start in range(0, len(items), _AT_ONCE):
             part = items[start : start + _AT_ONCE]
             known = store.get(self.key, keys := [*map(store.key_of, part)])
             if new := {key: item for key, item in zip(keys, part, strict=True) if key not in known}:
-                made = dict(zip(new, self.network.features([*new.values()], self.size), strict=True))
-                known |= made
-                if keep:
-                    store.put(self.key, made)
+                known |= zip(new, self.network.features([*new.values()], self.size), strict=True)
             found[start : start + _AT_ONCE] = [known[key] for key in keys]
         return found
 

@@ -5,9 +5,11 @@ import logging
 import os
 import re
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 
 from boundlab.models.errors import InputError
@@ -21,6 +23,7 @@ _FILES = (
     *("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt", "*.model"),
 )
 _PATIENCE = 15  # seconds
+_SETTLED = 3  # seconds. A file that changed more lately could change again, and keep a coarse timestamp.
 _FOLDERS = "BOUNDLAB_ENCODERS"
 
 
@@ -102,5 +105,18 @@ def _has_weights(folder: Path) -> bool:
 def _hash(path: Path) -> str:
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for long names)
         return ""
+    status = path.stat()
+    if time.time() - status.st_ctime < _SETTLED:
+        return _digest(path)
+    return _kept_digest(path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@cache
+def _kept_digest(path: Path, *version: int) -> str:
+    """Read each version of a file once. Any write moves its ctime, which cannot be set back."""
+    return _digest(path)
+
+
+def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -18,7 +18,7 @@ from boundlab import CertifiedClassifier, GPRegressor, audit, load
 from boundlab.models.bundle import Bundle
 from boundlab.models.errors import InputError
 from boundlab.models.serving import _load_pyfunc
-from boundlab.models.tabular.pretrained import checkpoint, spreading
+from boundlab.models.tabular.pretrained import checkpoint, hub, spreading
 from boundlab.models.tabular.pretrained.checkpoint import USUAL, Checkpoint
 from study.bundles.predicting import predict
 from study.bundles.verify import verify
@@ -162,6 +162,28 @@ def test_other_weights_are_refused_and_a_copy_is_found(tmp_path, photos, monkeyp
     np.testing.assert_array_equal(pinned.features(image), expected)
 
 
+def test_a_file_is_hashed_once_and_again_if_it_changes(image_encoder, tmp_path, monkeypatch):
+    folder, read, digest = shutil.copytree(image_encoder, tmp_path / "e"), [], hub._digest
+    monkeypatch.setattr(hub, "_digest", lambda path: read.append(path.name) or digest(path))
+    monkeypatch.setattr(hub, "_SETTLED", 0)
+    pinned = Checkpoint.find(str(folder))
+    assert Checkpoint.find(str(folder)) == pinned and sorted(read) == sorted(pinned.files)
+
+    before = (weights := folder / "model.safetensors").stat()
+    weights.write_bytes(weights.read_bytes()[:-4] + b"else")
+    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    checkpoint._network.cache_clear()
+    with pytest.raises(InputError, match=r"model\.safetensors is missing or has other content"):
+        pinned.features([Image.new("RGB", (5, 5))])
+
+
+def test_a_file_that_has_just_changed_is_hashed_each_time(image_encoder, tmp_path, monkeypatch):
+    folder = shutil.copytree(image_encoder, tmp_path / "e")
+    monkeypatch.setattr(hub, "_SETTLED", 3600)
+    monkeypatch.setattr(hub, "_kept_digest", None)
+    assert hub.hashes(folder) == hub.hashes(image_encoder)
+
+
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
@@ -206,9 +228,12 @@ def test_an_encoder_that_no_column_would_use_is_refused(image_encoder):
 
 
 def test_with_no_network_and_no_cache_it_goes_on_and_says_so(command, tmp_path):
-    reviews_table().to_csv(tmp_path / "t.csv", index=False)
+    table = reviews_table()
+    table.insert(0, "reply", table["review"].to_numpy()[::-1])
+    table.to_csv(tmp_path / "t.csv", index=False)
     done = command("study.certify", "t.csv", "--out=b", "--trials=1", cwd=tmp_path)
-    assert "Going on with no pretrained encoder" in done.stderr and done.stdout.startswith("With probability")
+    assert done.stderr.count("Going on with no pretrained encoder") == 1
+    assert done.stdout.startswith("With probability")
 
 
 @pytest.mark.parametrize(
@@ -233,8 +258,10 @@ def test_a_cache_that_cannot_be_written_costs_only_the_reuse(text_encoder, tmp_p
     (tmp_path / "file").touch()
     monkeypatch.setenv("BOUNDLAB_CACHE_DIR", str(tmp_path / "file" / "cache"))
     encoder = Checkpoint.find(str(text_encoder))
-    np.testing.assert_array_equal(encoder.features(["a film"], keep=True), encoder.features(["a film"]))
+    spreading.encode_here(encoder, ["a film"])
+    kept = encoder.features(["a film"])
     assert len(encoded) == 1
+    np.testing.assert_array_equal(kept, encoder.network.features(["a film"], encoder.size))
 
 
 def test_a_tuned_estimator_gets_the_features(photos, later, image_encoder, command, tmp_path):
