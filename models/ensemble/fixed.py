@@ -14,6 +14,7 @@ from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.claims.thresholds import needs_pilot
 from boundlab.models.ensemble import learning_curves
 from boundlab.models.ensemble.certified import Certified
+from boundlab.models.ensemble.learners import Problem
 from boundlab.models.ensemble.procedure import LEAST_ROWS, LearntPrior, Options, Procedure
 from boundlab.models.errors import InputError
 from boundlab.models.guard import Design, guard
@@ -78,9 +79,6 @@ class FixedProcedure(Procedure):
                 "each row or, if the rows are independent draws, say so with --independent."
             )
         super().__init__(table, labels, classes, options, asked, design)
-        groups = design.groups
-        cuts = [] if groups is None else (np.flatnonzero(np.diff(groups[self._first_rows()])) + 1).tolist()
-        self._schema = replace(self._schema, linear=not self._schema.image_shape, cuts=cuts)
 
     def certify(self, prior: LearntPrior, attempt: int = 1) -> Certified:
         """Score the held-out rows, and judge the claims."""
@@ -120,16 +118,19 @@ class FixedProcedure(Procedure):
             )
         return split.prior
 
+    def _problem(self) -> Problem:
+        found, groups = super()._problem(), self._design.groups
+        cuts = [] if groups is None else (np.flatnonzero(np.diff(groups[self.first])) + 1).tolist()
+        return replace(found, linear=not found.image_shape, cuts=cuts)
+
     def _share(self, curve: learning_curves.Curve) -> float:
         if self._design.times is not None:
             return PAST_SHARE
         rows = units = len(self._split(self._cut).train)
         if (groups := self._design.groups) is not None:
             # Only the first groups are counted. The others' sizes are data of rows that may be held out.
-            first = self._first_rows()
-            rows, units = (
-                round(len(each) / learning_curves.FIRST_SHARE) for each in (first, np.unique(groups[first]))
-            )
+            rows = round(len(self.first) / learning_curves.FIRST_SHARE)
+            units = round(len(np.unique(groups[self.first])) / learning_curves.FIRST_SHARE)
         asked = self._asked
         sliced = asked.by or asked.gap or asked.require or asked.wanted(self._classes) != [kinds.Error()]
         delta = self.sampling.budget(asked.confidence, asked.attempt)[0].delta

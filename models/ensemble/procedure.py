@@ -10,6 +10,7 @@ Whatever share was chosen, the rows after it were never read, so they are indepe
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,7 @@ _MOST_NUMBERS = 3e8  # multiplied in all of the final draws
 
 @dataclass(frozen=True)
 class Options:
-    """What the user may choose.
-
-    `encode` runs the pretrained networks over the table, at sizes that it chooses by the first rows.
-    """
+    """What the user may choose."""
 
     seed: int = 0
     test_fraction: float = 0.0
@@ -64,7 +62,6 @@ class Options:
     model: nn.Module | Callable[..., nn.Module] | None = None
     reading: Reading | None = None
     preprocess: Any = None
-    encode: Callable[[Preprocessing, pd.DataFrame, Positions], Preprocessing] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +84,11 @@ class LearntPrior:
 
 
 class Procedure:
-    """One certificate for one table. `labels` are places in `classes`. The test rows are never read."""
+    """One certificate for one table. `labels` are places in `classes`. The test rows are never read.
+
+    Its `preprocessing` has learnt from the `first` rows. Until `problem` is read, it may be replaced by one
+    whose pretrained networks have other sizes, which those rows alone may choose.
+    """
 
     fixed = False
     _encoded: Rows | None = None
@@ -105,7 +106,7 @@ class Procedure:
         self._asked, self._design, self.sampling = asked, design, design.sampling
         self.delta = self._deltas(asked.attempt)["delta"]  # as foreseen, for the forecasts
         self._cut = Cut(options.seed, learning_curves.FIRST_SHARE, options.test_fraction, options.test_rows)
-        first = self._first_rows()
+        self.first = first = self._first_rows()
         self.preprocessing = Preprocessing.fit(
             table.iloc[first],
             pooled=bool(options.image_shape),
@@ -115,12 +116,18 @@ class Procedure:
             transformer=options.preprocess,
             labels=np.asarray(classes)[labels[first]],
         )
-        if options.encode and self.preprocessing.pretrained:
-            self.preprocessing = options.encode(self.preprocessing, table, first)
-        self._first, self._schema = self._rows(first), _problem(self.preprocessing, len(classes), options)
-        if options.model is not None:
-            prepared = own.prepare(options.model, self._schema, self._first.x[:8], options.seed)
-            self._schema = replace(self._schema, own=prepared)
+
+    @cached_property
+    def problem(self) -> Problem:
+        """What the learners are told. Reading it encodes the first rows, and builds the user's module."""
+        x, found, options = self._search_rows.x, self._problem(), self._options
+        if options.model is None:
+            return found
+        return replace(found, own=own.prepare(options.model, found, x[:8], options.seed))
+
+    @cached_property
+    def _search_rows(self) -> Rows:
+        return self._rows(self.first)
 
     def __getstate__(self) -> dict[str, Any]:
         """Take the features along to a remote head, whose cache may lack them."""
@@ -131,8 +138,8 @@ class Procedure:
         self, engine: Engine, minutes: float = 5, trials: int | None = None
     ) -> Steps[LearntPrior]:
         """Take steps 1 and 2, for the engine to run."""
-        schema, seed = self._schema, self._options.seed
-        search = MemberSearch(schema, self._first, TimeBudget(engine, minutes, trials), seed)
+        seed = self._options.seed
+        search = MemberSearch(self.problem, self._search_rows, TimeBudget(engine, minutes, trials), seed)
         selection = yield from search.run()
         curve = yield from learning_curve(search, selection)
         cut = replace(self._cut, prior_fraction=self._share(curve))
@@ -143,7 +150,7 @@ class Procedure:
         rows = self._rows(split.prior)
         members, seats, selection = yield from learn_members(search, selection, rows)
         prior = vote_prior(search, selection, seats, 1 / (price * n_cert), seed)
-        vote = Stored("vote", {"members": len(members), "classes": schema.classes})
+        vote = Stored("vote", {"members": len(members), "classes": len(self._classes)})
         predictor = Predictor(self.preprocessing, members, vote, prior, prior)
         answers = torch.from_numpy(np.stack([search.answers[seat.trial.number] for seat in seats], 1))
         return LearntPrior(predictor, cut, split, catoni, price, seats, search.trials, answers)
@@ -208,6 +215,15 @@ class Procedure:
     def _first_rows(self) -> Positions:
         return self._split(self._cut).prior
 
+    def _problem(self) -> Problem:
+        encoded, classes = self.preprocessing, len(self._classes)
+        width, scaling = encoded.width, (encoded.numbers.centre, encoded.numbers.spread)
+        if shape := encoded.image_shape:
+            scaling = [images.CENTRE] * width, [images.SPREAD] * width
+        origins = [each.origin for each in encoded.inputs] if encoded.pretrained else []
+        shape, linear = shape or self._options.image_shape, bool(origins or encoded.of_kind("text"))
+        return Problem(width, classes, shape, None, *scaling, linear=linear, origins=origins)
+
     def _split(self, cut: Cut) -> Split:
         return self._design.split(cut, self._labels)
 
@@ -221,14 +237,3 @@ class Procedure:
         for start in range(0, len(positions), 4096):
             x[start : start + 4096] = self.preprocessing(self._table.iloc[positions[start : start + 4096]])
         return Rows(torch.from_numpy(x), torch.from_numpy(self._labels[positions]))
-
-
-def _problem(preprocessing: Preprocessing, classes: int, options: Options) -> Problem:
-    width, scaling = preprocessing.width, (preprocessing.numbers.centre, preprocessing.numbers.spread)
-    if shape := preprocessing.image_shape:
-        scaling = [images.CENTRE] * width, [images.SPREAD] * width
-    origins = [each.origin for each in preprocessing.inputs] if preprocessing.pretrained else []
-    linear = bool(origins or preprocessing.of_kind("text"))
-    return Problem(
-        width, classes, shape or options.image_shape, None, *scaling, linear=linear, origins=origins
-    )

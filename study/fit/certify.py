@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -11,22 +12,23 @@ from boundlab.models.ensemble.fixed import procedure_for
 from boundlab.models.ensemble.procedure import LearntPrior, Options, Procedure
 from boundlab.models.pnn.own_module import ModelError
 from boundlab.models.results import Result
-from boundlab.models.steps import SearchError, content_key
-from boundlab.models.tabular.columns import is_free_text
-from boundlab.models.tabular.pictures import is_pictures
+from boundlab.models.steps import Engine, SearchError, Steps, content_key
+from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.pretrained.checkpoint import Checkpoint
+from boundlab.models.tabular.pretrained.spreading import Work
 from boundlab.models.threads import LARGE, threads_for
 from study.bundles.base import describe_classes, labels_of
 from study.code.reference import Code
 from study.data.dataset import Dataset
 from study.errors import InputError
 from study.families.settings import key_of
-from study.fit.encoding import encode_table
 from study.fit.options import CertifyOptions
 from study.fit.searched import SearchCommand
 
 _log = logging.getLogger(__name__)
 
 _FEW_CELLS = 10_000  # The whole search of so small a table takes about as long as the start of Ray.
+_WORTH_RAY = 100_000  # tokens, which take about as long too
 
 
 def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) -> tuple[Certified, Result]:
@@ -40,9 +42,15 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
     code = chosen.model if isinstance(chosen.model, Code) else None
     try:
         foreseen = replace(asked, attempt=command.attempts.foresee(request))
-        procedure = _procedure(dataset, chosen, foreseen, command, cells)
+        with threads_for(cells):
+            procedure = _procedure(dataset, chosen, foreseen)
+        procedure.preprocessing = _encoded(
+            procedure, dataset, command, None if chosen.trials else chosen.minutes
+        )
+        with threads_for(cells):
+            width = procedure.problem.inputs  # a faulty module is refused here, before any search
         search = partial(procedure.learn_prior, minutes=chosen.minutes, trials=chosen.trials)
-        slight = chosen.trials == 1 or data.rows * procedure.preprocessing.width < _FEW_CELLS
+        slight = chosen.trials == 1 or data.rows * width < _FEW_CELLS
         prior = command.run(search, code, lambda: bool(chosen.model) or not slight, cells=cells)
     except (ModelError, SearchError) as error:
         command.discard()
@@ -55,23 +63,14 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
     return certified, command.finish(kind, certified.summary, about, partial(certified.bundle, about))
 
 
-def _procedure(
-    dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions, command: SearchCommand, cells: int
-) -> Procedure:
+def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) -> Procedure:
     data, model = dataset.description, chosen.model.load() if isinstance(chosen.model, Code) else chosen.model
     split = chosen.seed, chosen.test_fraction, data.test_rows
     encoder = dataset.reading.encoder or "auto"  # but the user's own module is built for pixels and words
     reading = replace(dataset.reading, encoder="none" if model is not None and encoder == "auto" else encoder)
-    encode = partial(encode_table, command, None if chosen.trials else chosen.minutes)
-    options = Options(*split, data.image_shape, model, reading, chosen.preprocess, encode)
-    # A pretrained network is worth every core, however few the rows.
-    columns = (column for _, column in dataset.inputs.items() if column.dtype.kind == "O")
-    may_encode = reading.encoder != "none" and chosen.preprocess is None
-    may_encode = may_encode and any(is_pictures(column) or is_free_text(column) for column in columns)
-    with threads_for(LARGE if may_encode else cells):
-        procedure = procedure_for(
-            dataset.inputs, *labels_of(dataset), options, asked, fixed=chosen.predictor == "fixed"
-        )
+    options = Options(*split, data.image_shape, model, reading, chosen.preprocess)
+    fixed = chosen.predictor == "fixed"
+    procedure = procedure_for(dataset.inputs, *labels_of(dataset), options, asked, fixed=fixed)
     if procedure.fixed and chosen.predictor == "stochastic":
         cause = "" if asked.any else f" This table needs one too, since {procedure.sampling.why}."
         raise InputError(
@@ -81,6 +80,31 @@ def _procedure(
     if procedure.sampling.reading != "independent":
         _log.info(" ".join(procedure.sampling.sentences()))
     return procedure
+
+
+def _encoded(
+    procedure: Procedure, dataset: Dataset, command: SearchCommand, minutes: float | None
+) -> Preprocessing:
+    """Fill the cache of features, where the search will run. With `minutes`, choose sizes that keep to them."""
+    fitted, table, works = procedure.preprocessing, dataset.inputs, {}
+    for name, encoder in fitted.pretrained.items():
+        some, everything = (encoder.items(rows).tolist() for rows in (table.iloc[procedure.first], table))
+        works[name] = Work.of(fitted.checkpoints[name], some, everything, len(table) / len(procedure.first))
+    if not (tokens := sum(work.tokens for work in works.values())):
+        return fitted
+    steps = partial(_encoding, works, minutes and minutes / len(works), fitted.reading.encoder == "auto")
+    # A pretrained network is worth every core, however few the rows.
+    return fitted.with_checkpoints(command.prepare(steps, tokens > _WORTH_RAY, LARGE))
+
+
+def _encoding(
+    works: Mapping[str, Work], minutes: float | None, is_auto: bool, engine: Engine
+) -> Steps[dict[str, Checkpoint | None]]:
+    found = {}
+    for name, work in works.items():
+        has_words = work.options[0].checkpoint.modality == "text"
+        found[name] = yield from work.steps(engine, minutes, optional=is_auto and has_words)
+    return found
 
 
 def _model_key(prior: LearntPrior) -> str:
