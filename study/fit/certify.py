@@ -13,6 +13,7 @@ from boundlab.models.ensemble.procedure import LearntPrior, Options, Procedure
 from boundlab.models.pnn.own_module import ModelError
 from boundlab.models.results import Result
 from boundlab.models.steps import Engine, SearchError, Steps, content_key
+from boundlab.models.tabular.encoders.pretrained import Pretrained
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.pretrained.checkpoint import Checkpoint
 from boundlab.models.tabular.pretrained.spreading import Work
@@ -76,6 +77,13 @@ def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) ->
         raise InputError(
             f"claims, subgroups, groups and back-tests need a fixed model.{cause} "
             "Drop --predictor 'stochastic'."
+        )
+    if reading.encoder != encoder and any(
+        isinstance(e, Pretrained) for e in procedure.preprocessing.encoders
+    ):
+        _log.warning(
+            "Going on with no pretrained encoder, so your own model gets pixels or word counts. To give it an "
+            "encoder's features, name one with --encoder."
         )
     if procedure.sampling.reading != "independent":
         _log.info(" ".join(procedure.sampling.sentences()))

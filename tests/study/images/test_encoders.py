@@ -24,6 +24,7 @@ from study.bundles.predicting import predict
 from study.bundles.verify import verify
 from study.cluster.session import _secluded
 from study.data.sources import Sources
+from study.fit import certify
 from tests.study.images.conftest import reviews_table, save_image_encoder, save_photos
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.slow]
@@ -234,6 +235,15 @@ def test_with_no_network_and_no_cache_it_goes_on_and_says_so(command, tmp_path):
     done = command("study.certify", "t.csv", "--out=b", "--trials=1", cwd=tmp_path)
     assert done.stderr.count("Going on with no pretrained encoder") == 1
     assert done.stdout.startswith("With probability")
+
+
+@pytest.mark.parametrize(("encoder", "times"), [("auto", 1), ("none", 0)])
+def test_the_users_own_model_gets_no_encoder_unasked_and_hears_so(encoder, times, caplog, monkeypatch):
+    monkeypatch.setattr(certify._log, "handlers", [caplog.handler])
+    monkeypatch.setattr(certify._log, "propagate", False)
+    table, model = reviews_table(), lambda inputs, classes: torch.nn.Linear(inputs, classes)
+    fitted = CertifiedClassifier(trials=1, model=model, encoder=encoder).fit(table[["review"]], table["mood"])
+    assert caplog.text.count("no pretrained encoder") == times and "encoders" not in fitted.result_.summary
 
 
 @pytest.mark.parametrize(
