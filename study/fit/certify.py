@@ -45,9 +45,8 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
         foreseen = replace(asked, attempt=command.attempts.foresee(request))
         with threads_for(cells):
             procedure = _procedure(dataset, chosen, foreseen)
-        procedure.preprocessing = _encoded(
-            procedure, dataset, command, None if chosen.trials else chosen.minutes
-        )
+        minutes = None if chosen.trials else chosen.minutes
+        procedure.preprocessing = _encoded(procedure, dataset, command, minutes)
         with threads_for(cells):
             width = procedure.problem.inputs  # a faulty module is refused here, before any search
         search = partial(procedure.learn_prior, minutes=chosen.minutes, trials=chosen.trials)
@@ -78,12 +77,11 @@ def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) ->
             f"claims, subgroups, groups and back-tests need a fixed model.{cause} "
             "Drop --predictor 'stochastic'."
         )
-    if reading.encoder != encoder and any(
-        isinstance(e, Pretrained) for e in procedure.preprocessing.encoders
-    ):
+    could_encode = any(isinstance(each, Pretrained) for each in procedure.preprocessing.encoders)
+    if could_encode and reading.encoder != encoder:
         _log.warning(
-            "Going on with no pretrained encoder, so your own model gets pixels or word counts. To give it an "
-            "encoder's features, name one with --encoder."
+            "Going on with no pretrained encoder, so your own model gets pixels or word counts. To give it "
+            "an encoder's features, name one with --encoder."
         )
     if procedure.sampling.reading != "independent":
         _log.info(" ".join(procedure.sampling.sentences()))
@@ -93,7 +91,7 @@ def _procedure(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions) ->
 def _encoded(
     procedure: Procedure, dataset: Dataset, command: SearchCommand, minutes: float | None
 ) -> Preprocessing:
-    """Fill the cache of features, where the search will run. With `minutes`, choose sizes that keep to them."""
+    """Fill the cache of features, where the search will run. With `minutes`, take sizes that fit those."""
     fitted, table, works = procedure.preprocessing, dataset.inputs, {}
     for name, encoder in fitted.pretrained.items():
         some, everything = (encoder.items(rows).tolist() for rows in (table.iloc[procedure.first], table))

@@ -74,9 +74,8 @@ class FixedFeatures(Pretrained):
         if not self.scattering:
             return super().width
         channels, height, width = self.shape or (3, _SIDE, _SIDE)
-        return self.scattering.features([Image.new("L" if channels == 1 else "RGB", (width, height))]).shape[
-            1
-        ]
+        blank = Image.new("L" if channels == 1 else "RGB", (width, height))
+        return self.scattering.features([blank]).shape[1]
 
     def items(self, table: pd.DataFrame) -> pd.Series:
         """Return the images."""

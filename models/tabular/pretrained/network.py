@@ -44,9 +44,8 @@ class Network:
                 is_visual = self._model.main_input_name == "pixel_values"
                 self.modality: Literal["image", "text"] = "image" if is_visual else "text"
                 self.size = self._read_processor(folder) if is_visual else self._read_tokenizer(folder)
-                self.width = self.features([Image.new("RGB", (1, 1)) if is_visual else "a"], self.size).shape[
-                    1
-                ]
+                blank = Image.new("RGB", (1, 1)) if is_visual else "a"
+                self.width = self.features([blank], self.size).shape[1]
         except MemoryError:
             raise
         except Exception as error:  # transformers has no error of its own
