@@ -66,68 +66,35 @@ class Cut:
         """Return the test rows. Unless they are stratified, only the number of labels matters."""
         if self.test_rows:
             return np.arange(len(labels))[-self.test_rows :]
-        if self.stratify_test:
-            return stratified_test_rows(labels, self.test_fraction, self.seed)
-        return random_test_rows(len(labels), self.test_fraction, self.seed)
+        count, shuffled = round(self.test_fraction * len(labels)), self._shuffled(len(labels), "test rows")
+        if not self.stratify_test:
+            return shuffled[:count]
+        # Each class gives the same share of its rows, to within one.
+        by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+        return by_class[(2 * np.arange(count) + 1) * len(labels) // (2 * max(count, 1))]
 
     def split(self, labels: NDArray[Any]) -> Split:
         """Cut the rows. The prior's rows at one fraction begin with its rows at any smaller one."""
-        return split_rows(
-            len(labels),
-            self.test(labels),
-            seed=self.seed,
-            prior_fraction=self.prior_fraction,
-            train_fraction=self.train_fraction,
-            validation=self.validation,
-            scaler=self.scaler,
-        )
+        return self._split_beside(self.test(labels), len(labels))
 
+    def sizes(self, rows: int) -> list[int]:
+        """Share out the rows outside the test set: to the prior, its validation, and certification."""
+        train = round(self.train_fraction * rows)
+        if self.prior_fraction == 0:
+            aside = self.scaler * min(_SCALER_ROWS, max(2, round(_SCALER_SHARE * train)), train)
+            return [aside, 0, train - aside]
+        seen = round(self.prior_fraction * train)
+        held = min(seen, max(1, round(self.validation * seen))) if self.validation else 0
+        return [seen - held, held, train - seen]
 
-def random_test_rows(rows: int, fraction: float, seed: int) -> Positions:
-    """Pick test rows at random, blind to their labels."""
-    return _generator(seed, "test rows").permutation(rows)[: round(fraction * rows)]
+    def _split_beside(self, test: Positions, rows: int) -> Split:
+        """Cut the rows outside `test` at random. It is given no labels, so that it cannot depend on them."""
+        rest = self._shuffled(np.setdiff1d(np.arange(rows), test), "training rows")
+        prior, held, certification, _unused = np.split(rest, np.cumsum(self.sizes(len(rest))))
+        return Split(prior, held, certification, test)
 
-
-def stratified_test_rows(labels: NDArray[np.int64], fraction: float, seed: int) -> Positions:
-    """Pick test rows at random, so that each class gives the same share of its rows, to within one."""
-    shuffled = _generator(seed, "test rows").permutation(len(labels))
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    count = round(fraction * len(labels))
-    return by_class[(2 * np.arange(count) + 1) * len(labels) // (2 * max(count, 1))]
-
-
-def part_sizes(
-    rows: int, train_fraction: float, prior_fraction: float, validation: float, scaler: bool = True
-) -> list[int]:
-    """Return how many of the rows outside the test set go to the prior, its validation and certification."""
-    train = round(train_fraction * rows)
-    if prior_fraction == 0:
-        aside = scaler * min(_SCALER_ROWS, max(2, round(_SCALER_SHARE * train)), train)
-        return [aside, 0, train - aside]
-    seen = round(prior_fraction * train)
-    held = min(seen, max(1, round(validation * seen))) if validation else 0
-    return [seen - held, held, train - seen]
-
-
-def split_rows(
-    rows: int,
-    test: Positions,
-    *,
-    seed: int,
-    prior_fraction: float,
-    train_fraction: float = 1.0,
-    validation: float = 0.0,
-    scaler: bool = True,
-) -> Split:
-    """Cut the rows outside `test` at random. It is given no labels, so that it cannot depend on them."""
-    rest = _generator(seed, "training rows").permutation(np.setdiff1d(np.arange(rows), test))
-    ends = np.cumsum(part_sizes(len(rest), train_fraction, prior_fraction, validation, scaler))
-    prior, held, certification, _unused = np.split(rest, ends)
-    return Split(prior, held, certification, test)
-
-
-def _generator(seed: int, name: str) -> np.random.Generator:
-    return np.random.default_rng(stream_seed(seed, name))
+    def _shuffled(self, rows: Any, stream: str) -> Positions:
+        return np.random.default_rng(stream_seed(self.seed, stream)).permutation(rows)
 
 
 def split_groups(groups: Positions, cut: Cut) -> Split:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from boundlab.models.tabular.splits import Cut, part_sizes
+from boundlab.models.tabular.splits import Cut
 from study.families import Cost
 from study.families.pnn.settings import SCATTERINGS, VALIDATION_SHARE, PNNSettings
 from study.families.settings import Pinned
@@ -72,9 +72,7 @@ class Sizes:
     def of(cls, data: Description, settings: PNNSettings) -> Sizes:
         """Count them without the data."""
         test, cut = data.test_rows or round(settings.test_fraction * data.rows), cut_of(data, settings)
-        prior, held, certification = part_sizes(
-            data.rows - test, cut.train_fraction, cut.prior_fraction, cut.validation, cut.scaler
-        )
+        prior, held, certification = cut.sizes(data.rows - test)
         inputs, encoding = data.columns, 0.0
         if isinstance(settings.features, Pinned):
             inputs, encoding = settings.features.content.width, _ENCODER

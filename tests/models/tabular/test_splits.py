@@ -3,15 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boundlab.models.tabular.splits import Split, random_test_rows, split_rows, stratified_test_rows
+from boundlab.models.tabular.splits import Cut, Split
 
 
 @given(
     st.integers(20, 500), st.floats(0, 0.5), st.floats(0, 0.95), st.sampled_from([0, 0.05]), st.integers(0, 9)
 )
 def test_the_parts_cover_every_row_once(rows, test, prior, validation, seed):
-    tested = random_test_rows(rows, test, seed)
-    split = split_rows(rows, tested, seed=seed, prior_fraction=prior, validation=validation)
+    split = Cut(seed, prior, test, validation=validation).split(np.zeros(rows))
     assert sorted([*split.train, *split.test]) == list(range(rows))
 
 
@@ -35,17 +34,17 @@ def test_a_split_cannot_be_changed_afterwards():
 def test_every_row_is_equally_likely_to_certify():
     counts = np.zeros(20)
     for seed in range(1000):
-        counts[split_rows(20, np.array([], int), seed=seed, prior_fraction=0.5).certification] += 1
+        counts[Cut(seed, prior_fraction=0.5).split(np.zeros(20)).certification] += 1
     assert np.abs(counts - 500).max() < 4 * np.sqrt(250)
 
 
 def test_a_data_free_prior_pays_for_its_scaler_with_rows():
-    split = split_rows(4000, np.array([], int), seed=0, prior_fraction=0)
+    split = Cut(0, prior_fraction=0).split(np.zeros(4000))
     assert (len(split.seen_by_prior), len(split.certification)) == (100, 3900)
 
 
 def test_a_stratified_test_set_keeps_the_class_shares():
     labels = np.repeat([0, 1, 2], [900, 75, 25])
-    first, second = (stratified_test_rows(labels, 0.2, seed) for seed in (0, 1))
+    first, second = (Cut(seed, test_fraction=0.2, stratify_test=True).test(labels) for seed in (0, 1))
     assert np.bincount(labels[first]).tolist() == [180, 15, 5]
     assert set(first) != set(second)
