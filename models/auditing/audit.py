@@ -1,4 +1,4 @@
-"""From a table and a source of answers to an audit's result."""
+"""From a table and a source of answers to an audit's bundle."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from boundlab.models.auditing.rows import AuditedRows
 from boundlab.models.bundle import EVIDENCE, SUMMARY, Bundle
 from boundlab.models.claims.judging import Judge
-from boundlab.models.results.result import Result, stamp
+from boundlab.models.results.result import stamp
 
 if TYPE_CHECKING:
     from boundlab.models.auditing.stored import Stored
@@ -20,7 +20,7 @@ def audit_rows(
     about: Mapping[str, Any],
     stored: "Stored | None",
     runs: Path | None,
-) -> Result:
+) -> Bundle:
     """Judge the claims, and those of the bundle whose model answered, if one did.
 
     `data` describes the table. `about` goes into the summary, and has the `warnings` so far. The attempt
@@ -44,5 +44,5 @@ def audit_rows(
         then = stored.result
         summary |= {"served": True, "n_train": then.n_train + len(rows.table), "n_prior": then.n_prior}
         described |= {name: then.data[name] for name in ("target_position", "image_shape")}
-        return Result.of(Bundle("fixed", stored.served(rows, design) | files))
-    return Result.of(Bundle("audit", files))
+        return Bundle("fixed", stored.served(rows, design) | files)
+    return Bundle("audit", files)

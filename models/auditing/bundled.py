@@ -27,15 +27,13 @@ _UNRECORDED = "This bundle does not record {}, so it cannot tell whether it saw 
 
 def source_of(bundle: Bundle, name: str, X: Any = None) -> Stored:
     """Return a bundle's model. `name` says where it came from."""
-    if bundle.kind == "tuned" and "labels" not in bundle["data.json"]:
-        return _Quantities(bundle, name, X)
-    return (_Regressor if bundle.kind == "regression" else _Classifier)(bundle, name, X)
+    if isinstance(model := model_in(bundle), Classifier):
+        return _Classifier(bundle, model, name, X)
+    return (_Quantities if bundle.kind == "tuned" else _Regressor)(bundle, model, name, X)
 
 
 class _Classifier(Stored):
-    def __init__(self, bundle: Bundle, name: str, X: Any) -> None:
-        self._model = Classifier.of(bundle)
-        super().__init__(bundle, self._model.preprocessing, name, X)
+    _model: Classifier
 
     def labels(self, found: list[Any]) -> list[Any]:
         own = self.result.data["labels"]
@@ -87,10 +85,6 @@ class _Classifier(Stored):
 
 
 class _Regressor(Stored):
-    def __init__(self, bundle: Bundle, name: str, X: Any) -> None:
-        self._model: Any = model_in(bundle)
-        super().__init__(bundle, self._model.preprocessing, name, X)
-
     @property
     def inputs_recur(self) -> bool:
         """Not if none of its own did, as in a series."""
@@ -113,12 +107,8 @@ class _Regressor(Stored):
     def answers(self, measures: Iterable[Measure]) -> Answers:
         means, deviations = self._predicted[["prediction", "std"]].to_numpy().T
         factor = self.result.summary.get("interval_factor")
-        widths = {
-            each.key: factor * deviations
-            for each in measures
-            if factor is not None and each.reads == "interval"
-        }
-        return Answers(means, values=widths)
+        wide = (each for each in measures if factor is not None and each.reads == "interval")
+        return Answers(means, values={each.key: factor * deviations for each in wide})
 
     def learnt(self, rows: AuditedRows) -> tuple[Flags, Flags, float, list[str]]:
         """The rows that made its promise count too. An unusual row seldom recurs with its very target."""

@@ -51,23 +51,22 @@ class AuditedRows:
         labels: Labels = None,
     ) -> Self:
         """Ask the model, and read what else the claims need. `labels` replace the target's own."""
-        if "classes" in {measure.target for measure in options.wanted(None)}:
+        targets = {measure.target for measure in options.wanted(None)}
+        if "classes" in targets:
             labels = labels or source.labels(_labels_of(target))
         truth = cls.truth_of(target, labels)
-        if "quantity" in {measure.target for measure in options.wanted(None)}:
+        if "quantity" in targets:
             complete_numbers(target, f"the target {target.name!r}")
         said, values = source.said(table, labels, options), {}
         columns = [find_column("the inputs", list(table), name, "answer") for name in source.columns]
-        for measure in (each for each in options.wanted(labels) if each.reads == "column"):
+        measures = options.wanted(labels)
+        for measure in (each for each in measures if each.reads == "column"):
             if function := (losses or {}).get(measure.argument):
                 values[measure.key] = _own_loss(measure, function, target, said, options)
             else:
                 columns.append(name := find_column("the inputs", list(table), measure.argument, "--claim"))
                 values[measure.key] = in_range(measure, complete_numbers(table[name], repr(name)))
-        if any(
-            each.reads == "interval" and each.key not in said.answers.values
-            for each in options.wanted(labels)
-        ):
+        if any(each.reads == "interval" and each.key not in said.answers.values for each in measures):
             raise InputError(
                 "a coverage is about the intervals of a bundle that promises one. Let its own model answer, "
                 "with no --prediction, or claim within:X."
@@ -130,7 +129,7 @@ class AuditedRows:
             assert answers.score is not None
             aside = thresholds.pilot_rows(rows if design.groups is None else design.groups[rows])
             rows, pilot = rows[~aside], answers.score[rows[aside]]
-        return Evidence(rows, self.population(design).take(rows), answers.take(rows), pilot)
+        return replace(Evidence.at(rows, self.population(design), answers), pilot=pilot)
 
     def attempts(self, runs: Path | None) -> Attempts:
         """Return their ledger. Rows that have nothing but answers are known by the order of their labels."""

@@ -37,8 +37,9 @@ class Stored(Source):
     It is asked once, by `said`, so that a stochastic model's draws are the same for all claims.
     """
 
-    def __init__(self, bundle: Bundle, preprocessing: Preprocessing, name: str, X: Any) -> None:
-        self.bundle, self.preprocessing, self.name, self.X = bundle, preprocessing, name, X
+    def __init__(self, bundle: Bundle, model: Any, name: str, X: Any) -> None:
+        self.bundle, self._model, self.name, self.X = bundle, model, name, X
+        self.preprocessing: Preprocessing = model.preprocessing
         self.result = Result.of(bundle)
 
     @property
@@ -106,11 +107,8 @@ class Stored(Source):
             )
         else:
             design = Design.of(table, Sampling("groups", "assumed", column))
-        if (
-            design.sampling.reading == "independent"
-            and then.reading == "distinct"
-            and not rows.options.independent
-        ):
+        found_none = design.sampling.reading == "independent" and not rows.options.independent
+        if found_none and then.reading == "distinct":
             ignored = [name for name in table if name not in self.preprocessing.columns]
             design = Design.of(table, replace(design.sampling, reading="distinct", why="", ignored=ignored))
         return replace(design, sampling=replace(design.sampling, strangers=self.knows(design.sampling)))
@@ -157,9 +155,7 @@ class Stored(Source):
             text for text in asked.by if ClaimOptions(by=[text]).columns([*rows.table, rows.target.name])
         ]
         population = Population.of(rows.table, rows.truth, ClaimOptions(by=present), design, rows.target)
-        return counted_again(
-            claims, measures, Evidence(places, population.take(places), answers.take(places))
-        )
+        return counted_again(claims, measures, Evidence.at(places, population, answers))
 
     def contradictions(self, rows: AuditedRows, design: Design, places: NDArray[np.int64]) -> dict[str, Any]:
         """Hold the bundle's claims against later rows. One is contradicted if their other bound passes it."""
@@ -167,20 +163,18 @@ class Stored(Source):
         delta = design.sampling.budget(rows.options.confidence)[0].each(max(1, len(counts))).delta
         for claim, count in counts:
             low, high = claim.proved
-            broken = (
-                count.bound("lower", delta) > high
-                if claim.lower is None
-                else count.bound("upper", delta) < low
-            )
+            if claim.lower is None:
+                broken = count.bound("lower", delta) > high
+            else:
+                broken = count.bound("upper", delta) < low
             now = count.claim(
                 lower=claim.lower, upper=claim.upper, delta=delta, by=claim.by, value=claim.value
             )
             found.append(now.to_json() | {"contradicted": broken})
-        contradicted = any(each["contradicted"] for each in found)
         return {
             "bundle_claims": found,
             "bundle_asked": self.result.summary.get("asked", {}),
-            "contradicted": contradicted,
+            "contradicted": any(each["contradicted"] for each in found),
         }
 
 

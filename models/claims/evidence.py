@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from boundlab.models.claims.measure import NO_ANSWER, Codes, Floats, Measure, Scored
 from boundlab.models.claims.options import ClaimOptions, Requirement, column_and_bins
 from boundlab.models.errors import InputError, find_column
-from boundlab.models.guard import Design
+from boundlab.models.guard import Design, Sampling
 from boundlab.models.tabular.columns import as_cells, texts
 
 _MOST_SUBGROUPS = 50
@@ -59,9 +59,8 @@ class Answers:
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Return what it holds for each row."""
-        return {name: array for name in _ANSWERS if (array := getattr(self, name)) is not None} | {
-            **self.values
-        }
+        own = {name: array for name in _ANSWERS if (array := getattr(self, name)) is not None}
+        return {**own, **self.values}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
@@ -157,13 +156,18 @@ class Evidence:
     pilot: Floats = field(default_factory=lambda: np.zeros(0))
     slack: float = 0.0
 
+    @classmethod
+    def at(cls, rows: Codes, population: Population, answers: Answers) -> Self:
+        """Take some rows, given all of a table's."""
+        return cls(rows, population.take(rows), answers.take(rows))
+
     @property
     def units(self) -> Codes:
         """A number for each row's independent unit, from 0 and with none left out."""
         groups = self.population.groups
-        return (
-            np.arange(len(self.rows)) if groups is None else (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
-        )
+        if groups is None:
+            return np.arange(len(self.rows))
+        return (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
 
     def scored(self, threshold: float | None) -> Scored:
         """Return the rows as measures see them."""
@@ -176,6 +180,16 @@ class Evidence:
         population, answers = self.population.take(places), self.answers.take(places)
         return replace(self, rows=self.rows[places], population=population, answers=answers)
 
+    def about(self, options: ClaimOptions, sampling: Sampling) -> dict[str, Any]:
+        """Return what a summary says of what was asked, and of which rows."""
+        return {
+            "asked": options.to_json(),
+            "subgroups": dict(self.population.subgroups),
+            **sampling.to_json(),
+            "n_cert": len(self.rows),
+            "n_groups": None if self.population.groups is None else int(self.units.max()) + 1,
+        }
+
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return its part of a bundle."""
         own = {"rows": self.rows, "pilot": self.pilot, "slack": np.array([self.slack])}
@@ -185,9 +199,8 @@ class Evidence:
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], subgroups: Mapping[str, list[str]]) -> Self:
         """Undo `to_arrays`."""
         members = {name: arrays[f"by.{place}"] for place, name in enumerate(sorted(subgroups))}
-        population = Population(
-            arrays["truth"], subgroups, members, arrays.get("groups"), arrays.get("copies")
-        )
+        groups, copies = arrays.get("groups"), arrays.get("copies")
+        population = Population(arrays["truth"], subgroups, members, groups, copies)
         answers = Answers.from_arrays(arrays)
         return cls(arrays["rows"], population, answers, arrays["pilot"], float(arrays["slack"][0]))
 

@@ -83,19 +83,15 @@ class Judge:
             "attempt": options.attempt,
             "own_rows": own_rows,
             "n_counted": len(rest.rows),
-            "asked": options.to_json(),
-            "subgroups": dict(population.subgroups),
-            **self.sampling.to_json(),
-            "n_cert": len(evidence.rows),
-            "n_groups": None if population.groups is None else int(evidence.units.max()) + 1,
+            **evidence.about(options, self.sampling),
         }
         if self.labels is None or not any(m.reads == "answer" for m in measures):
             return summary | {"warnings": []}
         summary |= _estimates(evidence.scored(choice.threshold), population.copies, self.labels)
-        useless = majority_warning(summary) if overall and not requirements else []
-        return summary | {
-            "warnings": useless + ([] if requirements else _never_found(summary["class_errors"]))
-        }
+        if requirements:
+            return summary | {"warnings": []}
+        useless = majority_warning(summary) if overall else []
+        return summary | {"warnings": useless + _never_found(summary["class_errors"])}
 
     def _claims(
         self, measure: Measure, evidence: Evidence, threshold: float | None, delta: float
@@ -113,10 +109,8 @@ class Judge:
             part = Budget(delta).each(2 * len(counts)).delta
             width = max(c.bound("upper", part) for c in counts) - min(c.bound("lower", part) for c in counts)
             seen = [each for count in counts if (each := count.estimate) is not None]
-            found = {
-                "upper": math.nextafter(width, math.inf),
-                "estimate": max(seen) - min(seen) if seen else None,
-            }
+            estimate = max(seen) - min(seen) if seen else None
+            found = {"upper": math.nextafter(width, math.inf), "estimate": estimate}
             yield Count.of(measure, scored).claim(by=name, gap=True, delta=delta, events=None, **found)
 
     def _is_tighter_apart(self, evidence: Evidence, delta: float, count: int) -> bool:

@@ -56,30 +56,17 @@ class Contest:
             (name, value, rows) for name in population.subgroups for value, rows in population.slices(name)
         ]
         parts = iter(budget.parts(len(measures) * len(pairs) * len(slices)))
-        found = [
-            Difference.between(
-                self._counts(measure, pair, rows),
-                next(parts),
-                first=pair[0],
-                second=pair[1],
-                by=by,
-                value=value,
-            )
-            for measure in measures
-            for pair in pairs
-            for by, value, rows in slices
-        ]
+        found = []
+        for measure, pair, (by, value, rows) in itertools.product(measures, pairs, slices):
+            names = {"first": pair[0], "second": pair[1], "by": by, "value": value}
+            found.append(Difference.between(self._counts(measure, pair, rows), next(parts), **names))
         return {
             "confidence": confidence,
             "attempt": options.attempt,
             "models": list(self.models),
             "comparisons": [each.to_json() for each in found],
             "ranking": [place for measure in measures for place in self._ranking(measure, found)],
-            "asked": options.to_json(),
-            "subgroups": dict(population.subgroups),
-            **sampling.to_json(),
-            "n_cert": len(any_one.rows),
-            "n_groups": None if population.groups is None else int(any_one.units.max()) + 1,
+            **any_one.about(options, sampling),
         }
 
     def _counts(self, measure: Measure, names: Sequence[str], rows: Codes) -> Iterator[Count]:

@@ -58,36 +58,29 @@ class Week:
                 return Result.logged("monitor", log.summary | {"warnings": [again]}, log.data)
             design = self._design(log)
             places, marks, warnings = self._new_rows(design, known, log.marks(folder))
-            file = {
-                "name": self.data["name"],
-                "rows": len(self.rows.table),
-                "counted": len(places),
-                **digests,
-            }
+            file = {"name": self.data["name"], "rows": len(self.rows.table), "counted": len(places)}
             claims = self._bet(log, design, places, kept, int(digests["digest"][:16], 16))
-            log.data, log.summary = (
-                dict(self.data),
-                {
-                    "dataset": self.data["name"],
-                    "target": self.promised.data["target"],
-                    "name": self.promised.summary.get("name"),
-                    **stamp(),
-                    "confidence": kept,
-                    "alarm": any(claim["contradicted"] for claim in claims),
-                    "rows": log.summary.get("rows", 0) + len(places),
-                    "claims": claims,
-                    "files": [*log.files, file | {"date": stamp()["date"]}],
-                    "watched": {
-                        "title": self.promised.title,
-                        "confidence": self.promised.confidence,
-                        "gaps": sum(claim.gap for claim in self.promised.proved),
-                        "answered": self.promised.proved[0].about.answered,
-                    },
-                    "asked": self.promised.options.to_json(),
-                    **design.sampling.to_json(),
-                    "warnings": [*self.warnings, *self.rows.warnings, *warnings],
+            log.data = dict(self.data)
+            log.summary = {
+                "dataset": self.data["name"],
+                "target": self.promised.data["target"],
+                "name": self.promised.summary.get("name"),
+                **stamp(),
+                "confidence": kept,
+                "alarm": any(claim["contradicted"] for claim in claims),
+                "rows": log.summary.get("rows", 0) + len(places),
+                "claims": claims,
+                "files": [*log.files, file | digests | {"date": stamp()["date"]}],
+                "watched": {
+                    "title": self.promised.title,
+                    "confidence": self.promised.confidence,
+                    "gaps": sum(claim.gap for claim in self.promised.proved),
+                    "answered": self.promised.proved[0].about.answered,
                 },
-            )
+                "asked": self.promised.options.to_json(),
+                **design.sampling.to_json(),
+                "warnings": [*self.warnings, *self.rows.warnings, *warnings],
+            }
             log.write(folder, marks)
         return Result.logged("monitor", log.summary, log.data)
 
@@ -104,21 +97,17 @@ class Week:
         seen = None if options.independent else self.rows.design(pixels=bool(self.data["image_shape"]))
         if seen and seen.groups is not None:
             return seen
-        copies = sampling.reading == "distinct"
-        plain = (
-            Sampling("distinct", ignored=[name for name in sampling.ignored if name in table])
-            if copies
-            else Sampling()
-        )
+        plain = Sampling()
+        if sampling.reading == "distinct":
+            plain = Sampling("distinct", ignored=[name for name in sampling.ignored if name in table])
         return Design(plain, np.arange(len(table)))
 
     def _new_rows(self, design: Design, known: int, counted: Any) -> tuple[Codes, Any, list[str]]:
         new, marks = new_units(self.rows.table, design.sampling, self.rows.answer_columns, counted)
         new[:known] = False
         units = "rows or groups" if design.groups is not None else "rows"
-        warnings = (
-            [] if new.all() else [f"Left out {(~new).sum():,} rows, as copies of {units} that were counted."]
-        )
+        copied = f"Left out {(~new).sum():,} rows, as copies of {units} that were counted."
+        warnings = [] if new.all() else [copied]
         if self.stored:
             unseen, left_out = self.stored.unseen(self.rows, design, self.data["fingerprint"])
             new, warnings = new & unseen, [*warnings, *left_out]
@@ -129,39 +118,26 @@ class Week:
     ) -> list[dict[str, Any]]:
         """Move each claim's bets on, in the log too, and return the claims as they now stand."""
         claims = [claim for claim in self.promised.proved if not claim.gap]
-        evidence = Evidence(
-            places, self.rows.population(design).take(places), self.rows.said.answers.take(places)
-        )
+        evidence = Evidence.at(places, self.rows.population(design), self.rows.said.answers)
         measures = {each.text: each for each in self.rows.options.wanted(self.rows.labels)}
-        counts = {
-            id(claim): count for claim, count in counted_again(claims, measures, evidence, self._threshold())
-        }
-        delta, found = (
-            Budget.at(confidence).each(max(1, sum(len([*_limits(claim)]) for claim in claims))).delta,
-            [],
-        )
+        counted = counted_again(claims, measures, evidence, self._threshold())
+        counts = {id(claim): count for claim, count in counted}
+        sides = sum(len([*_limits(claim)]) for claim in claims)
+        delta, found = Budget.at(confidence).each(max(1, sides)).delta, []
         for place, claim in enumerate(claims):
             count = counts.get(id(claim))
             state = log.bets.setdefault(str(place), {"a": 0.0, "b": 0.0, "rows": 0, "course": []})
             now = count.claim() if count else Claim(claim.measure)
             if count:
                 _step(state, claim, count, np.random.default_rng(seed).permutation(len(count.b)))
-            share = max(
-                [0, *(Bets(**state[side]).alarm_share(delta) for side in ("lower", "upper") if side in state)]
-            )
+            bets = (Bets(**state[side]) for side in ("lower", "upper") if side in state)
+            share = max([0, *(each.alarm_share(delta) for each in bets)])
             state["rows"] += now.rows
             state["course"].append({"rows": now.rows, "estimate": now.estimate, "alarm_share": share})
             low, high = claim.span
             estimate = low + (high - low) * state["a"] / state["b"] if state["b"] else None
-            so_far = replace(
-                claim,
-                estimate=estimate,
-                rows=state["rows"],
-                groups=None,
-                events=None,
-                delta=delta,
-                method="betting",
-            )
+            so_far = replace(claim, estimate=estimate, rows=state["rows"], groups=None, events=None)
+            so_far = replace(so_far, delta=delta, method="betting")
             found.append(so_far.to_json() | {"contradicted": share >= 1, "course": state["course"]})
         return found
 

@@ -7,14 +7,13 @@ from typing import Any
 from boundlab.models.auditing.audit import audit_rows
 from boundlab.models.auditing.rows import AuditedRows, Losses
 from boundlab.models.auditing.sources import Predictions, Scores, Source
-from boundlab.models.bundle import Bundle, BundleError, NotABundleError
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError
 from boundlab.models.results import Result
-from study.bundles.base import decoding, describe_data
+from study.bundles.base import describe_data
 from study.bundles.folder import check_destination
 from study.data.sources import Sources
-from study.fit.scored import Outputs, published, read_scored
+from study.fit.scored import Outputs, from_bundle, published, read_scored
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,8 @@ def audit_table(
         check_destination(outputs.out)
     source = source or _source(chosen)
     if stored := source.stored:
-        sources, asked = (
-            replace(sources, target=sources.target or stored.result.data["target"]),
-            stored.asked(asked),
-        )
+        sources = replace(sources, target=sources.target or stored.result.data["target"])
+        asked = stored.asked(asked)
     dataset = read_scored(sources, table, asked, source.needs, source.categories, chosen.losses, bool(stored))
     rows = AuditedRows.of(dataset.inputs, dataset.target, source, asked, chosen.losses)
     about = {
@@ -57,19 +54,15 @@ def audit_table(
         "own_losses": list(chosen.losses),
         "warnings": dataset.warnings,
     }
-    result = audit_rows(rows, describe_data(dataset), about, stored, outputs.runs)
-    return published(result, "audit", dataset, outputs)
+    bundle = audit_rows(rows, describe_data(dataset), about, stored, outputs.runs)
+    return published(bundle, "audit", dataset.description, outputs)
 
 
 def stored_in(folder: Path) -> Source:
     """Return the model in a bundle, as a source of answers."""
     from boundlab.models.auditing.bundled import source_of
 
-    try:
-        with decoding():
-            return source_of(Bundle.read_unchanged(folder), str(folder))
-    except (BundleError, NotABundleError) as error:
-        raise InputError(f"cannot use {folder}: {error}") from None
+    return from_bundle(folder, lambda bundle: source_of(bundle, str(folder)))
 
 
 def _source(chosen: AuditOptions) -> Source:

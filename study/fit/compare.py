@@ -21,30 +21,21 @@ def compare_table(
     if outputs.out:
         check_destination(outputs.out)
     if layout.value:
-        if sources.target or [text.partition(":")[0] for text in asked.claims] not in (
-            [],
-            ["mean"],
-            ["loss"],
-        ):
+        kinds = [text.partition(":")[0] for text in asked.claims] or ["mean"]
+        if sources.target or kinds not in (["mean"], ["loss"]):
             raise InputError(
                 "a log takes no --target, and no --claim but loss, for a --value that is better if lower."
             )
-        asked = replace(
-            asked, claims=[f"{next(iter(asked.claims), 'mean').partition(':')[0]}:{layout.value}"]
-        )
+        asked = replace(asked, claims=[f"{kinds[0]}:{layout.value}"])
     as_typed = [layout.between, layout.pair] if layout.value else layout.prediction
     dataset = read_scored(sources, table, asked, layout.columns, as_typed)
     entries = Entries.of(dataset.inputs, dataset.target, layout, asked)
     (contest, sampling), labels = entries.contest(entries.design().sampling), entries.first.labels
     asked = replace(asked, attempt=entries.pay(outputs.runs))
     data = describe_data(dataset) | ({} if labels is None else {"labels": labels})
-    summary = {
-        "dataset": data["name"],
-        "target": data["target"],
-        **stamp(),
-        **contest.judge(asked, labels, sampling),
-    }
+    summary: dict[str, Any] = {"dataset": data["name"], "target": data["target"], **stamp()}
+    summary |= contest.judge(asked, labels, sampling)
     summary["source"] = {name: given for name, given in asdict(layout).items() if given}
     summary["warnings"] = [*dataset.warnings, *entries.warnings]
     bundle = Bundle("comparison", {SUMMARY: summary, "data.json": data, EVIDENCE: contest.to_arrays()})
-    return published(Result.of(bundle), "compare", dataset, outputs)
+    return published(bundle, "compare", dataset.description, outputs)

@@ -14,7 +14,7 @@ from boundlab.models.results import Result
 from study.bundles.base import describe_data
 from study.data.sources import Sources
 from study.fit.audit import stored_in
-from study.fit.scored import logged, read_scored, result_in
+from study.fit.scored import Outputs, from_bundle, published, read_scored
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class MonitorOptions:
 
 def monitor_table(sources: Sources, table: Any, chosen: MonitorOptions) -> Result:
     """Add the rows that are new, and return what the log then shows."""
-    promised = result_in(chosen.bundle)
+    promised = from_bundle(chosen.bundle, Result.of)
     if not promised.proved or not promised.is_of_one_model:
         raise InputError(
             f"{chosen.bundle} makes no claim about one model's new rows, so there is nothing to watch."
@@ -50,17 +50,11 @@ def monitor_table(sources: Sources, table: Any, chosen: MonitorOptions) -> Resul
     if dataset.description.fingerprint == promised.data["fingerprint"]:
         raise InputError("this is the table that the bundle was made from. Give later rows.")
     rows = AuditedRows.of(dataset.inputs, dataset.target, source, asked, labels=promised.data.get("labels"))
-    result = Week(promised, rows, describe_data(dataset), source.stored, dataset.warnings).add_to(
-        chosen.log, chosen.confidence
-    )
+    week = Week(promised, rows, describe_data(dataset), source.stored, dataset.warnings)
+    result = week.add_to(chosen.log, chosen.confidence)
     about = replace(dataset.description, name=chosen.log.resolve().name)
-    logged(
-        Bundle("monitor", {SUMMARY: result.summary, "data.json": dict(result.data)}),
-        "monitor",
-        about,
-        chosen.runs,
-        chosen.command,
-    )
+    bundle = Bundle("monitor", {SUMMARY: result.summary, "data.json": dict(result.data)})
+    published(bundle, "monitor", about, Outputs(runs=chosen.runs, command=chosen.command))
     return result
 
 
@@ -72,12 +66,8 @@ def _column_source(promised: Result, chosen: MonitorOptions) -> Source | None:
     if chosen.prediction:
         return Predictions(chosen.prediction, abstains=promised.proved[0].about.answered is not None)
     if chosen.score:
-        positive = (
-            chosen.positive
-            or summary.get("score", {}).get("positive")
-            or summary.get("source", {}).get("positive")
-        )
-        if positive is None:
+        stated = summary.get("score", {}).get("positive") or summary.get("source", {}).get("positive")
+        if (positive := chosen.positive or stated) is None:
             raise InputError("name the label that a high --score stands for, with --positive.")
         return Scores(chosen.score, positive)
     if promised.bundle and "model.json" in promised.bundle.files:

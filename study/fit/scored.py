@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ from boundlab.models.bundle import Bundle, BundleError, NotABundleError
 from boundlab.models.claims.options import ClaimOptions, column_and_bins
 from boundlab.models.errors import InputError, LayoutError
 from boundlab.models.results import Result
+from boundlab.models.steps import T
 from study.bundles.base import decoding
 from study.bundles.folder import save
 from study.data.dataset import Dataset, Description
@@ -78,27 +79,22 @@ def read_scored(
     return dataset
 
 
-def published(result: Result, verb: str, dataset: Dataset, outputs: Outputs) -> Result:
-    """Log a result and write its bundle, where `outputs` names a place."""
-    assert result.bundle
-    logged(result.bundle, verb, dataset.description, outputs.runs, outputs.command)
+def published(bundle: Bundle, verb: str, data: Description, outputs: Outputs) -> Result:
+    """Log a bundle in MLflow and write it, where `outputs` names a place. Return its result."""
+    result = Result.of(bundle)
+    if outputs.runs:
+        from study.tracking.logger import CommandLog
+
+        CommandLog(verb, outputs.runs, data, 0, outputs.command).result(bundle)
     if outputs.out:
-        save(result.bundle, outputs.out)
+        save(bundle, outputs.out)
     return result
 
 
-def logged(bundle: Bundle, verb: str, data: Description, runs: Path | None, command: str) -> None:
-    """Record a result in MLflow, if there is a folder for that."""
-    if runs:
-        from study.tracking.logger import CommandLog
-
-        CommandLog(verb, runs, data, 0, command).result(bundle)
-
-
-def result_in(folder: Path) -> Result:
-    """Return the result in a bundle that the user names."""
+def from_bundle(folder: Path, take: Callable[[Bundle], T]) -> T:
+    """Take something from a bundle that the user names."""
     try:
         with decoding():
-            return Result.of(Bundle.read_unchanged(folder))
+            return take(Bundle.read_unchanged(folder))
     except (BundleError, NotABundleError) as error:
         raise InputError(f"cannot use {folder}: {error}") from None
