@@ -1,7 +1,6 @@
 """Sharing out the minutes. With a fixed number of trials the clock is never read, so the result is fixed."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from boundlab.models.steps import Engine
@@ -20,9 +19,7 @@ class TimeBudget:
     engine: Engine
     minutes: float
     trials: int | None = None
-    _timings: dict[str, list[tuple[float, float]]] = field(
-        default_factory=lambda: defaultdict(list), init=False
-    )
+    _timings: dict[str, list[tuple[float, float]]] = field(default_factory=dict, init=False)
 
     @property
     def trial_seconds(self) -> float:
@@ -44,11 +41,11 @@ class TimeBudget:
 
     def note(self, kind: str, estimated: float, taken: float) -> None:
         """Learn how fast this machine is at a kind of member."""
-        self._timings[kind].append((estimated, taken))
+        self._timings.setdefault(kind, []).append((estimated, taken))
 
     def seconds(self, kind: str, estimated: float) -> float:
         """Correct an estimate by the trials so far."""
-        if self.trials or not self._timings[kind]:
+        if self.trials or kind not in self._timings:
             return estimated
         expected, taken = map(sum, zip(*self._timings[kind], strict=True))
         return estimated * (taken + 3) / (expected + 3)  # a short trial is mostly imports

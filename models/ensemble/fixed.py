@@ -17,7 +17,7 @@ from boundlab.models.ensemble.certified import Certified
 from boundlab.models.ensemble.learners import Problem
 from boundlab.models.ensemble.procedure import LEAST_ROWS, LearntPrior, Options, Procedure
 from boundlab.models.errors import InputError
-from boundlab.models.guard import Design, guard
+from boundlab.models.guard import guard
 from boundlab.models.guard.design import PAST_SHARE
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Positions
@@ -59,26 +59,19 @@ class FixedProcedure(Procedure):
 
     fixed = True
 
-    def __init__(
-        self,
-        table: pd.DataFrame,
-        labels: Positions,
-        classes: Sequence[Any],
-        options: Options,
-        asked: ClaimOptions,
-        design: Design,
-    ) -> None:
-        self._population, self._whole = Population.of(table, labels, asked, design), table
-        if unused := design.sampling.column:  # new rows lie outside all of its values
-            reading = options.reading or Reading()
-            options = replace(options, reading=replace(reading, layout=reading.layout or list(table.columns)))
-            table = table.drop(columns=unused)
-        if table.empty:
+    def __post_init__(self) -> None:
+        table = self._whole = self._table
+        self._population = Population.of(table, self._labels, self._asked, self._design)
+        if unused := self._design.sampling.column:  # new rows lie outside all of its values
+            reading = self._options.reading or Reading()
+            reading = replace(reading, layout=reading.layout or list(table.columns))
+            self._options, self._table = replace(self._options, reading=reading), table.drop(columns=unused)
+        if self._table.empty:
             raise InputError(
                 f"the table has no inputs but its groups or times, {unused!r}. Add columns that describe "
                 "each row or, if the rows are independent draws, say so with --independent."
             )
-        super().__init__(table, labels, classes, options, asked, design)
+        super().__post_init__()
 
     def certify(self, prior: LearntPrior, attempt: int = 1) -> Certified:
         """Score the held-out rows, and judge the claims."""
@@ -88,18 +81,13 @@ class FixedProcedure(Procedure):
             pilot = np.asarray(Answers.of(predictor.vote(prior.validation), requirement).score)
 
         def answers(rows: Positions) -> Answers:
-            return Answers.of(
-                predictor.chances(self._table.iloc[rows]), requirement, None, asked.wanted(self._classes)
-            )
+            chances = predictor.chances(self._table.iloc[rows])
+            return Answers.of(chances, requirement, None, asked.wanted(self._classes))
 
         evidence = Evidence(held, self._population.take(held), answers(held), pilot, _SLACK)
         summary = {"predictor": "fixed", **Judge(asked, self._classes, self._design.about(held))(evidence)}
-        summary |= {
-            "n_prior": len(split.prior),
-            "n_train": len(split.train),
-            "n_test": len(split.test),
-            "test_error": None,
-        }
+        summary |= {"n_prior": len(split.prior), "n_train": len(split.train), "n_test": len(split.test)}
+        summary["test_error"] = None
         if len(split.test):
             tested = answers(split.test).at(summary["threshold"])
             wrong = (tested != self._labels[split.test])[tested >= 0]

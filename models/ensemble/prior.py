@@ -114,14 +114,12 @@ def _efforts(seats: list[Seat], lanes: int, seconds: float) -> list[float]:
     return [min(1.0, seconds / loads[lane]) for lane in places]
 
 
-def vote_prior(
-    search: MemberSearch, selection: Selection, seats: list[Seat], nat: float, seed: int
-) -> Gaussian:
+def vote_prior(answers: Tensor, selection: Selection, seats: list[Seat], nat: float, seed: int) -> Gaussian:
     """Centre the prior on the selection's vote, with the widest scale that costs next to no error.
 
-    A wider prior lets the posterior move further for the same KL. `nat` is the error that one nat is worth.
+    A wider prior lets the posterior move further for the same KL. `nat` is the error that one nat is worth,
+    and `answers` are the seats' for the validation rows.
     """
-    answers = torch.from_numpy(np.stack([search.answers[seat.trial.number] for seat in seats], 1))
     mean = torch.tensor([*(seat.weight for seat in seats), *selection.bias], dtype=torch.float32)
     source = generator(seed, "prior scale", mean.device)
 

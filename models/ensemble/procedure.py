@@ -83,6 +83,7 @@ class LearntPrior:
         return {"prior_fraction": self.cut.prior_fraction, "trials": len(self.trials), "members": members}
 
 
+@dataclass(eq=False, repr=False)
 class Procedure:
     """One certificate for one table. `labels` are places in `classes`. The test rows are never read.
 
@@ -90,31 +91,28 @@ class Procedure:
     whose pretrained networks have other sizes, which those rows alone may choose.
     """
 
-    fixed = False
+    _table: pd.DataFrame
+    _labels: Positions
+    _classes: Sequence[Any]
+    _options: Options
+    _asked: ClaimOptions
+    _design: Design
     _encoded: Rows | None = None
+    fixed = False
 
-    def __init__(
-        self,
-        table: pd.DataFrame,
-        labels: Positions,
-        classes: Sequence[Any],
-        options: Options,
-        asked: ClaimOptions,
-        design: Design,
-    ) -> None:
-        self._table, self._labels, self._classes, self._options = table, labels, classes, options
-        self._asked, self._design, self.sampling = asked, design, design.sampling
-        self.delta = self._deltas(asked.attempt)["delta"]  # as foreseen, for the forecasts
+    def __post_init__(self) -> None:
+        options, self.sampling = self._options, self._design.sampling
+        self.delta = self._deltas(self._asked.attempt)["delta"]  # as foreseen, for the forecasts
         self._cut = Cut(options.seed, learning_curves.FIRST_SHARE, options.test_fraction, options.test_rows)
-        self.first = first = self._first_rows()
+        self.first = self._first_rows()
         self.preprocessing = Preprocessing.fit(
-            table.iloc[first],
+            self._table.iloc[self.first],
             pooled=bool(options.image_shape),
             mark_missing=options.model is None,  # the user's module expects the table's own width
             classes=True,
             reading=options.reading,
             transformer=options.preprocess,
-            labels=np.asarray(classes)[labels[first]],
+            labels=np.asarray(self._classes)[self._labels[self.first]],
         )
 
     @cached_property
@@ -149,10 +147,10 @@ class Procedure:
         price = catoni or math.sqrt(-2 * math.log(self.delta) / (n_cert * error * (1 - error)))
         rows = self._rows(split.prior)
         members, seats, selection = yield from learn_members(search, selection, rows)
-        prior = vote_prior(search, selection, seats, 1 / (price * n_cert), seed)
+        answers = torch.from_numpy(np.stack([search.answers[seat.trial.number] for seat in seats], 1))
+        prior = vote_prior(answers, selection, seats, 1 / (price * n_cert), seed)
         vote = Stored("vote", {"members": len(members), "classes": len(self._classes)})
         predictor = Predictor(self.preprocessing, members, vote, prior, prior)
-        answers = torch.from_numpy(np.stack([search.answers[seat.trial.number] for seat in seats], 1))
         return LearntPrior(predictor, cut, split, catoni, price, seats, search.trials, answers)
 
     def certify(self, prior: LearntPrior, attempt: int = 1) -> Certified:
@@ -174,10 +172,8 @@ class Procedure:
             return float(evidence(posterior, math.ceil(passes / 40), "posterior validation"))
 
         posterior = fit_posterior(predictor.prior, rows, seen, prior.price, seed, rough_bound)
-        learnt, certificate = (
-            replace(predictor, posterior=posterior),
-            evidence(posterior, passes, "certificate"),
-        )
+        learnt = replace(predictor, posterior=posterior)
+        certificate = evidence(posterior, passes, "certificate")
         evaluation = Evaluation.of(learnt, self._table, self._labels, prior.split, unseen)
         summary = evaluation.summary(learnt, certificate, self._classes, seed) | self.sampling.to_json()
         summary |= {

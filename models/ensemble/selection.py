@@ -37,21 +37,20 @@ def weigh(answers: Mapping[int, Floats], labels: Floats) -> Selection:
     ridge = np.repeat([_WEIGHT_RIDGE, _BIAS_RIDGE], [members, classes]) / rows
     start = np.repeat([1 / members, 0], [members, classes])
 
-    def vote(point: Floats) -> Floats:
-        return log_softmax(np.einsum("m,mrc->rc", point[:members], stacked) + point[members:], axis=1)
-
-    def objective(point: Floats) -> tuple[float, Floats]:
-        log_p = vote(point)
+    def vote(point: Floats) -> tuple[Floats, Floats]:
+        log_p = log_softmax(np.einsum("m,mrc->rc", point[:members], stacked) + point[members:], axis=1)
         residual = np.exp(log_p)
         residual[truth] -= 1
+        return log_p, residual
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        log_p, residual = vote(point)
         gradient = np.concatenate([np.einsum("mrc,rc->m", stacked, residual), residual.sum(0)]) / rows
         return -log_p[truth].mean() + ridge @ (point - start) ** 2 / 2, gradient + ridge * (point - start)
 
     limits = [(0, None)] * members + [(None, None)] * classes
     point = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=limits, options={"maxiter": 40}).x
-    log_p = vote(point)
-    residual = np.exp(log_p)
-    residual[truth] -= 1
+    log_p, residual = vote(point)
     scores = -log_p[truth].mean(), (log_p.argmax(1) != labels).mean(), (residual**2).sum(1).mean()
     return Selection(tuple(answers), point[:members], point[members:], *map(float, scores))
 

@@ -52,9 +52,9 @@ class Predictor:
             )
         return torch.cat(blocks)
 
-    def sampler(self, features: Tensor, *, random: bool = True) -> Sampler:
+    def sampler(self, features: Tensor) -> Sampler:
         """Return what draws the network's weights, for rows like these."""
-        return Sampler(self.blank, features[0], random=random)
+        return Sampler(self.blank, features[0])
 
     def logits(self, table: pd.DataFrame, seed: int | None, place: int = 0) -> Tensor:
         """Draw weights for each row: fresh ones, or those that the seed, the rows and their `place` fix.

@@ -115,10 +115,7 @@ class Preprocessing:
     @property
     def pretrained(self) -> dict[str, Pretrained]:
         """The encoders that use a pretrained network, by their columns."""
-        found: dict[str, Any] = {each.columns[0]: each for each in self.encoders if each.columns}
-        return {
-            name: each for name, each in found.items() if isinstance(each, Pretrained) and each.checkpoint
-        }
+        return {e.columns[0]: e for e in self.encoders if isinstance(e, Pretrained) and e.checkpoint}
 
     @property
     def checkpoints(self) -> dict[str, Checkpoint]:

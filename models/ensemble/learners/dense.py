@@ -38,15 +38,8 @@ def _space(problem: Problem) -> Space:
 
 
 def _starts(problem: Problem) -> list[dict[str, Any]]:
-    usual: dict[str, Any] = {
-        "bins": 24,
-        "width": 160,
-        "depth": 2,
-        "dropout": 0.15,
-        "input_dropout": 0.1,
-        "epochs": 30,
-    }
-    usual |= {"lr": 3e-3, "weight_decay": 0.05, "label_smoothing": 0.05}
+    usual: dict[str, Any] = {"bins": 24, "width": 160, "depth": 2, "dropout": 0.15, "input_dropout": 0.1}
+    usual |= {"epochs": 30, "lr": 3e-3, "weight_decay": 0.05, "label_smoothing": 0.05}
     if problem.is_embedded or problem.views:
         usual |= {"features": "standard", "width": 384, "depth": 1, "dropout": 0.3, "input_dropout": 0.2}
         return [usual | {"reads": view} for view in problem.views[:2]] or [usual]
@@ -60,10 +53,8 @@ def _bins(settings: Settings, problem: Problem) -> int:
 
 
 def _seconds(settings: Settings, problem: Problem, rows: int) -> float:
-    inputs = len(problem.read_by(settings)) * (
-        _bins(settings, problem) if settings["features"] == "bins" else 1
-    )
-    sizes = [inputs, *[settings["width"]] * settings["depth"], problem.classes]
+    each = _bins(settings, problem) if settings["features"] == "bins" else 1
+    sizes = [each * len(problem.read_by(settings)), *[settings["width"]] * settings["depth"], problem.classes]
     weights = sum(a * b for a, b in pairwise(sizes))
     steps = rows / descent.batch_size(rows, 256)
     epoch = steps * (4e-4 + 2e-9 * weights) + rows * (7e-11 * weights + 6e-9 * sum(sizes))

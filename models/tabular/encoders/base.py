@@ -68,6 +68,8 @@ class Encoder(BaseModel):
     """A higher rank is offered a column first, and its inputs come later."""
     joint: ClassVar[bool] = False
     """Whether one encoder takes all the columns of its kind. Otherwise each has its own."""
+    finding: ClassVar[str] = ""
+    """What the user hears of such columns, if more than the name of their kind."""
 
     columns: list[str]
 
@@ -89,7 +91,7 @@ class Encoder(BaseModel):
     @classmethod
     def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
         """Return what the user should hear about the columns of this kind, with the columns concerned."""
-        return {f"Read as {cls.kind}": list(table.columns)}
+        return {cls.finding or f"Read as {cls.kind}": list(table.columns)}
 
     @abstractmethod
     def encode(self, table: pd.DataFrame) -> NDArray[Any]:

@@ -18,6 +18,7 @@ class Dates(Encoder):
     """A date as a standardised trend, and the sine and cosine of its place in each cycle."""
 
     kind, rank = "date", 2
+    finding = "Dates become a trend, and a place in the year, week and day"
 
     centre: float
     spread: PositiveFloat
@@ -36,11 +37,6 @@ class Dates(Encoder):
         cycles = [name for name in cycles if np.ptp(known % _CYCLES[name]) > 1e-6]
         spread = float(known.std()) if np.ptp(known) else 1.0
         return cls(columns=list(table.columns), centre=float(known.mean()), spread=spread, cycles=cycles)
-
-    @classmethod
-    def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
-        """Name the columns."""
-        return {"Dates become a trend, and a place in the year, week and day": list(table.columns)}
 
     def encode(self, table: pd.DataFrame) -> NDArray[np.float64]:
         """Return the trend, the sines and the cosines. A missing date is all zeros."""

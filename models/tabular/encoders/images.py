@@ -29,6 +29,7 @@ class Images(Pretrained):
     """
 
     kind, rank = "image", 5
+    finding = "Read as images"
 
     shape: list[Annotated[int, Field(gt=0, le=SMALL)]] = Field(default_factory=list)
     components: list[list[float]] = Field(default_factory=list)
@@ -59,11 +60,6 @@ class Images(Pretrained):
         shape = [] if checkpoint else [1 if is_grey else 3, *(size or (_SHRUNK, _SHRUNK))]
         made = cls(columns=list(table.columns), checkpoint=checkpoint, shape=shape)
         return made if task.classes else made._with_components(table)
-
-    @classmethod
-    def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
-        """Name the columns."""
-        return {"Read as images": list(table.columns)}
 
     def encode(self, table: pd.DataFrame) -> NDArray[Any]:
         """Return the features or the pixels, or their components."""

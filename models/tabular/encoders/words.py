@@ -25,6 +25,7 @@ class Words(Pretrained):
     """
 
     kind, rank = "text", 4
+    finding = "Read as free text"
 
     words: list[str]
     weights: list[float]
@@ -57,11 +58,6 @@ class Words(Pretrained):
         learnt: dict[str, Any] = {"words": words, "weights": weights, "gaps": sorted(task.gaps)}
         checkpoint = task.chosen(task.reading.encoder or "none", "text") if task.classes else None
         return cls(columns=list(table.columns), checkpoint=checkpoint, **learnt)
-
-    @classmethod
-    def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
-        """Name the columns."""
-        return {"Read as free text": list(table.columns)}
 
     def items(self, table: pd.DataFrame) -> pd.Series:
         """Return the texts as they were typed."""
