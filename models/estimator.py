@@ -94,9 +94,8 @@ class Form:
         if (values := self.values.get(name)) is None:
             return cells.astype(self.dtypes[name] if self.dtypes[name] == "str" else object)
         places = label_codes(cells.dropna(), values)
-        known = pd.Series(pd.Categorical.from_codes(places, values), cells.dropna().index).reindex(
-            cells.index
-        )
+        known = pd.Series(pd.Categorical.from_codes(places, values), cells.dropna().index)
+        known = known.reindex(cells.index)
         return known if self.dtypes[name] == "category" else known.astype(object).fillna(cells)
 
 
@@ -107,11 +106,8 @@ def _as_before(column: pd.Series, dtype: str) -> pd.Series:
         return column.astype(dtype)
     if kind not in "biu" or not (column.abs() < 2**53).all():
         return column
-    return (
-        found
-        if ((found := column.astype(dtype.lower().replace("boolean", "bool"))) == column).all()
-        else column
-    )
+    found = column.astype(dtype.lower().replace("boolean", "bool"))
+    return found if (found == column).all() else column
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,10 +203,9 @@ class Estimator:
 def storable(estimator: Any) -> tuple[bytes, list[str]]:
     """Return it as skops stores it, and the types that its user must allow. Or raise InputError."""
     types = trust.untrusted(stored := trust.dumps(estimator, "the estimator"), trust.TREES)
+    paths = {name: name.rpartition(".") for name in types}
     if lost := [
-        name
-        for name in types
-        if not hasattr(sys.modules.get(name.rpartition(".")[0]), name.rpartition(".")[2])
+        name for name, (module, _, own) in paths.items() if not hasattr(sys.modules.get(module), own)
     ]:
         raise InputError(
             f"the estimator holds {listed(lost)}, which a bundle could not find again. Define each at the "

@@ -70,12 +70,8 @@ class Classifier:
         summary: Mapping[str, Any],
         seed: int | None = None,
     ) -> None:
-        self.classes_, self.summary_, self.seed, self._predictor = (
-            np.asarray(classes),
-            summary,
-            seed,
-            predictor,
-        )
+        self.classes_, self.summary_ = np.asarray(classes), summary
+        self.seed, self._predictor = seed, predictor
         self.preprocessing, self._fixed = predictor.preprocessing, "claims" in summary
         self._requirement = (
             ClaimOptions(**summary["asked"]).requirement(list(classes)) if self._fixed else None

@@ -105,24 +105,13 @@ def _is_sound(tree: Any, width: int) -> bool:
     """Say whether every path through it reads columns that exist, and ends in a leaf."""
     if hasattr(tree, "nodes"):
         nodes, bitsets = tree.nodes, tree.raw_left_cat_bitsets
-        left, right, column, splits = (
-            nodes["left"],
-            nodes["right"],
-            nodes["feature_idx"],
-            nodes["is_leaf"] == 0,
-        )
-        if (
-            bitsets.shape[1:] != (8,)
-            or (nodes["bitset_idx"][nodes["is_categorical"] > 0] >= len(bitsets)).any()
-        ):
+        left, right, column = nodes["left"], nodes["right"], nodes["feature_idx"]
+        splits, used = nodes["is_leaf"] == 0, nodes["bitset_idx"][nodes["is_categorical"] > 0]
+        if bitsets.shape[1:] != (8,) or (used >= len(bitsets)).any():
             return False
     else:
-        left, right, column, splits = (
-            tree.children_left,
-            tree.children_right,
-            tree.feature,
-            tree.children_left != -1,
-        )
+        left, right, column = tree.children_left, tree.children_right, tree.feature
+        splits = left != -1
     onward = (np.minimum(left, right) > np.arange(len(left))) & (np.maximum(left, right) < len(left))
     return len(left) > 0 and bool((onward & (column >= 0) & (column < width))[splits].all())
 

@@ -187,10 +187,8 @@ class Fitted(Source):
         given = np.asarray(model.predict_proba(X) if chances else model.decision_function(X), np.float64)
         places, positive = label_codes(pd.Series(model.classes_), labels), None
         if given.ndim == 1 and len(places) == 2:
-            given, positive = (
-                np.column_stack([1 - given if chances else -given, given]),
-                str(labels[places[1]]),
-            )
+            given = np.column_stack([1 - given if chances else -given, given])
+            positive = str(labels[places[1]])
         if given.shape[1:] != places.shape:
             raise InputError(f"the model's scores have shape {given.shape}, for {len(places)} labels.")
         if not np.isfinite(given).all():

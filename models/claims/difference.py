@@ -83,11 +83,9 @@ class Difference(Claim):
     @property
     def clause(self) -> str:
         (lower, upper), measure = self.proved, self.measure
-        title = (
-            self.title
-            if self.title[1].isupper() or self.title[1].isdigit()
-            else self.title[0].lower() + self.title[1:]
-        )
+        title = self.title
+        if not (title[1].isupper() or title[1].isdigit()):
+            title = title[0].lower() + title[1:]
 
         def between(low: float, high: float) -> str:
             ends = f"between {measure.show(low, 'lower')} and {measure.show(high, 'upper')}"

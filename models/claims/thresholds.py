@@ -112,10 +112,8 @@ def choose(evidence: Evidence, requirements: Sequence[Requirement], budget: Budg
         0, bisect.bisect(range(len(own)), allowed, key=lambda k: holdout_bound(k, len(own), delta)) - 1
     )
     pivot = int(own[np.argsort(score[own], kind="stable")[misses]])
-    upper, threshold = (
-        holdout_bound(misses, len(own), delta),
-        score[pivot] - evidence.slack * abs(score[pivot]),
-    )
+    upper = holdout_bound(misses, len(own), delta)
+    threshold = score[pivot] - evidence.slack * abs(score[pivot])
     more = None if upper <= allowed else least_rows(allowed, delta) / len(own)
     return Choice(float(threshold), [upper], len(score) + 1, pivot, more, "order statistic")
 

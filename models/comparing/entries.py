@@ -98,10 +98,8 @@ class Entries:
 
     def design(self) -> Design:
         """Take the safe reading. What matters is whether the differences between the models hang together."""
-        first, losses = (
-            self.first,
-            [rows.losses() or [*rows.said.answers.values.values()] for rows in self.models.values()],
-        )
+        first = self.first
+        losses = [rows.losses() or [*rows.said.answers.values.values()] for rows in self.models.values()]
         differences = [np.nan_to_num(other[0] - losses[0][0]) for other in losses[1:]]
         answers = {name for rows in self.models.values() for name in rows.answer_columns}
         target, classes = None if first.target.name is None else first.truth, first.labels is not None
@@ -166,10 +164,8 @@ def _from_log(
         warnings.append(
             f"In {repeated:,} cases a model has several samples of one item. Their mean counts once."
         )
-    table, nothing = (
-        _items(log.drop(columns=[value, between]), items, options),
-        pd.Series(np.zeros(len(means))),
-    )
+    table = _items(log.drop(columns=[value, between]), items, options)
+    nothing = pd.Series(np.zeros(len(means)))
     said = {
         name: Said(Answers(np.zeros(len(means)), values={measure.key: means[place].to_numpy()}))
         for place, name in enumerate(names)

@@ -43,12 +43,10 @@ class Design:
         times = inputs = None
         if sampling.reading == "back-test":
             times = pd.Series(rows + 1) if column is None else column.ffill().bfill()
-        if (
-            sampling.reading == "distinct" or sampling.copies
-        ):  # In time, an input counts where it is first seen.
-            turns = (
-                np.random.default_rng(stream_seed(0, "copies")).permutation(rows) if times is None else rows
-            )
+        if sampling.reading == "distinct" or sampling.copies:
+            turns = rows  # in time, an input counts where it is first seen
+            if times is None:
+                turns = np.random.default_rng(stream_seed(0, "copies")).permutation(rows)
             inputs = row_codes(table.drop(columns=list(sampling.ignored)))
             rows = np.sort(turns[np.unique(inputs[turns], return_index=True)[1]])
         return cls(sampling, rows, times=times, inputs=inputs)
@@ -72,11 +70,9 @@ class Design:
 
     def scored(self) -> Positions:
         """Return the rows on which to score a model that learnt from none of them."""
-        return (
-            self.rows
-            if self.times is None
-            else np.sort(self.split(Cut(0, PAST_SHARE), self.rows).certification)
-        )
+        if self.times is None:
+            return self.rows
+        return np.sort(self.split(Cut(0, PAST_SHARE), self.rows).certification)
 
     def about(self, scored: Positions) -> Sampling:
         """Return the reading, with the period of the rows that a back-test scored."""

@@ -57,9 +57,8 @@ def row_marks(preprocessing: Preprocessing, table: pd.DataFrame, y: NDArray[np.f
 def group_marks(column: pd.Series) -> Marks:
     """Hash each row's group, alike in any file format: 007 is 7."""
     codes, names = pd.factorize(texts(column).fillna("").str.replace(r"^0+(?=[0-9]+$)", "", regex=True))
-    return np.array([_mark(hashlib.blake2b(name.encode(), digest_size=8), 0) for name in names], np.uint64)[
-        codes
-    ]
+    found = [_mark(hashlib.blake2b(name.encode(), digest_size=8), 0) for name in names]
+    return np.array(found, np.uint64)[codes]
 
 
 def _hashes(preprocessing: Preprocessing, table: pd.DataFrame) -> Iterator[hashlib.blake2b]:

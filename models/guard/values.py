@@ -32,11 +32,8 @@ def row_codes(table: pd.DataFrame) -> Codes:
         return np.zeros(len(table), np.int64)
     texts = [name for name, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype)]
     table = with_columns(table, {name: pd.Series(codes_of(table[name]), table.index) for name in texts})
-    images = [
-        name
-        for name in table.columns[table.dtypes.to_numpy() == np.dtype(object)]
-        if is_pictures(table[name])
-    ]
+    objects = table.columns[table.dtypes.to_numpy() == np.dtype(object)]
+    images = [name for name in objects if is_pictures(table[name])]
     table = with_columns(table, {name: pd.Series(picture_codes(table[name]), table.index) for name in images})
     return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
 

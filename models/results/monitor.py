@@ -113,10 +113,8 @@ class MonitorResult(Result):
 
     @property
     def figures(self) -> Sequence[Figure]:
-        claim, steps = (
-            self.proved[0],
-            list(enumerate(zip(self.files, self.claims[0]["course"], strict=True), 1)),
-        )
+        claim = self.proved[0]
+        steps = list(enumerate(zip(self.files, self.claims[0]["course"], strict=True), 1))
         return [
             Figure(
                 f"File {number}",

@@ -22,10 +22,8 @@ class StochasticResult(ClassifierResult):
     def proved(self) -> Sequence[Claim]:
         if self.certificate is None:
             return []
-        method, about = (
-            "Catoni" if self.summary.get("catoni") else "PAC-Bayes-kl",
-            About(self.data["target"], self.sampling),
-        )
+        method = "Catoni" if self.summary.get("catoni") else "PAC-Bayes-kl"
+        about = About(self.data["target"], self.sampling)
         evidence = {"estimate": self.empirical_error, "rows": round(self.n_cert), "method": method}
         return [
             Claim(Error(), upper=self.certificate, delta=self.delta + self.delta_mc, about=about, **evidence)

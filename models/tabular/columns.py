@@ -36,14 +36,8 @@ _IDENTIFIER = re.compile(
 
 def is_numeric(column: pd.Series) -> bool:
     """Say whether a column holds numbers. Truth values count as 0 and 1, and durations as seconds."""
-    return column.dtype.kind in "biufm" or _holds(column) in (
-        "boolean",
-        "decimal",
-        "floating",
-        "integer",
-        "mixed-integer-float",
-        "timedelta",
-    )
+    kinds = "boolean", "decimal", "floating", "integer", "mixed-integer-float", "timedelta"
+    return column.dtype.kind in "biufm" or _holds(column) in kinds
 
 
 def is_date(column: pd.Series) -> bool:
@@ -75,9 +69,8 @@ def is_free_text(column: pd.Series) -> bool:
 def row_numbers(table: pd.DataFrame) -> list[str]:
     """Name the columns that number the rows, and that their names do not already give away."""
     unlike = set[str]()
-    for names, values in numeric_blocks(
-        table.iloc[: len(table) // 8 + _LEAST_ROWS]
-    ):  # rules out most at once
+    first = table.iloc[: len(table) // 8 + _LEAST_ROWS]  # which rule out most at once
+    for names, values in numeric_blocks(first):
         head = np.sort(values, axis=0)
         repeats = (head[1:] == head[:-1]).sum(0) > len(table) / 10 + 1
         unlike.update(names[(head > np.floor(head)).any(0) | repeats])

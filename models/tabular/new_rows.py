@@ -139,10 +139,8 @@ class Typist:
         floats = found.select_dtypes("floating")
         for name in floats.columns[np.isinf(floats.to_numpy(np.float64, na_value=np.nan)).any(0)]:
             wild = found[name].isin([np.inf, -np.inf]).to_numpy()
-            found, odd[name] = (
-                with_columns(found, {name: found[name].mask(wild)}),
-                odd.get(name, False) | wild,
-            )
+            found = with_columns(found, {name: found[name].mask(wild)})
+            odd[name] = odd.get(name, False) | wild
         return found, {name: block[name][rows] for name, rows in odd.items() if rows.any()}
 
     def _fault(self, name: str) -> tuple[str, str]:

@@ -99,9 +99,7 @@ class Preprocessing:
         cls, transformer: Any, labels: Any, found: roles.Roles, task: Task, mark_missing: bool
     ) -> Self:
         table = found.table
-        given = roles.Roles.of(
-            table, task, keep_all=True
-        ).kinds  # text that never repeats may be of use to it
+        given = roles.Roles.of(table, task, keep_all=True).kinds  # it may use text that never repeats
         hidden = [name for name in given if given[name] == "number" and name not in found.kinds]
         images = [Images.fit(table[[name]], task) for name in given if given[name] == "image"]
         hidden_or_images = dict.fromkeys([*hidden, *(each.columns[0] for each in images)], "left out")
@@ -146,10 +144,8 @@ class Preprocessing:
     def with_components(self, table: pd.DataFrame) -> Self:
         """Use the numbers' principal components, where they are nearly copies of each other."""
         first, *others = self.encoders
-        if (
-            not isinstance(first, Numbers)
-            or not (made := first.with_components(self._given(table))).components
-        ):
+        made = first.with_components(self._given(table)) if isinstance(first, Numbers) else None
+        if made is None or not made.components:
             return self
         return replace(self, encoders=[made, *others], findings=self.findings | {_COMPONENTS: made.columns})
 
@@ -231,10 +227,8 @@ class Preprocessing:
         if not isinstance(content, Mapping) or content.get("format", 1) not in range(1, _FORMAT + 1):
             raise ValueError("the preprocessing is not in a format that this release of Boundlab knows")
         try:
-            stored, kinds = (
-                dict(content) if content.get("format", 1) >= 5 else _upgraded(content),
-                encoder_kinds(),
-            )
+            stored = dict(content) if content.get("format", 1) >= 5 else _upgraded(content)
+            kinds = encoder_kinds()
             read = cls(
                 [
                     kinds[each["kind"]].model_validate({key: each[key] for key in each.keys() - {"kind"}})
@@ -259,10 +253,8 @@ class Preprocessing:
 
     def _given(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the rows as the encoders take them."""
-        table, mixed = (
-            _named(table),
-            [name for name, kind in self.reading.mixed.items() if self.kind(name) == kind],
-        )
+        table = _named(table)
+        mixed = [name for name, kind in self.reading.mixed.items() if self.kind(name) == kind]
         table = with_columns(table, {name: read_mixed(table[name], self.reading)[0] for name in mixed})
         if self.transformer is None:
             return table

@@ -198,9 +198,8 @@ class Schema:
             reading.mixed[name] = "number"
             reading.units.update({name: unit} if unit else {})
         few = len(texts) <= _FEW_VALUES
-        if (few and not texts.str.fullmatch(r"[0-9]+\.[0-9]+").any()) or odd[
-            written.codes
-        ].sum() >= 0.2 * rows:
+        has_fractions = few and texts.str.fullmatch(r"[0-9]+\.[0-9]+").any()
+        if (few and not has_fractions) or odd[written.codes].sum() >= 0.2 * rows:
             return None
         codes = written.texts[written.present & ~odd].str.fullmatch("[0-9]+").all()
         if self.cells and not few and (not codes or written.texts[odd].str.contains("[^0-9 ./-]{4}").any()):

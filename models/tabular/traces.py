@@ -61,15 +61,10 @@ class Traces:
 
     def matches(self, other: "Traces") -> bool:
         """Say whether half of the narrower table's columns are in the other, or many of its rows."""
-        shared, narrower = (
-            len({*self.columns} & {*other.columns}),
-            min(map(len, (self.columns, other.columns))),
-        )
-        if (
-            self.labels == other.labels
-            and 2 * shared >= narrower
-            and (shared or self.columns == other.columns)
-        ):
+        shared = len({*self.columns} & {*other.columns})
+        narrower = min(map(len, (self.columns, other.columns)))
+        overlap = 2 * shared >= narrower and (shared or self.columns == other.columns)
+        if self.labels == other.labels and overlap:
             return True
         likely = (theirs for theirs in other.samples if not self._sampled.isdisjoint(theirs))
         return any(_share_rows(own, theirs) for theirs in likely for own in self.samples)

@@ -23,7 +23,10 @@ def verify(bundle: Bundle, table: Table | None, findings: Findings) -> None:
     assert isinstance(result, ClaimsResult)
     evidence = result.evidence
     findings.warnings += result.warnings
-    (_restate if result.restated else _check_claims)(result, evidence, findings)
+    if result.restated:
+        _restate(result, findings)
+    else:
+        _check_claims(result, evidence, findings)
     if table is None:
         findings.unchecked.append(
             "that the labels and the answers are those of the table: pass the data file"
@@ -47,7 +50,7 @@ def _check_claims(result: ClaimsResult, evidence: Evidence, findings: Findings) 
     )
 
 
-def _restate(result: ClaimsResult, evidence: Evidence, findings: Findings) -> None:
+def _restate(result: ClaimsResult, findings: Findings) -> None:
     """Give the claims that the evidence proves. A stored one fails if its own rows speak against it."""
     for old, new in zip(result.restated, result.proved, strict=True):
         findings.restated.append(f"{new.clause} (it was stored as {old.bound_text})")
@@ -90,10 +93,8 @@ def _check_table(
     else:
         _check_model(bundle, result, evidence, table, findings)
     if not result.is_audit:
-        split, cut = (
-            Split(**bundle["split.safetensors"]),
-            design.split(Cut(**result.data["cut"]), population.truth),
-        )
+        split = Split(**bundle["split.safetensors"])
+        cut = design.split(Cut(**result.data["cut"]), population.truth)
         findings.check(
             "the split is the one that its seed gives, and its held-out rows are those that were scored",
             (same_arrays(vars(cut), vars(split)) and np.array_equal(split.certification, evidence.rows))

@@ -10,10 +10,8 @@ from boundlab.models.verifying.findings import UNCHECKED_CLAIMS, Findings, Table
 def verify(bundle: Bundle, table: Table | None, findings: Findings) -> None:
     """Compute every comparison again."""
     result = ComparisonResult(bundle.summary, bundle["data.json"], bundle)
-    labels, contest = (
-        result.data.get("labels"),
-        Contest.from_arrays(bundle[EVIDENCE], result.models, result.subgroups),
-    )
+    labels = result.data.get("labels")
+    contest = Contest.from_arrays(bundle[EVIDENCE], result.models, result.subgroups)
     findings.warnings += result.warnings
     findings.check(
         f"all {len(result.comparisons)} comparisons follow from the answers for {result.n_cert:,} rows",

@@ -140,10 +140,8 @@ def _check_rows(
     if rows.calibration and summary.get("claims"):
         result, target = Result.of(bundle), dataset.target
         population = Population.of(dataset.inputs, target.to_numpy(float), result.options, design, target)
-        again, counted = (
-            figures.evidence_of(model, rows.calibration, split.certification, population),
-            result.evidence,
-        )
+        again = figures.evidence_of(model, rows.calibration, split.certification, population)
+        counted = result.evidence
         findings.check(
             "the claims count all held-out rows, as the table has them, with the model's answers",
             (

@@ -45,13 +45,8 @@ def verify(bundle: Bundle, dataset: Table | None, findings: Findings) -> None:
         if same:
             findings.warnings += column_warnings(dataset.inputs, predictor.preprocessing)
         if same and evidence:
-            _check_errors(
-                summary,
-                evidence,
-                predictor,
-                Evaluation.of(predictor, dataset.inputs, labels, split),
-                findings,
-            )
+            evaluation = Evaluation.of(predictor, dataset.inputs, labels, split)
+            _check_errors(summary, evidence, predictor, evaluation, findings)
     findings.unchecked += [
         "that the prior was learnt without the certification rows, and that no more priors were tried than "
         "it pays for",
