@@ -204,9 +204,8 @@ def storable(estimator: Any) -> tuple[bytes, list[str]]:
     """Return it as skops stores it, and the types that its user must allow. Or raise InputError."""
     types = trust.untrusted(stored := trust.dumps(estimator, "the estimator"), trust.TREES)
     paths = {name: name.rpartition(".") for name in types}
-    if lost := [
-        name for name, (module, _, own) in paths.items() if not hasattr(sys.modules.get(module), own)
-    ]:
+    lost = [name for name, (module, _, own) in paths.items() if not hasattr(sys.modules.get(module), own)]
+    if lost:
         raise InputError(
             f"the estimator holds {listed(lost)}, which a bundle could not find again. Define each at the "
             "top of a module, with def or class."

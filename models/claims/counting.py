@@ -49,7 +49,7 @@ class Count:
 
     def bound_from(self, side: Side, mistakes: float) -> float:
         """Turn a bound on the rate of `mistakes` into one in the user's units."""
-        (low, high) = self.measure.span()
+        low, high = self.measure.span()
         found = self.in_units(mistakes if side == "upper" else complement(mistakes))
         rounding = 0 if (low, high) == (0, 1) else 4 * math.ulp(max(abs(low), abs(high)))
         return min(high, found + rounding) if side == "upper" else max(low, found - rounding)

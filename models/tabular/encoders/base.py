@@ -118,7 +118,8 @@ class Encoder(BaseModel):
 def encoder_kinds() -> dict[str, type[Encoder]]:
     """Return every kind of encoder by its name, the highest rank first."""
     _import_all()
-    found = [each for base in (Encoder, *Encoder.__subclasses__()) for each in base.__subclasses__()]
+    found = Encoder.__subclasses__()
+    found += [each for base in found for each in base.__subclasses__()]
     return {each.kind: each for each in sorted(found, key=lambda each: -each.rank) if "kind" in vars(each)}
 
 
