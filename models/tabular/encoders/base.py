@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -13,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from boundlab.models.tabular import encoders
 from boundlab.models.tabular.columns import LOST_IN_CSV
+from boundlab.models.tabular.pretrained.checkpoint import Checkpoint, Modality, chosen
 from boundlab.models.tabular.reading import Reading
 
 MOST_DEVIATIONS = 1e4
@@ -45,6 +47,11 @@ class Task:
     pooled: bool = False
     gaps: frozenset[str] = LOST_IN_CSV
 
+    @cached_property
+    def chosen(self) -> Callable[[str, Modality], Checkpoint | None]:
+        """Finds a pretrained encoder, or says that there is none, once for all of the table's columns."""
+        return cache(chosen)
+
 
 class Encoder(BaseModel):
     """Turns `columns` of one kind into numbers. Its fields are all that it learnt, and are stored as JSON.
@@ -61,6 +68,8 @@ class Encoder(BaseModel):
     """A higher rank is offered a column first, and its inputs come later."""
     joint: ClassVar[bool] = False
     """Whether one encoder takes all the columns of its kind. Otherwise each has its own."""
+    finding: ClassVar[str] = ""
+    """What the user hears of such columns, if more than the name of their kind."""
 
     columns: list[str]
 
@@ -82,7 +91,7 @@ class Encoder(BaseModel):
     @classmethod
     def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
         """Return what the user should hear about the columns of this kind, with the columns concerned."""
-        return {f"Read as {cls.kind}": list(table.columns)}
+        return {cls.finding or f"Read as {cls.kind}": list(table.columns)}
 
     @abstractmethod
     def encode(self, table: pd.DataFrame) -> NDArray[Any]:
@@ -109,7 +118,9 @@ class Encoder(BaseModel):
 def encoder_kinds() -> dict[str, type[Encoder]]:
     """Return every kind of encoder by its name, the highest rank first."""
     _import_all()
-    return {each.kind: each for each in sorted(Encoder.__subclasses__(), key=lambda each: -each.rank)}
+    found = Encoder.__subclasses__()
+    found += [each for base in found for each in base.__subclasses__()]
+    return {each.kind: each for each in sorted(found, key=lambda each: -each.rank) if "kind" in vars(each)}
 
 
 @cache

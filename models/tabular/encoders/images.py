@@ -9,10 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from boundlab.models.tabular.encoders.base import Encoder, Input, Task
+from boundlab.models.tabular.encoders.base import Input, Task
 from boundlab.models.tabular.encoders.pretrained import Pretrained
 from boundlab.models.tabular.pictures import SMALL, Picture, is_pictures
-from boundlab.models.tabular.pretrained.checkpoint import chosen
 from boundlab.models.tabular.pretrained.spreading import encode_here
 
 CENTRE, SPREAD = 127.5, 64.0
@@ -23,13 +22,14 @@ _LOOKS = 50
 _COMPONENTS, _ROWS_FOR_COMPONENTS = 24, 2000
 
 
-class Images(Pretrained, Encoder):
+class Images(Pretrained):
     """With no `checkpoint`, an image becomes pixels in this `shape`: channels, height and width.
 
     For a quantity it gives only the `components`, since a GP learns a length scale for each input.
     """
 
     kind, rank = "image", 5
+    finding = "Read as images"
 
     shape: list[Annotated[int, Field(gt=0, le=SMALL)]] = Field(default_factory=list)
     components: list[list[float]] = Field(default_factory=list)
@@ -56,19 +56,10 @@ class Images(Pretrained, Encoder):
             is_grey &= not np.ptp(np.asarray(image.resize((_SHRUNK, _SHRUNK))), axis=2).any()
         size = next((size for size, _ in sizes.most_common(1) if max(size) <= SMALL), None)
         choice = task.reading.encoder or "auto"
-        checkpoint = None if choice == "auto" and is_grey and size else chosen(choice, "image")
+        checkpoint = None if choice == "auto" and is_grey and size else task.chosen(choice, "image")
         shape = [] if checkpoint else [1 if is_grey else 3, *(size or (_SHRUNK, _SHRUNK))]
         made = cls(columns=list(table.columns), checkpoint=checkpoint, shape=shape)
         return made if task.classes else made._with_components(table)
-
-    @classmethod
-    def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
-        """Name the columns."""
-        return {"Read as images": list(table.columns)}
-
-    def items(self, table: pd.DataFrame) -> pd.Series:
-        """Return the pictures."""
-        return table[self.columns[0]].reset_index(drop=True).dropna()
 
     def encode(self, table: pd.DataFrame) -> NDArray[Any]:
         """Return the features or the pixels, or their components."""
@@ -79,10 +70,6 @@ class Images(Pretrained, Encoder):
             for place, picture in self.items(table).items():
                 found[place] = self._pixels(picture)
         return found @ self._directions if self.components else found
-
-    def identity(self, table: pd.DataFrame) -> NDArray[Any]:
-        """Go by the files."""
-        return self.hashes(table)
 
     @cached_property
     def inputs(self) -> list[Input]:

@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from boundlab.models.tabular.columns import as_cells, is_date, is_free_text, is_numeric, texts
-from boundlab.models.tabular.encoders.base import Encoder, Input, Task
+from boundlab.models.tabular.encoders.base import Input, Task
 from boundlab.models.tabular.encoders.pretrained import Pretrained
-from boundlab.models.tabular.pretrained.checkpoint import chosen
 
 _WORD = r"(?u)\b\w+\b"  # stored models rest on this
 _MOST_WORDS = 2000
 _SCALE = 4  # gives a word that is present about the size of a standardised number
 
 
-class Words(Pretrained, Encoder):
+class Words(Pretrained):
     """A text as the tf-idf of the most common words: how often it has each, weighted by how rare that is.
 
     A pretrained network's features follow, if it has a `checkpoint`.
@@ -26,6 +25,7 @@ class Words(Pretrained, Encoder):
     """
 
     kind, rank = "text", 4
+    finding = "Read as free text"
 
     words: list[str]
     weights: list[float]
@@ -56,13 +56,8 @@ class Words(Pretrained, Encoder):
         except ValueError:  # no word recurs
             words, weights = [], []
         learnt: dict[str, Any] = {"words": words, "weights": weights, "gaps": sorted(task.gaps)}
-        checkpoint = chosen(task.reading.encoder or "none", "text") if task.classes else None
+        checkpoint = task.chosen(task.reading.encoder or "none", "text") if task.classes else None
         return cls(columns=list(table.columns), checkpoint=checkpoint, **learnt)
-
-    @classmethod
-    def findings(cls, table: pd.DataFrame) -> dict[str, list[str]]:
-        """Name the columns."""
-        return {"Read as free text": list(table.columns)}
 
     def items(self, table: pd.DataFrame) -> pd.Series:
         """Return the texts as they were typed."""
@@ -76,13 +71,13 @@ class Words(Pretrained, Encoder):
 
     def identity(self, table: pd.DataFrame) -> NDArray[Any]:
         """Go by the text itself, where a network reads it."""
-        return self.hashes(table) if self.checkpoint else self.encode(table)
+        return super().identity(table) if self.checkpoint else self.encode(table)
 
     @cached_property
     def inputs(self) -> list[Input]:
         """The words, and then the features."""
         words, features = (Input(self.columns[0], origin=origin) for origin in ("words", "encoder"))
-        return [words] * len(self.words) + [features] * (self.checkpoint.width if self.checkpoint else 0)
+        return [words] * len(self.words) + [features] * self.width
 
     def _counts(self, table: pd.DataFrame) -> NDArray[np.float32]:
         if not self.words:
