@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -93,6 +93,7 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
         on held-out rows, and hold together with any coverage.
     group, time, independent : name a column of X that holds groups or times, or vouch that the rows are
         independent. With none of them the table's safe reading is taken.
+    encoder : for a column of images, "auto", "none", or a pretrained network's name or folder.
     test_fraction : the share of rows that is kept aside and scored in `summary_`.
     minutes : the time for everything, bracket included. If it is short, fewer rows are taken.
     runs : a folder for the ledger, by which a second promise on one table pays for the first. With None
@@ -117,6 +118,8 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
     history_ : a dict per iteration: stage (warm-up, bound, estimate or final), seconds, objective, cg_steps.
     """
 
+    encoder: str | os.PathLike[str] = field(default="auto", kw_only=True)
+
     @in_python(seed="random_state")
     def fit(self, X: Any, y: ArrayLike, eval_set: tuple[Any, ArrayLike] | None = None) -> Self:
         """Learn the hyperparameters and bracket their LML.
@@ -131,9 +134,10 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
         table, reading = schema.apply(self._table(X, reset=True))
         target = _target(y, table)
         watched = eval_set and (other := self._table(eval_set[0], reset=False), _target(eval_set[1], other))
-        self._fit = regress(
-            table, target, RegressOptions(**self.get_params(deep=False)), reading, watched=watched
-        )
+        options = self.get_params(deep=False)
+        if (encoder := options.pop("encoder")) != "auto":
+            reading = replace(reading, encoder=os.fspath(encoder))
+        self._fit = regress(table, target, RegressOptions(**options), reading, watched=watched)
         self._data = describe_table(table, target, [])
         del self._data["labels"]
 

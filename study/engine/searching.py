@@ -8,7 +8,6 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
@@ -48,8 +47,9 @@ def run_search(
         cells: The size of its table, if a search in this process may use every core for a large one.
         quiet: Whether to leave unsaid where it runs.
     """
-    nearby = {IN_PROCESS: in_process(cells=cells), PROCESSES: nullcontext(Processes())}
-    with nearby.get(address or "") or connect(address) as cluster:
+    if address == PROCESSES:
+        return _Searching(search, Processes(), folder, Loaded(code), report, quiet).run()
+    with in_process(cells=cells) if address == IN_PROCESS else connect(address) as cluster:
         return _Searching(search, cluster, folder, Loaded(code), report, quiet).run()
 
 

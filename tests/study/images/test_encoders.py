@@ -301,7 +301,8 @@ def test_a_gp_takes_images_and_knows_them_again(photos, later, image_encoder, co
     assert np.abs(model.predict(new) - new["label"]).mean() < 15
     mixed = pd.concat([new, old[::10]])
     assert "Left out 12 rows" in " ".join(audit(model, mixed[["image"]], mixed["label"]).warnings)
-    assert GPRegressor(kernel="rbf").fit(old[["image"]], old["label"]).predict(new[["image"]]).shape == (40,)
+    same = GPRegressor(kernel="rbf", coverage=0.8, encoder=image_encoder).fit(old[["image"]], old["label"])
+    assert same.predict(new[["image"]]) == pytest.approx(model.predict(new), rel=1e-3)
 
 
 def test_a_study_takes_a_folder(run, photos):
