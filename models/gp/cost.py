@@ -9,7 +9,8 @@ from boundlab.models.gp.methods import METHODS, SAMPLES
 class Speed:
     """Seconds for one entry of the kernel, and for one multiply-add of a matrix product.
 
-    `fused` is the seconds for an entry of K in the compiled product with a vector, where that is used.
+    `fused` is the seconds for an entry of K in the compiled product with a vector, where that is used, and
+    `fused_add` for one of its multiply-adds with many vectors.
     The defaults are one laptop core's, and `GPRegressor`'s numbers of inducing points and neighbours.
     """
 
@@ -18,11 +19,13 @@ class Speed:
     inducing: int = 256
     neighbours: int = 32
     fused: float | None = None
+    fused_add: float = 0.0
 
     def product(self, n: int, vectors: int = 1) -> float:
         """Estimate one product with K, none of which is kept. Fused, many vectors take both triangles."""
-        entry = self.entry / 2 if self.fused is None else self.fused * min(vectors, 2)
-        return n * n * (entry + vectors * self.multiply_add)
+        if self.fused is None:
+            return n * n * (self.entry / 2 + vectors * self.multiply_add)
+        return n * n * (self.fused * min(vectors, 2) + vectors * self.fused_add)
 
     def setup(self, method: str, n: int) -> float:
         """Estimate the choice of inducing points and neighbours."""
@@ -49,8 +52,8 @@ class Speed:
         return 1.2 * min(max_iter, settles or max_iter) * step + (3e-3 * n if settles else 0)
 
     def sampled_training(self, n: int) -> float:
-        """Estimate a fit to a sample: ten searches for its neighbours, and the steps on their blocks."""
-        return SAMPLES[0] * (10 * n + 1000 * self.neighbours**2) * self.entry
+        """Estimate a fit to a sample, with time to try each kernel: finding neighbours, and the steps."""
+        return 1.5 * SAMPLES[0] * (10 * n + 1000 * self.neighbours**2) * self.entry
 
     def bracket(self, method: str, n: int) -> float:
         """Estimate the bracket and the predictor, less their conjugate gradients."""

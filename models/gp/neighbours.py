@@ -25,9 +25,10 @@ def choose_neighbours(
         candidates = candidates.sort(1).values
         candidates[:, 1:].masked_fill_(candidates.diff() == 0, -1)
     # Selection takes `count` small steps per chunk, so chunks are larger than a cache would like.
-    chunks = budget.chunks(len(candidates), (candidates.shape[1] + 1) ** 2 // 4)
-    chosen = [_most_informative(prior, x, x[first:][c], candidates[c], count) for c in chunks]
-    return NeighbourSets(torch.cat(chosen), first)
+    chosen = candidates.new_empty(len(candidates), count)
+    for chunk in budget.chunks(len(candidates), (candidates.shape[1] + 1) ** 2 // 4):
+        chosen[chunk] = _most_informative(prior, x, x[first:][chunk], candidates[chunk], count)
+    return NeighbourSets(chosen, first)
 
 
 def _nearest_earlier(
@@ -35,7 +36,7 @@ def _nearest_earlier(
 ) -> Tensor:
     index = torch.arange(len(x), device=x.device)
     nearest = index.new_full((len(x) - first, count), -1)
-    for places in budget.strips(len(nearest), len(x)):
+    for places in reversed(budget.strips(len(nearest), len(x))):  # so each fits the memory of the last
         rows = slice(first + places.start, first + places.stop)
         remoteness = prior.remoteness(x[rows], x[: rows.stop])
         remoteness[:, rows].masked_fill_(index[rows] >= index[rows, None], torch.inf)

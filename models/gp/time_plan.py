@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
@@ -58,7 +59,9 @@ def plan_fit(speed: Speed, method: str, rows: int, test: int, seconds: float) ->
         ending = _MARGIN * max(setup, evaluation) + (chosen != "exact") * (setup + 20 * speed.product(rows))
         # The neighbour bound and the exact GP get most of the way in their cheap warm-up.
         least = 3 * speed.setup("neighbour", rows) if METHODS[chosen].settles_within else 10 * evaluation
-        least = speed.sampled_training(rows) if is_sampled(chosen, rows) else least
+        if is_sampled(chosen, rows):  # Its steps are short, and none is on the bound.
+            solving += _MARGIN * evaluation / 2
+            ending, least = _MARGIN * setup + 20 * speed.product(rows), speed.sampled_training(rows)
         if solving - ending >= least or rows <= _FEWEST_ROWS:
             training = max(_LEAST_SECONDS, solving - max(ending, _LEAST_SECONDS))
             return Plan(chosen, rows, exact_lml, training, training + max(ending, _LEAST_SECONDS))
@@ -67,24 +70,33 @@ def plan_fit(speed: Speed, method: str, rows: int, test: int, seconds: float) ->
 
 def measured_speed(rows: int, columns: int, *, sums: bool) -> Speed:
     """Time this machine by the wall clock, so that other work counts. `sums` of kernels cost more."""
+    torch.empty(31 << 20, dtype=torch.uint8)  # Once it has freed this, glibc reuses memory as in a long fit.
     random = torch.Generator().manual_seed(0)
     some, square = (torch.randn(362, n, generator=random, dtype=torch.float64) for n in (columns, 362))
     scales = some.new_full((1, columns), columns**0.5), some.new_ones(()), 1e-12
-    entry = _seconds(lambda: matern32(some, some, *scales)) / 362**2
-    multiply_add = _seconds(lambda: square @ square) / 362**3
+    # On many rows, one hiccup in these moments would cost the fit a good part of them.
+    seconds = partial(_seconds, spells=1 if rows <= LARGE else 4)
+    entry = seconds(lambda: matern32(some, some, *scales)) / 362**2
+    multiply_add = seconds(lambda: square @ square) / 362**3
     if rows <= LARGE:
         return Speed(_TERMS * entry if sums else entry, multiply_add)
-    many = torch.randn(4096, columns, generator=random, dtype=torch.float64)
-    matrix = Fused.of(named_kernel("matern32", columns), many)
+    many = torch.randn(4096, columns + 240, generator=random, dtype=torch.float64)
     terms = _LARGE_TERMS if sums else 1
-    fused = terms * _seconds(lambda: matrix.multiply(many[:, 0])) / 4096**2 if matrix else None
-    return Speed(terms * entry, multiply_add, fused=fused)
+    if not (matrix := Fused.of(named_kernel("matern32", columns), many[:, :columns])):
+        return Speed(terms * entry, multiply_add)
+    fused = seconds(lambda: matrix.multiply(many[:, 0])) / 4096**2
+    added = max(0.0, seconds(lambda: matrix.multiply_many(many[:, columns:])) / 4096**2 - 2 * fused) / 240
+    return Speed(terms * entry, multiply_add, fused=terms * fused, fused_add=added)
 
 
-def _seconds(work: Callable[[], object]) -> float:
+def _seconds(work: Callable[[], object], spells: int) -> float:
+    """Return the mean time of a call, in the quickest of some short spells."""
     work()
-    started, count = time.perf_counter(), 0
-    while (spent := time.perf_counter() - started) < 0.15:
-        work()
-        count += 1
-    return spent / count
+    found = []
+    for _ in range(spells):
+        started, count = time.perf_counter(), 0
+        while (spent := time.perf_counter() - started) < 0.15:
+            work()
+            count += 1
+        found.append(spent / count)
+    return min(found)
