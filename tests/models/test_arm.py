@@ -45,7 +45,7 @@ int main(void) {
             sum += (1 + r) * exp(-r) * v[j], other += (1 + r) * exp(-r) * b[j * WIDE + c];
         }
         if (!(fabs(out[i] - sum) < EITHER(1e-5, 1e-12))) return 1;
-        if (!EITHER(1, fabs(many[i * WIDE + c] - other) < 1e-12)) return 1;
+        if (!(EITHER(1, fabs(many[i * WIDE + c] - other) < 1e-12))) return 1;
     }
 }
 """
