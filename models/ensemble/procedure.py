@@ -49,6 +49,13 @@ LEAST_ROWS = 8
 _MONTE_CARLO_SHARE = 0.02  # of delta: draws are cheap, and rows are not
 _PASSES, _ROUGH_PASSES = 4000, 20
 _MOST_NUMBERS = 3e8  # multiplied in all of the final draws
+_FEW_DRAWS = 2_000_000  # Fewer would visibly loosen the certificate, so these may take ten times as long.
+
+
+def passes_over(rows: int, numbers: int) -> int:
+    """Return how often the final draws go over the certification rows, whose answers have these `numbers`."""
+    usual = _MOST_NUMBERS / numbers
+    return max(1, int(min(_PASSES, max(usual, min(_FEW_DRAWS / rows, 10 * usual)))))
 
 
 @dataclass(frozen=True)
@@ -159,7 +166,7 @@ class Procedure:
         rows = Rows(predictor.features(self._table.iloc[train]), torch.from_numpy(self._labels[train]))
         seen = len(prior.split.prior)
         unseen, sampler = Rows(rows.x[seen:], rows.y[seen:]), predictor.sampler(rows.x)
-        passes = max(1, min(_PASSES, int(_MOST_NUMBERS / unseen.x.numel())))
+        passes = passes_over(len(unseen.y), unseen.x.numel())
 
         def evidence(posterior: Gaussian, passes: int, stream: str) -> Certificate:
             draws, deltas = passes * len(unseen.y), self._deltas(attempt)

@@ -9,11 +9,11 @@ import pytest
 from scipy.stats import norm
 from torch import nn
 
-from boundlab.bounds import Certificate
+from boundlab.bounds import Certificate, kl_inverse
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble import learning_curves
 from boundlab.models.ensemble.fixed import procedure_for
-from boundlab.models.ensemble.procedure import Options
+from boundlab.models.ensemble.procedure import Options, passes_over
 from study.engine.searching import run_search
 
 pytestmark = pytest.mark.slow
@@ -123,3 +123,10 @@ def test_the_chosen_bound_beats_pac_bayes_kl_at_the_forecast_error(error):
     constant = learning_curves.best_bound(learning_curves.Curve(error, 1000, 2000, 0), 1000, 2000, 0.025)
     evidence = {"errors": round(error * 2e7), "draws": 20_000_000, "n_cert": 2000, "kl": 0}
     assert float(Certificate(**evidence, catoni=constant)) < float(Certificate(**evidence))
+
+
+def test_a_large_vote_on_many_classes_still_gets_enough_draws():
+    rows, error = 3271, 0.068
+    draws = rows * passes_over(rows, rows * 15 * 77)
+    assert kl_inverse(error, np.log(2 / 0.0006) / draws) - error < 0.001
+    assert passes_over(rows, 10**12) == 1
