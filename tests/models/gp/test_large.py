@@ -8,8 +8,10 @@ import torch
 from boundlab import GPRegressor
 from boundlab.models.gp import fused, methods, training
 from boundlab.models.gp.blockwise import MemoryBudget
+from boundlab.models.gp.cost import Speed
 from boundlab.models.gp.neighbours import choose_neighbours
 from boundlab.models.gp.prior import Prior
+from boundlab.models.gp.time_plan import plan_fit
 from boundlab.models.gp.vecchia import vecchia_likelihood
 from study.bundles.verify import verify
 from tests.models.gp.problems import dense_covariance, dense_lml, make_data, make_kernel
@@ -50,3 +52,11 @@ def test_the_last_rows_are_scored_given_the_earlier_ones_of_other_groups(grouped
         expected += torch.distributions.Normal(weights @ y[given], deviation).log_prob(y[row])
     sets = choose_neighbours(prior, x, 19, budget, 15, groups if grouped else None)
     torch.testing.assert_close(vecchia_likelihood(prior, x, y, sets, budget), expected)
+
+
+def test_a_sampled_fit_is_charged_for_no_step_on_the_bound():
+    """At this speed, measured on two cores, the whole fit took 470 seconds."""
+    speed = Speed(entry=7.4e-9, multiply_add=4.7e-11, fused=1.3e-9, fused_add=1.5e-11)
+    plan = plan_fit(speed, "auto", 100_000, 5000, 890)
+    assert plan.rows == 100_000 and plan.training > 100
+    assert plan_fit(speed, "auto", 100_000, 5000, 400).rows < 100_000
