@@ -165,7 +165,7 @@ def regress(
             row_marks(encoding, table.iloc[used], target.to_numpy(float)[used])
         )
     if promise and (held := rows.calibration):
-        known |= promise.pay(model)
+        known |= promise.pay(model, encoding)
         calibration = figures.calibration_of(model, held, parts.groups) if options.coverage else {}
         evidence = figures.evidence_of(model, held, parts.scored, population) if claims else None
         known |= figures.promise_figures(calibration, evidence, known)
@@ -198,9 +198,10 @@ class _Promise:
             covering = Covering.paid(options.coverage, budget, beside_claims=claims)
             self.units_needed = max(self.units_needed, covering.units_needed)
 
-    def pay(self, model: GaussianProcess) -> dict[str, Any]:
+    def pay(self, model: GaussianProcess, encoding: Preprocessing) -> dict[str, Any]:
         """Enter the model in the ledger, before it meets the calibration rows."""
-        key = content_key(model.problem.prior.state_dict(), model.y, model.witness)
+        encoders = [each.key for each in encoding.checkpoints.values()]
+        key = content_key(model.problem.prior.state_dict(), model.y, model.witness, *encoders)
         return {"attempt": self._attempts.enter(self._request, key), "confidence_asked": self._confidence}
 
 

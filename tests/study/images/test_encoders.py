@@ -303,6 +303,13 @@ def test_a_gp_takes_images_and_knows_them_again(photos, later, image_encoder, co
     assert "Left out 12 rows" in " ".join(audit(model, mixed[["image"]], mixed["label"]).warnings)
     same = GPRegressor(kernel="rbf", coverage=0.8, encoder=image_encoder).fit(old[["image"]], old["label"])
     assert same.predict(new[["image"]]) == pytest.approx(model.predict(new), rel=1e-3)
+    assert GPRegressor(kernel="rbf").fit(old[["image"]], old["label"]).predict(new[["image"]]).shape == (40,)
+    untrained = GPRegressor(coverage=0.8, max_iter=0)
+    first, second = (
+        untrained.set_params(encoder=each).fit(old[["image"]], old["label"]).summary_["attempt"]
+        for each in ("none", image_encoder)
+    )
+    assert second == first + 1
 
 
 def test_a_study_takes_a_folder(run, photos):
