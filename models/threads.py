@@ -1,4 +1,4 @@
-"""How many threads a table is worth, and taking turns at what a process has only once."""
+"""What a process has only once: its limit on threads, and its allocator."""
 
 import threading
 from collections.abc import Iterator
@@ -28,3 +28,8 @@ def threads_for(cells: int) -> Iterator[None]:
                 yield
         finally:
             torch.set_num_threads(before)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. Until it has freed one this large, it faults each in afresh."""
+    torch.empty(31 << 20, dtype=torch.uint8)

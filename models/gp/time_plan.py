@@ -18,6 +18,7 @@ from boundlab.models.gp.kernels import named_kernel
 from boundlab.models.gp.matern import matern32
 from boundlab.models.gp.methods import LARGE, LARGEST_EXACT_LML, METHODS, is_sampled, method_for
 from boundlab.models.gp.tight import probe_count, worthwhile_steps
+from boundlab.models.threads import keep_freed_memory
 
 _FEWEST_ROWS = 2500  # below this, taking fewer rows saves seconds at most
 _LEAST_SECONDS = 3.0  # for training and for the last solve, without which the model would be of no use
@@ -70,7 +71,7 @@ def plan_fit(speed: Speed, method: str, rows: int, test: int, seconds: float) ->
 
 def measured_speed(rows: int, columns: int, *, sums: bool) -> Speed:
     """Time this machine by the wall clock, so that other work counts. `sums` of kernels cost more."""
-    torch.empty(31 << 20, dtype=torch.uint8)  # Once it has freed this, glibc reuses memory as in a long fit.
+    keep_freed_memory()  # as a long fit soon does
     random = torch.Generator().manual_seed(0)
     some, square = (torch.randn(362, n, generator=random, dtype=torch.float64) for n in (columns, 362))
     scales = some.new_full((1, columns), columns**0.5), some.new_ones(()), 1e-12

@@ -18,6 +18,7 @@ from torch.nn.functional import linear, normalize
 from boundlab.models.errors import InputError
 from boundlab.models.precision import full_precision
 from boundlab.models.tabular.pictures import Picture, in_colour
+from boundlab.models.threads import keep_freed_memory
 
 _MOST_TOKENS = 256
 _LETTERS_A_TOKEN = 32  # at most, so that a book is not split into tokens for the sake of its first page
@@ -56,8 +57,7 @@ class Network:
         """Return a row for each text, Picture or PIL image."""
         at_once, where = _TOKENS_AT_ONCE[torch.device(device).type], torch.device(device)
         self._model.to(where)
-        # Once it has freed a block this large, glibc keeps each layer's memory for the next.
-        torch.empty(31 << 20, dtype=torch.uint8)
+        keep_freed_memory()
         with torch.inference_mode(), full_precision(where):
             run = self._of_images if self.modality == "image" else self._of_texts
             return run(items, size, at_once, where).nan_to_num(0, 0, 0).cpu().numpy()
