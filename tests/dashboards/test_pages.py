@@ -116,6 +116,13 @@ def downloaded(page, button):
     return download.value.path().read_bytes()
 
 
+def command_shown(page):
+    """The browser fetches the script of a code block late, so its text may come after all the rest."""
+    settled(page)
+    expect(code := page.get_by_test_id("stCode")).to_contain_text("boundlab")
+    return code.inner_text()
+
+
 def figure(page, label):
     return page.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue")
 
@@ -211,7 +218,7 @@ def test_a_run_is_taken_apart_and_its_command_names_that_very_run(page, mine, ou
     link = re.compile(rf"http://127.0.0.1:1/ui/#/experiments/\d+/runs/{run['run_id']}")
     expect(page.get_by_role("link", name="Open in MLflow")).to_have_attribute("href", link)
 
-    words = shlex.split(page.get_by_test_id("stCode").inner_text())
+    words = shlex.split(command_shown(page))
     assert words[4:8] == [f"--data={out.parent / DATA}.csv", "--target=y", "--scale", "smoke"]
     overrides = dict(word.split("=") for word in words[words.index("--set") + 1 :: 2])
     [settings] = Study(*read_study_file(words[3]), "smoke", overrides).expand(DATA)
@@ -266,8 +273,8 @@ def test_a_results_page_says_what_its_command_said(verb, printed, page):
     for line in "\n".join(paragraphs).splitlines():
         words = map(re.escape, line.split())
         expect(page.get_by_test_id("stMain")).to_contain_text(re.compile(r"\s*".join(words)))
+    assert re.match(rf"cd \S+ && boundlab {verb} t.csv --out=repeat-", command_shown(page))
     shown = page.get_by_test_id("stMain").inner_text()
-    assert re.search(rf"cd \S+ && boundlab {verb} t.csv --out=repeat-", shown)
     assert "paper scale" not in shown and ("no better than always" in shown) == (verb == "certify")
     assert b"How to check it" in downloaded(page, page.get_by_role("button", name="Report, as HTML"))
     page.goto("/")
@@ -357,7 +364,9 @@ def test_a_short_id_is_followed_to_the_comparison_and_a_narrow_window_cuts_nothi
     study.run(file, data=dict.fromkeys(["spambase", "bioresponse", "har"], table), out=out, cluster="none")
     for _ in range(20):  # the list of studies is kept for a few seconds
         page.goto("/paper?study=shares")
-        if "bioresponse" in (wide := page.locator(".table").first).inner_text():
+        expect(page.locator("h1")).to_be_visible()
+        settled(page)
+        if (wide := page.locator(".table", has_text="bioresponse").first).count():
             break
         page.wait_for_timeout(1000)
     assert "bioresponse" in wide.inner_text()
