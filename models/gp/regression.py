@@ -31,6 +31,7 @@ from boundlab.models.results.result import stamp
 from boundlab.models.steps import content_key
 from boundlab.models.tabular.columns import is_date
 from boundlab.models.tabular.estimator_input import seed_of
+from boundlab.models.tabular.fingerprint import fingerprint
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.tabular.reading import Reading
 from boundlab.models.tabular.splits import Cut
@@ -112,7 +113,9 @@ def regress(
     population = Population.of(table, target.to_numpy(float), asked, design, target)
     claims = asked.names_claims
     promise = (
-        _Promise(table, target, options, design.sampling, claims) if options.coverage or claims else None
+        _Promise(table, target, reading, options, design.sampling, claims)
+        if options.coverage or claims
+        else None
     )
     needed = promise.units_needed if promise else 0
     parts = Parts.of(table, target, design, Cut(seed, 0, options.test_fraction, test_rows), needed, claims)
@@ -165,11 +168,11 @@ def regress(
             row_marks(encoding, table.iloc[used], target.to_numpy(float)[used])
         )
     if promise and (held := rows.calibration):
-        known |= promise.pay(model, encoding)
         calibration = figures.calibration_of(model, held, parts.groups) if options.coverage else {}
         evidence = figures.evidence_of(model, held, parts.scored, population) if claims else None
-        known |= figures.promise_figures(calibration, evidence, known)
         kept = {CALIBRATION: calibration, EVIDENCE: evidence.to_arrays() if evidence else {}}
+        known |= promise.pay(kept)
+        known |= figures.promise_figures(calibration, evidence, known)
         records |= {name: arrays for name, arrays in kept.items() if arrays}
     known["warnings"] = _warnings(known, model, names) + [_ALIKE] * alike
     return Regression(
@@ -184,13 +187,15 @@ class _Promise:
         self,
         table: pd.DataFrame,
         target: pd.Series,
+        reading: Reading,
         options: RegressOptions,
         sampling: Sampling,
         claims: bool,
     ) -> None:
         self._attempts = Attempts(None if options.runs is None else Path(options.runs), table, target)
         self._attempts.check_writable()
-        self._request = content_key("regress", vars(options) | {"runs": None})
+        rows = fingerprint(table, target, reading.types), reading.encoder
+        self._request = content_key("regress", rows, vars(options) | {"runs": None})
         self._confidence = options.confidence
         budget, _ = sampling.budget(options.confidence, self._attempts.foresee(self._request))
         self.units_needed = _LEAST_UNITS if claims else 0
@@ -198,11 +203,10 @@ class _Promise:
             covering = Covering.paid(options.coverage, budget, beside_claims=claims)
             self.units_needed = max(self.units_needed, covering.units_needed)
 
-    def pay(self, model: GaussianProcess, encoding: Preprocessing) -> dict[str, Any]:
-        """Enter the model in the ledger, before it meets the calibration rows."""
-        encoders = [each.key for each in encoding.checkpoints.values()]
-        key = content_key(model.problem.prior.state_dict(), model.y, model.witness, *encoders)
-        return {"attempt": self._attempts.enter(self._request, key), "confidence_asked": self._confidence}
+    def pay(self, answers: dict[str, Arrays]) -> dict[str, Any]:
+        """Enter the model in the ledger, under its answers for the held-out rows, before those are judged."""
+        attempt = self._attempts.enter(self._request, content_key(answers))
+        return {"attempt": attempt, "confidence_asked": self._confidence}
 
 
 def _learnt(rows: RegressionRows, parts: Parts, groups: pd.Series | None) -> Arrays:

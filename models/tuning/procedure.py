@@ -2,7 +2,7 @@
 
 1. The rows are cut, blind to their values. The search, every step of a Pipeline and the winner's last fit
    are given the learning rows alone.
-2. The winner is entered in the ledger. Only then does it meet the held-out rows, once.
+2. The winner answers the held-out rows, and the ledger knows it by those answers. Only then are they judged.
 """
 
 import warnings
@@ -168,9 +168,7 @@ class Procedure:
     def certify(self, race: Race, trials: list[Trial], pay: Callable[[str], int]) -> Tuned:
         """Refit the winner, `pay` for its attempt on the table, and judge the claims."""
         best, split, held = race.finished(trials)[0], self._split, self._split.certification
-        model, sample = self._refitted(best)
-        asked = replace(self._asked, attempt=pay(content_key(best.shown, [each.round(6) for each in sample])))
-        self.check_coverage(asked.attempt)
+        model, asked = self._refitted(best), self._asked
         requirement, pilot = asked.requirement(self._labels), np.zeros(0)
 
         def answers(rows: Positions, model: Estimator = model) -> Answers:
@@ -185,6 +183,8 @@ class Procedure:
             pilot = np.asarray(answers(self._rows[test], other).score)
         with warnings.catch_warnings(record=True, action="always") as notes:
             evidence = Evidence(held, self._population.take(held), answers(held), pilot, _SLACK)
+        asked = replace(asked, attempt=pay(content_key(evidence.to_arrays())))
+        self.check_coverage(asked.attempt)
         judge = CoveringJudge(asked, self._labels, self._design.about(held), coverage=self._tuning.coverage)
         summary = {"predictor": "tuned", **judge(evidence), **stamp(), **standings.summary(race, trials)}
         summary |= self._preprocessing.about_encoders()
@@ -270,8 +270,7 @@ class Procedure:
         with warnings.catch_warnings(action="ignore"):  # how the table was read has been said
             return typed_rows(self._table.iloc[rows], self._preprocessing)
 
-    def _refitted(self, best: Trial) -> tuple[Estimator, tuple[NDArray[Any], ...]]:
-        """Return the winner, and its answers for some learning rows."""
+    def _refitted(self, best: Trial) -> Estimator:
         truth, labels = self._truth[self._rows], self._labels
         usual = np.bincount(truth, minlength=len(labels)) / len(truth) if labels else np.median(truth)[None]
         try:
@@ -288,7 +287,7 @@ class Procedure:
                 "the estimator answers a row otherwise alone than among others, so no bound would hold for "
                 "it. Let each step learn in fit, and only apply that in transform and predict."
             )
-        return model, together
+        return model
 
     def _score(self, model: Estimator, rows: Positions) -> float | None:
         """It is no part of the promise, so rows that the scorer cannot take give None."""

@@ -60,7 +60,7 @@ def certify_table(dataset: Dataset, chosen: CertifyOptions, asked: ClaimOptions)
         raise InputError(f"no classifier could be learnt: {error}. {advice}.") from None
     _log.info("Scoring the held-out rows.")
     with threads_for(cells):
-        certified = procedure.certify(prior, command.attempts.enter(request, _model_key(prior)))
+        certified = procedure.certify(prior, command.attempts.enter(request, _key(prior, dataset, chosen)))
     kind, about = "fixed" if procedure.fixed else "classification", describe_classes(dataset)
     return certified, command.finish(kind, certified.summary, about, partial(certified.bundle, about))
 
@@ -115,8 +115,10 @@ def _encoding(
     return found
 
 
-def _model_key(prior: LearntPrior) -> str:
+def _key(prior: LearntPrior, dataset: Dataset, chosen: CertifyOptions) -> str:
     """Hash all that the search has fixed. With the request, that decides the result."""
     members, vote = map(vars, prior.predictor.members), prior.predictor.prior
-    encoders = [each.key for each in prior.predictor.preprocessing.checkpoints.values()]
-    return content_key(*members, vote.mean, vote.scale, prior.catoni, vars(prior.split), *encoders)
+    more: list[object] = [each.key for each in prior.predictor.preprocessing.checkpoints.values()]
+    if chosen.model is not None or chosen.preprocess is not None:  # no weights tell what the user's code does
+        more.append(prior.predictor.features(dataset.inputs.iloc[prior.split.certification]))
+    return content_key(*members, vote.mean, vote.scale, prior.catoni, vars(prior.split), *more)

@@ -82,6 +82,19 @@ def test_later_fits_to_one_table_pay_and_the_same_model_again_is_free(predictor,
     assert (again["attempt"], again["certificate"]) == (1, first["certificate"])
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_edited_preprocess_pays_though_it_changes_no_row_of_the_prior(table):
+    X, y, flipped = table[["a", "b"]][:100], table["label"][:100], []
+
+    def step(rows):
+        return rows.mask(rows.isin(flipped), -rows)
+
+    model = quick(preprocess=FunctionTransformer(step))
+    assert [model.fit(X, y).summary_["attempt"] for _ in range(2)] == [1, 1]
+    flipped += X["a"].iloc[model._certified.split.certification].tolist()
+    assert model.fit(X, y).summary_["attempt"] == 2
+
+
 def test_a_selector_given_as_preprocess_proves_nothing_of_coin_flips_and_is_saved(tmp_path):
     source = np.random.default_rng(0)
     X, y = source.normal(size=(100, 1000)), source.integers(2, size=100)

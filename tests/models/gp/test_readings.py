@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from gpytorch.kernels import RBFKernel
 from scipy import stats
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.pipeline import make_pipeline
@@ -127,6 +128,27 @@ def test_a_series_is_tested_on_its_end_and_otherwise_learnt_whole():
     )
     assert model.result_.promise.startswith("In a back-test from 2020-03-13 to 2020-03-30, with")
     assert model.process_.y.tolist() == y[:72].tolist()
+
+
+@pytest.mark.parametrize("promise", [{"coverage": 0.8}, {"claims": "within:1"}])
+def test_other_inputs_pay_though_the_hyperparameters_are_the_same(promise):
+    X, y = make_data(60)
+    model = GPRegressor(max_iter=0, independent=True, **promise)
+    tables = (X, np.c_[X[:, :-1], X[:, -1] ** 2], X)
+    assert [model.fit(each, y).summary_["attempt"] for each in tables] == [1, 2, 1]
+
+
+def test_an_edited_kernel_pays_though_its_name_and_parameters_are_the_same():
+    class Stretched(RBFKernel):
+        factor = 1
+
+        def forward(self, a, b, **options):
+            return super().forward(self.factor * a, self.factor * b, **options)
+
+    model = GPRegressor(kernel=Stretched(), max_iter=0, independent=True, claims="within:1")
+    assert model.fit(*make_data(60)).summary_["attempt"] == 1
+    Stretched.factor = 2
+    assert model.fit(*make_data(60)).summary_["attempt"] == 2
 
 
 def test_a_second_coverage_on_one_table_pays_and_a_repeat_does_not(tmp_path):

@@ -134,6 +134,16 @@ def test_no_fit_sees_a_held_out_row_and_only_another_search_pays_again(rows):
     assert longer.summary_["attempt"] == 2 and longer.certificate_ > search.certificate_
 
 
+def test_an_edited_step_pays_though_both_trees_have_learnt_their_rows_by_heart(rows):
+    """As in a notebook: the function keeps its name, so the two searches ask for the same."""
+    first, second = (
+        CertifiedSearchCV(make_pipeline(FunctionTransformer(step), DecisionTreeClassifier()), {}).fit(*rows)
+        for step in (lambda X: X[:, :1], lambda X: X[:, 1:])
+    )
+    assert second.certificate_ < first.certificate_
+    assert (first.summary_["attempt"], second.summary_["attempt"]) == (1, 2)
+
+
 def test_selecting_among_many_columns_of_noise_proves_nothing():
     source = np.random.default_rng(0)
     X, y = source.normal(size=(100, 500)), source.integers(2, size=100)
