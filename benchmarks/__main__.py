@@ -15,8 +15,8 @@ from pathlib import Path
 
 from benchmarks.figures import HEADER, DisagreementError, unjudged
 from benchmarks.setup import Setup
+from boundlab.models.errors import InputError, unknown
 from study.cli.command import run_command
-from study.errors import InputError, unknown
 
 SUITES = {
     "steps": "networks",

@@ -17,8 +17,8 @@ from benchmarks.contest import alone
 from benchmarks.figures import Figure, duration, line
 from benchmarks.gp_contenders import Score, Table
 from benchmarks.setup import Setup, version
+from boundlab.models.errors import InputError
 from study.data.sources import Sources
-from study.errors import InputError
 
 _MARGIN = 0.05
 _EXACT_SECONDS = 600

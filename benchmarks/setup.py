@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from boundlab.models.errors import InputError
 from study.cluster import usable_cpus
-from study.errors import InputError
 
 _PACKAGES = ("torch", "ray", "mlflow", "bayesian-torch", "gpytorch", "gpboost")
 

@@ -18,7 +18,7 @@ import psutil
 from benchmarks.contest import peak_gib
 from benchmarks.figures import DisagreementError, Figure, duration, line, verdict
 from benchmarks.setup import Setup
-from study.errors import InputError
+from boundlab.models.errors import InputError
 
 _TINY = ("--data=digits", "--set=prior_epochs=2", "--set=epochs=1", "--set=draws=1", "--set=test_passes=1")
 _SPIN = """

@@ -5,8 +5,8 @@ import os
 import socket
 from pathlib import Path
 
+from boundlab.models.errors import InputError
 from study.cli.command import Parser, run_command
-from study.errors import InputError
 
 _HOST = "127.0.0.1"
 _OPTIONS = {
@@ -40,7 +40,7 @@ def _main() -> int:
         raise InputError(
             f"--mlflow-ui {arguments.mlflow_ui} is no address. Start it with http:// or https://."
         )
-    out = arguments.out.expanduser().absolute()
+    out = arguments.out.absolute()
 
     from streamlit.web import cli
 

@@ -9,7 +9,7 @@ from boundlab.dashboards import panels, url
 from boundlab.dashboards.live import Visit, live
 from boundlab.dashboards.scope import NothingToShowError
 from boundlab.dashboards.views import certificates, gp, matters, overview, paper, run
-from study.errors import InputError
+from boundlab.models.errors import InputError
 
 _VIEWS = {
     "": ("Overview", overview.show),

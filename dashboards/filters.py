@@ -9,7 +9,7 @@ import streamlit as st
 
 from boundlab.dashboards import panels, url
 from boundlab.dashboards.scope import NothingToShowError, Scope
-from study.errors import unknown
+from boundlab.models.errors import unknown
 from study.reports import names
 
 

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 from study.results import Library, Results
 from study.tracking.records import Experiment
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import overload
 
 from boundlab.models.errors import InputError
 
@@ -16,10 +17,19 @@ class LaterFormatError(InputError):
     """Something was stored by a later release."""
 
 
+@overload
+def path_of(given: None) -> None: ...
+@overload
+def path_of(given: str | os.PathLike[str]) -> Path: ...
+def path_of(given: str | os.PathLike[str] | None) -> Path | None:
+    """Return the path that a user means, by ~ their home."""
+    return None if given is None else Path(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for ~notes)
+
+
 def cache_folder() -> Path:
     """Return where the user's downloads are kept, and whatever else can be made again."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "boundlab"
-    return Path(os.environ.get("BOUNDLAB_CACHE_DIR") or default).absolute()
+    return path_of(os.environ.get("BOUNDLAB_CACHE_DIR") or default).absolute()
 
 
 def check_version(what: object, version: int, latest: int) -> None:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from boundlab.models.claims.evidence import Answers
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError
 from boundlab.models.estimator import ESTIMATOR, Estimator, Quantities
+from boundlab.models.files import path_of
 from boundlab.models.gp.served import Regressor
 from boundlab.models.results import Result
 from boundlab.models.stochastic.predictor import Predictor
@@ -42,7 +42,8 @@ def load(folder: str | os.PathLike[str], trust: Sequence[str] = ()) -> "Classifi
     >>> model.predict({"hours": 1.5}).round(1).tolist()
     [3.0]
     """
-    return model_in(Bundle.read_unchanged(Path(folder)), trust=[trust] if isinstance(trust, str) else trust)
+    bundle = Bundle.read_unchanged(path_of(folder))
+    return model_in(bundle, trust=[trust] if isinstance(trust, str) else trust)
 
 
 def model_in(

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from boundlab.models.errors import InputError
 from study.cli import options
 from study.cli.command import Parser, reserve_out, run_command
-from study.errors import InputError
 
 
 def _main() -> int:

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from boundlab.models.errors import InputError
 from study.api.options import SEARCHES, TRIALS, GridOptions
 from study.api.run import estimate_study, run_study
 from study.cli.command import Parser, run_command
 from study.cli.options import add_cluster, add_data_dir, add_file_options, file_options, typed
-from study.errors import InputError
 
 
 def _parser() -> Parser:
@@ -51,7 +51,6 @@ def _main() -> int:
         GridOptions,
         arguments,
         set=_overrides(arguments.set),
-        out=arguments.out.expanduser(),
         file=file_options(arguments).stated,
     )
     if arguments.dry_run:

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
+from boundlab.models.errors import InputError
 from study.cli import options
 from study.cli.command import Parser, run_command
-from study.errors import InputError
 
 
 def _main() -> int:

@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from boundlab.models.errors import InputError
+from boundlab.models.files import path_of
 from study.cli.command import Parser, run_command
-from study.errors import InputError
 
 
 def _parser() -> Parser:
@@ -60,12 +61,12 @@ def _write_page(folder: Path, path: Path) -> int:
 def _main() -> int:
     arguments = _parser().parse_args()
     if arguments.html:
-        return _write_page(Path(arguments.study), arguments.html)
+        return _write_page(path_of(arguments.study), arguments.html)
     if not arguments.rows and (arguments.columns or arguments.show or arguments.latex):
         raise InputError("--columns, --show and --latex are for a table over seeds. Add --rows SETTING.")
     from study.config.study_file import read_study_file
 
-    name, out, scale = arguments.study, arguments.out.expanduser(), arguments.scale
+    name, out, scale = arguments.study, arguments.out, arguments.scale
     if name.lower().endswith((".yaml", ".yml")) or "/" in name:
         name = read_study_file(name)[0].name
 

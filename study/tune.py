@@ -9,10 +9,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from boundlab.models.errors import InputError
+from boundlab.models.files import path_of
 from study.cli import options
 from study.cli.command import run_command
 from study.code.reference import Code
-from study.errors import InputError
 from study.fit.options import TuneOptions
 
 
@@ -45,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
 def _code(text: str) -> Code:
     """A file is imported by its own name where that is free, so that a bundle can find its classes again."""
     place, _, name = text.rpartition(":")
-    path, code = Path(place).expanduser(), Code.read(text, Path.cwd())
+    path, code = path_of(place), Code.read(text, Path.cwd())
     if place.endswith(".py") and path.stem.isidentifier() and path.stem not in sys.modules:
         spec = find_spec(path.stem)
         if spec is None or (spec.origin and Path(spec.origin).resolve() == path.resolve()):

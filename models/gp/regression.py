@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import pandas as pd
 from boundlab.models.bundle import CALIBRATION, EVIDENCE, LEARNT, Arrays, Bundle
 from boundlab.models.claims.covering import Covering
 from boundlab.models.claims.evidence import Population
+from boundlab.models.files import path_of
 from boundlab.models.gp import figures
 from boundlab.models.gp.methods import NOTHING_LEARNT, UNPROVED
 from boundlab.models.gp.optimise import Stop
@@ -192,7 +192,7 @@ class _Promise:
         sampling: Sampling,
         claims: bool,
     ) -> None:
-        self._attempts = Attempts(None if options.runs is None else Path(options.runs), table, target)
+        self._attempts = Attempts(path_of(options.runs), table, target)
         self._attempts.check_writable()
         rows = fingerprint(table, target, reading.types), reading.encoder
         self._request = content_key("regress", rows, vars(options) | {"runs": None})

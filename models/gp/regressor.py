@@ -3,7 +3,6 @@
 import os
 import warnings
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from boundlab.models.errors import as_arguments, in_python
+from boundlab.models.files import path_of
 from boundlab.models.gp.methods import UNPROVED
 from boundlab.models.gp.persistence import hyperparameters_of
 from boundlab.models.gp.process import GaussianProcess
@@ -166,7 +166,7 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a bundle, for `boundlab.load` and the commands, to a folder that is absent or empty."""
         check_is_fitted(self)
-        self._fit.bundle(self._data).write(Path(folder))
+        self._fit.bundle(self._data).write(path_of(folder))
 
     @property
     def process_(self) -> GaussianProcess:

@@ -5,7 +5,6 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from boundlab.bounds.promise import confidence_text
@@ -14,6 +13,7 @@ from boundlab.models.claims import Claim
 from boundlab.models.claims.evidence import Evidence
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import as_arguments
+from boundlab.models.files import path_of
 from boundlab.models.guard import Sampling
 from boundlab.models.results.charts import Chart, Verdict, claim_charts
 from boundlab.models.results.limits import Limit
@@ -88,7 +88,7 @@ class Result:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write its bundle to a folder that is absent or empty."""
         assert self.bundle, "a logged result has no bundle"
-        self.bundle.write(Path(folder))
+        self.bundle.write(path_of(folder))
 
     @property
     def options(self) -> ClaimOptions:

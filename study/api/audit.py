@@ -1,7 +1,6 @@
 """`boundlab audit` as a Python function."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from boundlab.models.auditing.sources import Fitted, Source
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError, in_python
+from boundlab.models.files import path_of
 from boundlab.models.results import Result
 from boundlab.models.tabular.frames import as_frame, is_frame
 from study.data.options import FileOptions
@@ -86,9 +86,9 @@ def audit(
         data, prediction, score, positive = _with_answers(data, target, y_pred, y_score, positive)
     elif data is None:
         raise InputError("give a model with X and y, a table, or y_true.")
-    chosen = AuditOptions(prediction, score, positive, None if bundle is None else Path(bundle), name, losses)
+    chosen = AuditOptions(prediction, score, positive, path_of(bundle), name, losses)
     sources = Sources(target=target, options=FileOptions.of(file_options))
-    return audit_table(sources, data, chosen, asked, Outputs.at(out, runs), source)
+    return audit_table(sources, data, chosen, asked, Outputs(path_of(out), path_of(runs)), source)
 
 
 def _labelled(X: Any, y: ArrayLike | None) -> tuple[pd.DataFrame, str]:

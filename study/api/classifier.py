@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +21,7 @@ from boundlab.bounds import Certificate
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble.procedure import LEAST_ROWS
 from boundlab.models.errors import as_arguments, in_python
+from boundlab.models.files import path_of
 from boundlab.models.pipelines import refuse_learning_steps
 from boundlab.models.serving import SEEDED, Classifier
 from boundlab.models.tabular.estimator_input import named_table, seed_of
@@ -141,7 +141,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a bundle, for `boundlab.load` and the commands, to a folder that is absent or empty."""
         check_is_fitted(self, "certificate_")
-        self._certified.bundle(self.result_.data).write(Path(folder))
+        self._certified.bundle(self.result_.data).write(path_of(folder))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -169,7 +169,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         return CertifyOptions(
             minutes=self.minutes,
             seed=seed_of(self.random_state),
-            runs=None if self.runs is None else Path(self.runs).expanduser(),
+            runs=path_of(self.runs),
             trials=self.trials,
             predictor=self.predictor,
             model=self.model,

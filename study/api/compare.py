@@ -6,6 +6,7 @@ from typing import Any
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.comparing.entries import Layout
 from boundlab.models.errors import in_python
+from boundlab.models.files import path_of
 from boundlab.models.results import Result
 from study.data.options import FileOptions
 from study.data.sources import Sources
@@ -54,4 +55,4 @@ def compare(
         claims, (), by, group, time, confidence, independent, costs=costs, cap=cap, range=range
     )
     sources = Sources(target=target, options=FileOptions.of(file_options))
-    return compare_table(sources, data, layout, asked, Outputs.at(out, runs))
+    return compare_table(sources, data, layout, asked, Outputs(path_of(out), path_of(runs)))

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from boundlab.models.errors import InputError
 from study.config.study_file import check_name
-from study.errors import InputError
 from study.results import Library, load_results
 from study.storage.ledger import Ledger
 from study.storage.output_dir import claim, writing_to

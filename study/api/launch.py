@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
+from boundlab.models.errors import InputError
+from boundlab.models.files import path_of
 from study.api.options import GridOptions
 from study.cli.progress import progress_bar
 from study.cluster import hang_seconds
@@ -21,7 +22,6 @@ from study.engine.pipeline import Pipeline, Planner, Step
 from study.engine.plan import Run, check_effect
 from study.engine.runner import Outcome
 from study.engine.scheduler import computing
-from study.errors import InputError
 from study.families.independence import guarded, is_stated
 from study.families.settings import Pinned
 from study.remote.client import following
@@ -90,7 +90,7 @@ def _set_out(study: Study, options: GridOptions) -> tuple[Sources, dict[str, str
 
 def _command(study: Study, source: str, sources: Sources, options: GridOptions) -> str:
     file = study.path.stem if study.path.parent == BUILT_IN else str(study.path.absolute())
-    data = str(Path(source).absolute()) if is_file(source) else source
+    data = str(path_of(source).absolute()) if is_file(source) else source
     folder = str(sources.folder.absolute()) if sources.folder and not is_file(source) else None
     return str(Provenance(file, data, sources.target, folder, sources.options, options.independent))
 
@@ -105,7 +105,8 @@ def _check_code(study: Study, runs: Sequence[Run], dataset: Callable[[str], Data
 
 def _chosen(study: Study, data: Sequence[str]) -> dict[str, str]:
     """Return the sources that --data names, or else the study's own, whose paths start at its file."""
-    own = [str(study.path.parent.absolute() / source) if is_file(source) else source for source in study.data]
+    folder = study.path.parent.absolute()
+    own = [str(folder / path_of(source)) if is_file(source) else source for source in study.data]
     sources = list(dict.fromkeys(data or own))
     if not sources:
         raise InputError(f"{study.path} names no data. Add `data: [NAME]` to it, or pass --data.")

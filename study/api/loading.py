@@ -4,18 +4,17 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from boundlab.models.errors import in_python
+from boundlab.models.errors import InputError, in_python
+from boundlab.models.files import path_of
 from boundlab.models.pnn.network import Gaussian
 from boundlab.models.serialization import Stored
 from boundlab.models.tabular.preprocessing import Preprocessing
-from study.errors import InputError
 from study.families import Job, Output
 from study.families.pnn import Networks
 from study.families.pnn.export import network_of
@@ -71,7 +70,7 @@ def load_run(run_id: str, out: str | os.PathLike[str] = "runs") -> LoadedRun:
     >>> posterior.scale["0.weight"].shape[0], isinstance(posterior.sample(), nn.Module)
     (8, True)
     """
-    family, _, logged = find_run(run_id, folder := Path(out).expanduser())
+    family, _, logged = find_run(run_id, folder := path_of(out))
     stages = [output for key in logged.tags["stages"].split() if (output := StageCache(folder).get(key))]
     if len(stages) < len(family.stages):
         raise InputError(f"{folder} lacks a stage of run {run_id}. Restore its `stages` folder.")

@@ -1,10 +1,10 @@
 """`boundlab monitor` as a Python function."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from boundlab.models.errors import in_python
+from boundlab.models.files import path_of
 from boundlab.models.results import Result
 from study.data.options import FileOptions
 from study.data.sources import Sources
@@ -39,5 +39,5 @@ def monitor(
     True
     """
     given = prediction, score, None if positive is None else str(positive), independent, confidence
-    chosen = MonitorOptions(Path(bundle), Path(log), *given, None if runs is None else Path(runs))
+    chosen = MonitorOptions(path_of(bundle), path_of(log), *given, path_of(runs))
     return monitor_table(Sources(target=target, options=FileOptions.of(file_options)), data, chosen)

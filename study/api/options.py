@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from boundlab.models.errors import InputError, unknown
 from study.config.study_file import Study, StudyFile
-from study.errors import InputError, unknown
 from study.families import Family
 
 _log = logging.getLogger(__name__)

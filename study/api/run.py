@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from boundlab.models.errors import in_python
-from boundlab.models.files import write_whole
+from boundlab.models.files import path_of, write_whole
 from study.api.options import GridOptions, prepare
 from study.cli.command import show_notes
 from study.code.objects import is_importable, source_of
@@ -74,16 +74,16 @@ def run(
         scale=scale,
         data=data,
         target=target,
-        data_dir=Path(folder).expanduser() if folder else None,
-        out=Path(out).expanduser(),
-        set=_plain(set or {}, Path(out).expanduser().absolute()),
+        data_dir=path_of(folder or None),
+        out=path_of(out),
+        set=_plain(set or {}, path_of(out).absolute()),
         seeds=seeds,
         search=search,
         trials=trials,
         cluster=None if cluster is None else os.fspath(cluster),
         gpus_per_trial=gpus_per_trial,
         independent=independent,
-        file=_plain(file_options, Path(out)),
+        file=_plain(file_options, path_of(out)),
     )
     return load_runs(run_study(study, options, logging.getLogger(__name__).info).study.name, options.out)
 

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +26,7 @@ from sklearn.utils.validation import check_is_fitted
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError, as_arguments, in_python
 from boundlab.models.estimator import Quantities, Shape
+from boundlab.models.files import path_of
 from boundlab.models.pipelines import refuse_learning_steps
 from boundlab.models.serving import Classifier
 from boundlab.models.tabular.estimator_input import named_table, seed_of
@@ -187,7 +187,7 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a bundle, for `boundlab.load` and the commands, to a folder that is absent or empty."""
         check_is_fitted(self, "certificate_")
-        (self.result_.bundle or self._tuned.bundle(self.result_.data)).write(Path(folder))
+        (self.result_.bundle or self._tuned.bundle(self.result_.data)).write(path_of(folder))
 
     def __sklearn_tags__(self) -> Any:
         tags, own = super().__sklearn_tags__(), get_tags(self.estimator)
@@ -237,7 +237,7 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
         return TuneOptions(
             minutes=self.minutes or 0,
             seed=seed_of(self.random_state),
-            runs=None if self.runs is None else Path(self.runs).expanduser(),
+            runs=path_of(self.runs),
             trials=trials and int(trials),
             by_clock=self.minutes is not None,
             cluster=self.cluster or ("none" if self.n_jobs in (None, 1) else None),

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from boundlab.models.bundle import BundleError
+from boundlab.models.errors import InputError
 from boundlab.models.tabular.fingerprint import json_labels
 from boundlab.models.tabular.splits import Positions
 from study.data.dataset import Dataset
-from study.errors import InputError
 
 
 def describe_data(dataset: Dataset) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from boundlab.models.bundle import Bundle
+from boundlab.models.errors import InputError
 from study.cluster.batch_systems import check_lasting
-from study.errors import InputError
 
 
 def check_destination(folder: Path) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from boundlab.models.bundle import Bundle
+from boundlab.models.errors import InputError
 from boundlab.models.gp.methods import far_outside
 from boundlab.models.gp.served import Regressor
 from boundlab.models.serving import SEEDED, Classifier, model_in
@@ -14,7 +15,6 @@ from study.data.blocks import FILE, KEPT, read_blocks
 from study.data.files import File
 from study.data.options import FileOptions
 from study.data.photos import holds_images
-from study.errors import InputError
 
 
 def predict(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from boundlab.models.bundle import Bundle, BundleError, NotABundleError
-from boundlab.models.errors import LayoutError
+from boundlab.models.errors import InputError, LayoutError
 from boundlab.models.results import Result
 from boundlab.models.tabular.preprocessing import Preprocessing
 from boundlab.models.verifying.findings import Findings
@@ -14,7 +14,6 @@ from study.bundles.base import decoding
 from study.data.dataset import Dataset
 from study.data.options import FileOptions
 from study.data.sources import Sources
-from study.errors import InputError
 
 
 def verify(

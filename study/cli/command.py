@@ -11,8 +11,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NoReturn
 
+from boundlab.models.errors import InputError
+from boundlab.models.files import path_of
 from study.cluster.batch_systems import interrupt_on_sigterm, was_terminated
-from study.errors import InputError
 
 _YOUNG_OBJECTS = 100_000  # At Python's 700, collecting among torch's and MLflow's imports takes a second.
 _RESERVED = ExitStack()
@@ -25,6 +26,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(f"boundlab {verb}", description=description, allow_abbrev=False)
         for name in (None, "store"):
             self.register("action", name, _StoreOnce)
+        self.register("type", Path, path_of)  # a shell leaves the ~ of --out=~/runs
 
 
 class _StoreOnce(argparse.Action):

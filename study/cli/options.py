@@ -14,8 +14,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from boundlab.models.errors import InputError
 from study.cli.command import Parser, reserve_out
-from study.errors import InputError
 
 if TYPE_CHECKING:
     from boundlab.models.results import Result
@@ -205,7 +205,7 @@ def add_data_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data-dir",
         metavar="DIR",
-        type=lambda text: Path(text).expanduser(),
+        type=Path,
         default=os.environ.get("BOUNDLAB_DATA_DIR") or None,
         help="a folder of NAME.parquet files; default: $BOUNDLAB_DATA_DIR",
     )

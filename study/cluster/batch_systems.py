@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 
 
 def interrupt_on_sigterm() -> None:

@@ -9,12 +9,12 @@ from typing import Any
 
 import ray
 
+from boundlab.models.errors import InputError
 from study.cluster.capacity import Capacity
 from study.cluster.devices import mismatch
 from study.cluster.task import Lost, NextTask, Task
 from study.cluster.trial import Worker
 from study.cluster.watchdog import Watchdog
-from study.errors import InputError
 
 _log = logging.getLogger(__name__)
 

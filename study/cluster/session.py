@@ -15,11 +15,11 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from boundlab.models.errors import InputError
 from study.cluster.batch_systems import job_environment
 from study.cluster.capacity import AutoscalerLog, Capacity, startable_nodes
 from study.cluster.finding import is_loopback, ray_folder
 from study.cluster.task import NextTask, Task
-from study.errors import InputError
 
 _log = logging.getLogger(__name__)
 

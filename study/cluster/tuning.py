@@ -10,9 +10,9 @@ from ray import tune
 from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
 
+from boundlab.models.errors import InputError
 from study.cluster.dispatch import Dispatcher
 from study.cluster.trial import TaskTrial
-from study.errors import InputError
 
 _SECONDS_BETWEEN_CHECKS = 0.25
 

@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 
 
 def source_of(thing: Any) -> str:

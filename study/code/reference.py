@@ -12,9 +12,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
+from boundlab.models.errors import InputError, unknown
+from boundlab.models.files import path_of
 from study.code.importer import import_from, own_line
 from study.code.sources import Source, imported, needed_by, package_of, source_in
-from study.errors import InputError, unknown
 
 
 class Code(str):
@@ -141,7 +142,7 @@ class Loaded:
 
 
 def _in_file(path: Path) -> tuple[Path, Source, bool]:
-    path = path.expanduser().absolute()
+    path = path_of(path).absolute()
     return path.parent, Source(str(path), path.read_bytes()), True
 
 

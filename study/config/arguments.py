@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from boundlab.models.errors import InputError, unknown
 from boundlab.models.sampler import Range
 from study.code.reference import Code
 from study.config.grids import MOST_RUNS, every_point, listed, size
-from study.errors import InputError, unknown
 from study.families.settings import explain
 
 _WORDS = {"true": True, "false": False, "null": None}

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from boundlab.models.errors import InputError, unknown
 from study.config.grids import Grid, listed
 from study.config.study_file import Inherit, Study, built_in_studies, read_study_file
-from study.errors import InputError, unknown
 from study.families.settings import Settings
 
 

@@ -10,6 +10,8 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
+from boundlab.models.errors import InputError, unknown
+from boundlab.models.files import check_version, path_of
 from boundlab.models.sampler import Range
 from study.code.reference import Code
 from study.config.arguments import calls, range_of, takes
@@ -17,7 +19,6 @@ from study.config.grids import MOST_RUNS, Grid, every_point, listed, random_poin
 from study.config.yaml_file import read_yaml
 from study.data.catalogue import Entry
 from study.data.options import FileOptions
-from study.errors import InputError, check_version, unknown
 from study.families import Family
 from study.families.registry import find_family
 from study.families.settings import Pinned, Settings, explain
@@ -293,7 +294,7 @@ def built_in_studies() -> list[str]:
 def read_study_file(name_or_path: str) -> tuple[StudyFile, Path]:
     """Read a built-in study, or the YAML file at a path."""
     built_in = name_or_path in built_in_studies()
-    path = BUILT_IN / f"{name_or_path}.yaml" if built_in else Path(name_or_path)
+    path = BUILT_IN / f"{name_or_path}.yaml" if built_in else path_of(name_or_path)
     try:
         content = read_yaml(path)
     except (FileNotFoundError, IsADirectoryError):

@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
+from boundlab.models.errors import InputError
 from study.data.options import encoding_of
-from study.errors import InputError
 
 _MOST_BYTES = 1_000_000
 _MOST_LEVELS = 30

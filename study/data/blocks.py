@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from boundlab.models.errors import listed
+from boundlab.models.errors import InputError, listed
 from boundlab.models.tabular.columns import as_cells
 from boundlab.models.tabular.new_rows import Typist
 from boundlab.models.tabular.preprocessing import Preprocessing
@@ -21,7 +21,6 @@ from study.data.matching import Matcher
 from study.data.options import FileOptions
 from study.data.photos import image_files, printable
 from study.data.rows import filled, without_footer, without_header
-from study.errors import InputError
 
 FILE = "file"
 """The column that names each of a folder's images."""

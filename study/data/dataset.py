@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from boundlab.models.errors import LayoutError
+from boundlab.models.errors import InputError, LayoutError
 from boundlab.models.tabular import roles
 from boundlab.models.tabular.columns import is_identifier, is_row_number, numeric_blocks, row_numbers
 from boundlab.models.tabular.encoders.base import Task
@@ -17,7 +17,6 @@ from study.data.catalogue import Entry
 from study.data.labels import Labels, read_labels
 from study.data.options import FileOptions
 from study.data.tables import Contents
-from study.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from boundlab.models.errors import shown
+from boundlab.models.errors import InputError, shown
 from boundlab.models.tabular.pictures import PictureReader
 from study.data.limits import LONGEST_LINE, check_size
 from study.data.options import FileOptions, encoding_of
 from study.data.photos import holds_images
-from study.errors import InputError
 
 _CHUNK = 2**22
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".npy", ".zip", ".bz2", ".xz")

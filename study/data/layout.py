@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from boundlab.models.errors import InputError
 from boundlab.models.tabular.cells import is_number
 from boundlab.models.tabular.date_text import is_date_text
 from study.data.formats.sheet import Body, NotPlainError, Row, Sheet, unnamed
 from study.data.limits import check_size
 from study.data.options import FileOptions
 from study.data.rows import filled, units_row, without_footer, without_header
-from study.errors import InputError
 
 _SAMPLED_CELLS = 10_000
 

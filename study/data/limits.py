@@ -1,6 +1,6 @@
 """The largest table that is read whole. Files are measured before they are parsed, where they allow it."""
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 
 MOST_ROWS = 10_000_000
 MOST_COLUMNS = 200_000

@@ -4,13 +4,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from boundlab.models.errors import find_column
+from boundlab.models.errors import InputError, find_column, unknown
 from boundlab.models.tabular.cells import is_number
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.formats.sheet import Sheet, unnamed
 from study.data.layout import Layout, header_at, titles
 from study.data.options import FileOptions
-from study.errors import InputError, unknown
 
 Match = tuple[Sheet, Layout, list[int]]
 """A sheet, where its rows are, and the place of each needed column."""

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError, field_validator
 
-from study.errors import InputError, unknown
+from boundlab.models.errors import InputError, unknown
 
 
 class FileOptions(BaseModel):

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from boundlab.models.errors import find_column
+from boundlab.models.errors import InputError, find_column, unknown
+from boundlab.models.files import path_of
 from boundlab.models.tabular.pictures import is_pictures
 from study.data.catalogue import Entry, built_in_entries
 from study.data.dataset import Dataset, Description
@@ -18,7 +19,6 @@ from study.data.files import SUFFIXES
 from study.data.options import FileOptions
 from study.data.photos import holds_images
 from study.data.tables import Contents
-from study.errors import InputError, unknown
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class Sources:
     def _path(self, source: str) -> Path | None:
         """Return the file on this machine that holds it, if one does."""
         if is_file(source):
-            return Path(source)
+            return path_of(source)
         if self.folder and os.path.isfile(path := self.folder / f"{source}.parquet"):  # noqa: PTH113
             return path
         entry = self._entry(source)

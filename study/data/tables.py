@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from boundlab.models.errors import LayoutError, find_column, listed
+from boundlab.models.errors import InputError, LayoutError, find_column, listed
 from boundlab.models.tabular.frames import as_frame, is_frame, is_records, with_columns, with_index
 from boundlab.models.tabular.pictures import PictureReader
 from boundlab.models.tabular.reading import Reading
@@ -23,7 +23,6 @@ from study.data.formats.workbook import workbook_sheets
 from study.data.layout import table_in
 from study.data.options import FileOptions
 from study.data.photos import read_photos
-from study.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from boundlab.models.errors import InputError
 from study.config.dependencies import eligible, inherited
 from study.config.grids import Grid
 from study.config.study_file import Study
@@ -15,7 +16,6 @@ from study.engine.plan import Run, plan_runs
 from study.engine.pool_search import PoolSearch, searched_parts
 from study.engine.run_table import Listener, RunTable
 from study.engine.runner import Outcome, Runner
-from study.errors import InputError
 from study.families.settings import digest, key_of
 from study.storage.ledger import Inheritance
 from study.storage.output_dir import writing_to

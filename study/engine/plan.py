@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from boundlab.models.errors import InputError
 from study.config.grids import listed
 from study.config.study_file import Study
 from study.data.dataset import Description
-from study.errors import InputError
 from study.families import Cost, Family, Stage
 from study.families.registry import BUILT_IN
 from study.families.settings import Settings, digest, key_of

@@ -6,12 +6,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from boundlab.models.errors import InputError
 from boundlab.models.files import write_whole
 from study.cluster.nearby import in_process
 from study.data.dataset import Dataset
 from study.engine.plan import Batch, Run
 from study.engine.worker import work
-from study.errors import InputError
 from study.families import Choices, Family, Output
 from study.families.settings import Settings
 from study.storage.output_dir import writing_to

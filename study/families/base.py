@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 from study.families.metrics import Metric
 from study.families.settings import Settings
 from study.families.stages import Metrics, Output, Stage

@@ -5,11 +5,11 @@ Going on or stopping makes one claim at most, so unlike a choice among readings 
 
 from dataclasses import replace
 
+from boundlab.models.errors import InputError
 from boundlab.models.guard import Sampling, guard
 from study.data.catalogue import Entry, built_in_entries
 from study.data.dataset import Dataset
 from study.data.sources import is_file
-from study.errors import InputError
 
 VOUCHED = "The user vouches that the rows are independent, though"
 

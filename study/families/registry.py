@@ -5,8 +5,8 @@ import pkgutil
 from functools import cache
 from importlib.metadata import entry_points
 
+from boundlab.models.errors import InputError, unknown
 from study.code.reference import Code
-from study.errors import InputError, unknown
 from study.families.base import Family
 from study.families.metrics import Metric
 

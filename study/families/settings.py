@@ -15,8 +15,8 @@ from pydantic import (
     field_validator,
 )
 
+from boundlab.models.errors import InputError, unknown
 from study.code.reference import Code
-from study.errors import InputError, unknown
 
 
 class Pinned(str):

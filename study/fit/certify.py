@@ -10,6 +10,7 @@ from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble.certified import Certified
 from boundlab.models.ensemble.fixed import procedure_for
 from boundlab.models.ensemble.procedure import LearntPrior, Options, Procedure
+from boundlab.models.errors import InputError
 from boundlab.models.pnn.own_module import ModelError
 from boundlab.models.results import Result
 from boundlab.models.steps import Engine, SearchError, Steps, content_key
@@ -22,7 +23,6 @@ from study.bundles.base import describe_classes, labels_of
 from study.cluster.session import IN_PROCESS
 from study.code.reference import Code
 from study.data.dataset import Dataset
-from study.errors import InputError
 from study.families.settings import key_of
 from study.fit.options import CertifyOptions
 from study.fit.searched import SearchCommand

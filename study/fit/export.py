@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from boundlab.models.errors import InputError
 from study.bundles.folder import check_destination, save
 from study.code.reference import Code
 from study.config.study_file import StudyFile, built_in_studies, read_study_file
@@ -10,7 +11,6 @@ from study.data.dataset import Dataset
 from study.data.options import FileOptions
 from study.data.sources import Sources, name_of
 from study.engine.recovery import stages_of
-from study.errors import InputError
 from study.families import Family
 from study.families.base import StudyRun
 from study.families.independence import VOUCHED, guarded, is_stated

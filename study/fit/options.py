@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 
 if TYPE_CHECKING:
     from study.code.reference import Code

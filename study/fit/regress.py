@@ -5,13 +5,13 @@ import time
 from typing import Any
 
 from boundlab.models.bundle import Bundle
+from boundlab.models.errors import InputError
 from boundlab.models.gp.methods import MOST_EXACT_ROWS
 from boundlab.models.gp.settings import RegressOptions, claims_of
 from study.bundles.base import describe_data
 from study.bundles.folder import save
 from study.cluster import usable_cpus
 from study.data.dataset import Dataset
-from study.errors import InputError
 from study.families.gp import GP
 from study.fit.options import FitOptions
 from study.tracking.logger import CommandLog

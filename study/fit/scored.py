@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from boundlab.models.bundle import Bundle, BundleError, NotABundleError
 from boundlab.models.claims.options import ClaimOptions, column_and_bins
@@ -30,11 +30,6 @@ class Outputs:
     out: Path | None = None
     runs: Path | None = None
     command: str = ""
-
-    @classmethod
-    def at(cls, out: Folder, runs: Folder) -> Self:
-        """Take the folders that a Python caller names."""
-        return cls(None if out is None else Path(out), None if runs is None else Path(runs))
 
 
 def read_scored(

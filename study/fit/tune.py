@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from boundlab.models.claims.options import ClaimOptions
+from boundlab.models.errors import InputError
 from boundlab.models.estimator import storable
 from boundlab.models.results import Result
 from boundlab.models.steps import SearchError, content_key
@@ -20,7 +21,6 @@ from study.cluster.nearby import PROCESSES
 from study.cluster.session import IN_PROCESS, RAY_START_SECONDS
 from study.data.dataset import Dataset
 from study.engine.searching import run_search
-from study.errors import InputError
 from study.fit.options import TuneOptions
 from study.fit.searched import SearchCommand
 from study.tracking.records import TrialRecord

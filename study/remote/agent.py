@@ -15,11 +15,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from boundlab.models.errors import InputError
 from boundlab.models.files import write_whole
 from study.cluster.devices import installed
 from study.cluster.finding import find_cluster
 from study.cluster.session import PACKAGES
-from study.errors import InputError
 from study.remote import protocol
 
 JOURNAL, ORDER = "journal.jsonl", "order.pickle"

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from boundlab.models.errors import InputError
 from boundlab.models.files import write_whole
 from study.cluster.batch_systems import was_terminated
 from study.cluster.devices import mismatch
@@ -19,7 +20,6 @@ from study.engine.plan import Run, up_to
 from study.engine.runner import Effort, Progression, Runner
 from study.engine.scheduler import Compute, Show
 from study.engine.searching import Search
-from study.errors import InputError
 from study.families.settings import digest
 from study.remote.driver import SearchOrder, StudyOrder
 from study.remote.link import Head, Link, LinkError

@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
+from boundlab.models.errors import InputError
 from study.cluster.finding import is_loopback, is_up
 from study.cluster.ssh import options_of
-from study.errors import InputError
 from study.remote.link import Head, LinkError
 
 _CLOUD_SECONDS = 12

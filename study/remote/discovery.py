@@ -5,9 +5,10 @@ import os
 import re
 from pathlib import Path
 
+from boundlab.models.errors import InputError
+from boundlab.models.files import path_of
 from study.cluster.finding import answers, find_cluster, is_loopback, is_node_of
 from study.cluster.session import IN_PROCESS
-from study.errors import InputError
 from study.remote.cluster_file import ClusterFile
 from study.remote.link import Head, Link, LinkError
 from study.remote.protocol import job_path
@@ -30,7 +31,7 @@ def locate(named: str | None, out: Path | None) -> Place:
     if named == IN_PROCESS:
         return named
     if named is not None and (os.path.isfile(named) or named.endswith((".yaml", ".yml"))):  # noqa: PTH113
-        place = _of_file(ClusterFile(Path(named)), expected=True)
+        place = _of_file(ClusterFile(path_of(named)), expected=True)
     elif named is not None or (named := os.environ.get("RAY_ADDRESS") or None):
         place = find_cluster(named) if named in ("local", "auto") else _of_address(named, source)
     elif _DEFAULT.is_file():

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
+from boundlab.models.errors import InputError
 from boundlab.models.files import write_whole
 from boundlab.models.steps import SearchError
 from study.code.reference import Loaded
@@ -20,7 +21,6 @@ from study.engine.run_table import Listener, RunTable
 from study.engine.runner import Effort, Progression
 from study.engine.scheduler import computing
 from study.engine.searching import Search, run_search
-from study.errors import InputError
 from study.remote.agent import JOURNAL, ORDER
 from study.storage.ledger import ledger_path
 from study.tracking.records import Logged

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from boundlab.models.errors import InputError
 from study.cluster.session import PACKAGES
 from study.cluster.ssh import ALWAYS
-from study.errors import InputError
 from study.remote import protocol
 
 _ANSWER_SECONDS = 14

@@ -9,8 +9,8 @@ import secrets
 from pathlib import Path
 from typing import IO, Any
 
-from boundlab.models.files import write_whole
-from study.errors import InputError, check_version
+from boundlab.models.errors import InputError
+from boundlab.models.files import check_version, write_whole
 
 GREETING = b"boundlab agent\n"
 """What the agent says first. Anything before it comes from the login shell."""

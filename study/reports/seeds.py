@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from study.errors import InputError, unknown
+from boundlab.models.errors import InputError, unknown
 from study.families.metrics import present
 from study.reports import Table, names
 from study.results import Results

@@ -9,7 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from study.errors import InputError, unknown
+from boundlab.models.errors import InputError, unknown
+from boundlab.models.files import path_of
 from study.families import Metric
 from study.families.metrics import MetricSet
 from study.families.registry import BUILT_IN, built_in_metrics, family_of, find_family
@@ -63,7 +64,7 @@ def load_runs(study: str, out: str | PathLike[str] = "runs") -> pd.DataFrame:
     >>> load_runs("few")["status"].tolist()
     ['finished']
     """
-    return load_results(study, Path(out)).runs
+    return load_results(study, path_of(out)).runs
 
 
 def load_results(name: str, out: Path) -> Results:

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from boundlab.models.files import cache_folder, write_whole
+from boundlab.models.errors import InputError
+from boundlab.models.files import cache_folder, check_version, write_whole
 from study.cluster.batch_systems import check_lasting
-from study.errors import InputError, check_version
 
 _log = logging.getLogger(__name__)
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from boundlab.models.files import write_whole
-from study.errors import LaterFormatError, check_version
+from boundlab.models.files import LaterFormatError, check_version, write_whole
 from study.families import Output
 
 _log = logging.getLogger(__name__)

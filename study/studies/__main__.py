@@ -4,8 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+from boundlab.models.errors import InputError
 from study.cli.command import Parser, run_command
-from study.errors import InputError
 
 _NAMES = {"list": [], "rename": ["OLD", "NEW"], "delete": ["NAME"]}
 
@@ -30,7 +30,7 @@ def _agrees(question: str) -> bool:
 
 def _main() -> int:
     arguments = _parser().parse_intermixed_args()
-    action, names, out = arguments.action, arguments.names, arguments.out.expanduser()
+    action, names, out = arguments.action, arguments.names, arguments.out
     if len(names) != len(_NAMES[action]):
         raise InputError(f"write `{' '.join(['boundlab studies', action, *_NAMES[action]])}`.")
     import pandas as pd

@@ -4,7 +4,7 @@ import logging
 import sys
 from pathlib import Path
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 from study.storage.output_dir import check_format
 from study.tracking.client import Tracker, has_store
 

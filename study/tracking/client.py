@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 from study.tracking import local_store
 from study.tracking.records import (
     FORMAT,

@@ -25,8 +25,8 @@ from threading import get_ident
 from typing import Any
 from urllib.parse import quote, unquote
 
+from boundlab.models.errors import InputError
 from boundlab.models.files import cache_folder, write_whole
-from study.errors import InputError
 from study.tracking.records import PREFIX, STATUSES, Logged, setting_text
 
 _log = logging.getLogger(__name__)

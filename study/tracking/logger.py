@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from boundlab.models.bundle import Bundle
+from boundlab.models.errors import InputError
 from study.cluster.devices import version_of
 from study.data.dataset import Description
-from study.errors import InputError
 from study.families.stages import Curves
 from study.storage.output_dir import check_format
 from study.tracking.client import StoreError, Tracker

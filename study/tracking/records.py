@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from study.errors import check_version
+from boundlab.models.files import check_version
 
 FORMAT = 1
 PREFIX = "boundlab."

@@ -5,7 +5,6 @@ import os
 import pkgutil
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from boundlab.models.errors import InputError
+from boundlab.models.files import path_of
 from boundlab.models.steps import content_key
 from boundlab.models.tabular.pretrained import hub, store
 
@@ -53,7 +53,7 @@ class Checkpoint(BaseModel):
     @classmethod
     def find(cls, name: str) -> Self:
         """Pin a folder, or a model on the hub, as NAME or NAME@REVISION. Or raise InputError."""
-        if os.path.isdir(folder := Path(name).expanduser().absolute()):  # noqa: PTH112 (long names raise)
+        if os.path.isdir(folder := path_of(name).absolute()):  # noqa: PTH112 (long names raise)
             name, revision = str(folder), None
         else:
             name, _, asked = name.partition("@")

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from boundlab.models.errors import InputError
 from study.data.files import File
 from study.data.formats.sheet import unnamed
 from study.data.limits import check_size
-from study.errors import InputError
 
 Shape = tuple[int, int, int]
 

@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from boundlab.models.errors import InputError
 from study.data.files import File, line_ends
 from study.data.formats.sheet import HEAD_ROWS, Body, NotPlainError, Row, Sheet, block_of, frame_of, is_remark
 from study.data.limits import MOST_CHARACTERS
-from study.errors import InputError
 
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, since it may be a decimal comma
 _BLOCK = 2**22  # characters

@@ -6,9 +6,9 @@ from itertools import islice
 
 import pandas as pd
 
+from boundlab.models.errors import InputError
 from study.data.files import File
 from study.data.limits import check_size
-from study.errors import InputError
 
 _BLOCK_LINES = 20_000
 

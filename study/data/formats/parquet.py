@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from boundlab.models.errors import InputError
 from boundlab.models.tabular.frames import from_arrow
 from study.data.files import File
 from study.data.limits import check_size
-from study.errors import InputError
 
 _BLOCK_CELLS = 2**21
 _BLOCK_IMAGES = 32

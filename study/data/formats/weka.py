@@ -9,9 +9,9 @@ from itertools import chain, takewhile
 
 import pandas as pd
 
+from boundlab.models.errors import InputError
 from study.data.files import File
 from study.data.limits import check_size
-from study.errors import InputError
 
 _ATTRIBUTE = re.compile(
     r"""\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(\{.*?\}(?=\s*(?:%|$))|\w+)\s*(.*)""", re.I

@@ -12,10 +12,10 @@ from typing import Any
 
 import pandas as pd
 
+from boundlab.models.errors import InputError, unknown
 from study.data.files import File
 from study.data.formats.sheet import HEAD_ROWS, Body, Row, Sheet, block_of
 from study.data.limits import check_size
-from study.errors import InputError, unknown
 
 _WIDEST_GAP = 50  # of empty rows or columns inside a table
 _MERGED = re.compile(rb'mergeCell\s+ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')

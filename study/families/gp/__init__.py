@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from boundlab.bounds.promise import lower_text, upper_text
+from boundlab.models.errors import InputError
 from boundlab.models.gp.cost import Speed
 from boundlab.models.gp.methods import LARGEST_EXACT_LML, MOST_EXACT_ROWS, UNPROVED
-from study.errors import InputError
 from study.families import Cost, Family, Stage
 from study.families.base import deferred
 from study.families.gp.metrics import LABELS, METRICS

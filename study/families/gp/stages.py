@@ -13,6 +13,7 @@ import torch
 from gpytorch.kernels import Kernel
 
 from boundlab.models.bundle import Bundle
+from boundlab.models.errors import InputError
 from boundlab.models.gp.figures import fit_figures, held_out_figures
 from boundlab.models.gp.methods import LARGEST_EXACT_LML, MOST_STEPS, UNPROVED
 from boundlab.models.gp.optimise import Stop
@@ -26,7 +27,6 @@ from boundlab.models.tabular.preprocessing import Preprocessing
 from study.bundles.base import describe_data
 from study.code.reference import Code
 from study.data.dataset import Dataset
-from study.errors import InputError
 from study.families import Job, Output
 from study.families.base import StudyRun
 from study.families.gp.settings import GPSettings

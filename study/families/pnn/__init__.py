@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from study.errors import InputError, unknown
+from boundlab.models.errors import InputError, unknown
 from study.families import Choices, Family, Stage
 from study.families.base import deferred
 from study.families.pnn import checks, costs

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 from study.families.pnn.costs import Sizes, cut_of
 from study.families.settings import Pinned
 

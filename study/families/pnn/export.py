@@ -7,6 +7,7 @@ from boundlab.bounds.promise import majority_warning
 from boundlab.bounds.rivals import evidence_of
 from boundlab.models.bundle import Bundle
 from boundlab.models.ensemble.certified import Certified
+from boundlab.models.errors import InputError
 from boundlab.models.guard import Sampling, known
 from boundlab.models.pnn.own_module import Shape
 from boundlab.models.results.result import stamp
@@ -17,7 +18,6 @@ from boundlab.models.tabular.diagnostics import column_warnings, repeated_rows
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.bundles.base import describe_classes, labels_of
 from study.data.dataset import Dataset
-from study.errors import InputError
 from study.families import Output
 from study.families.base import StudyRun
 from study.families.pnn.costs import cut_of

@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from boundlab.bounds.promise import BY_CLASS
+from boundlab.models.errors import InputError
+from boundlab.models.files import path_of
 from boundlab.models.tabular.diagnostics import column_warnings
 from boundlab.models.tabular.encoders.base import Task
 from boundlab.models.tabular.encoders.features import FixedFeatures
@@ -17,7 +19,6 @@ from boundlab.models.tabular.pretrained.checkpoint import Checkpoint
 from boundlab.models.tabular.roles import Roles
 from boundlab.models.tabular.splits import Cut, Split
 from study.data.dataset import Dataset
-from study.errors import InputError
 from study.families.pnn.costs import cut_of
 from study.families.pnn.settings import SCATTERINGS, NetworkSettings
 from study.families.settings import Pinned
@@ -30,7 +31,7 @@ _STRATIFIED = (
 
 def pinned(name: str, folder: Path) -> Pinned:
     """Return a pretrained encoder's name, with its checkpoint. A path starts at `folder`."""
-    beside = folder / Path(name).expanduser()
+    beside = folder / path_of(name)
     checkpoint = Checkpoint.find(str(beside) if os.path.isdir(beside) else name)  # noqa: PTH112
     found = Pinned(name if checkpoint.revision else checkpoint.name)
     found.key, found.content = checkpoint.key, checkpoint

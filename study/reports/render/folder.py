@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from boundlab.models.errors import InputError, unknown
 from boundlab.models.files import write_whole
-from study.errors import InputError, unknown
 from study.reports import Table, best, gp, paper, pnn, seeds
 from study.reports.picture import Picture
 from study.reports.render.latex import to_latex

@@ -11,9 +11,9 @@ import pytest
 
 import study
 from boundlab.models.bundle import Bundle
+from boundlab.models.errors import InputError
 from study.bundles.predicting import predict
 from study.bundles.verify import verify
-from study.errors import InputError
 from study.fit.export import export
 from study.results import load_runs
 from study.storage.output_dir import reserve

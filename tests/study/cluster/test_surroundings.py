@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from boundlab.models.errors import InputError
 from study.cluster import Lost, Task, connect
 from study.cluster.capacity import Capacity
 from study.cluster.devices import Device, installed, probe
@@ -23,7 +24,6 @@ from study.cluster.dispatch import Dispatcher
 from study.cluster.finding import ray_folder
 from study.cluster.nearby import in_process
 from study.cluster.trial import Worker
-from study.errors import InputError
 from study.storage.output_dir import claim
 from study.storage.stage_cache import StageCache
 

@@ -1,7 +1,7 @@
 import pytest
 
+from boundlab.models.errors import InputError
 from study.config.study_file import Study, built_in_studies, read_study_file
-from study.errors import InputError
 
 
 @pytest.fixture

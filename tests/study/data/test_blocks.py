@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from boundlab.models.errors import InputError
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
 from study.data.formats import delimited
 from study.data.sources import Sources
-from study.errors import InputError
 
 
 @pytest.fixture(scope="module")

@@ -10,13 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from boundlab.models.errors import InputError
 from boundlab.models.tabular.fingerprint import fingerprint
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.config.study_file import read_study_file
 from study.data.blocks import read_blocks
 from study.data.options import FileOptions
 from study.data.sources import Sources
-from study.errors import InputError
 from study.fit.export import export
 from study.reports.settings import importances
 from study.tracking.provenance import Provenance

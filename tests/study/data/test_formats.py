@@ -9,9 +9,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from boundlab.models.errors import InputError
 from study.data import limits
 from study.data.sources import Sources
-from study.errors import InputError
 from tests.datasets import dataset_of
 from tests.study.data.conftest import read_contents
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from boundlab.models.errors import InputError
 from study.data.sources import Sources
 from study.engine.plan import plan_runs
-from study.errors import InputError
 from study.families import Job
 from study.families.pnn.stages import learn_priors
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from boundlab.models.errors import InputError
 from boundlab.models.tabular.preprocessing import Preprocessing
 from study.data.blocks import read_blocks
 from study.data.options import encoding_of
 from study.data.sources import Sources
-from study.errors import InputError
 from tests.datasets import dataset_of
 
 WORDS = ["north", "Süd", "a, b", 'say "hi"', "x;y", "two\nlines", "@sum", "né"]

@@ -14,8 +14,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from boundlab.models.errors import InputError
 from study.data.sources import Sources
-from study.errors import InputError
 
 pytestmark = pytest.mark.slow
 

@@ -3,8 +3,8 @@ import gzip
 import pandas as pd
 import pytest
 
+from boundlab.models.errors import InputError
 from study.data.sources import Sources
-from study.errors import InputError
 from tests.datasets import dataset_of
 
 SAVED = {

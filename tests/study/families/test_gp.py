@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 
 from boundlab.bounds.promise import lower_text, upper_text
+from boundlab.models.errors import InputError
 from boundlab.models.gp.methods import METHODS
 from boundlab.models.gp.process import GaussianProcess
 from boundlab.models.gp.settings import FitSettings
 from study.config.study_file import Study, read_study_file
 from study.data.dataset import Description
 from study.engine.plan import plan_runs
-from study.errors import InputError
 from study.families import Job
 from study.families.gp import GP
 from study.families.gp.settings import GPSettings

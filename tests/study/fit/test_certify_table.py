@@ -10,10 +10,10 @@ import torch
 from boundlab import CertifiedClassifier
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.ensemble.procedure import Procedure
+from boundlab.models.errors import InputError
 from boundlab.models.pnn.objectives import Rows
 from boundlab.models.steps import Shared
 from study.data.sources import Sources
-from study.errors import InputError
 from study.fit.certify import certify_table
 from study.fit.options import CertifyOptions
 from study.results import load_results

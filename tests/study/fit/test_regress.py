@@ -13,13 +13,13 @@ from sklearn.gaussian_process.kernels import Matern
 
 from boundlab import GPRegressor, load
 from boundlab.models.bundle import Bundle
+from boundlab.models.errors import InputError
 from boundlab.models.gp import time_plan
 from boundlab.models.verifying import regression
 from boundlab.models.verifying.findings import Findings
 from study import regress
 from study.bundles.predicting import predict
 from study.bundles.verify import verify
-from study.errors import InputError
 from study.families import Job, Output
 from study.families.base import StudyRun
 from study.families.gp import GP

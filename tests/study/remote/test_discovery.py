@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 from study.remote.discovery import locate
 from study.remote.protocol import job_of
 

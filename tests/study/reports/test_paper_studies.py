@@ -4,12 +4,12 @@ import pandas as pd
 import pytest
 
 from boundlab.models.bundle import Bundle
+from boundlab.models.errors import InputError
 from study.bundles.verify import verify
 from study.config.dependencies import in_order
 from study.config.study_file import Study, read_study_file
 from study.data.sources import Sources
 from study.engine.plan import plan_runs
-from study.errors import InputError
 from study.fit.export import export
 from study.reports.paper import LAYOUTS
 from study.reports.render.folder import build_parts, write_report

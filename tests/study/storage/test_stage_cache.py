@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from boundlab.models.errors import InputError
 from boundlab.models.files import write_whole
-from study.errors import InputError
 from study.families import Output
 from study.remote.protocol import job_of, job_path
 from study.storage.ledger import Ledger, ledger_path

@@ -8,7 +8,7 @@ import pytest
 from mlflow import MlflowClient
 
 from boundlab.models.bundle import Bundle
-from study.errors import InputError
+from boundlab.models.errors import InputError
 from study.tracking.client import Tracker, tracking_uri
 from study.tracking.records import logged_of, result_of
 

@@ -16,7 +16,7 @@ import sqlalchemy
 from alembic.command import upgrade
 from mlflow.store.db import utils
 
-from study.errors import InputError
+from boundlab.models.errors import InputError
 from study.tracking.client import Tracker, tracking_uri
 from study.tracking.links import ui_command
 

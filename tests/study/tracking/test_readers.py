@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.dashboard import wait_for_port
-from study.errors import InputError
+from boundlab.models.errors import InputError
 from study.results import Library
 from study.tracking import server
 from study.tracking.client import QUIET, Tracker, tracking_uri
