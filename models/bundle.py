@@ -17,6 +17,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from boundlab.models import mlflow_files
+from boundlab.models.errors import InputError
+from boundlab.models.files import check_version
 
 FORMAT = 1
 MANIFEST = "bundle.json"
@@ -28,10 +30,6 @@ Arrays = dict[str, NDArray[Any]]
 
 class BundleError(ValueError):
     """A bundle is not what was written. The message names the file and the reason."""
-
-
-class NotABundleError(ValueError):
-    """There is no bundle here that this release can read."""
 
 
 @dataclass(frozen=True)
@@ -87,15 +85,12 @@ class Bundle:
     def read(cls, folder: Path) -> Self:
         """Read every file. One that is missing or cut short raises BundleError."""
         if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises for long names)
-            raise NotABundleError(f"{folder} is not a folder. Give the path of a bundle.")
+            raise InputError(f"{folder} is not a folder. Give the path of a bundle.")
         if not (folder / MANIFEST).exists() and not any(folder.glob("*.safetensors")):
-            raise NotABundleError(f"{folder} is not a bundle: it has no {MANIFEST}. Check the path.")
+            raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}. Check the path.")
         manifest, _ = _read(folder / MANIFEST)
         version, kind, checksums = (manifest.get(key) for key in ("format", "kind", "sha256"))
-        if isinstance(version, int) and version > FORMAT:
-            raise NotABundleError(
-                f"{folder} has format {version}, from a later Boundlab. Upgrade to read it."
-            )
+        check_version(folder, version if isinstance(version, int) else 0, FORMAT)
         if version != FORMAT or not isinstance(kind, str) or not isinstance(checksums, dict):
             raise BundleError(f"{MANIFEST} lacks its format, kind or checksums")
         if any(Path(name).name != name for name in checksums):

@@ -19,6 +19,7 @@ from boundlab.models.tabular.columns import LOST_IN_CSV, as_cells, instants, lab
 from boundlab.models.tabular.frames import with_columns
 from boundlab.models.tabular.new_rows import typed_rows
 from boundlab.models.tabular.preprocessing import Preprocessing
+from boundlab.models.tabular.refusals import in_parts
 
 ESTIMATOR = "estimator.safetensors"
 
@@ -130,19 +131,15 @@ class Estimator:
         Margins become probabilities by softmax, and an estimator with neither is sure of its answer.
         """
         given, refusals = self.form(typed, self.preprocessing), list[str]()
-        found, waiting = np.empty((len(typed), 1 + len(self.labels or ()))), [(0, len(typed))]
-        while waiting:
-            start, stop = waiting.pop()
-            try:
-                found[start:stop] = self._answers(given[start:stop])
-            except (ValueError, TypeError, LookupError, ArithmeticError) as error:
-                if stop - start > 1:
-                    waiting += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
-                    continue
-                found[start] = np.r_[np.argmax(self.usual), self.usual] if self.labels else self.usual
-                refusals.append(str(error).partition("\n")[0])
-                if len(refusals) == stop == _MOST_REFUSALS:
-                    raise InputError(f"the estimator refuses the rows: {refusals[0]}") from None
+        found = np.empty((len(typed), 1 + len(self.labels or ())))
+        for rows, answers in in_parts(lambda rows: self._answers(given[rows]), 0, len(typed)):
+            if not isinstance(answers, str):
+                found[rows] = answers
+                continue
+            found[rows] = np.r_[np.argmax(self.usual), self.usual] if self.labels else self.usual
+            refusals.append(answers)
+            if len(refusals) == rows.stop == _MOST_REFUSALS:
+                raise InputError(f"the estimator refuses the rows: {refusals[0]}")
         if refusals:
             warnings.warn(
                 f"The estimator refuses {len(refusals):,} of {len(typed):,} rows, which get the "

@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 
-from boundlab.models.errors import InputError
 from study.cli import options
 from study.cli.command import Parser, run_command
 
@@ -30,12 +29,13 @@ def _main() -> int:
     options.add_file_options(parser)
     arguments = parser.parse_args()
 
-    from boundlab.models.bundle import Bundle, BundleError, NotABundleError
+    from boundlab.models.bundle import Bundle
+    from study.bundles.base import using
     from study.bundles.predicting import predict
     from study.reports.render.text import to_csv
 
     warnings: list[str] = []
-    try:
+    with using(arguments.bundle):
         blocks = predict(
             Bundle.read_unchanged(arguments.bundle),
             arguments.file,
@@ -49,10 +49,6 @@ def _main() -> int:
         for place, block in enumerate(blocks):
             text = to_csv(block)
             sys.stdout.write(text.removeprefix(to_csv(block.iloc[:0])) if place else text)
-    except NotABundleError as error:
-        raise InputError(error) from None
-    except BundleError as error:
-        raise InputError(f"cannot use {arguments.bundle}: {error}. Copy or make it again.") from None
     for warning in warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     return 0

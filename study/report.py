@@ -33,14 +33,14 @@ def _parser() -> Parser:
 
 
 def _write_page(folder: Path, path: Path) -> int:
-    from boundlab.models.bundle import Bundle, BundleError, NotABundleError
+    from boundlab.models.bundle import Bundle
     from boundlab.models.monitoring import log
     from boundlab.models.results import Result
     from boundlab.models.results.page import result_page
-    from study.bundles.base import decoding
+    from study.bundles.base import decoding, using
 
     try:
-        with decoding():
+        with using(folder), decoding():
             if (folder / log.NAME).is_file():
                 kept = log.Log.read(folder)
                 page = result_page(Result.logged("monitor", kept.summary, kept.data))
@@ -50,8 +50,6 @@ def _write_page(folder: Path, path: Path) -> int:
             raise InputError(f"{path} exists, and is no report. Choose another --html.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
-    except (BundleError, NotABundleError) as error:
-        raise InputError(f"cannot use {folder}: {error}") from None
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}. Choose another --html.") from None
     print(f"Written to {path}")

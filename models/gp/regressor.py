@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from boundlab.models.errors import as_arguments, in_python
@@ -25,7 +24,7 @@ from boundlab.models.gp.settings import RegressOptions
 from boundlab.models.guard import Sampling
 from boundlab.models.pipelines import refuse_learning_steps
 from boundlab.models.results.result import Result
-from boundlab.models.tabular.estimator_input import named_table
+from boundlab.models.tabular.estimator_input import named_table, named_target
 from boundlab.models.tabular.fingerprint import describe_table
 from boundlab.models.tabular.frames import is_frame
 from boundlab.models.tabular.new_rows import typed_rows
@@ -132,14 +131,16 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
             refuse_learning_steps(self, _INSTEAD_OF_A_STEP)
         schema = Schema("X, row")
         table, reading = schema.apply(self._table(X, reset=True))
-        target = _target(y, table)
-        watched = eval_set and (other := self._table(eval_set[0], reset=False), _target(eval_set[1], other))
+        target = self._target(y, table)
+        watched = eval_set and (
+            rows := self._table(eval_set[0], reset=False),
+            self._target(eval_set[1], rows),
+        )
         options = self.get_params(deep=False)
         if (encoder := options.pop("encoder")) != "auto":
             reading = replace(reading, encoder=os.fspath(encoder))
         self._fit = regress(table, target, RegressOptions(**options), reading, watched=watched)
-        self._data = describe_table(table, target, [])
-        del self._data["labels"]
+        self._data = describe_table(table, target)
 
         model, known = self._fit.model, self._fit.known
         self.__dict__.update({f"{name}_": getattr(model, name) for name in _ATTRIBUTES})
@@ -161,7 +162,7 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
         `rmse` and `nlpd` are on the standardised target. `target_rmse`, `baseline_rmse` (of the training
         mean) and `interval_width` are in y's units. `coverage` is the share within their 95% interval.
         """
-        return self.process_.evaluate(rows := self._encoded(X), _target(y, rows).to_numpy())
+        return self.process_.evaluate(rows := self._encoded(X), self._target(y, rows).to_numpy())
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a bundle, for `boundlab.load` and the commands, to a folder that is absent or empty."""
@@ -215,10 +216,5 @@ class GPRegressor(Predictor, RegressorMixin, BaseEstimator, RegressOptions):
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
         return named_table(self, X, reset=reset, dtype=np.float64)
 
-
-def _target(y: Any, rows: Any) -> pd.Series:
-    if y is None:
-        raise ValueError("GPRegressor requires y to be passed, but the target y is None.")
-    values = column_or_1d(check_array(y, dtype=np.float64, ensure_2d=False, input_name="y"), warn=True)
-    check_consistent_length(rows, values)
-    return pd.Series(values, name=str(getattr(y, "name", None) or "target"))
+    def _target(self, y: Any, rows: Any) -> pd.Series:
+        return named_target(self, y, rows, classes=False)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from boundlab.models.tabular.frames import as_frame, is_frame
@@ -29,6 +30,25 @@ def named_table(estimator: Any, X: Any, *, reset: bool, **array_checks: Any) -> 
         X = pd.DataFrame(validate_data(estimator, X, reset=reset, **array_checks), copy=False)
     names = getattr(estimator, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])])
     return X.set_axis(list(names), axis=1).reset_index(drop=True)
+
+
+def named_target(estimator: Any, y: Any, rows: Any, *, classes: bool, least: int = 1) -> pd.Series:
+    """Return a label or a quantity for each of the rows, of which there must be at `least` so many."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    values = column_or_1d(y, warn=True)
+    check_consistent_length(rows, values)
+    if pd.isna(values).any():
+        raise ValueError("Input y contains NaN. Leave out the rows with no target.")
+    if classes:
+        check_classification_targets(values)
+    else:
+        values = check_array(values, ensure_2d=False, dtype=np.float64, input_name="y")
+    if len(values) < least:
+        raise ValueError(f"A certificate needs at least {least} rows, and n_samples = {len(values)}.")
+    if classes and len(np.unique(values)) < 2:
+        raise ValueError("y has only one class, so there is nothing to certify.")
+    return pd.Series(values, name=str(getattr(y, "name", None) or "target"))
 
 
 def seed_of(random_state: Any) -> int:

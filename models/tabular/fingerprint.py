@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -63,7 +63,7 @@ def json_labels(classes: NDArray[Any]) -> list[Any]:
     return [label if isinstance(label, int | float) else str(label) for label in classes.tolist()]
 
 
-def describe_table(inputs: pd.DataFrame, target: pd.Series, labels: Sequence[Any]) -> dict[str, Any]:
+def describe_table(inputs: pd.DataFrame, target: pd.Series) -> dict[str, Any]:
     """Say which table in memory a bundle is about, so that a file of it can be checked."""
     return {
         "name": "table",
@@ -73,5 +73,4 @@ def describe_table(inputs: pd.DataFrame, target: pd.Series, labels: Sequence[Any
         "image_shape": None,
         "target": target.name,
         "target_position": None,
-        "labels": list(labels),
     }

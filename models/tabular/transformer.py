@@ -11,6 +11,7 @@ import pandas as pd
 from boundlab.models import trust
 from boundlab.models.errors import InputError, listed
 from boundlab.models.tabular.columns import LOST_IN_CSV, as_cells, instants, numbers, texts
+from boundlab.models.tabular.refusals import in_parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +51,10 @@ class Transformer:
 
     def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
         """Transform the rows. One that the transformer refuses is left out; the index shows the places."""
-        refusals: list[str] = []
-        parts = self._parts(self._given(table), refusals)
-        if refusals:
+        given = self._given(table)
+        found = [each for _, each in in_parts(lambda rows: self._transform(given[rows]), 0, len(given))]
+        parts = [each for each in found if not isinstance(each, str)]
+        if refusals := [each for each in found if isinstance(each, str)]:
             warnings.warn(
                 f"preprocess refuses {len(refusals):,} of {len(table):,} rows, whose inputs are read as "
                 f"missing: {refusals[0]}",
@@ -100,13 +102,3 @@ class Transformer:
         table = pd.DataFrame(found.toarray() if hasattr(found, "toarray") else found).infer_objects()
         names = [f"output {place}" for place in range(table.shape[1])]
         return table.set_axis(names, axis=1).set_axis(rows.index).replace([np.inf, -np.inf], np.nan)
-
-    def _parts(self, rows: pd.DataFrame, refusals: list[str]) -> list[pd.DataFrame]:
-        try:
-            return [self._transform(rows)]
-        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
-            if len(rows) < 2:
-                refusals.append(str(error).partition("\n")[0])
-                return []
-        half = len(rows) // 2
-        return self._parts(rows.iloc[:half], refusals) + self._parts(rows.iloc[half:], refusals)

@@ -13,7 +13,6 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
@@ -24,7 +23,7 @@ from boundlab.models.errors import as_arguments, in_python
 from boundlab.models.files import path_of
 from boundlab.models.pipelines import refuse_learning_steps
 from boundlab.models.serving import SEEDED, Classifier
-from boundlab.models.tabular.estimator_input import named_table, seed_of
+from boundlab.models.tabular.estimator_input import named_table, named_target, seed_of
 from boundlab.models.tabular.fingerprint import fingerprint
 from boundlab.models.tabular.schema import Schema
 from study.data.dataset import Dataset, Description
@@ -92,22 +91,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     @in_python(seed="random_state")
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Search for a prior, learn the posterior and certify it. Any warnings are issued too."""
-        if y is None:
-            raise ValueError("CertifiedClassifier requires y to be passed, but the target y is None.")
         refuse_learning_steps(self, "Pass that step as preprocess=, which learns from prior rows alone.")
-        options, target = self._options(), str(getattr(y, "name", None) or "target")
-        table, y = self._table(X, reset=True), column_or_1d(y, warn=True)
-        check_consistent_length(table, y)
-        if pd.isna(y).any():
-            raise ValueError("Input y contains NaN. Leave out the rows with no label.")
-        check_classification_targets(y)
-        classes = np.unique(y)
-        if len(table) < LEAST_ROWS:
-            raise ValueError(f"A certificate needs at least {LEAST_ROWS} rows, and n_samples = {len(table)}.")
-        if len(classes) < 2:
-            raise ValueError("y has only one class, so there is nothing to certify.")
+        options, table = self._options(), self._table(X, reset=True)
+        labels = named_target(self, y, table, classes=True, least=LEAST_ROWS)
+        classes = np.unique(column_or_1d(y))
         schema, shape = Schema("X, row"), self._image_shape(table)
-        (table, reading), labels = schema.apply(table), pd.Series(y, name=target)
+        table, reading = schema.apply(table)
         reading = replace(reading, encoder=None if self.encoder == "auto" else os.fspath(self.encoder))
         mark = fingerprint(table, labels, {})
         data = Description("table", mark, len(table), table.shape[1], len(classes), shape)

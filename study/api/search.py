@@ -18,9 +18,8 @@ from rich.progress import Progress
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.metrics import get_scorer, r2_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags
+from sklearn.utils import check_consistent_length, column_or_1d, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from boundlab.models.claims.options import ClaimOptions
@@ -29,7 +28,7 @@ from boundlab.models.estimator import Quantities, Shape
 from boundlab.models.files import path_of
 from boundlab.models.pipelines import refuse_learning_steps
 from boundlab.models.serving import Classifier
-from boundlab.models.tabular.estimator_input import named_table, seed_of
+from boundlab.models.tabular.estimator_input import named_table, named_target, seed_of
 from boundlab.models.tabular.fingerprint import fingerprint
 from boundlab.models.tabular.frames import is_frame
 from boundlab.models.tabular.new_rows import typed_rows
@@ -113,13 +112,12 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
     @in_python(seed="random_state")
     def fit(self, X: Any, y: ArrayLike, *, groups: ArrayLike | None = None, **params: Any) -> Self:
         """Search, refit and certify. `params` go to the estimator's `fit`, and need a value for each row."""
-        if y is None:
-            raise ValueError("CertifiedSearchCV requires y to be passed, but the target y is None.")
         refuse_learning_steps(self, "Put the whole Pipeline inside the search.")
         classes, options = predicts_classes(self.estimator), self._options()
         self._shape: Shape = "frame" if is_frame(X) else "texts" if _is_texts(X) else "array"
-        given, target = self._table(X, reset=True), self._target(y, classes)
-        check_consistent_length(given, target, groups)
+        given = self._table(X, reset=True)
+        target = named_target(self, y, given, classes=classes, least=LEAST_ROWS)
+        check_consistent_length(given, groups)
         if unfit := [name for name, each in params.items() if np.shape(each)[:1] != target.shape]:
             raise InputError(
                 f"{unfit[0]} needs a value for each row, so that the held-out ones can be kept back."
@@ -209,20 +207,6 @@ class CertifiedSearchCV(MetaEstimatorMixin, BaseEstimator):
             return pd.DataFrame({"text": list(X)})
         finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
         return named_table(self, X, reset=reset, ensure_all_finite=finite)
-
-    def _target(self, y: ArrayLike, classes: bool) -> pd.Series:
-        name, values = str(getattr(y, "name", None) or "target"), column_or_1d(y, warn=True)
-        if pd.isna(values).any():
-            raise ValueError("Input y contains NaN. Leave out the rows with no target.")
-        if classes:
-            check_classification_targets(values)
-        else:
-            values = check_array(values, ensure_2d=False, dtype=float, input_name="y")
-        if len(values) < LEAST_ROWS:
-            raise ValueError(f"A search needs at least {LEAST_ROWS} rows, and n_samples = {len(values)}.")
-        if classes and len(np.unique(values)) < 2:
-            raise ValueError("y has only one class, so there is nothing to certify.")
-        return pd.Series(values, name=name)
 
     def _options(self) -> TuneOptions:
         trials = self.n_iter if self.n_trials is None else self.n_trials

@@ -38,6 +38,15 @@ def describe_classes(dataset: Dataset) -> dict[str, Any]:
 
 
 @contextmanager
+def using(folder: Path) -> Iterator[None]:
+    """Turn any damage that the block finds in a user's bundle or log into advice."""
+    try:
+        yield
+    except BundleError as error:
+        raise InputError(f"cannot use {folder}: {error}. Copy or make it again.") from None
+
+
+@contextmanager
 def decoding() -> Iterator[None]:
     """Turn whatever malformed content makes go wrong into a BundleError."""
     try:

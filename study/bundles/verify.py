@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from boundlab.models.bundle import Bundle, BundleError, NotABundleError
+from boundlab.models.bundle import Bundle, BundleError
 from boundlab.models.errors import InputError, LayoutError
 from boundlab.models.results import Result
 from boundlab.models.tabular.preprocessing import Preprocessing
@@ -34,8 +34,6 @@ def verify(
             findings.warnings = list(
                 dict.fromkeys([*findings.warnings, *(dataset.warnings if dataset else ())])
             )
-    except NotABundleError as error:
-        raise InputError(error) from None
     except BundleError as error:
         findings.failed.append(str(error))
     return findings

@@ -7,13 +7,14 @@ from typing import Any
 from boundlab.models.auditing.audit import audit_rows
 from boundlab.models.auditing.rows import AuditedRows, Losses
 from boundlab.models.auditing.sources import Predictions, Scores, Source
+from boundlab.models.bundle import Bundle
 from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError
 from boundlab.models.results import Result
-from study.bundles.base import describe_data
+from study.bundles.base import decoding, describe_data, using
 from study.bundles.folder import check_destination
 from study.data.sources import Sources
-from study.fit.scored import Outputs, from_bundle, published, read_scored
+from study.fit.scored import Outputs, published, read_scored
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def stored_in(folder: Path) -> Source:
     """Return the model in a bundle, as a source of answers."""
     from boundlab.models.auditing.bundled import source_of
 
-    return from_bundle(folder, lambda bundle: source_of(bundle, str(folder)))
+    with using(folder), decoding():
+        return source_of(Bundle.read_unchanged(folder), str(folder))
 
 
 def _source(chosen: AuditOptions) -> Source:

@@ -11,10 +11,10 @@ from boundlab.models.claims.options import ClaimOptions
 from boundlab.models.errors import InputError
 from boundlab.models.monitoring.watching import Week
 from boundlab.models.results import Result
-from study.bundles.base import describe_data
+from study.bundles.base import decoding, describe_data, using
 from study.data.sources import Sources
 from study.fit.audit import stored_in
-from study.fit.scored import Outputs, from_bundle, published, read_scored
+from study.fit.scored import Outputs, published, read_scored
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class MonitorOptions:
 
 def monitor_table(sources: Sources, table: Any, chosen: MonitorOptions) -> Result:
     """Add the rows that are new, and return what the log then shows."""
-    promised = from_bundle(chosen.bundle, Result.of)
+    with using(chosen.bundle), decoding():
+        promised = Result.of(Bundle.read_unchanged(chosen.bundle))
     if not promised.proved or not promised.is_of_one_model:
         raise InputError(
             f"{chosen.bundle} makes no claim about one model's new rows, so there is nothing to watch."

@@ -2,17 +2,15 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from boundlab.models.bundle import Bundle, BundleError, NotABundleError
+from boundlab.models.bundle import Bundle
 from boundlab.models.claims.options import ClaimOptions, column_and_bins
 from boundlab.models.errors import InputError, LayoutError
 from boundlab.models.results import Result
-from boundlab.models.steps import T
-from study.bundles.base import decoding
 from study.bundles.folder import save
 from study.data.dataset import Dataset, Description
 from study.data.options import FileOptions
@@ -84,12 +82,3 @@ def published(bundle: Bundle, verb: str, data: Description, outputs: Outputs) ->
     if outputs.out:
         save(bundle, outputs.out)
     return result
-
-
-def from_bundle(folder: Path, take: Callable[[Bundle], T]) -> T:
-    """Take something from a bundle that the user names."""
-    try:
-        with decoding():
-            return take(Bundle.read_unchanged(folder))
-    except (BundleError, NotABundleError) as error:
-        raise InputError(f"cannot use {folder}: {error}") from None
