@@ -85,6 +85,7 @@ class SavedGP:
             "n_neighbours": int(given.n_neighbours),
         }
         settings |= {"tight_delta": given.tight_delta, "derived_allowance": True}
+        settings |= {"categories": model.categories} if model.categories else {}
         return cls(settings | hyperparameters_of(model), model.x, model.y, _arrays(model))
 
     @classmethod
@@ -112,12 +113,14 @@ class SavedGP:
         )
         v = None if model.method in ("sgpr", "osgpr") else saved["v"]
         model.posterior = Posterior(prior, x, budget, v, (features, saved["weights"]), variance)
-        model.witness = saved
+        model.witness, model.categories = saved, self.settings.get("categories", ())
         return model
 
     def redone(self) -> GaussianProcess:
         """Compute the bracket and the predictor afresh, from the saved choices."""
-        return refit(self._frozen(), (self.x, self.y), self.arrays)
+        model = refit(self._frozen(), (self.x, self.y), self.arrays)
+        model.categories = self.settings.get("categories", ())
+        return model
 
     def differences(self, redone: GaussianProcess) -> list[str]:
         """Name the arrays that are not what `redone` gives."""

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -30,6 +30,7 @@ from boundlab.models.gp.settings import FitSettings, check_values
 from boundlab.models.gp.terms import LOGDET_BOUNDS
 from boundlab.models.gp.tight import Tight, tighten, worthwhile_steps
 from boundlab.models.gp.training import Training
+from boundlab.models.gp.unseen import departures
 from boundlab.models.tabular.encoders.base import Input
 from boundlab.models.tabular.splits import Positions
 
@@ -45,9 +46,11 @@ class GaussianProcess:
         problem: The rows, standardised and shuffled, with the prior and the settings.
         witness: The tensors from which the bracket and the posterior can be built again.
         troubles: What kept the fit from converging.
+        categories: The start and the end of each run of inputs that marks a column's categories.
     """
 
     posterior: Posterior
+    categories: Sequence[Sequence[int]] = ()
 
     def __init__(self, x: Floats, y: Floats, settings: FitSettings) -> None:
         check_values(**vars(settings))
@@ -160,20 +163,16 @@ class GaussianProcess:
 
     def predict(self, x: Floats, *, with_std: bool = True) -> tuple[Floats, Floats]:
         """Return the means, and the standard deviations with the noise. Those are NaN unless asked for."""
-        means, variances = self.posterior.predict(self._points(x), with_variance=with_std)
-        return self._y_scaling.restore(
-            means.cpu().numpy()
-        ), variances.sqrt().cpu().numpy() * self.target_scale
+        means, variances = (each.cpu() for each in self._moments(x, with_variance=with_std))
+        return self._y_scaling.restore(means.numpy()), variances.sqrt().numpy() * self.target_scale
 
     def covariance(self, x: Floats) -> Floats:
         """Return the rows' joint covariance, with the noise."""
-        return (
-            self.posterior.covariance(self._points(x)).cpu().numpy() * self.target_scale * self.target_scale
-        )
+        return self._covariance(x).cpu().numpy() * self.target_scale * self.target_scale
 
     def sample(self, x: Floats, count: int, random: np.random.RandomState) -> Floats:
         """Draw all the rows' targets together, with the noise, once for each column."""
-        covariance = self.posterior.covariance(self._points(x))
+        covariance = self._covariance(x)
         factor = jittered_cholesky(covariance, _JITTER * covariance.diagonal().min()).cpu().numpy()
         draws = factor @ random.standard_normal((count, len(x))).T
         return self.predict(x, with_std=False)[0][:, None] + self.target_scale * draws
@@ -188,13 +187,31 @@ class GaussianProcess:
 
     def evaluate(self, x: Floats, y: Floats) -> dict[str, float]:
         """Score held-out rows."""
-        points, targets = self._standardised(x, y)
-        return scores(*self.posterior.predict(points, with_variance=True), targets, self.target_scale)
+        return scores(*self._moments(x), self._standardised(x, y)[1], self.target_scale)
 
     def rows_far_outside(self, x: Floats) -> int:
         """Count the rows that lie beyond a column's range in training by more than that range."""
         (low, high), points = self.problem.x.aminmax(dim=0), self._points(x)
         return int((((points < 2 * low - high) | (points > 2 * high - low)) & (high > low)).any(1).sum())
+
+    def _moments(self, x: Floats, *, with_variance: bool = True) -> tuple[Tensor, Tensor]:
+        means, variances = self.posterior.predict(self._points(x), with_variance=with_variance)
+        for rows, moves in self._departures(x) if with_variance else ():
+            variances[rows] += moves.square().sum(1)
+        return means, variances
+
+    def _covariance(self, x: Floats) -> Tensor:
+        covariance = self.posterior.covariance(self._points(x))
+        for rows, moves in self._departures(x):
+            covariance[rows[:, None], rows] += moves @ moves.T
+        return covariance
+
+    def _departures(self, x: Floats) -> Iterator[tuple[Tensor, Tensor]]:
+        def mean(rows: Floats) -> Floats:
+            return self._moments(rows, with_variance=False)[0].cpu().numpy()
+
+        for rows, moves in departures(mean, x, self.x, self.categories):
+            yield torch.tensor(rows, device=self._device), torch.tensor(moves, device=self._device)
 
     def _shuffled(self, groups: Positions) -> Tensor:
         return torch.tensor(groups[self._order], device=self._device)

@@ -136,6 +136,7 @@ def regress(
         groups=design.groups[parts.split.prior] if alike and design.groups is not None else None,
         late=lambda: time.monotonic() > planned + plan.solving,
     )
+    model.categories = encoding.spans("category")
 
     known = {
         "seed": seed,

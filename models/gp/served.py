@@ -69,7 +69,8 @@ class Predictor(ABC):
         """Return `mean_lower`, `mean_upper`, `std_lower` and `std_upper`, which hold the exact GP's values.
 
         Each bracket is refined until it is at most `tolerance` times `std_lower` wide. One that `max_steps`
-        of conjugate gradients, or rounding, leave wider still holds, and gets a warning.
+        of conjugate gradients, or rounding, leave wider still holds, and gets a warning. They leave out what
+        `predict` adds for an unseen category.
         """
         check_values(tolerance=tolerance, max_steps=max_steps)
         rows = self._rows(X)

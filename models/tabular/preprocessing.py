@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -195,6 +195,11 @@ class Preprocessing:
     def width(self) -> int:
         """The number of inputs."""
         return len(self.inputs)
+
+    def spans(self, kind: str) -> list[list[int]]:
+        """Return where the inputs of each encoder of one kind start and end."""
+        ends = pairwise(accumulate((len(each.inputs) for each in self.encoders), initial=0))
+        return [list(span) for span, each in zip(ends, self.encoders, strict=True) if each.kind == kind]
 
     @property
     def numbers(self) -> Numbers:

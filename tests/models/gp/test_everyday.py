@@ -36,6 +36,54 @@ def test_a_frame_may_have_text_and_gaps_and_noise_is_called_noise(table):
         GPRegressor().fit(X[:200], table["b"][:200])
 
 
+def towns(places, seed=0):
+    """Each town has a standard normal level. The colour says nothing."""
+    source, levels = np.random.default_rng(seed), np.random.default_rng(9).normal(size=100)
+    X = pd.DataFrame({"x": source.uniform(0, 6, len(places)), "town": [f"t{each}" for each in places]})
+    X["colour"] = source.choice(["red", "green", "blue"], len(X))
+    return X, np.sin(X["x"]) + levels[places] + source.normal(0, 0.1, len(X))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("method", ["exact", "neighbour"])
+def test_a_new_category_may_differ_as_the_known_ones_do(method, tmp_path):
+    model = GPRegressor(method, max_iter=30).fit(*towns(np.arange(150) % 10))
+    (known, _), (new, y) = towns(np.arange(10), 1), towns(np.arange(10, 100), 2)
+    scores = model.evaluate(new, y)
+    assert scores["coverage"] > 0.9 and scores["interval_width"] < 7
+    usual = model.predict(known, return_std=True)[1]
+    assert usual.max() < 0.2
+    assert (model.predict(known.assign(colour="mauve"), return_std=True)[1] < 0.2).all()
+
+    mixed = pd.concat([new[:3], known[:2]])
+    deviations, covariance = (
+        model.predict(mixed, return_std=True)[1],
+        model.predict(mixed, return_cov=True)[1],
+    )
+    assert deviations[3:] == pytest.approx(usual[:2])
+    assert np.sqrt(covariance.diagonal()) == pytest.approx(deviations, rel=0.01)
+    assert model.sample_y(mixed, 4000).std(1) == pytest.approx(deviations, rel=0.05)
+    model.save(tmp_path / "new")
+    assert load(tmp_path / "new").predict(mixed, return_std=True)[1] == pytest.approx(deviations)
+
+    older = Bundle.read(tmp_path / "new")  # a bundle that does not name its categories predicts as it did
+    del older["model.json"]["categories"]
+    older.write(tmp_path / "old")
+    assert load(tmp_path / "old").predict(new, return_std=True)[1].max() < 0.5
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_promise_whose_held_out_rows_have_new_categories_verifies(tmp_path):
+    X, y = towns(np.r_[np.arange(130) % 10, 10:30])
+    X.assign(y=y).to_csv(tmp_path / "t.csv", index=False)
+    table = pd.read_csv(tmp_path / "t.csv", float_precision="round_trip")
+    model = GPRegressor(coverage=0.8, test_fraction=0.2, independent=True, max_iter=30)
+    model.fit(table.drop(columns="y"), table["y"]).save(tmp_path / "b")
+    deviations = Bundle.read(tmp_path / "b")["calibration.safetensors"]["deviations"]
+    assert deviations.max() > 3 * np.median(deviations)
+    assert not verify(tmp_path / "b", str(tmp_path / "t.csv")).failed
+
+
 def test_columns_that_are_nearly_copies_give_up_their_small_differences():
     source = np.random.default_rng(0)
     hidden = source.normal(size=(200, 3))
