@@ -38,7 +38,18 @@ class _StoreOnce(argparse.Action):
 
 
 class _ToStandardError(logging.Handler):
+    """This process goes through a remote head's steps again, and does not repeat what the head has said."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._heard: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "relayed", False):
+            self._heard.add(record.getMessage())
+        elif record.name.startswith("boundlab") and record.getMessage() in self._heard:
+            self._heard.remove(record.getMessage())
+            return
         print(record.getMessage(), file=sys.stderr)  # as it is now: a progress bar redirects it
 
 

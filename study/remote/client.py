@@ -132,7 +132,7 @@ class _HeadJob:
         self._offset = answer["offset"]
         for event in answer["events"]:
             if "text" in event:
-                _log.info(event["text"].strip())
+                _log.info(event["text"].strip(), extra={"relayed": True})
             else:
                 self.events.append(event)
 

@@ -22,6 +22,6 @@ def test_the_head_encodes_what_the_laptops_cache_lacks_and_else_the_laptop_does(
     shutil.copytree(laptop.disk / "encoder", head.disk / "encoder")
     save_photos(photos, 20, 1)
     printed = laptop.run(f"{CERTIFY} --out second")
-    assert "Encoding 20 images" in printed, printed
+    assert printed.count("Encoding 20 images") == 1, printed
     assert "could not encode" not in printed and "on this process" not in printed, printed
     assert list((head.disk / "home" / ".cache" / "boundlab" / "features").iterdir())
