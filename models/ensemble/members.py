@@ -14,6 +14,7 @@ from boundlab.models.ensemble.learners import (
     Problem,
     convolutional,
     dense,
+    gaussians,
     linear,
     own,
     trees,
@@ -32,6 +33,7 @@ _MOST_VALIDATION_ROWS = 20_000
 LEARNERS: dict[str, Learner] = {
     "convolutional": convolutional.LEARNER,
     "linear": linear.LEARNER,
+    "gaussians": gaussians.LEARNER,
     "boosting": trees.BOOSTING,
     "dense": dense.LEARNER,
     "forest": trees.FOREST,

@@ -11,6 +11,7 @@ _MEMBERS = {
     "convolutional": "convolutional network{}",
     "dense": "dense network{}",
     "forest": "forest{}",
+    "gaussians": "set{} of class Gaussians",
     "linear": "linear model{}",
     "own": "fit{} of your model",
 }

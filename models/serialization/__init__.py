@@ -15,6 +15,7 @@ _KINDS = {
     "convolutional": "boundlab.models.serialization.convolutional:Convolutional",
     "dense": "boundlab.models.serialization.dense:Dense",
     "fcn": "boundlab.models.pnn.architectures:fcn",
+    "gaussians": "boundlab.models.serialization.gaussians:Gaussians",
     "graph": "boundlab.models.serialization.graph:Graph",
     "linear": "boundlab.models.pnn.architectures:linear",
     "random-graph": "boundlab.models.serialization.graph:RandomGraph",

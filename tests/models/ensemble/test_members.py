@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 from sklearn.datasets import load_digits, make_classification
 
@@ -43,6 +44,34 @@ def test_stored_trees_answer_as_scikit_learns_do(monkeypatch, kind, grower, labe
     ours = member(rows.x)
     ours = ours.softmax(1) if kind == "boosting" else ours.exp() - member.base
     np.testing.assert_allclose(ours[:, labels], grown[0].predict_proba(rows.x.numpy()), atol=1e-5)
+
+
+def test_class_gaussians_measure_mahalanobis_distances_on_the_encoders_features_alone():
+    source, y = np.random.default_rng(0), np.arange(300) % 3
+    x = np.einsum("rf,rfg->rg", source.normal(size=(300, 5)), source.normal(size=(3, 5, 5))[y]) + y[:, None]
+    schema = Problem(6, 4, origins=["words", *["encoder"] * 5])  # the last class has no rows
+    rows = rows_of(np.c_[source.normal(size=300), x], y)
+    chosen = recipe("gaussians", schema, rounding=2.0, shared_rounding=0.5)
+    logits = learn_member(chosen, schema, rows, 1, 0, "cpu").build()(rows.x).numpy()
+
+    own = [np.cov(x[y == label].T, bias=True) for label in range(3)]
+    within = np.mean(own, 0)
+    common = within + 0.5 * np.trace(within) / 5 * np.eye(5)
+    common *= np.trace(np.linalg.solve(common, within)) / 5
+    for label, covariance in enumerate(own):
+        centre, precision = x[y == label].mean(0), np.linalg.inv(common + covariance / 2)
+        distances = cdist(x, [centre], "mahalanobis", VI=precision)[:, 0]
+        np.testing.assert_allclose(logits[:, label], -40 * np.log(distances), atol=0.02)
+    assert (logits.argmax(1) < 3).all() and not LEARNERS["gaussians"].space(Problem(6, 4))
+
+
+@pytest.mark.parametrize("count", [2, 12])
+def test_class_gaussians_keep_fewer_directions_than_rows_and_need_no_spread(count):
+    schema, y = Problem(20, 2, origins=["encoder"] * 20), np.arange(count) % 2
+    rows = rows_of(np.random.default_rng(0).normal(size=(count, 20)), y)
+    member = learn_member(recipe("gaussians", schema), schema, rows, 1, 0, "cpu")
+    assert (member.tensors["directions"].any(2).sum(1) == count // 6).all()
+    assert (member.build()(rows.x).argmax(1) == rows.y).all()
 
 
 def test_rank_features_follow_the_ranks_of_a_skewed_column_with_ties():
