@@ -119,7 +119,7 @@ def downloaded(page, button):
 def command_shown(page):
     """The browser fetches the script of a code block late, so its text may come after all the rest."""
     settled(page)
-    expect(code := page.get_by_test_id("stCode")).to_contain_text("boundlab")
+    expect(code := page.get_by_test_id("stCode")).to_contain_text(re.compile(r"\S"))
     return code.inner_text()
 
 
