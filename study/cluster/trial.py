@@ -31,6 +31,13 @@ class Worker:
     rays_threads: frozenset[int] = frozenset()
 
 
+@dataclass(frozen=True, repr=False)
+class Parcel:
+    """A pickled result. Tune formats every result for its debug log, which would spell out bare bytes."""
+
+    content: bytes
+
+
 class TaskTrial(tune.Trainable):
     """A trial is made before its task is known, so that the task is chosen only when a worker is free."""
 
@@ -54,7 +61,7 @@ class TaskTrial(tune.Trainable):
             if probe(has_gpu=self._gpu > 0).trouble:
                 os._exit(1)  # A new process may mend it. The task is tried again, as after any death.
             self._free_since = time.monotonic()
-            return {"result": [result]}
+            return {"result": [Parcel(result)]}
         if self._free_since is None:
             self._free_since, context = time.monotonic(), ray.get_runtime_context()
             place = context.get_node_id(), ray.util.get_node_ip_address(), os.getpid()

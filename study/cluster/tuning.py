@@ -36,7 +36,7 @@ class _Hooks(TrialProgressCallback):
     def decide(self, trial: str, result: dict[str, Any]) -> bool:
         try:
             if "result" in result:
-                goes_on = self.dispatcher.deliver(trial, result["result"].pop())
+                goes_on = self.dispatcher.deliver(trial, result["result"].pop().content)
             else:
                 if "worker" in result:
                     self.dispatcher.greet(trial, result["worker"].pop())

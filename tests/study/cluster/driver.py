@@ -1,6 +1,7 @@
 """The driver of test_stream.py, and its workers' functions. It prints what came back, as JSON."""
 
 import json
+import logging
 import os
 import sys
 from pathlib import Path
@@ -24,6 +25,10 @@ def meet(folder, device):
     return place(np.zeros(1), device)
 
 
+def bulk(device):
+    return "x" * 1_000_000
+
+
 def spin(device):
     while True:
         pass
@@ -40,12 +45,15 @@ def main(folder):
     for name in ("met", "died"):
         (folder / name).mkdir()
     nodes = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False})
-    results = {}
+    results, lengths = {}, []
+    controller = logging.getLogger("ray.tune.execution.tune_controller")
+    controller.setLevel(logging.DEBUG)
+    controller.addFilter(lambda record: lengths.append(len(record.getMessage())))  # and None drops it
     with connect(nodes.address, gpus_per_trial=0.5) as cluster:
         numbers = cluster.share(np.arange(1000))
         # A round starts when the one before is over, so that workers wait in between.
         rounds = [
-            {"on a cpu": Task("driver:place", (numbers,))},
+            {"on a cpu": Task("driver:place", (numbers,)), "bulk": Task("driver:bulk")},
             "a node with a gpu joins",
             {f"meet {n}": Task("driver:meet", (folder / "met",), gpu=True) for n in range(2)},
             *({f"warm {n}": Task("driver:place", (numbers,))} for n in range(10)),
@@ -76,7 +84,7 @@ def main(folder):
                 results["cluster"] = str(cluster)
 
         cluster.run(next_task, receive)
-        print(json.dumps(results), flush=True)
+        print(json.dumps(results | {"longest message": max(lengths)}), flush=True)
     nodes.shutdown()
 
 

@@ -42,6 +42,10 @@ def test_workers_stay_warm_while_the_stream_waits(stream):
     assert len({stream[f"warm {n}"]["pid"] for n in range(10)}) <= 3
 
 
+def test_tune_does_not_spell_out_a_large_result_for_its_log(stream):
+    assert stream["longest message"] < 100_000 < len(stream["bulk"])
+
+
 def test_a_task_that_raises_loops_or_keeps_dying_is_lost_with_the_reason(stream):
     assert stream["raise"].startswith("AttributeError: 'NoneType'")
     assert stream["spin"] == "it was still running after 1 s"
