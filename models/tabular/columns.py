@@ -71,9 +71,10 @@ def row_numbers(table: pd.DataFrame) -> list[str]:
     unlike = set[str]()
     first = table.iloc[: len(table) // 8 + _LEAST_ROWS]  # which rule out most at once
     for names, values in numeric_blocks(first):
-        head = np.sort(values, axis=0)
+        whole = ~(values > np.floor(values)).any(0)
+        head = np.sort(values[:, whole], axis=0)
         repeats = (head[1:] == head[:-1]).sum(0) > len(table) / 10 + 1
-        unlike.update(names[(head > np.floor(head)).any(0) | repeats])
+        unlike.update(names[~whole], names[whole][repeats])
     others = table.drop(columns=list(unlike))
     return [name for name, column in others.items() if is_row_number(column) and not is_identifier(column)]
 
