@@ -6,7 +6,6 @@ import time
 from contextlib import redirect_stdout
 
 from boundlab.models.gp.methods import KERNELS, METHODS
-from boundlab.models.gp.settings import RegressOptions
 from study.cli import options
 from study.cli.command import run_command
 from study.fit.options import FitOptions
@@ -44,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
 def _main() -> int:
     started, arguments = time.monotonic(), _parser().parse_args()
     with redirect_stdout(sys.stderr):  # whatever a library prints
+        from boundlab.models.gp.settings import RegressOptions
         from boundlab.models.results import Result
         from study.fit.regress import regress_table
 

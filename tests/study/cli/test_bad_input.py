@@ -73,6 +73,16 @@ def test_a_dry_run_needs_no_data_and_writes_nothing(command, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_no_commands_help_waits_for_a_heavy_import():
+    code = (
+        "import importlib, pkgutil, sys, study;"
+        "verbs = [m.name for m in pkgutil.iter_modules(study.__path__) if not m.ispkg];"
+        "[importlib.import_module(f'study.{verb}') for verb in verbs];"
+        "print('regress' in verbs, sorted({'mlflow', 'pandas', 'ray', 'torch'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True []"
+
+
 def test_reading_a_study_imports_nothing_heavy():
     code = (
         "import sys, boundlab.bounds, study.grid; from study.config.study_file import *;"
