@@ -109,7 +109,9 @@ def test_halving_and_a_cnn_run_on_the_gpu(run, cuda):
 def test_each_of_certifys_learners_answers_from_the_gpu(kind, cuda):
     x, y = load_digits(n_class=2, return_X_y=True)
     rows = Rows(torch.tensor(x[:120] / 8 - 1, dtype=torch.float32), torch.tensor(y[:120]))
-    schema = Problem(64, 2, (1, 8, 8), None, [0.0] * 64, [1.0] * 64, origins=["encoder"] * 64)
+    schema = Problem(64, 2, (1, 8, 8), None, [0.0] * 64, [1.0] * 64)
+    if kind == "gaussians":  # it reads only an encoder's features
+        schema = replace(schema, origins=["encoder"] * 64)
     module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.BatchNorm1d(64), torch.nn.Linear(64, 2))
     torch.nn.init.zeros_(module[-1].weight), torch.nn.init.zeros_(module[-1].bias)
     schema = replace(schema, linear=True, own=prepare(module, schema, rows.x[:8], 0))
